@@ -1,0 +1,73 @@
+# The code that the harness places around a program's accesses, loops and calls.
+#
+# A hook takes the same path in a replay as in the recording, since the kernel's grants and
+# budgets are themselves replayed. Hooks leave the stack alone and keep their state in the thread
+# block (struct rp_thread_block in guest/kernel/uapi.h). Their labels are numbers that a
+# program's own inline assembly is unlikely to use.
+
+.set RP_CHECKSUM, 8
+.set RP_BUDGET, 16
+.set RP_SITE, 24
+.set RP_HOOK, 28
+.set RP_ADDRESS, 32
+.set RP_SCRATCH, 40
+
+.macro rp_enter_kernel budget, hook
+    movq \budget, %fs:RP_BUDGET
+    movl $\hook, %fs:RP_HOOK
+    syscall
+.endm
+
+# Before an access. gs points at this CPU's permits: for each 64-byte line, how many of its bytes
+# the CPU may read, then how many it may write (0 or 64). So one comparison also catches an access
+# that straddles two lines. Clobbers rcx and r11.
+.macro rp_access budget, address, size, write, hook
+    movq \address, %r11
+    shrq $6, %r11
+    andl $0x3fffffff, %r11d
+    movzbl %gs:\write(%r11,%r11), %r11d
+    movq \address, %rcx
+    andl $63, %ecx
+    addl $\size, %ecx
+    cmpl %r11d, %ecx
+    jbe 7201f
+    movq \address, %fs:RP_ADDRESS
+    rp_enter_kernel \budget, \hook
+    movq %fs:RP_BUDGET, \budget
+7201:
+.endm
+
+# In every loop, and in every function that calls another: no thread runs long without a safepoint.
+.macro rp_tick budget
+    subq $1, \budget
+    jns 7201f
+    movq %rcx, %fs:RP_SCRATCH
+    movq %r11, %fs:RP_SCRATCH+8
+    rp_enter_kernel \budget, 1
+    movq %fs:RP_SCRATCH, %rcx
+    movq %fs:RP_SCRATCH+8, %r11
+    movq %fs:RP_BUDGET, \budget
+7201:
+.endm
+
+# After a load. Without the rotation, two flipped sign bits would cancel.
+.macro rp_mix checksum, value
+    xorq \value, \checksum
+    rolq $29, \checksum
+    imulq $0x2545f491, \checksum, \checksum
+.endm
+
+# Before the program calls or returns, so that an event inside libc has the program's own line.
+.macro rp_site
+7202:
+    movl $7202b, %fs:RP_SITE
+.endm
+
+# A function keeps budget and checksum in registers, and hands them on through the thread block.
+.macro rp_load register, field
+    movq %fs:\field, \register
+.endm
+
+.macro rp_store register, field
+    movq \register, %fs:\field
+.endm

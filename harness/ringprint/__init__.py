@@ -1,0 +1,1 @@
+"""Record a parallel program on QEMU, replay it, and verify the replay by Merkle fingerprint."""

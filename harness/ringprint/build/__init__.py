@@ -1,0 +1,1 @@
+"""Turns a scenario into two ELF files: the kernel and the program."""

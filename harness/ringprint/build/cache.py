@@ -1,0 +1,62 @@
+"""A store of build results by content. It only ever saves time: damage reads as a miss."""
+
+import contextlib
+import functools
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from blake3 import blake3
+
+_DIGEST_SIZE = 32
+
+
+def cache_directory() -> Path:
+    if chosen := os.environ.get("RINGPRINT_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ringprint"
+
+
+def key_of(*parts: str | bytes) -> str:
+    hasher = blake3()
+    for part in parts:
+        data = os.fsencode(part)
+        hasher.update(len(data).to_bytes(8, "little") + data)
+    return hasher.hexdigest()
+
+
+@functools.cache
+def tree_key(folder: Path) -> str:
+    """A key for the names and contents of all the files below one of ringprint's own folders."""
+    files = sorted(p for p in folder.rglob("*") if p.is_file() and p.suffix != ".pyc")
+    return key_of(*(key_of(p.relative_to(folder).as_posix(), p.read_bytes()) for p in files))
+
+
+def cached(key: str, make: Callable[[], bytes]) -> bytes:
+    """The bytes stored under `key`, made and stored first if they are missing."""
+    path = cache_directory() / key[:2] / key
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:_DIGEST_SIZE] == _seal(key, stored[_DIGEST_SIZE:]):
+            return stored[_DIGEST_SIZE:]
+    made = make()
+    with contextlib.suppress(OSError):
+        _store(path, _seal(key, made) + made)
+    return made
+
+
+def _seal(key: str, data: bytes) -> bytes:
+    return bytes.fromhex(key_of(key, data))
+
+
+def _store(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    partial = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

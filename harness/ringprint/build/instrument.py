@@ -1,0 +1,218 @@
+"""Places the hooks of guest/libc/hooks.inc in optimised IR.
+
+Nothing optimises the result, so no access can move away from its hook or appear without one.
+Hooks are inline assembly, which adds no blocks: the two values that they pass along, the poll
+budget and the checksum, need only a phi at the top of each block.
+"""
+
+import itertools
+import re
+from collections import defaultdict
+from typing import Literal
+
+from ringprint.build import ir
+from ringprint.build.accesses import Access, Hook, Sharing, parse_access
+from ringprint.resources import GUEST
+
+Order = Literal["sync", "memory"]
+
+_CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:tail |notail |musttail )?call ")
+_NOT_A_FUNCTION = re.compile(r' @llvm\.[\w.]+\(| asm (?:\w+ )*"')
+_BULK = re.compile(r"call void @llvm\.(memcpy|memmove|memset)[\w.]*\((.*)")
+_BY_VALUE = re.compile(
+    rf"(ptr [\w ]*byval\(([^()]+)\)(?: align \d+)?) ([%@]{ir.NAME}|\w[^()]*\(.*?\))"
+)
+_CONSTANT = re.compile(rf"^(@{ir.NAME}) = (?:\w+ )*constant ", re.MULTILINE)
+_LOCATION = re.compile(r", !dbg !\d+")
+_FLAGS = "~{dirflag},~{fpsr},~{flags}"
+# The kernel switches threads inside a hook without saving the x87 stack.
+_KERNEL = f"~{{memory}},{_FLAGS},~{{st}}," + ",".join(f"~{{st({n})}}" for n in range(1, 8))
+_BUDGET, _CHECKSUM = "RP_BUDGET", "RP_CHECKSUM"
+_BULK_FUNCTIONS = {
+    "memcpy": "(ptr, ptr, i64)",
+    "memmove": "(ptr, ptr, i64)",
+    "memset": "(ptr, i8, i64)",
+}
+
+
+def instrument(module: str, order: Order, *, is_program: bool) -> str:
+    """Adds hooks to every function. Copies and fills become calls to `__rp_memcpy` and its kin."""
+    constants = set(_CONSTANT.findall(module))
+    macros = (GUEST / "libc" / "hooks.inc").read_text().replace("\\", "\\5C").splitlines()
+    lines = []
+    for part in ir.parse(module):
+        if isinstance(part, ir.Function) and "naked" not in part.header.split():
+            _Rewriter(part, order, Sharing(part, constants), is_program).rewrite()
+        lines.append(str(part))
+    lines += [f'module asm "{line}"' for line in macros if not line.startswith("#")]
+    for name, parameters in _BULK_FUNCTIONS.items():
+        if f"@__rp_{name}(" not in module:
+            lines.append(f"declare ptr @__rp_{name}{parameters}")
+    return "\n".join(lines) + "\n"
+
+
+class _Rewriter:
+    def __init__(
+        self, function: ir.Function, order: Order, sharing: Sharing, is_program: bool
+    ) -> None:
+        self._function = function
+        self._order = order
+        self._sharing = sharing
+        self._is_program = is_program
+        self._names = (f"%rp.{n}" for n in itertools.count())
+        self._carried: dict[str, str] = {}
+        self._temporaries: list[str] = []
+        self._out: list[str] = []
+        self._location = ""
+
+    def rewrite(self) -> None:
+        blocks = self._function.blocks
+        if self._order == "memory":
+            for block in blocks:
+                block.instructions = [n for i in block.instructions for n in self._expose_copies(i)]
+            blocks[0].instructions[:0] = self._temporaries
+
+        ticking = self._function.loop_headers()
+        if any(map(_is_call, self._function.instructions())):
+            ticking.add(blocks[0].label)
+        accesses = list(filter(None, map(self._ordered_access, self._function.instructions())))
+        fields = [_BUDGET] if ticking or accesses else []
+        if any(access.result for access in accesses):
+            fields.append(_CHECKSUM)
+
+        incoming = defaultdict(list)
+        on_entry = {b.label: {field: next(self._names) for field in fields} for b in blocks}
+        for block in blocks:
+            self._carried = dict(on_entry[block.label])
+            self._rewrite_block(block, block is blocks[0], block.label in ticking)
+            for successor, field in itertools.product(block.successors, fields):
+                incoming[successor, field].append(f"[{self._carried[field]}, %{block.label}]")
+        for block, field in itertools.product(blocks[1:], fields):
+            edges = ", ".join(incoming[block.label, field])
+            value = f"phi i64 {edges}" if edges else "freeze i64 0"
+            block.instructions.insert(0, f"{on_entry[block.label][field]} = {value}")
+
+    def _rewrite_block(self, block: ir.Block, is_entry: bool, ticks: bool) -> None:
+        self._out = []
+        self._location = ""
+        if is_entry:
+            self._load_carried()
+        for instruction in block.instructions:
+            found = _LOCATION.search(instruction)
+            self._location = found[0] if found else self._location
+            # The tick waits for the first instruction with a line, which it then shares.
+            is_due = found and " = phi " not in instruction
+            if ticks and (is_due or _is_call(instruction) or instruction is block.instructions[-1]):
+                self._update(_BUDGET, "sideeffect", "rp_tick $0", f"=r,0,{_KERNEL}")
+                ticks = False
+            self._rewrite_instruction(instruction)
+        block.instructions = self._out
+
+    def _rewrite_instruction(self, instruction: str) -> None:
+        if access := self._ordered_access(instruction):
+            size = ir.size_of(access.type)
+            hook = f"{size}, {int(Hook.WRITE in access.hook)}, {access.hook | size << 8:d}"
+            constraints = f"=r,0,r,~{{rcx}},~{{r11}},{_KERNEL}"
+            text = f"rp_access $0, $2, {hook}"
+            self._update(_BUDGET, "sideeffect", text, constraints, f"ptr {access.pointer}")
+            self._out.append(instruction)
+            for word in self._loaded_words(access, size):
+                self._update(_CHECKSUM, "", "rp_mix $0, $2", f"=r,0,r,{_FLAGS}", f"i64 {word}")
+        elif _is_call(instruction):
+            self._hand_over()
+            self._out.append(instruction.replace("musttail call ", "call ", 1))
+            self._load_carried()
+        else:
+            if instruction.startswith("ret "):
+                self._hand_over()
+            self._out.append(instruction)
+
+    def _ordered_access(self, instruction: str) -> Access | None:
+        access = parse_access(instruction)
+        if access is None or not self._sharing.is_shared(access.pointer):
+            return None
+        return access if self._order == "memory" or Hook.ATOMIC in access.hook else None
+
+    def _loaded_words(self, access: Access, size: int) -> list[str]:
+        if access.result is None:
+            return []
+        value, type_ = access.result, access.type
+        if Hook.COMPARE in access.hook:
+            value = self._emit(f"extractvalue {{ {type_}, i1 }} {value}, 0")
+        if type_ == "ptr":
+            return [self._emit(f"ptrtoint ptr {value} to i64")]
+        if type_ in ("float", "double"):
+            value, type_ = self._emit(f"bitcast {type_} {value} to i{size * 8}"), f"i{size * 8}"
+        if type_.startswith("i") and size <= 8:
+            return [self._widen(type_, value)]
+        # The CPU still holds the line, so a wide value can be read again, a word at a time.
+        words = []
+        for offset in range(0, size, 8):
+            piece = f"i{min(8, size - offset) * 8}"
+            address = self._emit(f"getelementptr i8, ptr {access.pointer}, i64 {offset}")
+            words.append(self._widen(piece, self._emit(f"load {piece}, ptr {address}, align 1")))
+        return words
+
+    def _widen(self, type_: str, value: str) -> str:
+        return value if type_ == "i64" else self._emit(f"zext {type_} {value} to i64")
+
+    def _expose_copies(self, instruction: str) -> list[str]:
+        """Turns the copies that code generation would make unseen into calls that have hooks."""
+        found = _LOCATION.search(instruction)
+        location = found[0] if found else ""
+        if bulk := _BULK.search(instruction):
+            operands = [_without_attributes(operand) for operand in ir.split(bulk[2])[:3]]
+            if not any(type_ == "ptr" and self._sharing.is_shared(v) for type_, v in operands):
+                return [instruction]
+            arguments = ", ".join(" ".join(operand) for operand in operands)
+            return [f"{next(self._names)} = call ptr @__rp_{bulk[1]}({arguments}){location}"]
+        copies = []
+
+        def through_temporary(argument: re.Match[str]) -> str:
+            parameter, type_, pointer = argument.groups()
+            temporary = next(self._names)
+            self._temporaries.append(f"{temporary} = alloca {type_}, align 64")
+            size = f"ptrtoint (ptr getelementptr ({type_}, ptr null, i64 1) to i64)"
+            arguments = f"ptr {temporary}, ptr {pointer}, i64 {size}"
+            copies.append(f"{next(self._names)} = call ptr @__rp_memcpy({arguments}){location}")
+            return f"{parameter} {temporary}"
+
+        if _is_call(instruction):
+            instruction = _BY_VALUE.sub(through_temporary, instruction)
+        return [*copies, instruction]
+
+    def _hand_over(self) -> None:
+        for field, value in self._carried.items():
+            self._append(f'call void asm sideeffect "rp_store $0, {field}", "r"(i64 {value})')
+        if self._is_program:
+            self._append('call void asm sideeffect "rp_site", ""()')
+
+    def _load_carried(self) -> None:
+        for field in self._carried:
+            load = f'call i64 asm sideeffect "rp_load $0, {field}", "=r"()'
+            self._carried[field] = self._emit(load)
+
+    def _update(self, field: str, effect: str, text: str, constraints: str, *more: str) -> None:
+        arguments = ", ".join([f"i64 {self._carried[field]}", *more])
+        call = f'call i64 asm {effect} "{text}", "{constraints}"({arguments})'
+        self._carried[field] = self._emit(call)
+
+    def _emit(self, value: str) -> str:
+        name = next(self._names)
+        self._append(f"{name} = {value}")
+        return name
+
+    def _append(self, instruction: str) -> None:
+        self._out.append(instruction + self._location)
+
+
+def _is_call(instruction: str) -> bool:
+    return bool(_CALL.match(instruction)) and not _NOT_A_FUNCTION.search(instruction)
+
+
+def _without_attributes(operand: str) -> tuple[str, str]:
+    words = ir.split(operand, " ")
+    starts = (
+        n for n, word in enumerate(words) if word in ("getelementptr", "inttoptr", "ptrtoint")
+    )
+    return words[0], " ".join(words[next(starts, -1) :])

@@ -1,0 +1,92 @@
+"""Runs clang and lld from the pinned ziglang package."""
+
+import functools
+import importlib.util
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from ringprint.errors import BadInput, NoAnswer
+
+NAME = "ziglang 0.14.1"
+TARGET = ("--target=x86_64-unknown-linux-musl", "-march=x86-64", "-fno-pic", "-fno-pie")
+_TIMEOUT_S = 600
+
+Item = TypeVar("Item")
+Made = TypeVar("Made")
+
+
+class CompileError(BadInput):
+    """The compiler or linker refused its input. The message is the tool's own."""
+
+
+@functools.cache
+def zig_directory() -> Path:
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise NoAnswer("The cross-compiler is missing. Install it: pip install ziglang==0.14.1")
+    return Path(spec.origin).parent
+
+
+def freestanding_flags() -> list[str]:
+    """The target, the compiler's own headers and no others, and no trace of this machine."""
+    zig = zig_directory()
+    return [
+        *TARGET,
+        "-nostdinc",
+        f"-isystem{zig / 'lib' / 'include'}",
+        f"-ffile-prefix-map={zig}=ziglang",
+        "-fdebug-compilation-dir=.",
+        "-fno-stack-protector",
+        "-fno-asynchronous-unwind-tables",
+        "-mno-red-zone",
+    ]
+
+
+def clang(arguments: Sequence[str], *, cwd: Path | None = None, stdin: bytes = b"") -> bytes:
+    """Runs clang, and returns what it wrote to standard output."""
+    return _run(["clang", *arguments], cwd, stdin)
+
+
+def link(objects: Iterable[tuple[str, bytes]], script: str, flags: Sequence[str] = ()) -> bytes:
+    """Links objects, each under a file name that `script` can match, into a static ELF file."""
+    with tempfile.TemporaryDirectory(prefix="ringprint-") as name:
+        folder = Path(name)
+        files = dict(objects)
+        for file, data in files.items():
+            (folder / file).write_bytes(data)
+        (folder / "script.ld").write_text(script)
+        _run(["ld.lld", "-static", "-T", "script.ld", *flags, *files, "-o", "out"], folder, b"")
+        return (folder / "out").read_bytes()
+
+
+def in_parallel(make: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(make, items))
+
+
+def _run(arguments: Sequence[str], cwd: Path | None, stdin: bytes) -> bytes:
+    # The caller's environment could add include paths, and the date would differ between builds.
+    environment = {"SOURCE_DATE_EPOCH": "0", "TMPDIR": tempfile.gettempdir()}
+    try:
+        done = subprocess.run(
+            [zig_directory() / "zig", *arguments],
+            cwd=cwd,
+            input=stdin,
+            env=environment,
+            capture_output=True,
+            timeout=_TIMEOUT_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise NoAnswer(f"{arguments[0]} did not finish within {_TIMEOUT_S} s.") from None
+    message = done.stderr.decode(errors="replace").strip()
+    if done.returncode < 0 or "No space left on device" in message:
+        raise NoAnswer(f"{arguments[0]} could not finish (status {done.returncode}). {message}")
+    if done.returncode:
+        raise CompileError(message)
+    return done.stdout
