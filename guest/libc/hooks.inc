@@ -5,16 +5,17 @@
 # block (struct rp_thread_block in guest/kernel/uapi.h). Their labels are numbers that a
 # program's own inline assembly is unlikely to use.
 
-.set RP_CHECKSUM, 8
-.set RP_BUDGET, 16
-.set RP_SITE, 24
-.set RP_HOOK, 28
-.set RP_ADDRESS, 32
-.set RP_SCRATCH, 40
+# The prefix .L keeps these names out of the symbol table.
+.set .LRP_CHECKSUM, 8
+.set .LRP_BUDGET, 16
+.set .LRP_SITE, 24
+.set .LRP_HOOK, 28
+.set .LRP_ADDRESS, 32
+.set .LRP_SCRATCH, 40
 
 .macro rp_enter_kernel budget, hook
-    movq \budget, %fs:RP_BUDGET
-    movl $\hook, %fs:RP_HOOK
+    movq \budget, %fs:.LRP_BUDGET
+    movl $\hook, %fs:.LRP_HOOK
     syscall
 .endm
 
@@ -31,9 +32,9 @@
     addl $\size, %ecx
     cmpl %r11d, %ecx
     jbe 7201f
-    movq \address, %fs:RP_ADDRESS
+    movq \address, %fs:.LRP_ADDRESS
     rp_enter_kernel \budget, \hook
-    movq %fs:RP_BUDGET, \budget
+    movq %fs:.LRP_BUDGET, \budget
 7201:
 .endm
 
@@ -41,12 +42,12 @@
 .macro rp_tick budget
     subq $1, \budget
     jns 7201f
-    movq %rcx, %fs:RP_SCRATCH
-    movq %r11, %fs:RP_SCRATCH+8
+    movq %rcx, %fs:.LRP_SCRATCH
+    movq %r11, %fs:.LRP_SCRATCH+8
     rp_enter_kernel \budget, 1
-    movq %fs:RP_SCRATCH, %rcx
-    movq %fs:RP_SCRATCH+8, %r11
-    movq %fs:RP_BUDGET, \budget
+    movq %fs:.LRP_SCRATCH, %rcx
+    movq %fs:.LRP_SCRATCH+8, %r11
+    movq %fs:.LRP_BUDGET, \budget
 7201:
 .endm
 
@@ -60,7 +61,7 @@
 # Before the program calls or returns, so that an event inside libc has the program's own line.
 .macro rp_site
 7202:
-    movl $7202b, %fs:RP_SITE
+    movl $7202b, %fs:.LRP_SITE
 .endm
 
 # A function keeps budget and checksum in registers, and hands them on through the thread block.

@@ -27,7 +27,7 @@ _LOCATION = re.compile(r", !dbg !\d+")
 _FLAGS = "~{dirflag},~{fpsr},~{flags}"
 # The kernel switches threads inside a hook without saving the x87 stack.
 _KERNEL = f"~{{memory}},{_FLAGS},~{{st}}," + ",".join(f"~{{st({n})}}" for n in range(1, 8))
-_BUDGET, _CHECKSUM = "RP_BUDGET", "RP_CHECKSUM"
+_BUDGET, _CHECKSUM = ".LRP_BUDGET", ".LRP_CHECKSUM"
 _BULK_FUNCTIONS = {
     "memcpy": "(ptr, ptr, i64)",
     "memmove": "(ptr, ptr, i64)",
@@ -41,7 +41,8 @@ def instrument(module: str, order: Order, *, is_program: bool) -> str:
     macros = (GUEST / "libc" / "hooks.inc").read_text().replace("\\", "\\5C").splitlines()
     lines = []
     for part in ir.parse(module):
-        if isinstance(part, ir.Function) and "naked" not in part.header.split():
+        # A naked function is all assembly. Its attributes are in the comment above it.
+        if isinstance(part, ir.Function) and "naked" not in lines[-1].split():
             _Rewriter(part, order, Sharing(part, constants), is_program).rewrite()
         lines.append(str(part))
     lines += [f'module asm "{line}"' for line in macros if not line.startswith("#")]

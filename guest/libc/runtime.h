@@ -1,0 +1,98 @@
+// What the parts of libc share: kernel calls, internal locks and the way to give up.
+#pragma once
+
+#include <errno.h>
+#include <stddef.h>
+#include <time.h>
+
+#include "../kernel/uapi.h"
+
+#define NS_PER_S 1000000000l
+#define ALIAS(name, target) extern __typeof__(name) name __attribute__((alias(#target)))
+// A function that is linked only if something else needs its file. Otherwise it is null.
+#define OPTIONAL __attribute__((__weak__))
+#define UNUSED __attribute__((unused))
+
+#define THREAD_BLOCK ((const __seg_fs struct rp_thread_block *)0)
+
+struct reply {
+    long result, extra;
+};
+
+static inline struct reply kernel_reply(long number, long a, long b, long c, long d)
+{
+    register long r10 __asm__("r10") = d;
+    __asm__ volatile("syscall"
+                     : "+a"(number), "+d"(c)
+                     : "D"(a), "S"(b), "r"(r10)
+                     : "rcx", "r11", "memory", "st", "st(1)", "st(2)", "st(3)", "st(4)", "st(5)",
+                       "st(6)", "st(7)");
+    return (struct reply){number, c};
+}
+
+static inline long kernel_call(enum rp_syscall number, long a, long b, long c)
+{
+    return kernel_reply(number, a, b, c, 0).result;
+}
+
+static inline long sync_until(enum rp_sync operation, const volatile void *object, long value,
+                              int flags, long deadline)
+{
+    return kernel_reply(operation, (long)object, value, flags, deadline).result;
+}
+
+static inline long sync_call(enum rp_sync operation, const volatile void *object, long value,
+                             int flags)
+{
+    return sync_until(operation, object, value, flags, 0);
+}
+
+// The kernel keeps the lock under this address, and never reads what is there.
+static inline void lock_internal(const volatile void *address)
+{
+    sync_call(RP_SYNC_LOCK, address, 0, RP_INTERNAL | RP_FORCE);
+}
+
+static inline void unlock_internal(const volatile void *address)
+{
+    sync_call(RP_SYNC_UNLOCK, address, 0, RP_INTERNAL);
+}
+
+// Turns minus an error number into -1 and errno.
+static inline long with_errno(long result)
+{
+    if (result >= 0)
+        return result;
+    errno = -result;
+    return -1;
+}
+
+// Saturates at both ends. Negative if the fraction is out of range.
+static inline long nanoseconds_of(const struct timespec *time)
+{
+    long seconds = time->tv_sec, fraction = time->tv_nsec;
+    if (fraction < 0 || fraction >= NS_PER_S)
+        return -EINVAL;
+    if (seconds < 0)
+        return 0;
+    return seconds < INT64_MAX / NS_PER_S ? seconds * NS_PER_S + fraction : INT64_MAX;
+}
+
+// Like sync_call, but gives up at `deadline` unless that is null.
+static inline long sync_timed(enum rp_sync operation, const volatile void *object, long value,
+                              int flags, clockid_t clock, const struct timespec *deadline)
+{
+    if (!deadline)
+        return sync_call(operation, object, value, flags);
+    long until = nanoseconds_of(deadline);
+    if (until < 0 || (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC))
+        return -EINVAL;
+    flags |= RP_TIMED | (clock == CLOCK_MONOTONIC ? RP_MONOTONIC : 0);
+    return sync_until(operation, object, value, flags, until);
+}
+
+// What a thread must do if it exits early, innermost first.
+extern _Thread_local struct __ptcb *__cleanup_handlers;
+
+void __initialise_thread_locals(void);
+_Noreturn void __abort_saying(const char *message);

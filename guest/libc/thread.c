@@ -1,0 +1,127 @@
+// The life of a thread, for <pthread.h> and <threads.h>.
+#include <stdlib.h>
+
+#include "runtime.h"
+#include "thread.h"
+
+OPTIONAL void __run_key_destructors(void);
+
+// The kernel counts threads from 0, and programs take a pthread_t of 0 to mean none.
+static const void *id_of(pthread_t thread)
+{
+    return (const void *)(thread - 1);
+}
+
+pthread_t pthread_self(void)
+{
+    return THREAD_BLOCK->id + 1;
+}
+
+int(pthread_equal)(pthread_t a, pthread_t b)
+{
+    return a == b;
+}
+
+static _Noreturn void finish(void *value)
+{
+    if (__run_key_destructors)
+        __run_key_destructors();
+    sync_call(RP_SYNC_THREAD_EXIT, NULL, (long)value, 0);
+    exit(0);
+}
+
+static void run_posix_thread(void *(*function)(void *), void *argument)
+{
+    __initialise_thread_locals();
+    finish(function(argument));
+}
+
+static void run_c11_thread(thrd_start_t function, void *argument)
+{
+    __initialise_thread_locals();
+    finish((void *)(long)function(argument));
+}
+
+// The new thread may read *thread, so it starts only after that is stored.
+static int spawn(pthread_t *thread, void *runner, void *function, void *argument, int is_detached)
+{
+    long id = kernel_call(RP_SYS_SPAWN, (long)runner, (long)function, (long)argument);
+    if (id < 0)
+        return -id;
+    *thread = id + 1;
+    sync_call(RP_SYNC_START, (void *)id, 0, 0);
+    return is_detached ? pthread_detach(id + 1) : 0;
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
+                   void *argument)
+{
+    int is_detached = attributes && ((const struct thread_attributes *)attributes)->detach_state;
+    return spawn(thread, run_posix_thread, function, argument, is_detached);
+}
+
+static struct reply join(pthread_t thread)
+{
+    return kernel_reply(RP_SYNC_JOIN, (long)id_of(thread), 0, 0, 0);
+}
+
+int pthread_join(pthread_t thread, void **value)
+{
+    struct reply joined = join(thread);
+    if (joined.result == 0 && value)
+        *value = (void *)joined.extra;
+    return -joined.result;
+}
+
+int pthread_detach(pthread_t thread)
+{
+    return -sync_call(RP_SYNC_DETACH, id_of(thread), 0, 0);
+}
+
+void _pthread_cleanup_push(struct __ptcb *handler, void (*function)(void *), void *argument)
+{
+    *handler = (struct __ptcb){function, argument, __cleanup_handlers};
+    __cleanup_handlers = handler;
+}
+
+void _pthread_cleanup_pop(struct __ptcb *handler, int should_run)
+{
+    __cleanup_handlers = handler->__next;
+    if (should_run)
+        handler->__f(handler->__x);
+}
+
+void pthread_exit(void *value)
+{
+    while (__cleanup_handlers)
+        _pthread_cleanup_pop(__cleanup_handlers, 1);
+    finish(value);
+}
+
+int sched_yield(void)
+{
+    return kernel_call(RP_SYS_YIELD, 0, 0, 0);
+}
+
+int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
+{
+    return c11_result(spawn((pthread_t *)thread, run_c11_thread, function, argument, 0));
+}
+
+int thrd_join(thrd_t thread, int *value)
+{
+    struct reply joined = join((pthread_t)thread);
+    if (joined.result == 0 && value)
+        *value = joined.extra;
+    return c11_result(-joined.result);
+}
+
+int thrd_detach(thrd_t thread)
+{
+    return c11_result(pthread_detach((pthread_t)thread));
+}
+
+void thrd_exit(int value)
+{
+    pthread_exit((void *)(long)value);
+}

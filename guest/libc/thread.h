@@ -1,0 +1,33 @@
+// What libc keeps inside the opaque types of <pthread.h>, and how <threads.h> reports errors.
+#pragma once
+
+#include <errno.h>
+#include <pthread.h>
+#include <threads.h>
+
+// Only detach_state has an effect. The rest is kept for the program to read back.
+struct thread_attributes {
+    int detach_state, scope, policy, inherit, priority;
+    size_t stack_size, guard_size;
+};
+_Static_assert(sizeof(struct thread_attributes) <= sizeof(pthread_attr_t), "must fit");
+
+// The same word as in glibc, whose static initialisers then work.
+#define MUTEX_TYPE(mutex) ((mutex)->__u.__i[4])
+#define CONDITION_CLOCK(condition) ((condition)->__u.__i[0])
+
+static inline int c11_result(int error)
+{
+    switch (error) {
+    case 0:
+        return thrd_success;
+    case EBUSY:
+        return thrd_busy;
+    case ENOMEM:
+        return thrd_nomem;
+    case ETIMEDOUT:
+        return thrd_timedout;
+    default:
+        return thrd_error;
+    }
+}

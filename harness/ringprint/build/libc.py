@@ -1,0 +1,150 @@
+"""Builds the parts of libc that a program needs, from guest/libc/ and from musl.
+
+Inside libc every symbol has a prefix, so a program's own `read` or `malloc` cannot capture libc's
+references. The linker script gives the plain names only to those that the program leaves undefined.
+"""
+
+import functools
+import re
+import tempfile
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ringprint.build import toolchain
+from ringprint.build.cache import cached, key_of, tree_key
+from ringprint.build.compile import emit_ir, emit_object
+from ringprint.build.instrument import Order
+from ringprint.build.symbols import read_symbols, rename_symbols
+from ringprint.resources import GUEST, IMAGES
+
+PREFIX = "libc."
+_OWN = GUEST / "libc"
+_RECIPE = IMAGES / "libc.toml"
+_DEFINITION = re.compile(
+    r'^(?:define (?!internal|private)[^@]*@"?(?:\\01)?(\w+)|@(\w+) = (?!internal|private|extern))',
+    re.MULTILINE,
+)
+# Freestanding, or the compiler would turn the loop in memset into a call to memset.
+_FLAGS = ("-O2", "-ffreestanding", "-fno-strict-aliasing", "-fno-unroll-loops", "-fno-vectorize")
+_OWN_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror")
+_MUSL_FLAGS = ("-std=c99", "-D_XOPEN_SOURCE=700", "-w")
+
+
+@dataclass(frozen=True)
+class Library:
+    objects: list[bytes]
+    script: str  # linker script statements that define the names that the program uses
+
+
+@dataclass(frozen=True, order=True)
+class _Unit:
+    is_musl: bool
+    name: str
+
+
+def header_flags(musl_internals: Iterable[Path] = ()) -> list[str]:
+    """Where to find the standard headers. Ours extend musl's, so they come first."""
+    headers = toolchain.zig_directory() / "lib" / "libc" / "include"
+    folders = [_OWN / "include", *musl_internals]
+    folders += [headers / "x86_64-linux-musl", headers / "generic-musl"]
+    return [*(f"-isystem{folder}" for folder in folders), f"-ffile-prefix-map={GUEST}=ringprint"]
+
+
+@functools.cache
+def build_key() -> str:
+    """Covers all that goes into ring 3 code, apart from the program itself."""
+    files = [_RECIPE, GUEST / "kernel" / "uapi.h"]
+    trees = [tree_key(_OWN), tree_key(Path(__file__).parent)]
+    return key_of(toolchain.NAME, *trees, *(file.read_bytes() for file in files))
+
+
+def build_libc(names: Iterable[str], order: Order | None) -> Library:
+    """The objects that define `names` and all that those need. Unknown names are left out."""
+    providers, aliases = _providers(), _inverted(_recipe()["aliases"])
+    targets = {name: aliases.get(name, name) for name in sorted(names)}
+    targets = {name: target for name, target in targets.items() if target in providers}
+    objects: dict[_Unit, bytes] = {}
+    wanted = {"_start", *targets.values()}
+    while units := sorted({providers[n] for n in wanted if n in providers} - objects.keys()):
+        built = toolchain.in_parallel(lambda unit: _object(unit, order), units)
+        objects.update(zip(units, built, strict=True))
+        wanted = {n.removeprefix(PREFIX) for data in built for n in read_symbols(data).needed}
+    script = "".join(
+        f'"{name}" = "{_inner_name(target)}";\n'
+        for name, target in targets.items()
+        if name != _inner_name(target)
+    )
+    return Library([objects[unit] for unit in sorted(objects)], script)
+
+
+def _inner_name(name: str) -> str:
+    return name if name in ("_start", "main") or name.startswith("__rp_") else PREFIX + name
+
+
+@functools.cache
+def _recipe() -> dict[str, Any]:
+    return tomllib.loads(_RECIPE.read_text())
+
+
+def _inverted(table: dict[str, str]) -> dict[str, str]:
+    return {word: key for key, words in table.items() for word in words.split()}
+
+
+def _musl() -> Path:
+    return toolchain.zig_directory() / "lib" / "libc" / "musl"
+
+
+@functools.cache
+def _providers() -> dict[str, _Unit]:
+    """The file that defines each symbol. Ours win over musl's."""
+    providers = {}
+    for folder, listed in reversed(_recipe()["musl"].items()):
+        every = (file.stem for file in (_musl() / "src" / folder).glob("*.c"))
+        for name in every if listed == "*" else listed.split():
+            providers[name] = _Unit(True, f"{folder}/{name}")
+    providers |= {name: _Unit(True, file) for name, file in _inverted(_recipe()["defines"]).items()}
+    own = [_Unit(False, file.stem) for file in sorted(_OWN.glob("*.c"))]
+    for unit, module in zip(own, toolchain.in_parallel(_module, own), strict=True):
+        providers |= {"".join(groups): unit for groups in _DEFINITION.findall(module)}
+    return providers
+
+
+def _object(unit: _Unit, order: Order | None) -> bytes:
+    def make() -> bytes:
+        return rename_symbols(emit_object(_module(unit), order, is_program=False), _inner_name)
+
+    return cached(key_of("libc object", build_key(), repr(unit), str(order)), make)
+
+
+def _module(unit: _Unit) -> str:
+    make = _compile_musl if unit.is_musl else _compile_own
+    key = key_of("libc module", build_key(), repr(unit))
+    return cached(key, lambda: make(unit.name).encode()).decode()
+
+
+def _internal_flags() -> list[str]:
+    folders = ["arch/x86_64", "arch/generic", "src/include", "src/internal"]
+    headers = header_flags(_musl() / folder for folder in folders)
+    return [*_FLAGS, *headers, "-include", str(_OWN / "musl_port.h")]
+
+
+def _compile_own(name: str) -> str:
+    return emit_ir(f"{name}.c", [*_OWN_FLAGS, *_internal_flags()], _OWN)
+
+
+def _compile_musl(name: str) -> str:
+    source = _musl() / "src" / f"{name}.c"
+    text = source.read_text()
+    for old, new in _recipe()["edits"].get(name, {}).items():
+        assert text.count(old) == 1, f"{name}: cannot place the edit of {old!r}"
+        text = text.replace(old, new)
+    flags = [*_MUSL_FLAGS, *_internal_flags(), f"-iquote{source.parent}"]
+    if name.startswith("string/"):
+        # For GNU C they read whole words, past a string's end into other threads' variables.
+        flags.append("-U__GNUC__")
+    with tempfile.TemporaryDirectory(prefix="ringprint-") as folder:
+        (Path(folder) / source.name).write_text(text)
+        return emit_ir(source.name, flags, Path(folder))
