@@ -39,7 +39,7 @@ def instrument(module: str, order: Order, *, is_program: bool) -> str:
     """Adds hooks to every function. Copies and fills become calls to `__rp_memcpy` and its kin."""
     constants = set(_CONSTANT.findall(module))
     macros = (GUEST / "libc" / "hooks.inc").read_text().replace("\\", "\\5C").splitlines()
-    lines = []
+    lines: list[str] = []
     for part in ir.parse(module):
         # A naked function is all assembly. Its attributes are in the comment above it.
         if isinstance(part, ir.Function) and "naked" not in lines[-1].split():
@@ -60,7 +60,8 @@ class _Rewriter:
         self._order = order
         self._sharing = sharing
         self._is_program = is_program
-        self._names = (f"%rp.{n}" for n in itertools.count())
+        # No name that comes from C has a hyphen.
+        self._names = (f"%rp-{n}" for n in itertools.count())
         self._carried: dict[str, str] = {}
         self._temporaries: list[str] = []
         self._out: list[str] = []

@@ -43,6 +43,7 @@ _GCC_TYPES = {
     "_Float128": "__float128",
 }
 _VOID_MAIN = re.compile(r"^(define [\w ]*)void @main\(", re.MULTILINE)
+_REDEFINED = re.compile(r"error: redefinition of '(\w+)' as different kind of symbol")
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (.+)(?:\n>>> referenced by (.+?:\d+))?")
 
 
@@ -80,13 +81,22 @@ def _compile(
     argument = f"./{source}" if source.startswith(("-", "@")) else source
     with tempfile.TemporaryDirectory(prefix="ringprint-") as scratch:
         rule = Path(scratch) / "rule"
-        module = emit_ir(argument, [*flags, "-MD", "-MT", "out", "-MF", str(rule)], folder)
+        module = _emit_ir(argument, [*flags, "-MD", "-MT", "out", "-MF", str(rule)], folder)
         names = [source, *_own_headers(os.fsdecode(rule.read_bytes()))]
     key = key_of("program object", libc.build_key(), str(order), module)
     data = cached(key, lambda: emit_object(_with_int_main(module), order, is_program=True))
-    # A .i file names the headers that it was made from, which need not be here.
-    present = (name for name in names if (folder / name).is_file())
-    return data, {posixpath.normpath(name): _read(folder, name) for name in present}
+    return data, {posixpath.normpath(name): _read(folder, name) for name in names}
+
+
+def _emit_ir(source: str, flags: list[str], folder: Path) -> str:
+    """Allows `int index;`, as gcc does. clang refuses a global named like one of its builtins."""
+    try:
+        return emit_ir(source, flags, folder)
+    except CompileError as error:
+        more = {f"-fno-builtin-{name}" for name in _REDEFINED.findall(str(error))} - set(flags)
+        if not more:
+            raise
+    return _emit_ir(source, [*flags, *sorted(more)], folder)
 
 
 def _read(folder: Path, name: str) -> bytes:

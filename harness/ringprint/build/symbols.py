@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Symbols:
 
 def read_symbols(data: bytes) -> Symbols:
     defined, needed, optional = set(), set(), set()
-    for table in ELFFile(io.BytesIO(data)).iter_sections("SHT_SYMTAB"):
+    for table in _tables(ELFFile(io.BytesIO(data))):
         for symbol in table.iter_symbols():
             binding = symbol["st_info"]["bind"]
             if binding == "STB_LOCAL":
@@ -33,7 +34,7 @@ def read_symbols(data: bytes) -> Symbols:
 def rename_symbols(data: bytes, rename: Callable[[str], str]) -> bytes:
     """Renames after code generation, which adds calls of its own, to memcpy for one."""
     elf = ELFFile(io.BytesIO(data))
-    (table,) = elf.iter_sections("SHT_SYMTAB")
+    (table,) = _tables(elf)
     renamed, names = bytearray(data), bytearray(table.stringtable.data())
 
     def overwrite(offset: int, record: bytes) -> None:
@@ -52,3 +53,7 @@ def rename_symbols(data: bytes, rename: Callable[[str], str]) -> bytes:
     position = elf["e_shoff"] + table["sh_link"] * elf["e_shentsize"]
     overwrite(position, elf.structs.Elf_Shdr.build(header))
     return bytes(renamed + names)
+
+
+def _tables(elf: ELFFile) -> list[SymbolTableSection]:
+    return [section for section in elf.iter_sections() if isinstance(section, SymbolTableSection)]

@@ -1,0 +1,109 @@
+"""Building programs: what links, what is refused, and that the result is reproducible."""
+
+import io
+import re
+import shutil
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from ringprint.build.flags import compiler_flags
+from ringprint.build.program import build_program
+from ringprint.errors import BadInput
+from ringprint.resources import ROOT
+
+
+def build(folder, text, flags=(), order="memory", name="main.c"):
+    (folder / name).write_text(text)
+    return build_program(folder, [name], flags, order)
+
+
+def symbols_of(program):
+    table = ELFFile(io.BytesIO(program.elf)).get_section_by_name(".symtab")
+    return {symbol.name: symbol for symbol in table.iter_symbols()}
+
+
+def test_every_documented_function_links(tmp_path):
+    manual = (ROOT / "docs" / "libc.md").read_text()
+    table = manual.partition("## Functions")[2].partition("Not supported")[0]
+    names = re.findall(r"`(\w+)`", table)
+    assert len(names) > 300
+    declarations = "".join(f"void {name}(void);\n" for name in names)
+    text = f"{declarations} void *all[] = {{{', '.join(names)}}}; int main(void) {{}}"
+    symbols = symbols_of(build(tmp_path, text, ["-fno-builtin"]))
+    assert [name for name in names if symbols[name]["st_value"] == 0] == []
+
+
+def test_unsupported_functions_are_named_with_their_lines(tmp_path):
+    with pytest.raises(BadInput, match=r"fork \(main.c:2\), socket \(main.c:3\).*docs/libc.md"):
+        build(tmp_path, "int main(void) {\n fork();\n socket(0, 0, 0);\n}")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("main.c", "int main(void) {\n return x; }", "main.c:2:9: error: use of undeclared"),
+        ("main.c", "int a; int a(void);", "redefinition of 'a'"),
+        ("main.c", "int helper;", "no main function"),
+        ("main.c", "char big[3l << 30]; int main(void) {}", "must fit in 2 GiB"),
+        ("main.cpp", "int main() {}", "not a C source"),
+        ("@main.c", "int main() {}", "Rename it"),
+    ],
+)
+def test_bad_programs_are_explained(tmp_path, name, text, message):
+    with pytest.raises(BadInput, match=message):
+        build(tmp_path, text, name=name)
+
+
+def test_a_missing_source_is_named(tmp_path):
+    with pytest.raises(BadInput, match=r"absent\.c.*No such file"):
+        build_program(tmp_path, ["absent.c"], [], None)
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        *("-mavx2", "-march=native", "-msse4.2", "-m32", "-mno-sse", "-fsanitize=thread", "-flto"),
+        *("-fPIC", "-fstack-protector-all", "-fopenmp", "-Wl,-s", "-o", "@file", "other.c", "-D"),
+    ],
+)
+def test_flags_that_cannot_work_are_refused(flag):
+    with pytest.raises(BadInput, match=re.escape(flag)):
+        compiler_flags(["-O2", flag])
+
+
+def test_link_flags_are_dropped():
+    flags = ["-pthread", "-O2", "-lm", "-l", "rt", "-D", "N=2", "-g0", "-mcx16", "-std=c11"]
+    assert compiler_flags(flags) == ["-O2", "-DN=2", "-mcx16", "-std=c11"]
+
+
+def test_sources_are_kept_and_the_image_depends_on_neither_folder_nor_cache(tmp_path, monkeypatch):
+    files = {
+        "-main.c": '#include <assert.h>\n#include "a $#.h"\nint main(void) { assert(two()); }',
+        "sub/two.c": '#include "../sub/near.h"\n#include <stdlib.h>\nint two(void) { return N; }',
+        "sub/near.h": "#define N 2",
+        "include/a $#.h": "int two(void);",
+    }
+    first, second = tmp_path / "first", tmp_path / "second one"
+    for name, text in files.items():
+        (first / name).parent.mkdir(parents=True, exist_ok=True)
+        (first / name).write_text(text)
+    shutil.copytree(first, second)
+    arguments = (["-main.c", "sub/two.c"], ["-Iinclude"], "memory")
+
+    program = build_program(first, *arguments)
+    assert program.sources == {name: text.encode() for name, text in files.items()}
+    assert str(ROOT).encode() not in program.elf
+    monkeypatch.setenv("RINGPRINT_CACHE", str(tmp_path / "empty"))
+    assert build_program(second, *arguments) == program
+
+    (second / "sub/near.h").write_text("#define N 3")
+    assert build_program(second, *arguments).elf != program.elf
+
+
+def test_the_text_bounds_hold_the_programs_code_and_no_other(tmp_path):
+    text = '__attribute__((section("unusual"))) void odd() { puts(""); } main() { odd(); }'
+    symbols = symbols_of(build(tmp_path, text))
+    start, end = (symbols[f"__rp_text_{edge}"]["st_value"] for edge in ("start", "end"))
+    functions = (s for s in symbols.values() if s["st_info"]["type"] == "STT_FUNC")
+    assert {s.name for s in functions if start <= s["st_value"] < end} == {"odd", "main"}
