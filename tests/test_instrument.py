@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from ringprint.build.accesses import Hook
 from ringprint.build.compile import emit_ir
 from ringprint.build.instrument import instrument

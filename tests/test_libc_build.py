@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 from elftools.elf.elffile import ELFFile
-
 from ringprint.build.flags import compiler_flags
 from ringprint.build.program import build_program
 from ringprint.errors import BadInput
