@@ -1,0 +1,73 @@
+// What the harness tells this kernel at boot: the fw_cfg file opt/ringprint/launch.
+#pragma once
+
+#include <stdint.h>
+
+#define MAX_FILES 64
+#define MAX_ARGUMENT_BYTES (64 * 1024)
+
+// A piece of the fw_cfg file opt/ringprint/disk, which a replay does not get.
+struct launch_file {
+    uint64_t offset;
+    uint64_t size;
+    char name[256];
+};
+
+// The header is followed by `file_count` files (stdin first), `arguments_size` bytes of arguments
+// and `image_size` bytes of the program as it lies in memory from RP_PROGRAM_BASE.
+struct launch {
+    uint64_t memory_size;
+    uint64_t context[3]; // a digest of seed, clock, arguments and files, for the first event
+    uint64_t seed;
+    uint64_t epoch_ns;   // the real-time clock at the start
+    uint64_t timeout_ns; // on the monotonic clock
+    uint64_t step_limit; // in place of the timeout, under the seeded scheduler
+    uint32_t orders_memory;
+    uint32_t seeded_scheduler;
+    uint32_t seeded_entropy;
+    uint32_t file_count;
+    uint32_t argument_count;
+    uint32_t arguments_size;
+
+    uint64_t image_size;
+    uint64_t entry;
+    uint64_t text_start, text_end; // the program's own code, without libc
+    uint64_t data_start, data_end;
+    uint64_t tls_size;
+};
+
+// How a run ended: the first argument of RP_SYS_OUTCOME. The second is the status, and the third
+// the address of a fault.
+enum outcome {
+    OUTCOME_EXIT,
+    OUTCOME_ASSERT,
+    OUTCOME_FAULT,
+    OUTCOME_DEADLOCK,
+    OUTCOME_TIMEOUT,
+};
+
+// The result of RP_SYS_OUTCOME.
+enum cause {
+    CAUSE_NONE,
+    CAUSE_ABORT,
+    CAUSE_NULL_POINTER,
+    CAUSE_BAD_ADDRESS,
+    CAUSE_STACK_OVERFLOW,
+    CAUSE_KERNEL_MEMORY,
+    CAUSE_READ_ONLY,
+    CAUSE_DIVISION,
+    CAUSE_INSTRUCTION,
+    CAUSE_STEP_LIMIT,
+};
+
+// Why a CPU changed threads.
+enum reason {
+    REASON_DISPATCH, // it had been idle
+    REASON_PREEMPT,
+    REASON_YIELD,
+    REASON_BLOCK,
+    REASON_SLEEP,
+    REASON_EXIT,
+};
+
+#define CHANNEL_ENTROPY 0xffff

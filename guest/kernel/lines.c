@@ -1,0 +1,187 @@
+// Orders accesses to the program's memory, by letting CPUs own its 64-byte lines.
+//
+// A line has one writer or many readers, and a CPU's permits say which it is. A hook that finds no
+// permit enters the kernel to claim the line. Permits are taken away only under the token of their
+// CPU, which that CPU gives up only at safepoints. So the recorded order of the directory and the
+// tokens determines what every load sees, and an access to an owned line costs no step.
+//
+// A thread's stack is different, since spills and return addresses have no hooks. The thread owns
+// all of it whenever it runs. Others borrow lines of it only in between, and it recalls them
+// before it goes on. That way even a dangling pointer into a stack replays exactly.
+#include "kernel.h"
+
+#define EXCLUSIVE (1u << RP_MAX_CPUS) // the bits below it are the CPUs that hold the line
+#define LINES_AHEAD 16                // a claim takes along the free lines up to this boundary
+#define JITTERY_CLAIMS 256
+#define JITTER_NS 300000
+
+static uint32_t *const directory = (uint32_t *)DIRECTORY_BASE;
+static struct rp_stripe directory_stripe;
+
+struct claim {
+    struct cpu *cpu;
+    uint32_t tokens; // of other CPUs, held until the claim ends
+};
+
+static void take_tokens(struct claim *claim, uint32_t wanted)
+{
+    wanted &= ~(claim->tokens | 1u << claim->cpu->index) % EXCLUSIVE;
+    claim->tokens |= wanted;
+    for (; wanted; wanted &= wanted - 1)
+        rp_acquire(claim->cpu->order, &cpus[__builtin_ctz(wanted)].token);
+}
+
+static void set_permit(struct cpu *cpu, uint64_t line, bool read, bool write)
+{
+    *(uint16_t *)cpu->permits[line] = (read ? LINE_SIZE : 0) | (write ? LINE_SIZE << 8 : 0);
+}
+
+static void restrict_holders(struct claim *claim, uint64_t line, bool may_read)
+{
+    uint32_t holders = directory[line] % EXCLUSIVE;
+    take_tokens(claim, holders);
+    directory[line] = may_read ? holders : 0;
+    for (; holders; holders &= holders - 1)
+        set_permit(&cpus[__builtin_ctz(holders)], line, may_read, false);
+}
+
+static void take_line(struct claim *claim, uint64_t line, bool write)
+{
+    uint32_t own = 1u << claim->cpu->index;
+    uint32_t others = directory[line] % EXCLUSIVE & ~own;
+    if (others && (write || directory[line] & EXCLUSIVE))
+        restrict_holders(claim, line, !write);
+    write |= !others;
+    directory[line] |= own | (write ? EXCLUSIVE : 0);
+    set_permit(claim->cpu, line, true, write);
+}
+
+static void borrow(struct claim *claim, struct thread *owner, uint64_t first, uint64_t end)
+{
+    if (!owner->lent) {
+        // The owner may be anywhere, and looks at `lent` under the token of whatever CPU it is on.
+        take_tokens(claim, (1u << cpu_count) - 1);
+        owner->lent = true;
+        owner->lent_low = first;
+        owner->lent_high = end;
+    }
+    owner->lent_low = min(owner->lent_low, first);
+    owner->lent_high = max(owner->lent_high, end);
+}
+
+static void recall(struct claim *claim, struct thread *self)
+{
+    for (uint64_t line = self->lent_low; line < self->lent_high; line++)
+        if (directory[line])
+            restrict_holders(claim, line, false);
+    self->lent = false;
+}
+
+static void take_lines(struct claim *claim, uint64_t first, uint64_t end, bool write)
+{
+    struct thread *owner = stack_owner(first * LINE_SIZE);
+    if (owner)
+        borrow(claim, owner, first, end);
+    for (uint64_t line = first; line < end; line++)
+        take_line(claim, line, write);
+
+    // Early in a run, some contended lines are good for one access, so that another CPU can come
+    // between two accesses to the same line.
+    struct cpu *cpu = claim->cpu;
+    if (claim->tokens && cpu->claims++ < JITTERY_CLAIMS && next_random(&cpu->random) % 2)
+        set_permit(cpu, first, false, false);
+
+    for (uint64_t line = end; !owner && line % LINES_AHEAD; line++) {
+        if (directory[line] && (write || directory[line] & EXCLUSIVE))
+            break;
+        take_line(claim, line, write);
+    }
+}
+
+static void exchange(struct thread *self, uint64_t first, uint64_t end, bool write, bool jitter)
+{
+    struct cpu *cpu = self->cpu;
+    struct claim claim = {cpu, 0};
+    rp_release(cpu->order, &cpu->token);
+    if (jitter)
+        nap(__builtin_ia32_rdtsc() * 0x9e3779b97f4a7c15 % JITTER_NS);
+    rp_acquire(cpu->order, &directory_stripe);
+    if (self->lent)
+        recall(&claim, self);
+    if (first < end)
+        take_lines(&claim, first, end, write);
+    // Before the directory is free again, so that the access happens before the next claim.
+    rp_acquire(cpu->order, &cpu->token);
+    for (; claim.tokens; claim.tokens &= claim.tokens - 1)
+        rp_release(cpu->order, &cpus[__builtin_ctz(claim.tokens)].token);
+    rp_release(cpu->order, &directory_stripe);
+}
+
+// Whoever wants the token holds the directory, so this CPU queues behind it. If nobody does, the
+// signal was jitter.
+void lend_token(struct thread *self)
+{
+    exchange(self, 0, 0, false, !rp_replaying() && !rp_peek(self->cpu->token.waiters));
+}
+
+static void take_own_stack(struct cpu *cpu, uint64_t first, uint64_t end)
+{
+    first &= -LINES_AHEAD;
+    end = (end + LINES_AHEAD - 1) & -LINES_AHEAD;
+    memset(cpu->permits[first], LINE_SIZE, (end - first) * sizeof *cpu->permits);
+    cpu->stack_low = min(cpu->stack_low, first);
+    cpu->stack_high = max(cpu->stack_high, end);
+}
+
+// The next thread must not inherit permits for another's stack.
+void drop_stack_permits(struct cpu *cpu, struct thread *next)
+{
+    if (cpu->stack_owner == next)
+        return;
+    if (cpu->stack_low < cpu->stack_high)
+        memset(cpu->permits[cpu->stack_low], 0,
+               (cpu->stack_high - cpu->stack_low) * sizeof *cpu->permits);
+    cpu->stack_owner = next;
+    cpu->stack_low = UINT64_MAX;
+    cpu->stack_high = 0;
+}
+
+// Afterwards the thread may access the range and its own stack, until its next safepoint. A range
+// that is not the program's is left alone: the access will fault.
+void claim_lines(struct thread *self, uint64_t address, uint64_t size, bool write)
+{
+    uint64_t first = address / LINE_SIZE, end = (address + size + LINE_SIZE - 1) / LINE_SIZE;
+    bool is_own_stack = stack_owner(address) == self;
+    if (!size || !program_may_access(address, size, write))
+        first = end = 0;
+    else if (is_own_stack)
+        take_own_stack(self->cpu, first, end), first = end = 0;
+    uint64_t missing = first;
+    while (missing < end && self->cpu->permits[missing][write])
+        missing++;
+    if (missing < end || self->lent)
+        exchange(self, first, end, write, false);
+}
+
+static bool orders_copies(void)
+{
+    return RP_RECORDING && launch.orders_memory && !launch.seeded_scheduler;
+}
+
+bool copy_from_program(struct thread *self, void *to, uint64_t from, size_t size)
+{
+    if (size && !program_may_access(from, size, false))
+        return false;
+    if (orders_copies())
+        claim_lines(self, from, size, false);
+    memcpy(to, (const void *)from, size);
+    return true;
+}
+
+// The caller has checked the range, before it did anything that it cannot undo.
+void copy_to_program(struct thread *self, uint64_t to, const void *from, size_t size)
+{
+    if (orders_copies())
+        claim_lines(self, to, size, true);
+    memcpy((void *)to, from, size);
+}

@@ -1,0 +1,51 @@
+// Loads the program, and starts its main thread.
+#include "kernel.h"
+
+struct launch launch;
+
+static uint16_t launch_key;
+static char *arguments;
+
+void read_launch(void)
+{
+    launch_key = rp_file_find("opt/ringprint/launch");
+    if (!launch_key)
+        panic("there is no program to launch", 0);
+    rp_file_read(launch_key, 0, &launch, sizeof launch);
+}
+
+void load_program(void)
+{
+    uint64_t offset = sizeof launch;
+    load_files(launch_key, offset);
+    offset += launch.file_count * sizeof(struct launch_file);
+
+    arguments = allocate(launch.arguments_size);
+    rp_file_read(launch_key, offset, arguments, launch.arguments_size);
+    offset += launch.arguments_size;
+
+    char *image = allocate(launch.image_size);
+    rp_file_read(launch_key, offset, image, launch.image_size);
+    for (uint64_t done = 0; done < launch.image_size; done += PAGE_SIZE) {
+        uint64_t address = RP_PROGRAM_BASE + done;
+        map_page(address, image + done, true, address >= launch.data_start);
+    }
+}
+
+void start_program(struct thread *idle)
+{
+    lock_kernel(idle);
+    if (launch.seeded_scheduler)
+        start_seeded();
+    struct thread *main = create_thread(launch.entry, launch.argument_count, 0);
+    struct frame *frame = main->frame;
+    frame->rsi = (frame->rsp - launch.arguments_size) & -16ul;
+    frame->rsp = frame->rsi - 8;
+    memcpy((void *)frame->rsi, arguments, launch.arguments_size);
+
+    struct rp_syscall_entry start = {.number = RP_SYS_START};
+    memcpy(start.arguments, launch.context, sizeof launch.context);
+    log_syscall(idle->log, main, start);
+    make_runnable(main);
+    unlock_kernel(idle);
+}

@@ -1,0 +1,199 @@
+// The recorder: what a kernel calls to have a parallel run recorded and replayed.
+//
+// The rule is that a CPU touches shared state only while it holds that state's stripe, and learns
+// of the outside only through rp_signal and rp_input. Then the schedule determines the run.
+// Call everything with interrupts off, and on the CPU that the `cpu` argument stands for.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "hash.h"
+#include "layout.h"
+#include "port.h"
+
+// 0 leaves stripes as bare locks and drops the rest: the baseline of the benchmarks.
+#ifndef RP_RECORDING
+#define RP_RECORDING 1
+#endif
+
+#define RP_INLINE static inline __attribute__((always_inline))
+#define rp_rarely(condition) __builtin_expect(!!(condition), 0)
+// For words that other CPUs write, where a stale value only changes timing.
+#define rp_peek(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+
+#define RP_HELD (-1)
+#define RP_STAMP_SHIFT 4
+#define RP_FEED_SIZE 4096
+
+// A lock whose order of holders is recorded. All zero is a free one.
+struct rp_stripe {
+    int64_t stamp;    // RP_HELD, or the position and CPU of the last release
+    uint32_t waiters; // a bit for each CPU
+};
+
+// A Lamport time and a vector clock, as an event entry ends.
+union rp_clock {
+    uint32_t times[RP_MAX_CPUS + 2];
+    uint64_t words[RP_MAX_CPUS / 2 + 1];
+};
+
+// What a replay is given, read a piece at a time.
+struct rp_feed {
+    struct rp_extent rest;
+    uint32_t next, filled;
+    uint8_t buffer[RP_FEED_SIZE];
+};
+
+// The recorder's state for one CPU.
+struct rp_cpu {
+    uint32_t index;
+    uint32_t events;
+    int64_t position;
+    int64_t due;                // the position of the next schedule entry; never, in a recording
+    int64_t known[RP_MAX_CPUS]; // stamps that earlier edges already imply; all, in a replay
+    union rp_clock clock;
+    struct {
+        uint8_t *next, *end;
+    } lanes[RP_LANES];
+
+    int64_t last_entry;           // the position of the schedule entry last written
+    uint32_t what;                // of the entry that is due
+    int64_t awaited[RP_MAX_CPUS]; // the position last awaited from each CPU
+
+    const int64_t *wait_word; // a waiting CPU can go on once *wait_word >= wait_value
+    int64_t wait_value;
+    uint32_t asleep;
+    bool blocked;
+
+    uint8_t *ring;
+    uint64_t parts_sent, parts_copied;
+    struct rp_tree trees[RP_STATE_LANES];
+    struct rp_feed schedule, input;
+} __attribute__((aligned(4096)));
+
+extern struct rp_config rp_config;
+extern struct rp_cpu rp_cpus[RP_MAX_CPUS];
+
+// --- The run (run.c)
+
+// Reads rp_config. The boot CPU calls it before anything else.
+void rp_configure(void);
+// `rings` is cpus * ring_size bytes, contiguous below 4 GiB. CPUs 0 to running - 1 take steps.
+// With fewer running than configured, they may log events on behalf of the others.
+void rp_prepare(void *rings, unsigned running);
+// Every running CPU calls this before its first step. It returns once all have.
+void rp_begin(struct rp_cpu *cpu);
+// All CPUs but one park, holding no stripe. That one awaits them, may log more, and finishes.
+_Noreturn void rp_park(struct rp_cpu *cpu);
+void rp_await_parked(struct rp_cpu *cpu);
+_Noreturn void rp_finish(struct rp_cpu *cpu);
+// Ends a replay that cannot go on. No other CPU may be running.
+_Noreturn void rp_stall(void);
+// Call a few times a second: the harness gives up on a guest that is silent for long. Unless
+// `expect_idle`, this stays silent while no CPU takes a step.
+void rp_heartbeat(bool expect_idle);
+
+RP_INLINE bool rp_replaying(void)
+{
+    return RP_RECORDING && rp_config.mode != RP_MODE_RECORD;
+}
+
+// --- Talking to the harness (wire.c, fw_cfg.c)
+
+void rp_send(enum rp_message_kind kind, unsigned cpu, uint32_t value, const void *payload,
+             uint16_t size);
+// Sends RP_MESSAGE_PANIC or RP_MESSAGE_LIMIT, and halts. A # in `text` stands for `value`.
+_Noreturn void rp_fail(enum rp_message_kind kind, const char *text, uint64_t value);
+// The key of a fw_cfg file, or 0 if there is none.
+uint16_t rp_file_find(const char *name);
+void rp_file_read(uint16_t key, uint64_t offset, void *buffer, uint32_t size);
+
+// --- Ordering (order.c, wait.c)
+
+// An unrecorded lock, for what the run cannot observe.
+void rp_spin_lock(bool *lock);
+void rp_spin_unlock(bool *lock);
+
+void rp_log_edge(struct rp_cpu *cpu, int64_t stamp);
+void rp_log_signal(struct rp_cpu *cpu, uint32_t bits);
+uint32_t rp_follow_schedule(struct rp_cpu *cpu, struct rp_stripe *stripe);
+int64_t rp_contend(struct rp_cpu *cpu, struct rp_stripe *stripe);
+void rp_wake_waiters(struct rp_stripe *stripe);
+
+RP_INLINE void rp_acquire(struct rp_cpu *cpu, struct rp_stripe *stripe)
+{
+    if (RP_RECORDING && rp_rarely(++cpu->position >= cpu->due))
+        rp_follow_schedule(cpu, stripe);
+    // A replay takes the lock too, so that one that diverges cannot corrupt the kernel.
+    int64_t stamp = __atomic_exchange_n(&stripe->stamp, RP_HELD, __ATOMIC_ACQUIRE);
+    if (rp_rarely(stamp == RP_HELD))
+        stamp = rp_contend(cpu, stripe);
+    if (RP_RECORDING && rp_rarely(stamp > cpu->known[stamp % RP_MAX_CPUS]))
+        rp_log_edge(cpu, stamp);
+}
+
+RP_INLINE void rp_release(struct rp_cpu *cpu, struct rp_stripe *stripe)
+{
+    int64_t stamp = RP_RECORDING ? ++cpu->position << RP_STAMP_SHIFT | cpu->index : 0;
+    // A full barrier: either this CPU sees a waiter, or the waiter sees the release.
+    __atomic_exchange_n(&stripe->stamp, stamp, __ATOMIC_SEQ_CST);
+    if (rp_rarely(rp_peek(stripe->waiters)))
+        rp_wake_waiters(stripe);
+}
+
+// A point where something asynchronous may strike. A recording notes and returns `live`, up to 27
+// bits of the kernel's choosing. A replay ignores it, and returns what the recording did here.
+RP_INLINE uint32_t rp_signal(struct rp_cpu *cpu, uint32_t live)
+{
+    if (!RP_RECORDING)
+        return live;
+    if (rp_rarely(++cpu->position >= cpu->due))
+        return rp_follow_schedule(cpu, NULL);
+    if (!rp_rarely(live) || rp_replaying())
+        return 0;
+    rp_log_signal(cpu, live);
+    return live;
+}
+
+// A recording notes these bytes, which came from outside. A replay overwrites them with those.
+void rp_input(struct rp_cpu *cpu, void *bytes, size_t size);
+
+// For RP_PERTURB_SWAP_ORDER, one CPU at a time: returns when no other CPU can follow the schedule
+// any further. From then on, the CPUs take turns with no schedule, for a bounded number of steps.
+void rp_leave_schedule(struct rp_cpu *cpu);
+
+// --- Events (events.c, ring.c)
+
+void rp_ship(struct rp_cpu *cpu);
+
+// Room for one entry, which the caller fills completely before its next call to the recorder.
+RP_INLINE void *rp_append(struct rp_cpu *cpu, enum rp_lane lane, size_t size)
+{
+    if (rp_rarely(cpu->lanes[lane].next + size > cpu->lanes[lane].end))
+        rp_ship(cpu);
+    uint8_t *entry = cpu->lanes[lane].next;
+    cpu->lanes[lane].next = entry + size;
+    return entry;
+}
+
+// Logs an event, and returns its number for the entries that the caller then appends to the lane
+// `kind`. The event comes after all that `shared` has seen, and `shared`, whose stripe the caller
+// holds, sees it.
+uint32_t rp_event(struct rp_cpu *cpu, enum rp_lane kind, union rp_clock *shared,
+                  const struct rp_registers_entry *registers, uint64_t checksum);
+void rp_merge(union rp_clock *into, const union rp_clock *from);
+// Add to the event last logged.
+void rp_log_io(struct rp_cpu *cpu, uint16_t channel, const void *bytes, size_t size);
+void rp_log_digest(struct rp_cpu *cpu, const uint8_t digest[RP_DIGEST_SIZE]);
+
+// Whether a perturbation of this kind is aimed at the next event of this CPU.
+RP_INLINE bool rp_perturbing(const struct rp_cpu *cpu, enum rp_perturbation_kind kind)
+{
+    const struct rp_perturbation *aim = &rp_config.perturbation;
+    return RP_RECORDING && rp_rarely(aim->kind == kind) && aim->cpu == cpu->index &&
+           aim->event == cpu->events;
+}
+
+// Whoever applies a perturbation sets this.
+extern bool rp_perturbed;

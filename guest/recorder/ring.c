@@ -1,0 +1,66 @@
+// A CPU's ring: two parts, of which the CPU fills one while the harness copies the other.
+#include "internal.h"
+
+#define HEADER_ROOM 128
+
+// Sixty-fourths of a part. Every event needs room in event, memory and registers.
+static const uint8_t shares[RP_LANES] = {
+    [RP_LANE_EVENT] = 11, [RP_LANE_SYSCALL] = 6,  [RP_LANE_LOCK] = 8,
+    [RP_LANE_CONTEXT] = 3, [RP_LANE_MEMORY] = 5,   [RP_LANE_REGISTERS] = 20,
+    [RP_LANE_IO] = 4,     [RP_LANE_SCHEDULE] = 4, [RP_LANE_INPUT] = 3,
+};
+
+size_t rp_entry_size(enum rp_lane lane)
+{
+    static const uint8_t sizes[RP_STATE_LANES] = {
+        [RP_LANE_SYSCALL] = sizeof(struct rp_syscall_entry),
+        [RP_LANE_LOCK] = sizeof(struct rp_lock_entry),
+        [RP_LANE_CONTEXT] = sizeof(struct rp_context_entry),
+    };
+    return lane == RP_LANE_EVENT ? rp_event_size() : sizes[lane];
+}
+
+static struct rp_part *open_part(const struct rp_cpu *cpu)
+{
+    return (struct rp_part *)(cpu->ring + cpu->parts_sent % 2 * (rp_config.ring_size / 2));
+}
+
+static void start_part(struct rp_cpu *cpu)
+{
+    struct rp_part *part = open_part(cpu);
+    uint32_t share = (rp_config.ring_size / 2 - HEADER_ROOM) / 64 & ~7u;
+    uint32_t offset = HEADER_ROOM;
+    for (unsigned lane = 0; lane < RP_LANES; lane++) {
+        part->offset[lane] = offset;
+        cpu->lanes[lane].next = (uint8_t *)part + offset;
+        offset += shares[lane] * share;
+        cpu->lanes[lane].end = (uint8_t *)part + offset;
+    }
+}
+
+void rp_open_ring(struct rp_cpu *cpu, uint8_t *ring)
+{
+    cpu->ring = ring;
+    start_part(cpu);
+}
+
+void rp_ship(struct rp_cpu *cpu)
+{
+    struct rp_part *part = open_part(cpu);
+    for (unsigned lane = 0; lane < RP_LANES; lane++) {
+        const uint8_t *bytes = (uint8_t *)part + part->offset[lane];
+        part->used[lane] = cpu->lanes[lane].next - bytes;
+        if (rp_config.guest_hash && lane < RP_STATE_LANES)
+            rp_tree_add(&cpu->trees[lane], bytes, part->used[lane],
+                        rp_entry_size(lane) * RP_BLOCK_ENTRIES);
+    }
+    rp_send_part(cpu, part);
+    cpu->parts_sent++;
+    // The other part is overwritten only once the harness has it. This wait is no step.
+    while (cpu->parts_sent - __atomic_load_n(&cpu->parts_copied, __ATOMIC_ACQUIRE) > 1) {
+        rp_collect_acknowledgements();
+        if (cpu->parts_sent - rp_peek(cpu->parts_copied) > 1)
+            rp_port_sleep();
+    }
+    start_part(cpu);
+}
