@@ -1,0 +1,184 @@
+"""Whether two recordings are the same run, and where they first differ."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ringprint.context import Algorithm, Context
+from ringprint.fingerprint import Fingerprint
+from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, KINDS, Entries, Lane
+from ringprint.recording import Event, Recording
+from ringprint.recording.events import entry_fields
+from ringprint.recording.recording import empty_streams, fingerprint_of
+from ringprint.recording.stream import Stream
+
+EVENTS_BEFORE = 5
+# Where one event differs in several lanes, the one nearest to what the program did is named.
+_TELLING = (*KINDS, Lane.IO, Lane.EVENT, Lane.MEMORY, Lane.REGISTERS)
+
+
+@dataclass(frozen=True)
+class Divergence:
+    cpu: int
+    id: int
+    thread: int | None
+    field: str  # such as "lock.address"; "event" if only one side has the event
+    recorded: str | None  # None where that side lacks the entry or the event
+    replayed: str | None
+    file: str | None
+    line: int | None
+    recorded_event: Event | None
+    replayed_event: Event | None
+    before: tuple[Event, ...]  # on that CPU, the same on both sides
+
+
+@dataclass(frozen=True)
+class ContextChange:
+    key: str  # one of the context's, or "kernel" or "program"
+    recorded: str
+    replayed: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: Literal["match", "diverged"]
+    differs: tuple[str, ...]
+    first_divergence: Divergence | None
+    context_changes: tuple[ContextChange, ...]
+    recorded: Fingerprint
+    replayed: Fingerprint  # in the hash function of `recorded`
+
+
+def compare(recorded: Recording, replayed: Recording) -> Comparison:
+    """Reads only the blocks around each stream's first difference."""
+    changes = _context_changes(recorded, replayed)
+    if replayed.context.hash != recorded.context.hash:
+        replayed = _rehashed(replayed, recorded.context.hash)
+    differs = tuple(
+        name for name, digest in recorded.components.items() if digest != replayed.components[name]
+    )
+    stalled = replayed.stalled and replayed.manifest.replay_of == recorded.fingerprint
+    diverged = differs or stalled or recorded.stalled != replayed.stalled
+    return Comparison(
+        verdict="diverged" if diverged else "match",
+        differs=differs,
+        first_divergence=_first_divergence(recorded, replayed) if differs else None,
+        context_changes=changes,
+        recorded=recorded.tree,
+        replayed=replayed.tree,
+    )
+
+
+def _context_changes(recorded: Recording, replayed: Recording) -> tuple[ContextChange, ...]:
+    def facts(recording: Recording) -> dict[str, str]:
+        context = recording.context.model_dump(mode="json")
+        return {
+            "kernel": recording.manifest.files["kernel.elf"].blake3,
+            "program": recording.manifest.files["program.elf"].blake3,
+            **{key: str(context[key]) for key in Context.model_fields},
+        }
+
+    old, new = facts(recorded), facts(replayed)
+    return tuple(ContextChange(key, old[key], new[key]) for key in old if old[key] != new[key])
+
+
+def _rehashed(recording: Recording, algorithm: Algorithm) -> Recording:
+    streams = empty_streams(recording.path, recording.context.cpus, algorithm)
+    for lanes, originals in zip(streams, recording.streams, strict=True):
+        for lane in COMPONENTS:
+            lanes[lane].rehash(originals[lane])
+    return replace(recording, streams=streams, tree=fingerprint_of(streams, algorithm))
+
+
+@dataclass(frozen=True)
+class _Difference:
+    event: int
+    field: str
+    recorded: str | None
+    replayed: str | None
+
+
+def _first_divergence(recorded: Recording, replayed: Recording) -> Divergence | None:
+    """The least by Lamport time and CPU, with every changed event before every missing one."""
+    found = []
+    for cpu in range(max(recorded.context.cpus, replayed.context.cpus)):
+        counts = recorded.event_count(cpu), replayed.event_count(cpu)
+        difference = _changed_event(recorded, replayed, cpu) if min(counts) else None
+        missing = difference is None or difference.event >= min(counts)
+        if missing and counts[0] == counts[1]:
+            continue
+        event = min(counts) if missing or difference is None else difference.event
+        side = recorded if event < counts[0] else replayed
+        lamport = int(side.streams[cpu][Lane.EVENT].rows(event, event + 1)["lamport"][0])
+        found.append(((missing, lamport, cpu, event), None if missing else difference))
+    if not found:
+        return None
+    (_, _, cpu, event), difference = min(found, key=lambda each: each[0])
+    return _explain(recorded, replayed, cpu, event, difference)
+
+
+def _changed_event(recorded: Recording, replayed: Recording, cpu: int) -> _Difference | None:
+    old, new = recorded.streams[cpu], replayed.streams[cpu]
+    differences = filter(None, (_first_difference(old[lane], new[lane]) for lane in _TELLING))
+    return min(differences, key=lambda each: (each.event, each.field != "event.kind"), default=None)
+
+
+def _first_difference(old: Stream, new: Stream) -> _Difference | None:
+    block = old.tree.common_leaves(new.tree)
+    if block == len(old.tree) == len(new.tree):
+        return None
+    blocks = old.block(block), new.block(block)
+    at = _common_entries(*blocks)
+    entries = [rows[at] if at < len(rows) else None for rows in blocks]
+    if old.lane in DENSE:
+        event = block * BLOCK_ENTRIES + at
+    else:
+        event = min(int(entry["event"]) for entry in entries if entry is not None)
+        # An entry that belongs to a later event means that this event lacks one on that side.
+        entries = [None if each is None or each["event"] != event else each for each in entries]
+    was, now = ({} if entry is None else entry_fields(old.lane, entry) for entry in entries)
+    if not (was and now):
+        return _Difference(event, old.lane.label, _joined(was), _joined(now))
+    field = next(name for name in was | now if was.get(name) != now.get(name))
+    if old.lane == Lane.MEMORY and field.endswith("value"):
+        name = "memory.checksum" if was["memory.word"] == "0" else "memory.digest"
+        return _Difference(event, name, was[field], now[field])
+    return _Difference(event, field, was.get(field), now.get(field))
+
+
+def _common_entries(old: Entries, new: Entries) -> int:
+    if old.dtype != new.dtype:
+        return 0
+    count = min(len(old), len(new))
+    unequal = np.flatnonzero(old[:count] != new[:count])
+    return int(unequal[0]) if len(unequal) else count
+
+
+def _joined(fields: dict[str, str]) -> str | None:
+    return " ".join(f"{name.partition('.')[2]}={text}" for name, text in fields.items()) or None
+
+
+def _explain(
+    recorded: Recording, replayed: Recording, cpu: int, id: int, difference: _Difference | None
+) -> Divergence:
+    old, new = (next(side.events_of(cpu, id, id + 1), None) for side in (recorded, replayed))
+    side = recorded if old else replayed
+    event = side.event(cpu, id)
+    if difference is None:
+        text = event.describe(side.symbols)
+        difference = _Difference(id, "event", text if old else None, text if new else None)
+    file, line = side.symbols.place(event.pc)
+    return Divergence(
+        cpu=cpu,
+        id=id,
+        thread=event.thread,
+        field=difference.field,
+        recorded=difference.recorded,
+        replayed=difference.replayed,
+        file=file,
+        line=line,
+        recorded_event=old,
+        replayed_event=new,
+        before=tuple(side.events_of(cpu, id - EVENTS_BEFORE, id)),
+    )

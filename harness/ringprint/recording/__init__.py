@@ -1,0 +1,23 @@
+"""Writing and reading recordings, as docs/format.md defines them."""
+
+from ringprint.recording.events import ContextEntry, Event, LockEntry, SyscallEntry
+from ringprint.recording.manifest import Manifest
+from ringprint.recording.reader import open_recording
+from ringprint.recording.recording import Recording
+from ringprint.recording.summary import Outcome, Summary, Wait
+from ringprint.recording.writer import RecordingWriter, check_destination
+
+__all__ = [
+    "ContextEntry",
+    "Event",
+    "LockEntry",
+    "Manifest",
+    "Outcome",
+    "Recording",
+    "RecordingWriter",
+    "Summary",
+    "SyscallEntry",
+    "Wait",
+    "check_destination",
+    "open_recording",
+]

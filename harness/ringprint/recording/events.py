@@ -1,0 +1,200 @@
+"""Events put together again from their entries in several lanes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ringprint.errors import BadEvidence
+from ringprint.layout import (
+    NONE,
+    REGISTERS,
+    TEXT_OFFSET,
+    Entries,
+    Lane,
+    OutcomeKind,
+    Reason,
+    Sync,
+    Syscall,
+)
+from ringprint.recording.stream import Stream
+from ringprint.symbols import Symbols
+
+ON_THREADS = (Sync.START, Sync.JOIN, Sync.DETACH)  # their object is a thread's ID
+_HEX_FIELDS = {"address", "arguments", "value", *REGISTERS}
+_NO_ARGUMENTS = (Syscall.YIELD, Syscall.GETPID, Syscall.CPUS)
+
+
+class SyscallEntry(NamedTuple):
+    thread: int
+    number: int
+    decision: int
+    arguments: tuple[int, ...]
+    result: int
+    clock: int
+    grant: int
+    text: bytes  # the resource's name, from the entries that continue this one
+
+
+class LockEntry(NamedTuple):
+    thread: int
+    address: int
+    operation: int
+    result: int
+    other: int
+
+
+class ContextEntry(NamedTuple):
+    previous: int
+    next: int
+    reason: int
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    cpu: int
+    id: int  # its position on its CPU
+    lamport: int
+    vector: tuple[int, ...]
+    entry: SyscallEntry | LockEntry | ContextEntry
+    registers: tuple[int, ...]  # in the order of layout.REGISTERS
+    checksum: int
+    io: tuple[tuple[int, bytes], ...]  # channel and bytes
+
+    @property
+    def pc(self) -> int:
+        return self.registers[0]
+
+    @property
+    def kind(self) -> str:
+        if isinstance(self.entry, ContextEntry):
+            return "context"
+        return "lock" if isinstance(self.entry, LockEntry) else "syscall"
+
+    @property
+    def thread(self) -> int | None:
+        entry = self.entry
+        if isinstance(entry, ContextEntry):
+            thread = entry.next if entry.previous == NONE else entry.previous
+        else:
+            thread = entry.thread
+        return None if thread == NONE else thread
+
+    @property
+    def name(self) -> str:
+        """The call, the operation, or the reason for a switch."""
+        if isinstance(self.entry, ContextEntry):
+            return Reason.label_of(self.entry.reason)
+        if isinstance(self.entry, LockEntry):
+            return Sync.label_of(self.entry.operation)
+        return Syscall.label_of(self.entry.number)
+
+    def describe(self, symbols: Symbols | None = None) -> str:
+        """One line. It may hold a variable's name as the program's ELF file spells it."""
+        entry = self.entry
+        if isinstance(entry, ContextEntry):
+            return f"{self.name}: {_thread(entry.previous)} to {_thread(entry.next)}"
+        if isinstance(entry, LockEntry):
+            if entry.operation == Sync.THREAD_EXIT:
+                return self.name
+            operation = entry.result if entry.operation == Sync.STUCK else entry.operation
+            text = f"{self.name} {object_name(operation, entry.address, symbols)}"
+            return (
+                f"{text} = {entry.result}" if entry.result and operation != entry.result else text
+            )
+        if entry.number == Syscall.OUTCOME:
+            return f"outcome: {OutcomeKind.label_of(entry.arguments[0])}"
+        if entry.number == Syscall.START:
+            return self.name
+        shown = [_number(value) for value in entry.arguments if entry.number not in _NO_ARGUMENTS]
+        if entry.text:
+            shown.append(repr(entry.text)[1:])
+        return f"{self.name}({', '.join(shown)}) = {entry.result}"
+
+
+def object_name(operation: int, address: int, symbols: Symbols | None) -> str:
+    """What a synchronisation operation acts on."""
+    if operation in ON_THREADS:
+        return f"thread {address}"
+    return (symbols and symbols.variable(address)) or f"{address:#x}"
+
+
+def entry_fields(lane: Lane, entry: Any) -> dict[str, str]:
+    """Every byte of one entry as named text, so that entries differ exactly where these do."""
+    fields = {}
+    for name in entry.dtype.names:
+        value = entry[name].tolist()
+        if name == "data":
+            fields[name] = repr(bytes(value).rstrip(b"\0"))[1:]
+        elif isinstance(value, list):
+            fields |= {f"{name}[{at}]": _field(name, each) for at, each in enumerate(value)}
+        else:
+            fields[name] = _field(name, value)
+    return {f"{lane.label}.{name}": text for name, text in fields.items()}
+
+
+def read_events(
+    streams: Mapping[Lane, Stream], cpus: int, start: int, stop: int
+) -> Iterator[Event]:
+    """A range of one CPU's events, which is read into memory at once."""
+    cpu = streams[Lane.EVENT].cpu
+    heads = streams[Lane.EVENT].rows(start, stop)
+    registers = streams[Lane.REGISTERS].rows(start, stop).tolist()
+    entries: dict[int, Mapping[int, SyscallEntry | LockEntry | ContextEntry]] = {
+        Lane.SYSCALL: syscall_entries(streams[Lane.SYSCALL].of_events(start, stop)),
+        Lane.LOCK: {
+            row[0]: LockEntry(*row[1:])
+            for row in streams[Lane.LOCK].of_events(start, stop).tolist()
+        },
+        Lane.CONTEXT: {
+            row[0]: ContextEntry(*row[1:])
+            for row in streams[Lane.CONTEXT].of_events(start, stop).tolist()
+        },
+    }
+    memory = streams[Lane.MEMORY].of_events(start, stop).tolist()
+    checksums = {event: value for event, word, value in memory if word == 0}
+    io = defaultdict(list)
+    for event, channel, size, data in streams[Lane.IO].of_events(start, stop).tolist():
+        io[event].append((channel, data.tobytes()[:size]))
+
+    columns = (heads[name].tolist() for name in ("kind", "lamport", "vector"))
+    for number, (kind, lamport, vector) in enumerate(zip(*columns, strict=True), start):
+        try:
+            parts = entries[kind][number], registers[number - start], checksums[number]
+        except LookupError:
+            raise BadEvidence(
+                f"Event {number} of CPU {cpu} lacks one of its entries, so no run produced it."
+            ) from None
+        yield Event(cpu, number, lamport, tuple(vector[:cpus]), *parts, tuple(io.get(number, ())))
+
+
+def syscall_entries(rows: Entries) -> dict[int, SyscallEntry]:
+    """By event, each with the text that continues it."""
+    calls: dict[int, SyscallEntry] = {}
+    for at, (event, thread, number, decision, arguments, *rest) in enumerate(rows.tolist()):
+        if number != Syscall.TEXT:
+            result, clock, grant = rest
+            calls[event] = SyscallEntry(
+                thread, number, decision, tuple(arguments.tolist()), result, clock, grant, b""
+            )
+        elif event in calls:
+            text = rows[at].tobytes()[TEXT_OFFSET:][:decision]
+            calls[event] = calls[event]._replace(text=calls[event].text + text)
+    return calls
+
+
+def _thread(thread: int) -> str:
+    return "idle" if thread == NONE else f"thread {thread}"
+
+
+def _number(value: int) -> str:
+    return str(value) if value < 1 << 16 else f"{value:#x}"
+
+
+def _field(name: str, value: int) -> str:
+    if name in _HEX_FIELDS:
+        return f"{value:#x}"
+    if name in ("thread", "previous", "next", "other") and value == NONE:
+        return "none"
+    names = {"kind": Lane, "number": Syscall, "operation": Sync, "reason": Reason}.get(name)
+    return names.label_of(value) if names else str(value)

@@ -1,0 +1,109 @@
+"""manifest.json: what a recording holds, with a hash of every other file."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from blake3 import blake3
+from pydantic import Field, model_validator
+
+from ringprint import canonical
+from ringprint.context import Aim, Context, Digest, Record
+from ringprint.errors import BadInput
+from ringprint.layout import COMPONENTS, Lane
+
+VERSION = 1
+MANIFEST = "manifest.json"
+KERNEL, PROGRAM, SCENARIO = "kernel.elf", "program.elf", "scenario.toml"
+SOURCES, STREAMS, RECEIPTS = "sources", "streams", "receipts"
+
+MAX_MANIFEST_BYTES = 1 << 20
+MAX_ATTACHED_BYTES = 256 << 20  # everything but the streams, together
+MAX_SOURCES = 2048
+
+Count = Annotated[int, Field(ge=0, le=1 << 40, strict=True)]
+
+
+def stream_file(cpu: int, lane: Lane) -> str:
+    return f"{STREAMS}/{lane.label}.{cpu}"
+
+
+def source_file(number: int, name: str) -> str:
+    """Where a source is kept. Its own name, which may be any path, only decorates this one."""
+    return f"{SOURCES}/{number}-" + re.sub(r"[^A-Za-z0-9._-]", "_", name.rpartition("/")[2][-64:])
+
+
+class StoredFile(Record):
+    size: Count
+    blake3: Digest
+
+    @classmethod
+    def of(cls, data: bytes) -> Self:
+        return cls(size=len(data), blake3=blake3(data).hexdigest())
+
+
+class Manifest(Record):
+    format: Literal["ringprint-recording"] = "ringprint-recording"
+    version: int = VERSION
+    context: Context
+    sources: tuple[str, ...] = Field(max_length=MAX_SOURCES)  # as the program's DWARF names them
+    entries: dict[str, tuple[Count, ...]]  # by lane, then CPU
+    files: dict[str, StoredFile]
+    fingerprint: Digest
+    components: dict[str, Digest]
+    replay_of: Digest | None  # the fingerprint of the recording whose schedule this run followed
+    aim: Aim | None
+    stalled: bool
+
+    def attached(self) -> list[str]:
+        """The files that are not streams."""
+        sources = [source_file(number, name) for number, name in enumerate(self.sources)]
+        return [KERNEL, PROGRAM, SCENARIO, *sources]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        cpus = self.context.cpus
+        if set(self.entries) != {lane.label for lane in Lane}:
+            raise ValueError("entries does not list the nine lanes")
+        if any(len(counts) != cpus for counts in self.entries.values()):
+            raise ValueError("entries does not have a count for each CPU")
+        if set(self.components) != {lane.label for lane in COMPONENTS}:
+            raise ValueError("components does not list the seven components")
+        streams = {
+            stream_file(cpu, lane)
+            for lane in Lane
+            for cpu in range(cpus)
+            if self.entries[lane.label][cpu]
+        }
+        if set(self.files) != streams.union(self.attached()):
+            raise ValueError("files does not list exactly the files of this recording")
+        if sum(self.files[name].size for name in self.attached()) > MAX_ATTACHED_BYTES:
+            raise ValueError(f"kernel, program and sources exceed {MAX_ATTACHED_BYTES >> 20} MiB")
+        return self
+
+    def encode(self) -> bytes:
+        body = self.model_dump(mode="json")
+        return canonical.dumps({**body, "checksum": _checksum(body)})
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        """Raises ValueError if it is damaged, and BadInput if it is whole but of another version."""
+        body = canonical.loads_exactly(data)
+        if not isinstance(body, dict) or body.pop("checksum", None) != _checksum(body):
+            raise ValueError("its checksum is wrong")
+        version = body.get("version")
+        if type(version) is int and version != VERSION:
+            raise BadInput(
+                f"The recording is in format version {version}, and this ringprint reads "
+                f"version {VERSION}. Use the release that made it, or a later one."
+            )
+        manifest = cls.model_validate(body)
+        # Validation converts types, so that "4" would pass for 4. A key may be absent only if it
+        # has a default, which is how keys added by later releases leave earlier recordings valid.
+        again = manifest.model_dump(mode="json", exclude_unset=True)
+        if canonical.dumps(again) != canonical.dumps(body) or not {"format", "version"} <= {*body}:
+            raise ValueError("a value is missing or has the wrong type")
+        return manifest
+
+
+def _checksum(body: dict[str, Any]) -> str:
+    return blake3(canonical.dumps(body)).hexdigest()

@@ -1,0 +1,136 @@
+"""Opening a recording, which may come from a stranger: nothing is used before it is checked."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from ringprint import canonical
+from ringprint.errors import BadEvidence, BadInput, NoAnswer
+from ringprint.recording.files import read_regular
+from ringprint.recording.manifest import (
+    KERNEL,
+    MANIFEST,
+    MAX_MANIFEST_BYTES,
+    PROGRAM,
+    RECEIPTS,
+    SOURCES,
+    STREAMS,
+    Manifest,
+    StoredFile,
+)
+from ringprint.recording.recording import Recording, Streams, empty_streams, fingerprint_of
+from ringprint.recording.stream import Stream
+
+Progress = Callable[[int, int], None]  # entries checked, and how many there are
+_ENTRIES_FOR_A_THREAD = 1 << 18
+
+
+def open_recording(path: Path, progress: Progress | None = None) -> Recording:
+    """Recomputes every file's hash and the whole tree.
+
+    Raises BadInput if this is no recording, NoAnswer if it is unfinished, and BadEvidence if it
+    is damaged.
+    """
+    _recognise(path)
+    with _blaming(path, MANIFEST):
+        manifest_bytes = read_regular(path / MANIFEST, MAX_MANIFEST_BYTES)
+        manifest = Manifest.decode(manifest_bytes)
+    _check_listing(path, manifest)
+    attached = {name: _attached(path, name, manifest.files[name]) for name in manifest.attached()}
+    streams = empty_streams(path, manifest.context.cpus, manifest.context.hash)
+    _check_streams(path, manifest, streams, progress)
+    tree = fingerprint_of(streams, manifest.context.hash)
+    with _blaming(path, MANIFEST):
+        if (tree.root, tree.components) != (manifest.fingerprint, manifest.components):
+            raise ValueError("its fingerprint is not that of the streams")
+    return Recording(path, manifest, manifest_bytes, attached, streams, tree)
+
+
+def looks_like_recording(path: Path) -> bool:
+    """Whether a folder is, or once was, a recording. One missing file does not change that."""
+    marks = sum(os.path.lexists(path / name) for name in (MANIFEST, KERNEL, PROGRAM, STREAMS))
+    return marks >= 3
+
+
+def _recognise(path: Path) -> None:
+    if not looks_like_recording(path):
+        what = "is not a recording" if os.path.lexists(path) else "does not exist"
+        raise BadInput(f"{path} {what}. Name a folder that `ringprint record -o` wrote.")
+    if not os.path.lexists(path / MANIFEST):
+        raise NoAnswer(f"{path} is unfinished: it has no {MANIFEST}. Record the run again.")
+
+
+@contextmanager
+def _blaming(path: Path, name: str) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise NoAnswer(f"{path / name} cannot be read. Check its permissions.") from None
+    except (OSError, ValueError) as error:
+        why = error.strerror if isinstance(error, OSError) else canonical.reason(error)
+        raise BadEvidence(
+            f"{path} is damaged or was edited. {name}: {why}. Get an intact copy."
+        ) from None
+
+
+def _check_listing(path: Path, manifest: Manifest) -> None:
+    """Exactly the listed files, at their sizes, and no link: so no name leads outside."""
+    folders = {SOURCES, STREAMS, RECEIPTS}
+    known = {MANIFEST, *folders, *manifest.files}
+    for folder in ("", f"{SOURCES}/", f"{STREAMS}/"):
+        if folder == f"{SOURCES}/" and not os.path.lexists(path / folder):
+            continue
+        with _blaming(path, folder or "."), os.scandir(path / folder) as found:
+            for each in found:
+                if folder + each.name not in known:
+                    raise ValueError(f"{each.name!r} is not part of the recording")
+                if folder + each.name in folders and not each.is_dir(follow_symlinks=False):
+                    raise ValueError(f"{each.name} is not a folder")
+    for name, expected in manifest.files.items():
+        with _blaming(path, name):
+            status = (path / name).lstat()
+            if not stat.S_ISREG(status.st_mode):
+                raise ValueError("it is not a regular file")
+            if status.st_size != expected.size:
+                raise ValueError(f"it has {status.st_size} bytes and should have {expected.size}")
+
+
+def _attached(path: Path, name: str, expected: StoredFile) -> bytes:
+    with _blaming(path, name):
+        data = read_regular(path / name, expected.size)
+        if StoredFile.of(data) != expected:
+            raise ValueError("its hash is not the one in the manifest")
+    return data
+
+
+def _check_streams(
+    path: Path, manifest: Manifest, streams: Streams, progress: Progress | None
+) -> None:
+    present = [each for lanes in streams for each in lanes.values() if each.name in manifest.files]
+    total = sum(map(sum, manifest.entries.values()))
+    abandoned = False
+
+    def after_frame() -> None:
+        if abandoned:
+            raise NoAnswer("The check was abandoned.")
+        if progress:
+            progress(sum(stream.entries for stream in present), total)
+
+    def check(stream: Stream) -> None:
+        with _blaming(path, stream.name):
+            entries = manifest.entries[stream.lane.label][stream.cpu]
+            stream.check(entries, manifest.files[stream.name], after_frame)
+
+    threads = min(total // _ENTRIES_FOR_A_THREAD, os.cpu_count() or 1, 4)
+    if threads < 2:
+        for stream in present:
+            check(stream)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            list(pool.map(check, present))
+        finally:
+            abandoned = True  # so that a flaw or Ctrl-C does not wait for the other streams

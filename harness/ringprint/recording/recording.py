@@ -1,0 +1,144 @@
+"""A recording whose integrity is established."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ringprint.context import Algorithm, Context
+from ringprint.errors import BadEvidence, BadInput
+from ringprint.fingerprint import Fingerprint, Tree, component_tree, hash_function
+from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, STDOUT, Entries, Lane
+from ringprint.recording.events import Event, read_events
+from ringprint.recording.manifest import KERNEL, PROGRAM, SCENARIO, Manifest, source_file
+from ringprint.recording.stream import Stream
+from ringprint.recording.summary import Summary, summarise
+from ringprint.symbols import Symbols
+
+Streams = Sequence[Mapping[Lane, Stream]]  # by CPU
+
+
+def empty_streams(folder: Path, cpus: int, algorithm: Algorithm) -> Streams:
+    hash_ = hash_function(algorithm)
+    return [{lane: Stream(folder, cpu, lane, cpus, hash_) for lane in Lane} for cpu in range(cpus)]
+
+
+def component_of(streams: Streams, lane: Lane, algorithm: Algorithm) -> Tree:
+    roots = [(lanes[lane].entries, lanes[lane].tree.root()) for lanes in streams]
+    return component_tree(hash_function(algorithm), lane, roots)
+
+
+def fingerprint_of(streams: Streams, algorithm: Algorithm) -> Fingerprint:
+    roots = [component_of(streams, lane, algorithm).root() for lane in COMPONENTS]
+    return Fingerprint.of(hash_function(algorithm), roots)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Recording:
+    """Made by `open_recording` and by `RecordingWriter`. The streams stay on disk."""
+
+    path: Path
+    manifest: Manifest
+    manifest_bytes: bytes
+    attached: Mapping[str, bytes]
+    streams: Streams
+    tree: Fingerprint
+
+    @property
+    def context(self) -> Context:
+        return self.manifest.context
+
+    @property
+    def stalled(self) -> bool:
+        return self.manifest.stalled
+
+    @property
+    def kernel(self) -> bytes:
+        return self.attached[KERNEL]
+
+    @property
+    def program(self) -> bytes:
+        return self.attached[PROGRAM]
+
+    @property
+    def scenario(self) -> str:
+        return self.attached[SCENARIO].decode(errors="replace")
+
+    @property
+    def sources(self) -> dict[str, bytes]:
+        names = enumerate(self.manifest.sources)
+        return {name: self.attached[source_file(number, name)] for number, name in names}
+
+    @property
+    def fingerprint(self) -> str:
+        return self.tree.root
+
+    @property
+    def state(self) -> str:
+        return self.tree.state
+
+    @property
+    def components(self) -> dict[str, str]:
+        return self.tree.components
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        return Symbols(self.program)
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self)
+
+    def chunks(self, cpu: int, lane: Lane) -> Iterator[bytes]:
+        """A stream's bytes, in pieces of at most about a megabyte."""
+        return (frame.tobytes() for frame in self.streams[cpu][lane].frames())
+
+    def event_count(self, cpu: int) -> int:
+        return self.streams[cpu][Lane.EVENT].entries if 0 <= cpu < len(self.streams) else 0
+
+    def event(self, cpu: int, id: int) -> Event:
+        if not 0 <= cpu < self.context.cpus:
+            raise BadInput(f"There is no CPU {cpu}. The last one is {self.context.cpus - 1}.")
+        if not 0 <= id < self.event_count(cpu):
+            raise BadInput(
+                f"CPU {cpu} has no event {id}. It has {self.event_count(cpu)}, numbered from 0."
+            )
+        return next(self.events_of(cpu, id, id + 1))
+
+    def events_of(self, cpu: int, start: int = 0, stop: int | None = None) -> Iterator[Event]:
+        """Those events of one CPU in the range that exist."""
+        stop = self.event_count(cpu) if stop is None else min(stop, self.event_count(cpu))
+        for first in range(max(start, 0), stop, BLOCK_ENTRIES):
+            last = min(first + BLOCK_ENTRIES, stop)
+            yield from read_events(self.streams[cpu], self.context.cpus, first, last)
+
+    def events(self) -> Iterator[Event]:
+        """Every event, by Lamport time and then CPU."""
+        each = map(self.events_of, range(self.context.cpus))
+        return heapq.merge(*each, key=lambda event: event.lamport)
+
+    def lamports(self, cpu: int, events: Entries) -> Iterator[int]:
+        """The Lamport times of some of a CPU's events."""
+        stream = self.streams[cpu][Lane.EVENT]
+        if len(events) and int(events.max()) >= stream.entries:
+            raise BadEvidence(f"An entry of CPU {cpu} belongs to no event, so no run produced it.")
+        frames, offsets = np.divmod(events, stream.frame_entries)
+        cuts = [0, *(np.flatnonzero(np.diff(frames)) + 1).tolist(), len(events)]
+        for start, stop in zip(cuts, cuts[1:] if len(events) else [], strict=False):
+            yield from stream.frame(int(frames[start]))["lamport"][offsets[start:stop]].tolist()
+
+    def output(self, channel: int = STDOUT) -> Iterator[bytes]:
+        """All that the program wrote to a channel, in order and in small pieces."""
+
+        def pieces(cpu: int) -> Iterator[tuple[int, bytes]]:
+            for frame in self.streams[cpu][Lane.IO].frames():
+                rows = frame[frame["channel"] == channel]
+                times, sizes = self.lamports(cpu, rows["event"]), rows["size"].tolist()
+                for lamport, data, size in zip(times, rows["data"], sizes, strict=True):
+                    yield lamport, data.tobytes()[:size]
+
+        merged = heapq.merge(*map(pieces, range(self.context.cpus)), key=lambda piece: piece[0])
+        return (data for _, data in merged)

@@ -1,0 +1,186 @@
+"""Writing a recording: in a hidden folder beside its place, and moved there once it is whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from ringprint import canonical
+from ringprint.context import Aim, Context
+from ringprint.errors import BadInput, NoAnswer
+from ringprint.layout import Lane
+from ringprint.recording.manifest import (
+    KERNEL,
+    MANIFEST,
+    MAX_MANIFEST_BYTES,
+    PROGRAM,
+    SCENARIO,
+    SOURCES,
+    STREAMS,
+    Manifest,
+    StoredFile,
+    source_file,
+)
+from ringprint.recording.reader import looks_like_recording
+from ringprint.recording.recording import Recording, empty_streams, fingerprint_of
+from ringprint.recording.stream import StreamWriter
+
+
+def check_destination(path: Path, *, overwrite: bool = False) -> None:
+    """Raises BadInput unless a recording may go there. Only a recording is ever replaced."""
+    try:
+        is_folder = path.is_dir() and not path.is_symlink()
+        if path.resolve() in (Path.cwd(), *Path.cwd().parents):
+            raise BadInput(f"{path} holds the current folder. Name a new folder inside it.")
+        if not os.path.lexists(path) or (is_folder and not any(path.iterdir())):
+            return
+    except (OSError, ValueError, RuntimeError) as error:
+        raise BadInput(f"Cannot write a recording at {path}: {error}.") from None
+    if not (is_folder and looks_like_recording(path)):
+        raise BadInput(f"{path} exists and is not a recording. Choose another name.")
+    if not overwrite:
+        raise BadInput(f"{path} already exists. Choose another name, or replace it with --force.")
+
+
+class RecordingWriter:
+    """A context manager. Unless `finish` returns, it leaves nothing behind and replaces nothing."""
+
+    def __init__(
+        self,
+        path: Path,
+        context: Context,
+        kernel: bytes,
+        program: bytes,
+        sources: Mapping[str, bytes],
+        scenario: str,
+        *,
+        overwrite: bool = False,
+        original: Recording | None = None,
+    ) -> None:
+        """For a replay, `original` is the recording that it follows."""
+        check_destination(path, overwrite=overwrite)
+        place = path.resolve()
+        if original and original.path.resolve() in (place, *place.parents):
+            raise BadInput(f"{path} is within the recording being replayed. Choose another name.")
+        self._path, self._place, self._overwrite = path, place, overwrite
+        self._context, self._original = context, original
+        self._hidden = place.with_name(f".{place.name[:50]}.{secrets.token_hex(4)}.partial")
+        self._sources = tuple(name.encode(errors="replace").decode() for name in sources)
+        self._attached = {
+            KERNEL: kernel,
+            PROGRAM: program,
+            SCENARIO: scenario.encode(errors="replace"),
+        }
+        for number, text in enumerate(sources.values()):
+            self._attached[source_file(number, self._sources[number])] = text
+        self._streams = empty_streams(self._hidden, context.cpus, context.hash)
+        self._writers = {
+            (cpu, lane): StreamWriter(stream, original.streams[cpu][lane] if original else None)
+            for cpu, lanes in enumerate(self._streams)
+            for lane, stream in lanes.items()
+        }
+        self._event_bytes = 0
+
+    @classmethod
+    def for_replay(cls, path: Path, original: Recording, *, overwrite: bool = False) -> Self:
+        parts = original.kernel, original.program, original.sources, original.scenario
+        return cls(path, original.context, *parts, overwrite=overwrite, original=original)
+
+    def __enter__(self) -> Self:
+        try:
+            self._hidden.mkdir(parents=True)
+        except OSError as error:
+            raise BadInput(f"Cannot write a recording at {self._path}: {error.strerror}.") from None
+        try:
+            with self._writing():
+                (self._hidden / STREAMS).mkdir()
+                (self._hidden / SOURCES).mkdir()
+                for name, data in self._attached.items():
+                    (self._hidden / name).write_bytes(data)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self._hidden, ignore_errors=True)
+
+    @property
+    def events(self) -> int:
+        """How many have arrived so far."""
+        return self._event_bytes // self._streams[0][Lane.EVENT].type.itemsize
+
+    def append(self, cpu: int, lane: Lane, data: bytes | memoryview) -> None:
+        """Takes whole entries, and keeps no reference to `data`."""
+        writer = self._writers[cpu, lane]
+        if len(data) % writer.stream.type.itemsize:
+            raise NoAnswer(f"The guest sent part of an entry in {writer.stream.name}.")
+        with self._writing():
+            writer.append(data)
+        if lane == Lane.EVENT:
+            self._event_bytes += len(data)
+
+    def finish(self, *, aim: Aim | None = None, stalled: bool = False) -> Recording:
+        with self._writing():
+            files = self._finish_files()
+            tree = fingerprint_of(self._streams, self._context.hash)
+            try:
+                manifest = Manifest(
+                    context=self._context,
+                    sources=self._sources,
+                    entries={
+                        lane.label: tuple(lanes[lane].entries for lanes in self._streams)
+                        for lane in Lane
+                    },
+                    files=files,
+                    fingerprint=tree.root,
+                    components=tree.components,
+                    replay_of=self._original.fingerprint if self._original else None,
+                    aim=aim,
+                    stalled=stalled,
+                )
+                encoded = manifest.encode()
+                if len(encoded) > MAX_MANIFEST_BYTES:
+                    raise ValueError("its manifest would exceed 1 MiB")
+            except ValueError as error:
+                raise BadInput(f"The run cannot be stored: {canonical.reason(error)}.") from None
+            partial = self._hidden / f"{MANIFEST}.partial"
+            partial.write_bytes(encoded)
+            partial.rename(self._hidden / MANIFEST)
+            self._move_into_place()
+        for writer in self._writers.values():
+            writer.stream.folder = self._place
+        return Recording(self._path, manifest, encoded, self._attached, self._streams, tree)
+
+    def _finish_files(self) -> dict[str, StoredFile]:
+        files = {name: StoredFile.of(data) for name, data in self._attached.items()}
+        for (_, lane), writer in self._writers.items():
+            if lane in (Lane.SCHEDULE, Lane.INPUT):
+                writer.copy_original()
+            if stored := writer.finish():
+                files[writer.stream.name] = stored
+        return files
+
+    def _move_into_place(self) -> None:
+        check_destination(self._path, overwrite=self._overwrite)  # again: the run took time
+        if not (self._overwrite and self._place.exists()):
+            self._hidden.rename(self._place)  # fails if another run has got there first
+            return
+        replaced = self._hidden.with_suffix(".replaced")
+        self._place.rename(replaced)
+        try:
+            self._hidden.rename(self._place)
+        except BaseException:
+            replaced.rename(self._place)
+            raise
+        shutil.rmtree(replaced, ignore_errors=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise NoAnswer(f"Cannot write the recording {self._path}: {error.strerror}.") from None

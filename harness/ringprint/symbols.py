@@ -1,0 +1,126 @@
+"""Source lines and variable names from a program's ELF file.
+
+The file may be a stranger's, and pyelftools fails on a broken one in many ways. Names are only
+ever a help, so any failure just means that there is none.
+"""
+
+import io
+import posixpath
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+
+class Place(NamedTuple):
+    file: str | None
+    line: int | None
+
+
+class _Lines(NamedTuple):
+    """One compilation unit's line table: each place holds from its address to the next."""
+
+    addresses: list[int]
+    places: list[Place]
+
+
+_NOWHERE = Place(None, None)
+_MAX_SECTIONS = 256
+
+
+class Symbols:
+    """Reads only as much of the file as the questions so far have needed."""
+
+    def __init__(self, elf: bytes) -> None:
+        self._data = elf
+        self._units: list[_Lines] = []
+        self._unread = self._read_units()
+
+    def place(self, pc: int) -> Place:
+        """The file and line of an instruction, or two Nones."""
+        if pc:
+            for unit in self._all_units():
+                at = bisect_right(unit.addresses, pc)
+                if at and unit.places[at - 1] is not _NOWHERE:
+                    return unit.places[at - 1]
+        return _NOWHERE
+
+    def variable(self, address: int) -> str | None:
+        """The global or static variable that holds an address, as `name` or `name+offset`."""
+        at = bisect_right(self._variables, address, key=lambda variable: variable[0])
+        if at:
+            start, size, name = self._variables[at - 1]
+            if address < start + size:
+                return name if address == start else f"{name}+{address - start}"
+        return None
+
+    def address(self, name: str) -> int | None:
+        """Where a global or static variable starts."""
+        return next((start for start, _, each in self._variables if each == name), None)
+
+    def names(self) -> list[str]:
+        return [name for _, _, name in self._variables]
+
+    @cached_property
+    def _elf(self) -> Any:
+        from elftools.elf.elffile import ELFFile
+
+        elf: Any = ELFFile(io.BytesIO(self._data))
+        if elf.num_sections() > _MAX_SECTIONS:
+            raise ValueError("too many sections")
+        for section in elf.iter_sections():
+            # pyelftools would allocate or inflate whatever size such a section claims.
+            too_long = "debug" in section.name and section["sh_size"] > len(self._data)
+            if too_long or section.compressed or section.name.startswith(".zdebug"):
+                raise ValueError("a section is larger than the file")
+        return elf
+
+    @cached_property
+    def _variables(self) -> list[tuple[int, int, str]]:
+        with suppress(Exception):
+            symbols = self._elf.get_section_by_name(".symtab").iter_symbols()
+            return sorted(
+                (each["st_value"], each["st_size"], each.name)
+                for each in symbols
+                if each["st_info"]["type"] == "STT_OBJECT" and each["st_size"]
+            )
+        return []
+
+    def _all_units(self) -> Iterator[_Lines]:
+        yield from self._units
+        for unit in self._unread:
+            self._units.append(unit)
+            yield unit
+
+    def _read_units(self) -> Iterator[_Lines]:
+        with suppress(Exception):
+            dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+            for unit in dwarf.iter_CUs():
+                if program := dwarf.line_program_for_CU(unit):
+                    yield _lines(program)
+
+
+def _lines(program: Any) -> _Lines:
+    first = 0 if program["version"] >= 5 else 1  # the number of the first file and folder
+    folders = [b""] * first + list(program["include_directory"])
+    files = [""] * first + [
+        posixpath.normpath(posixpath.join(folders[each.dir_index], each.name)).decode(
+            errors="replace"
+        )
+        for each in program["file_entry"]
+    ]
+    rows: list[tuple[int, Place]] = []
+    sequence: list[tuple[int, Place]] = []
+    for entry in program.get_entries():
+        state = entry.state
+        if state is None:
+            continue
+        if state.end_sequence:
+            if sequence and sequence[0][0]:  # code that the linker dropped lies at 0
+                rows += [*sequence, (state.address, _NOWHERE)]
+            sequence = []
+        elif state.line:  # line 0 is the compiler's own code, which goes with the line before it
+            sequence.append((state.address, Place(files[state.file], state.line)))
+    rows.sort(key=lambda row: (row[0], row[1] is not _NOWHERE))
+    return _Lines([address for address, _ in rows], [place for _, place in rows])
