@@ -61,7 +61,13 @@ struct vector_state {
     uint16_t x87_control;
 };
 
-enum thread_state { THREAD_FREE, THREAD_NEW, THREAD_RUNNABLE, THREAD_BLOCKED, THREAD_ENDED };
+enum thread_state {
+    THREAD_FREE,
+    THREAD_NEW,
+    THREAD_RUNNABLE,
+    THREAD_BLOCKED,
+    THREAD_ENDED
+};
 
 struct thread {
     struct cpu *cpu;     // where it runs, or last ran
@@ -87,7 +93,7 @@ struct thread {
     struct object *awaited_object;
 
     struct queue joiner;
-    bool detached;
+    bool detached, joined;
     uint64_t value;
 
     void *kernel_sp;
@@ -111,8 +117,8 @@ struct __attribute__((packed)) task_state {
 struct cpu {
     struct rp_cpu *order;
     uint32_t index;
-    uint32_t requests; // SIGNAL_STOP, or SIGNAL_TIMER after a tick; no part of the run
-    uint32_t jitters[2];
+    uint32_t requests;   // SIGNAL_STOP, or SIGNAL_TIMER after a tick; no part of the run
+    uint32_t jitters[2]; // how many more hooks, and calls, begin with a short nap
     struct rp_stripe token;
     struct entry_page *entry;
     uint8_t (*permits)[2];
@@ -124,6 +130,7 @@ struct cpu {
     uint8_t *spare_objects, *spare_objects_end;
 
     struct thread *assigned; // to this idle CPU, under the kernel's stripe
+    bool napping;            // so it needs an interrupt to notice
     struct thread idle;
 
     int64_t position_at_tick;
@@ -211,9 +218,12 @@ void drop_stack_permits(struct cpu *cpu, struct thread *next);
 bool copy_from_program(struct thread *self, void *to, uint64_t from, size_t size);
 void copy_to_program(struct thread *self, uint64_t to, const void *from, size_t size);
 
+// trap.c
+_Noreturn void fault_at(struct thread *self, uint64_t address);
+
 // safepoint.c
 void set_budget(struct thread *self);
-uint32_t live_signals(struct cpu *cpu);
+uint32_t live_signals(struct cpu *cpu, bool at_call);
 void obey_signals(struct thread *self, uint32_t signals);
 
 // sched.c. All but run_idle need the kernel's stripe, and return with it, maybe on another CPU.
@@ -251,6 +261,8 @@ int64_t thread_operation(struct thread *self, enum rp_sync operation, uint64_t i
 
 // sync.c
 int64_t synchronise(struct thread *self);
+
+// objects.c
 uint32_t holder_of(const struct object *object);
 
 // syscall.c

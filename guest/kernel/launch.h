@@ -17,11 +17,12 @@ struct launch_file {
 // and `image_size` bytes of the program as it lies in memory from RP_PROGRAM_BASE.
 struct launch {
     uint64_t memory_size;
-    uint64_t context[3]; // a digest of seed, clock, arguments and files, for the first event
+    uint8_t context[24]; // a digest of seed, clock, arguments and files, for the first event
     uint64_t seed;
-    uint64_t epoch_ns;   // the real-time clock at the start
-    uint64_t timeout_ns; // on the monotonic clock
-    uint64_t step_limit; // in place of the timeout, under the seeded scheduler
+    uint64_t host_entropy; // stirred into real entropy, which a replay reads back instead
+    uint64_t epoch_ns;     // the real-time clock at the start
+    uint64_t timeout_ns;   // on the monotonic clock
+    uint64_t step_limit;   // in place of the timeout, under the seeded scheduler
     uint32_t orders_memory;
     uint32_t seeded_scheduler;
     uint32_t seeded_entropy;
@@ -30,7 +31,7 @@ struct launch {
     uint32_t arguments_size;
 
     uint64_t image_size;
-    uint64_t entry;
+    uint64_t entry, main;
     uint64_t text_start, text_end; // the program's own code, without libc
     uint64_t data_start, data_end;
     uint64_t tls_size;

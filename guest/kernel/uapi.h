@@ -71,7 +71,7 @@ enum rp_syscall {
 // lock, an idle condition or an empty semaphore. A deadline is absolute, in nanoseconds.
 enum rp_sync {
     RP_SYNC_INIT = 0x40, // value: a semaphore's count or a barrier's size, else 0
-    RP_SYNC_DESTROY,     // -EBUSY while held or waited on
+    RP_SYNC_DESTROY,     // -EBUSY while held
     RP_SYNC_LOCK,        // mutex, spinlock or write lock; -EDEADLK if the caller holds it
     RP_SYNC_READ_LOCK,   // -EDEADLK if the caller holds it for writing
     RP_SYNC_UNLOCK,      // either kind; -EPERM if the caller does not hold it

@@ -2,19 +2,24 @@
 #include "hash.h"
 
 #define CHUNK_SIZE 1024
-enum { CHUNK_START = 1, CHUNK_END = 2, PARENT = 4, ROOT = 8 };
+enum {
+    CHUNK_START = 1,
+    CHUNK_END = 2,
+    PARENT = 4,
+    ROOT = 8
+};
 
 #define rotate __builtin_rotateright32
-#define MIX(a, b, c, d, word)                                                                      \
-    do {                                                                                           \
-        v[a] += v[b] + m[order[word]];                                                             \
-        v[d] = rotate(v[d] ^ v[a], 16);                                                            \
-        v[c] += v[d];                                                                              \
-        v[b] = rotate(v[b] ^ v[c], 12);                                                            \
-        v[a] += v[b] + m[order[word + 1]];                                                         \
-        v[d] = rotate(v[d] ^ v[a], 8);                                                             \
-        v[c] += v[d];                                                                              \
-        v[b] = rotate(v[b] ^ v[c], 7);                                                             \
+#define MIX(a, b, c, d, word)              \
+    do {                                   \
+        v[a] += v[b] + m[order[word]];     \
+        v[d] = rotate(v[d] ^ v[a], 16);    \
+        v[c] += v[d];                      \
+        v[b] = rotate(v[b] ^ v[c], 12);    \
+        v[a] += v[b] + m[order[word + 1]]; \
+        v[d] = rotate(v[d] ^ v[a], 8);     \
+        v[c] += v[d];                      \
+        v[b] = rotate(v[b] ^ v[c], 7);     \
     } while (0)
 
 static const uint32_t initial[8] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,

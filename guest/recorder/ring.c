@@ -5,9 +5,9 @@
 
 // Sixty-fourths of a part. Every event needs room in event, memory and registers.
 static const uint8_t shares[RP_LANES] = {
-    [RP_LANE_EVENT] = 11, [RP_LANE_SYSCALL] = 6,  [RP_LANE_LOCK] = 8,
+    [RP_LANE_EVENT] = 11,  [RP_LANE_SYSCALL] = 6,  [RP_LANE_LOCK] = 8,
     [RP_LANE_CONTEXT] = 3, [RP_LANE_MEMORY] = 5,   [RP_LANE_REGISTERS] = 20,
-    [RP_LANE_IO] = 4,     [RP_LANE_SCHEDULE] = 4, [RP_LANE_INPUT] = 3,
+    [RP_LANE_IO] = 4,      [RP_LANE_SCHEDULE] = 4, [RP_LANE_INPUT] = 3,
 };
 
 size_t rp_entry_size(enum rp_lane lane)

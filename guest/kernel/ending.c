@@ -1,0 +1,109 @@
+// The end of a run. The first ending in the order of the kernel's stripe wins, the other CPUs
+// park at their next safepoint, and the outcome is the last event.
+#include "kernel.h"
+
+bool run_ended;
+
+void park(struct thread *self)
+{
+    rp_release(self->cpu->order, &self->cpu->token);
+    rp_park(self->cpu->order);
+}
+
+static void stop_other_cpus(void)
+{
+    for (unsigned index = 0; index < cpu_count && !rp_replaying(); index++) {
+        __atomic_fetch_or(&cpus[index].requests, SIGNAL_STOP, __ATOMIC_SEQ_CST);
+        rp_port_wake(index);
+    }
+}
+
+// A page that is all zero is left out, so that it does not matter whether it was ever touched.
+static void digest_pages(struct rp_hasher *hasher, uint64_t start, uint64_t end)
+{
+    for (uint64_t address = start; address < end; address += PAGE_SIZE) {
+        const uint64_t *page = mapped_page(address);
+        size_t words = page ? PAGE_SIZE / 8 : 0;
+        while (words && !page[words - 1])
+            words--;
+        if (!words)
+            continue;
+        rp_hash_add(hasher, &address, sizeof address);
+        rp_hash_add(hasher, page, PAGE_SIZE);
+        if (address % (8 << 20) == 0)
+            rp_heartbeat(true);
+    }
+}
+
+static void log_memory(struct rp_cpu *log)
+{
+    static struct rp_hasher hasher;
+    uint8_t digest[RP_DIGEST_SIZE];
+    rp_hash_start(&hasher, RP_HASH_BLAKE3);
+    digest_pages(&hasher, launch.data_start, launch.data_end);
+    digest_pages(&hasher, RP_HEAP_BASE, heap_end);
+    rp_hash_end(&hasher, digest);
+    rp_log_digest(log, digest);
+}
+
+// Logs who waits for what. Returns a thread that waits for more than a join, if there is one.
+static struct thread *log_waits(struct rp_cpu *log)
+{
+    struct thread *subject = NULL;
+    for (struct thread *thread = threads; thread < threads + thread_slots; thread++) {
+        if (thread->state != THREAD_BLOCKED)
+            continue;
+        const struct object *object = thread->awaited_object;
+        thread->log = log;
+        log_sync(thread, &kernel_clock, RP_SYNC_STUCK, thread->awaited, thread->awaited_by,
+                 object ? holder_of(object) : RP_NONE);
+        if (!subject || (object && !subject->awaited_object))
+            subject = thread;
+    }
+    return subject ?: &threads[0];
+}
+
+// For a timeout that struck an idle CPU: a thread that waits for the clock, or else for anything.
+static struct thread *sleeper(void)
+{
+    struct thread *subject = &threads[0];
+    for (struct thread *thread = threads; thread < threads + thread_slots; thread++) {
+        if (thread->state == THREAD_BLOCKED && thread->deadline != NEVER)
+            return thread;
+        if (thread->state == THREAD_RUNNABLE)
+            subject = thread;
+    }
+    return subject;
+}
+
+void end_run(struct thread *self, struct thread *subject, enum outcome outcome, uint64_t status,
+             enum cause cause, uint64_t address)
+{
+    struct cpu *cpu = self->cpu;
+    struct rp_cpu *log = self->log;
+    bool has_lost = run_ended;
+    run_ended = true;
+    unlock_kernel(self);
+    if (has_lost)
+        park(self);
+    rp_release(cpu->order, &cpu->token);
+    stop_other_cpus();
+    rp_await_parked(cpu->order);
+
+    if (outcome == OUTCOME_DEADLOCK)
+        subject = log_waits(log);
+    log_syscall(log, subject ?: sleeper(),
+                (struct rp_syscall_entry){
+                    .number = RP_SYS_OUTCOME,
+                    .arguments = {outcome, status, address},
+                    .result = cause,
+                });
+    if (RP_RECORDING)
+        log_memory(log);
+    rp_finish(cpu->order);
+}
+
+void time_out(struct thread *self, enum cause cause)
+{
+    end_run(self, self->id == RP_NONE ? NULL : self, OUTCOME_TIMEOUT, 0, cause, 0);
+}

@@ -1,0 +1,86 @@
+// Stdin and the scenario's files, read from a device. A replay gets the bytes as inputs instead.
+#include "kernel.h"
+
+#define MAX_OPEN_FILES 256
+#define FIRST_FILE_DESCRIPTOR 3
+#define WRITING_FLAGS 03103 // O_WRONLY, O_RDWR, O_CREAT, O_TRUNC, O_APPEND
+
+static struct launch_file files[MAX_FILES];
+static uint16_t disk;
+
+static struct descriptor {
+    const struct launch_file *file;
+    uint64_t offset;
+} descriptors[MAX_OPEN_FILES];
+
+void load_files(uint16_t key, uint64_t offset)
+{
+    rp_file_read(key, offset, files, min(launch.file_count, MAX_FILES) * sizeof *files);
+    disk = rp_file_find("opt/ringprint/disk");
+    descriptors[0].file = &files[0];
+}
+
+static bool is_named(const struct launch_file *file, const char *path, size_t length)
+{
+    for (; length >= 2 && path[0] == '.' && path[1] == '/'; length -= 2)
+        path += 2;
+    for (size_t index = 0; index < length; index++)
+        if (file->name[index] != path[index])
+            return false;
+    return !file->name[length];
+}
+
+int64_t open_file(const char *path, size_t length, uint64_t flags)
+{
+    if (flags & WRITING_FLAGS)
+        return -EROFS;
+    unsigned index = 1, number = FIRST_FILE_DESCRIPTOR;
+    while (index < launch.file_count && !is_named(&files[index], path, length))
+        index++;
+    if (index == launch.file_count)
+        return -ENOENT;
+    while (number < MAX_OPEN_FILES && descriptors[number].file)
+        number++;
+    if (number == MAX_OPEN_FILES)
+        return -EMFILE;
+    descriptors[number] = (struct descriptor){&files[index], 0};
+    return number;
+}
+
+static struct descriptor *find(uint64_t number)
+{
+    return number < MAX_OPEN_FILES && descriptors[number].file ? &descriptors[number] : NULL;
+}
+
+int64_t close_file(uint64_t number)
+{
+    struct descriptor *descriptor = find(number);
+    if (descriptor)
+        descriptor->file = NULL;
+    return descriptor || number == 1 || number == 2 ? 0 : -EBADF;
+}
+
+int64_t seek_file(uint64_t number, int64_t offset, uint64_t whence)
+{
+    struct descriptor *descriptor = find(number);
+    if (!descriptor)
+        return number == 1 || number == 2 ? -ESPIPE : -EBADF;
+    const uint64_t origins[] = {0, descriptor->offset, descriptor->file->size};
+    if (whence > 2 || (int64_t)(origins[whence] + offset) < 0)
+        return -EINVAL;
+    return descriptor->offset = origins[whence] + offset;
+}
+
+int64_t read_file(struct cpu *cpu, uint64_t number, size_t size)
+{
+    struct descriptor *descriptor = find(number);
+    if (!descriptor)
+        return -EBADF;
+    const struct launch_file *file = descriptor->file;
+    size = min(size, file->size - min(descriptor->offset, file->size));
+    if (size && !rp_replaying())
+        rp_file_read(disk, file->offset + descriptor->offset, cpu->transfer, size);
+    rp_input(cpu->order, cpu->transfer, size);
+    descriptor->offset += size;
+    return size;
+}

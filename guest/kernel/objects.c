@@ -1,0 +1,50 @@
+// Finds synchronisation objects by address. They are never freed, only used again.
+#include "objects.h"
+
+#define BUCKET_BITS 15
+#define STRIPES 1024
+#define SLAB_SIZE (16 * PAGE_SIZE)
+
+static struct object *buckets[1 << BUCKET_BITS];
+static struct {
+    struct rp_stripe stripe;
+} __attribute__((aligned(64))) stripes[STRIPES];
+
+static struct object *new_object(struct cpu *cpu)
+{
+    if (cpu->spare_objects + sizeof(struct object) > cpu->spare_objects_end) {
+        cpu->spare_objects = allocate(SLAB_SIZE);
+        cpu->spare_objects_end = cpu->spare_objects + SLAB_SIZE;
+    }
+    struct object *object = (struct object *)cpu->spare_objects;
+    cpu->spare_objects += sizeof *object;
+    return object;
+}
+
+struct object *lock_object(struct thread *self, uint64_t address)
+{
+    const struct rp_perturbation *aim = &rp_config.perturbation;
+    if (RP_RECORDING && rp_rarely(aim->kind == RP_PERTURB_LOCK_ADDRESS) &&
+        aim->address == address) {
+        address += aim->value;
+        rp_perturbed = true;
+    }
+    unsigned bucket = address * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
+    struct rp_stripe *stripe = &stripes[bucket % STRIPES].stripe;
+    rp_acquire(self->cpu->order, stripe);
+    for (struct object *object = buckets[bucket]; object; object = object->next)
+        if (object->address == address)
+            return object;
+
+    struct object *object = new_object(self->cpu);
+    object->address = address;
+    object->stripe = stripe;
+    object->holder = object->last_cpu = RP_NONE;
+    object->next = buckets[bucket];
+    return buckets[bucket] = object;
+}
+
+uint32_t holder_of(const struct object *object)
+{
+    return object->readers == 1 ? object->readers_xor : object->holder;
+}

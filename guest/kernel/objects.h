@@ -1,0 +1,33 @@
+// The kernel's state for a lock, condition, semaphore or barrier.
+#pragma once
+
+#include "kernel.h"
+
+struct object {
+    uint64_t address;
+    struct object *next;
+    struct rp_stripe *stripe; // guards all below but the queue
+    uint32_t holder;          // a thread's id, or RP_NONE
+    uint32_t depth;
+    uint32_t readers;
+    uint32_t readers_xor;    // of their ids, which names the reader when there is only one
+    uint32_t count;          // of a semaphore
+    uint32_t size, arrivals; // of a barrier
+    uint32_t last_cpu;       // of the latest acquisition
+    // Threads that are in the queue or have just left it. A timer changes the queue without this
+    // stripe, so only this count may be looked at before taking the kernel's.
+    uint32_t waiters;
+    bool waking;      // a woken thread has yet to try the lock again
+    bool had_readers; // so that a release wakes everyone
+    bool overtaking;  // by the swap-order perturbation: no other thread has had the lock yet
+    struct queue queue;
+    union rp_clock clock;
+};
+
+// Takes the stripe of the object at this address, and makes the object if it is new.
+struct object *lock_object(struct thread *self, uint64_t address);
+
+RP_INLINE void unlock_object(const struct thread *self, struct object *object)
+{
+    rp_release(self->cpu->order, object->stripe);
+}

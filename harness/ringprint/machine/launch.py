@@ -1,0 +1,103 @@
+"""Lays a program and its context out as the kernel's launch file."""
+
+import functools
+import io
+import os
+import secrets
+import struct
+from typing import NamedTuple
+
+from blake3 import blake3
+from elftools.common.exceptions import ELFError
+from elftools.elf.constants import P_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+from ringprint.context import MAX_ARGUMENT_BYTES, MAX_PATH_BYTES, Context
+from ringprint.errors import BadInput
+from ringprint.machine.structs import PROGRAM_BASE, Launch, LaunchFile
+
+_STEPS_PER_MS = 1000  # the seeded scheduler's clock counts a microsecond a step
+_MAX_PROGRAM_END = 1 << 31
+_MAX_TLS_SIZE = 4 << 20
+_SYMBOLS = {"main": "main", "text_start": "__rp_text_start", "text_end": "__rp_text_end"}
+
+
+class _Loaded(NamedTuple):
+    image: bytes
+    fields: dict[str, int]
+
+
+def launch_file(program: bytes, context: Context) -> bytes:
+    image, fields = _load(program, context.memory)
+    arguments = b"".join(os.fsencode(word) + b"\0" for word in (context.name, *context.args))
+    if len(arguments) > MAX_ARGUMENT_BYTES:
+        raise BadInput(f"The program's arguments are past the limit of {MAX_ARGUMENT_BYTES} bytes.")
+
+    files, offset = [], 0
+    for file in (context.stdin, *context.files):
+        name = os.fsencode(file.name)[:MAX_PATH_BYTES]
+        files.append(bytes(LaunchFile(offset, file.size, name)))
+        offset += file.size
+
+    header = Launch(
+        memory_size=context.memory,
+        seed=context.seed,
+        host_entropy=secrets.randbits(64),
+        epoch_ns=context.epoch_ns,
+        timeout_ns=context.timeout_ms * 1_000_000,
+        step_limit=context.timeout_ms * _STEPS_PER_MS,
+        orders_memory=context.order == "memory",
+        seeded_scheduler=context.scheduler == "seeded",
+        seeded_entropy=context.entropy == "seeded",
+        file_count=len(files),
+        argument_count=1 + len(context.args),
+        arguments_size=len(arguments),
+        image_size=len(image),
+        **fields,
+    )
+    header.context[:] = _context_digest(context, files)
+    return b"".join([bytes(header), *files, arguments, image])
+
+
+def _context_digest(context: Context, files: list[bytes]) -> bytes:
+    """Makes the fingerprint depend on every input, even one that the program never looks at."""
+    hasher = blake3(struct.pack("<QQQ", context.seed, context.epoch_ns, len(context.args)))
+    for word in context.args:
+        hasher.update(os.fsencode(word) + b"\0")
+    for entry, file in zip(files, (context.stdin, *context.files), strict=True):
+        hasher.update(entry + bytes.fromhex(file.blake3))
+    return hasher.digest(Launch.context.size)
+
+
+@functools.lru_cache(maxsize=2)
+def _load(program: bytes, memory: int) -> _Loaded:
+    try:
+        return _load_elf(ELFFile(io.BytesIO(program)), min(memory // 2, _MAX_PROGRAM_END))
+    except (ELFError, LookupError, ValueError, OverflowError, StopIteration) as error:
+        raise BadInput(f"The program is not one that ringprint built: {error!r}") from None
+
+
+def _load_elf(elf: ELFFile, most_bytes: int) -> _Loaded:
+    image = bytearray()
+    fields = {"entry": elf["e_entry"], "tls_size": 0}
+    for segment in elf.iter_segments():
+        address, size = segment["p_vaddr"], segment["p_memsz"]
+        if segment["p_type"] == "PT_TLS":
+            fields["tls_size"] = size + -size % max(segment["p_align"], 8)
+        if segment["p_type"] != "PT_LOAD":
+            continue
+        if (
+            not len(image) <= address - PROGRAM_BASE <= most_bytes
+            or segment["p_filesz"] > most_bytes
+        ):
+            raise BadInput("The program's initialised data does not fit: raise machine.memory.")
+        image += bytes(address - PROGRAM_BASE - len(image)) + segment.data()
+        if segment["p_flags"] & P_FLAGS.PF_W:
+            fields |= {"data_start": address, "data_end": address + size}
+    if fields["data_end"] > _MAX_PROGRAM_END or fields["tls_size"] > _MAX_TLS_SIZE:
+        raise BadInput("The program is past a limit: 2 GiB of globals, or 4 MiB of thread-locals.")
+
+    table = next(s for s in elf.iter_sections() if isinstance(s, SymbolTableSection))
+    values = {symbol.name: symbol["st_value"] for symbol in table.iter_symbols()}
+    return _Loaded(bytes(image), fields | {key: values[name] for key, name in _SYMBOLS.items()})

@@ -1,0 +1,22 @@
+/* The kernel lies in the first 4 MiB. Data is page-aligned away from code, because under TCG a
+   store to a page that holds executed code is a hundred times slower. */
+ENTRY(boot_entry)
+
+PHDRS
+{
+    text PT_LOAD;
+    data PT_LOAD;
+    note PT_NOTE;
+}
+
+SECTIONS
+{
+    . = 1M;
+    .note : { KEEP(*(.note.Xen)) } :text :note
+    .text : { *(.text.hot .text.hot.*) *(.text .text.*) } :text
+    .rodata : { *(.rodata .rodata.*) } :text
+    .data ALIGN(4K) : { *(.data .data.*) } :data
+    .bss : { *(.bss .bss.*) } :data
+    ASSERT(. <= 4M, "the kernel has outgrown its 4 MiB")
+    /DISCARD/ : { *(.comment .eh_frame) }
+}
