@@ -34,6 +34,13 @@ class SharedFile:
         return os.pread(self.file.fileno(), size, offset)
 
 
+def _temporary_file(in_memory: bool) -> IO[bytes]:
+    if sys.platform != "linux":
+        return tempfile.NamedTemporaryFile(prefix="ringprint-")
+    # Without a name, nothing is left behind even if the harness is killed.
+    return os.fdopen(os.memfd_create("ringprint"), "w+b") if in_memory else tempfile.TemporaryFile()
+
+
 class QemuProcess(ExitStack):
     """Make the files and sockets, name them in a command line, and start it."""
 
@@ -43,18 +50,11 @@ class QemuProcess(ExitStack):
         self._far_ends: list[socket.socket] = []
 
     def file(self, chunks: Iterable[bytes] = (), *, in_memory: bool = False) -> SharedFile:
-        file: IO[bytes]
+        file = self.enter_context(_temporary_file(in_memory))
+        path = file.name
         if sys.platform == "linux":
-            # Without a name, nothing is left behind even if the harness is killed.
-            if in_memory:
-                file = self.enter_context(os.fdopen(os.memfd_create("ringprint"), "w+b"))
-            else:
-                file = self.enter_context(tempfile.TemporaryFile())
             path = f"/proc/self/fd/{file.fileno()}"
             self._inherited.append(file.fileno())
-        else:
-            file = self.enter_context(tempfile.NamedTemporaryFile(prefix="ringprint-"))
-            path = file.name
         file.writelines(chunks)
         file.flush()
         return SharedFile(file, path)
