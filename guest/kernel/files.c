@@ -1,5 +1,6 @@
 // Stdin and the scenario's files, read from a device. A replay gets the bytes as inputs instead.
 #include "kernel.h"
+#include "policy.h"
 
 #define MAX_OPEN_FILES 256
 #define FIRST_FILE_DESCRIPTOR 3
@@ -20,14 +21,20 @@ void load_files(uint16_t key, uint64_t offset)
     descriptors[0].file = &files[0];
 }
 
-static bool is_named(const struct launch_file *file, const char *path, size_t length)
+struct resource without_leading_dots(struct resource path)
 {
-    for (; length >= 2 && path[0] == '.' && path[1] == '/'; length -= 2)
-        path += 2;
-    for (size_t index = 0; index < length; index++)
-        if (file->name[index] != path[index])
+    for (; path.length >= 2 && path.name[0] == '.' && path.name[1] == '/'; path.length -= 2)
+        path.name += 2;
+    return path;
+}
+
+static bool is_named(const struct launch_file *file, const char *name, size_t length)
+{
+    struct resource path = without_leading_dots((struct resource){name, length, true});
+    for (size_t index = 0; index < path.length; index++)
+        if (!path.name[index] || file->name[index] != path.name[index])
             return false;
-    return !file->name[length];
+    return !file->name[path.length];
 }
 
 int64_t open_file(const char *path, size_t length, uint64_t flags)
@@ -50,6 +57,19 @@ int64_t open_file(const char *path, size_t length, uint64_t flags)
 static struct descriptor *find(uint64_t number)
 {
     return number < MAX_OPEN_FILES && descriptors[number].file ? &descriptors[number] : NULL;
+}
+
+struct resource resource_of(uint64_t number)
+{
+    static const struct resource streams[] = {
+        {"stdin", 5, false}, {"stdout", 6, false}, {"stderr", 6, false}};
+    if (number < FIRST_FILE_DESCRIPTOR)
+        return streams[number];
+    const struct descriptor *descriptor = find(number);
+    struct resource file = {descriptor ? descriptor->file->name : "", 0, true};
+    while (file.name[file.length])
+        file.length++;
+    return file;
 }
 
 int64_t close_file(uint64_t number)

@@ -1,5 +1,6 @@
 // The order in which the kernel starts.
 #include "kernel.h"
+#include "policy.h"
 
 struct cpu cpus[RP_MAX_CPUS];
 unsigned cpu_count;
@@ -26,6 +27,7 @@ _Noreturn void kernel_main(unsigned index)
         start_clock();
         start_other_cpus();
         load_program();
+        load_policy();
         if (!rp_replaying())
             start_console();
     }

@@ -1,6 +1,7 @@
 // The calls that are not synchronisation. Each is one event, under the kernel's stripe; the
 // program's buffers are copied before and after, since a copy may need the directory.
 #include "kernel.h"
+#include "policy.h"
 
 #define STATUS_ABORTED 134
 
@@ -14,6 +15,7 @@ struct call {
     size_t size;      // of that buffer, then of the bytes that went to or came from a device
     uint16_t channel;
     bool is_incoming;
+    struct resource resource; // named in the event: a path, and under a policy any other
 };
 
 static const uint8_t argument_counts[] = {
@@ -54,6 +56,40 @@ static int prepare(struct call *call)
                         ? program_may_access(call->address, call->size, true)
                         : copy_from_program(call->self, call->buffer, call->address, call->size);
     return is_valid ? 0 : -EFAULT;
+}
+
+// Puts a call that reaches outside the program to the policy, and notes the decision in its event.
+static bool is_permitted(struct call *call)
+{
+    static const struct resource clocks[] = {{"realtime", 8, false}, {"monotonic", 9, false}};
+    struct rp_syscall_entry *entry = &call->entry;
+    struct request request = {.syscall = entry->number, .thread = call->self->id};
+    switch (entry->number) {
+    case RP_SYS_READ:
+    case RP_SYS_WRITE:
+        call->resource = resource_of(entry->arguments[0]);
+        request.size = entry->arguments[2];
+        break;
+    case RP_SYS_OPEN:
+        call->resource.is_file = true;
+        break;
+    case RP_SYS_CLOCK:
+        call->resource = clocks[entry->arguments[0] != 0];
+        break;
+    case RP_SYS_ENTROPY:
+        request.size = entry->arguments[1];
+        break;
+    case RP_SYS_SPAWN:
+        break;
+    default:
+        return true;
+    }
+    request.resource = call->resource;
+    request.clock = entry->clock = launch.epoch_ns + monotonic_ns(call->self);
+    struct decision decision = decide(&request);
+    entry->decision = decision.ruling | decision.guard << GUARD_SHIFT;
+    entry->grant = decision.grant;
+    return decision.ruling == RULING_ALLOWED;
 }
 
 static int64_t fill_with_entropy(struct call *call)
@@ -139,9 +175,9 @@ static void log_call(struct call *call, bool has_path)
         call->buffer[0] ^= aim->value;
     }
     log_syscall(self->log, self, call->entry);
-    if (has_path)
-        log_text(self, (const char *)call->buffer, call->size);
-    else if (RP_RECORDING)
+    if (call->resource.length)
+        log_text(self, call->resource.name, call->resource.length);
+    if (RP_RECORDING && !has_path)
         rp_log_io(self->log, call->channel, call->buffer, call->size);
 }
 
@@ -179,8 +215,12 @@ static int64_t run_call(struct call *call)
         unlock_kernel(self);
         park(self);
     }
-    int64_t result = call->entry.result = error ?: perform(call);
     bool has_path = call->entry.number == RP_SYS_OPEN && !error;
+    if (has_path)
+        call->resource = (struct resource){(const char *)call->buffer, call->size, true};
+    if (rp_rarely(policy) && !is_permitted(call))
+        error = -EACCES;
+    int64_t result = call->entry.result = error ?: perform(call);
     if (call->size && !has_path)
         call->size = max(result, 0);
     log_call(call, has_path);
@@ -204,13 +244,14 @@ int64_t system_call(struct thread *self)
     return run_call(&call);
 }
 
-// The cycle counter is the monotonic clock.
+// The cycle counter is the monotonic clock. It has no way to fail, so a denial reads as zero.
 void emulate_rdtsc(struct thread *self)
 {
     struct call call = {.self = self, .entry = {.number = RP_SYS_CLOCK, .arguments = {1}}};
     if (launch.seeded_scheduler)
         seeded_step(self);
-    uint64_t now = run_call(&call);
+    int64_t result = run_call(&call);
+    uint64_t now = result == -EACCES ? 0 : result;
     self->frame->rax = (uint32_t)now;
     self->frame->rdx = now >> 32;
     self->frame->rip += 2;
