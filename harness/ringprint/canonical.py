@@ -1,10 +1,15 @@
 """Canonical JSON (RFC 8785), and a reader that refuses whatever two parsers could disagree on."""
 
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import rfc8785
-from pydantic import ValidationError
+from blake3 import blake3
+from pydantic import BaseModel, ValidationError
+
+from ringprint.errors import BadInput
+
+Model = TypeVar("Model", bound=BaseModel)
 
 MAX_INTEGER = 2**53 - 1
 
@@ -30,6 +35,41 @@ def loads_exactly(data: bytes) -> Any:
     if dumps(value) != data:
         raise ValueError("it is not canonical JSON")
     return value
+
+
+def validated(model: type[Model], value: Any) -> Model:
+    """Raises ValueError unless `value` is just as the model would write it: "4" is not 4.
+
+    A key with a default may be absent, so adding one leaves earlier files valid.
+    """
+    record = model.model_validate(value)
+    if dumps(record.model_dump(mode="json", by_alias=True, exclude_unset=True)) != dumps(value):
+        raise ValueError("a value has the wrong type or spelling")
+    return record
+
+
+def seal(record: BaseModel) -> bytes:
+    """Canonical JSON with a checksum, which shows damage and authenticates nothing."""
+    body = record.model_dump(mode="json")
+    return dumps({**body, "checksum": _checksum(body)})
+
+
+def unseal(model: type[Model], data: bytes, version: int) -> Model:
+    """Raises ValueError if it is damaged, and BadInput if it is whole but of another version."""
+    body = loads_exactly(data)
+    if not isinstance(body, dict) or body.pop("checksum", None) != _checksum(body):
+        raise ValueError("its checksum is wrong")
+    found = body.get("version")
+    if type(found) is int and found != version:
+        raise BadInput(
+            f"This {model.__name__.lower()} is in format version {found}, and this ringprint "
+            f"reads version {version}. Use the release that made it, or a later one."
+        )
+    return validated(model, body)
+
+
+def _checksum(body: dict[str, Any]) -> str:
+    return blake3(dumps(body)).hexdigest()
 
 
 def reason(error: ValueError) -> str:

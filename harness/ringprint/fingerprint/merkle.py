@@ -32,7 +32,9 @@ class Tree:
         return len(self._levels[0]) // DIGEST_SIZE
 
     def append(self, data: bytes | memoryview) -> None:
-        digest = leaf_hash(self._hash, data)
+        self.append_hash(leaf_hash(self._hash, data))
+
+    def append_hash(self, digest: bytes) -> None:
         for level in self._levels:
             level += digest
             if len(level) % (2 * DIGEST_SIZE):

@@ -1,14 +1,13 @@
 """manifest.json: what a recording holds, with a hash of every other file."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from blake3 import blake3
 from pydantic import Field, model_validator
 
 from ringprint import canonical
 from ringprint.context import Aim, Context, Digest, Record
-from ringprint.errors import BadInput
 from ringprint.layout import COMPONENTS, Lane
 
 VERSION = 1
@@ -42,8 +41,8 @@ class StoredFile(Record):
 
 
 class Manifest(Record):
-    format: Literal["ringprint-recording"] = "ringprint-recording"
-    version: int = VERSION
+    format: Literal["ringprint-recording"]
+    version: int
     context: Context
     sources: tuple[str, ...] = Field(max_length=MAX_SOURCES)  # as the program's DWARF names them
     entries: dict[str, tuple[Count, ...]]  # by lane, then CPU
@@ -81,29 +80,8 @@ class Manifest(Record):
         return self
 
     def encode(self) -> bytes:
-        body = self.model_dump(mode="json")
-        return canonical.dumps({**body, "checksum": _checksum(body)})
+        return canonical.seal(self)
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        """Raises ValueError if it is damaged, and BadInput if it is whole but of another version."""
-        body = canonical.loads_exactly(data)
-        if not isinstance(body, dict) or body.pop("checksum", None) != _checksum(body):
-            raise ValueError("its checksum is wrong")
-        version = body.get("version")
-        if type(version) is int and version != VERSION:
-            raise BadInput(
-                f"The recording is in format version {version}, and this ringprint reads "
-                f"version {VERSION}. Use the release that made it, or a later one."
-            )
-        manifest = cls.model_validate(body)
-        # Validation converts types, so that "4" would pass for 4. A key may be absent only if it
-        # has a default, which is how keys added by later releases leave earlier recordings valid.
-        again = manifest.model_dump(mode="json", exclude_unset=True)
-        if canonical.dumps(again) != canonical.dumps(body) or not {"format", "version"} <= {*body}:
-            raise ValueError("a value is missing or has the wrong type")
-        return manifest
-
-
-def _checksum(body: dict[str, Any]) -> str:
-    return blake3(canonical.dumps(body)).hexdigest()
+        return canonical.unseal(cls, data, VERSION)

@@ -20,6 +20,7 @@ from ringprint.recording.manifest import (
     SCENARIO,
     SOURCES,
     STREAMS,
+    VERSION,
     Manifest,
     StoredFile,
     source_file,
@@ -129,6 +130,8 @@ class RecordingWriter:
             tree = fingerprint_of(self._streams, self._context.hash)
             try:
                 manifest = Manifest(
+                    format="ringprint-recording",
+                    version=VERSION,
                     context=self._context,
                     sources=self._sources,
                     entries={

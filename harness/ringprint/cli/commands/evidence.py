@@ -1,0 +1,196 @@
+"""verify, keygen, sign and prove."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ringprint.cli.command import PATH, Answer, command
+from ringprint.cli.options import force_option
+from ringprint.cli.terminal import Terminal
+from ringprint.errors import BadEvidence, BadInput
+from ringprint.text import printable
+
+if TYPE_CHECKING:
+    from ringprint.evidence import ProvenEvent, Receipt, Verification
+    from ringprint.recording.reader import Progress
+
+_COMPONENTS = ("event", "syscall", "lock", "context", "memory", "registers", "io")
+_STYLES = {"passed": "green", "failed": "bold red", "not_checked": "yellow"}
+_INTEGRITY = {
+    "recording": "every file's hash and the whole tree were recomputed",
+    "proof": "the block and its path lead to the fingerprint below",
+    "receipts": "receipts hold no events",
+}
+_FNV_WARNING = "This fingerprint is FNV. It shows accidents only: anyone can make events that give a chosen one."
+
+
+@command(
+    "ringprint verify bank.rec",
+    "ringprint verify bank.rec --key alice.pub",
+    "ringprint verify event.proof --expect FINGERPRINT",
+    "ringprint verify bank.rec/receipts --key alice.pub --key bob.pub",
+)
+@click.argument("path", type=PATH, metavar="REC_OR_PROOF")
+@click.option(
+    "--key", "keys", type=PATH, metavar="PUBLIC", multiple=True, help="A key that must have signed."
+)
+@click.option("--expect", metavar="FINGERPRINT", help="The fingerprint that it must have.")
+def verify(terminal: Terminal, path: Path, keys: tuple[Path, ...], expect: str | None) -> Answer:
+    """Check that a recording, a proof or a receipt is whole and authentic. Needs no QEMU."""
+    from ringprint import evidence
+
+    trusted = [evidence.load_public_key(key) for key in keys]
+    result = evidence.verify(path, trusted, expect, _progress(terminal))
+    data: dict[str, object] = {
+        "kind": result.kind,
+        "checks": result.checks,
+        "fingerprint": result.fingerprint,
+        "hash": result.hash,
+        "receipts": [receipt_json(receipt) for receipt in result.receipts],
+        "event": _event_json(result.event) if result.event and result.holds else None,
+        "warnings": [_FNV_WARNING] if result.hash == "fnv1a256" else [],
+    }
+    if not terminal.as_json:
+        _show_verification(terminal, result)
+    if result.holds:
+        return Answer(data)
+    message = printable(" ".join(result.problems))
+    click.echo(f"error: {message}", err=True)
+    error = {"kind": BadEvidence.kind, "message": message}
+    return Answer({**data, "error": error}, BadEvidence.exit_code)
+
+
+@command("ringprint keygen alice")
+@click.argument("name", type=PATH)
+def keygen(terminal: Terminal, name: Path) -> Answer:
+    """Make an Ed25519 key pair: NAME.key to keep secret, and NAME.pub to hand out."""
+    from ringprint.evidence import generate_keys
+
+    files = generate_keys(name)
+    terminal.show(
+        f"private key  {printable(files.private)}  (keep it secret)",
+        f"public key   {printable(files.public)}",
+        f"key ID       {files.key_id}",
+    )
+    return Answer(
+        {"private": str(files.private), "public": str(files.public), "key_id": files.key_id}
+    )
+
+
+@command("ringprint sign bank.rec --key alice.key")
+@click.argument("path", type=PATH, metavar="REC")
+@click.option("--key", type=PATH, metavar="PRIVATE", required=True, help="The key to sign with.")
+def sign(terminal: Terminal, path: Path, key: Path) -> Answer:
+    """Add a signed receipt to a recording."""
+    from ringprint import evidence
+    from ringprint.recording import open_recording
+
+    private = evidence.load_private_key(key)
+    recording = open_recording(path, _progress(terminal))
+    receipt = evidence.sign(recording, private)
+    terminal.show(
+        f"fingerprint  {recording.fingerprint}", f"receipt      {printable(receipt.path)}"
+    )
+    return Answer({"fingerprint": recording.fingerprint, "receipt": receipt_json(receipt)})
+
+
+@command("ringprint prove bank.rec --component lock --cpu 1 --event 7 -o event.proof")
+@click.argument("path", type=PATH, metavar="REC")
+@click.option("--component", type=click.Choice(_COMPONENTS), required=True, help="Which part.")
+@click.option("--cpu", type=int, metavar="N", required=True, help="The event's CPU.")
+@click.option("--event", type=int, metavar="ID", required=True, help="Its number on that CPU.")
+@click.option(
+    "-o", "--output", type=PATH, metavar="PROOF", required=True, help="The file to write."
+)
+@force_option
+def prove(
+    terminal: Terminal, path: Path, component: str, cpu: int, event: int, output: Path, force: bool
+) -> Answer:
+    """Write evidence for the block that holds one event, without the other blocks."""
+    from ringprint import evidence
+    from ringprint.evidence.output import write_file
+    from ringprint.recording import open_recording
+
+    if os.path.lexists(output) and not force:
+        raise BadInput(f"{output} already exists. Choose another name, or replace it with --force.")
+    if path.resolve() in output.resolve().parents:
+        raise BadInput(
+            f"{output} is inside the recording, which must not change. Put it elsewhere."
+        )
+    proof = evidence.prove(open_recording(path, _progress(terminal)), component, cpu, event)
+    proven = evidence.check_proof(proof)
+    write_file(output, proof, overwrite=force)
+    check = shlex.join(["ringprint", "verify", str(output), "--expect", proven.fingerprint])
+    terminal.show(
+        f"Wrote {printable(output)}, {len(proof)} bytes. It discloses {proven.disclosed} "
+        f"{component} entries of CPU {cpu}.",
+        f"To check it: {printable(check)}",
+    )
+    return Answer(
+        {"proof": str(output), "fingerprint": proven.fingerprint, "event": _event_json(proven)}
+    )
+
+
+def receipt_json(receipt: "Receipt") -> dict[str, object]:
+    claim = receipt.statement.predicate.model_dump(exclude={"signer"})
+    return {"path": str(receipt.path), "key_id": receipt.envelope.key_id, **claim}
+
+
+def _event_json(event: "ProvenEvent") -> dict[str, object]:
+    keys = ("component", "cpu", "id", "entries", "at_edge", "disclosed")
+    return {key: getattr(event, key) for key in keys}
+
+
+def _progress(terminal: Terminal) -> "Progress":
+    return lambda done, total: terminal.progress(f"Checking the recording: {done / total:.0%}")
+
+
+def _show_verification(terminal: Terminal, result: "Verification") -> None:
+    from rich.text import Text
+
+    notes = {
+        ("integrity", "passed"): _INTEGRITY[result.kind],
+        ("integrity", "not_checked"): _INTEGRITY[result.kind],
+        ("signature", "passed"): "signed by each key given",
+        ("fingerprint", "passed"): "it is the expected one",
+    }
+    if result.holds:
+        notes["fingerprint", "not_checked"] = "--expect checks it"
+        if result.kind == "recording":
+            notes["signature", "not_checked"] = "--key checks it"
+    for name, state in result.checks.items():
+        word = (f"{state.replace('_', ' '):13}", _STYLES[state])
+        terminal.show(Text.assemble(f"{name:13}", word, notes.get((name, state), "")))
+    if result.fingerprint:
+        terminal.show("", f"{result.hash:13}{result.fingerprint}")
+    if result.hash == "fnv1a256":
+        terminal.show(_FNV_WARNING)
+    terminal.show(*map(_receipt_line, result.receipts))
+    if result.event and result.holds:
+        terminal.show(*_event_lines(result.event))
+    if result.holds:
+        terminal.show(
+            "", "Not checked: that a replay reproduces it, or what a policy would decide."
+        )
+
+
+def _receipt_line(receipt: "Receipt") -> str:
+    claim = receipt.statement.predicate
+    line = f"{claim.role:13}key {receipt.envelope.key_id[:16]} signed at {claim.time}"
+    if claim.replay:
+        line += f" that its replay on QEMU {printable(claim.replay.qemu)} matched"
+    return line
+
+
+def _event_lines(event: "ProvenEvent") -> Iterator[str]:
+    yield ""
+    yield f"Event {event.id} of CPU {event.cpu}, in {event.component}:"
+    for entry in event.entries:
+        fields = (f"{name.partition('.')[2]}={text}" for name, text in entry.items())
+        yield "  " + printable(" ".join(fields))
+    if event.at_edge:
+        yield "  The event is at the edge of its block, so it may have more entries than these."

@@ -1,0 +1,157 @@
+"""`verify`: three separate questions about a recording, a proof or receipts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ringprint.errors import BadEvidence, BadInput
+from ringprint.evidence.keys import PublicKey, key_id
+from ringprint.evidence.proofs import MAX_PROOF_BYTES, ProvenEvent, check_proof
+from ringprint.evidence.receipts import Receipt, binding_of, read_receipt, read_receipts
+from ringprint.recording import Recording, open_recording
+from ringprint.recording.files import open_regular
+from ringprint.recording.manifest import RECEIPTS
+from ringprint.recording.reader import Progress, looks_like_recording
+
+Kind = Literal["recording", "proof", "receipts"]
+Result = Literal["passed", "failed", "not_checked"]
+CHECKS = ("integrity", "signature", "fingerprint")
+# Several for each, so that a damaged file is still known for what it was.
+_PROOF_MARKS = (b'{"block":', b'"component_path":', b'"ringprint-proof"')
+_RECEIPT_MARKS = (b'{"payload":', b'"payloadType":', b'"signatures":')
+
+
+@dataclass
+class Verification:
+    kind: Kind
+    checks: dict[str, Result] = field(default_factory=lambda: dict.fromkeys(CHECKS, "not_checked"))
+    problems: list[str] = field(default_factory=list)  # one for each check that failed
+    fingerprint: str | None = None
+    hash: str | None = None
+    recording: Recording | None = None
+    event: ProvenEvent | None = None
+    receipts: list[Receipt] = field(default_factory=list)  # only those signed by the given keys
+
+    @property
+    def holds(self) -> bool:
+        return not self.problems
+
+    @contextmanager
+    def checking(self, name: str) -> Iterator[None]:
+        try:
+            yield
+            self.checks[name] = "passed"
+        except BadEvidence as error:
+            self.checks[name] = "failed"
+            self.problems.append(str(error))
+
+
+def verify(
+    path: Path,
+    keys: Sequence[PublicKey] = (),
+    expect: str | None = None,
+    progress: Progress | None = None,
+) -> Verification:
+    """Each of `keys` must have signed. Evidence that does not hold is reported, not raised."""
+    if expect is not None and not re.fullmatch("[0-9a-fA-F]{64}", expect):
+        raise BadInput(f"{expect!r} is not a fingerprint. Give all 64 hexadecimal digits.")
+    result = Verification(_kind(path))
+    if result.kind == "recording":
+        _verify_recording(result, path, keys, progress)
+    elif result.kind == "proof":
+        _verify_proof(result, path, keys)
+    else:
+        _verify_receipts(result, path, keys)
+    if expect is not None and result.fingerprint is not None:
+        with result.checking("fingerprint"):
+            if result.fingerprint != expect.lower():
+                raise BadEvidence(
+                    f"The fingerprint is {result.fingerprint}, and {expect.lower()} was expected."
+                )
+    return result
+
+
+def authenticate(recording: Recording, keys: Sequence[PublicKey]) -> list[Receipt]:
+    """The recording's receipts by these keys. Raises BadEvidence unless each key has one."""
+    receipts = read_receipts(recording.path / RECEIPTS)
+    binding = binding_of(recording)
+    for receipt in receipts:
+        if receipt.binding != binding:
+            raise BadEvidence(
+                f"The receipt {receipt.path} is for other bytes: the recording was edited after "
+                "it was signed, or the receipt belongs to another."
+            )
+    return _signed_by(keys, receipts, recording.path)
+
+
+def _kind(path: Path) -> Kind:
+    if path.is_file():
+        start = _beginning(path)
+        if any(mark in start for mark in _PROOF_MARKS):
+            return "proof"
+        if any(mark in start for mark in _RECEIPT_MARKS):
+            return "receipts"
+        raise BadInput(f"{path} is not a recording, a proof or a receipt.")
+    if path.is_dir() and not looks_like_recording(path):
+        first = min(path.glob("*.json"), default=None)
+        if first and first.is_file() and _beginning(first).startswith(_RECEIPT_MARKS[0]):
+            return "receipts"
+    return "recording"
+
+
+def _beginning(path: Path) -> bytes:
+    try:
+        with open_regular(path, follow_links=True) as file:
+            return file.read(MAX_PROOF_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise BadInput(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+
+
+def _verify_recording(
+    result: Verification, path: Path, keys: Sequence[PublicKey], progress: Progress | None
+) -> None:
+    with result.checking("integrity"):
+        result.recording = open_recording(path, progress)
+    if recording := result.recording:
+        result.fingerprint, result.hash = recording.fingerprint, recording.context.hash
+        if keys:
+            with result.checking("signature"):
+                result.receipts = authenticate(recording, keys)
+
+
+def _verify_proof(result: Verification, path: Path, keys: Sequence[PublicKey]) -> None:
+    with result.checking("integrity"):
+        data = _beginning(path)
+        if len(data) > MAX_PROOF_BYTES:
+            raise BadEvidence(f"{path} is longer than any proof.")
+        result.event = check_proof(data)
+        result.fingerprint, result.hash = result.event.fingerprint, result.event.hash
+    if keys and result.event:
+        with result.checking("signature"):
+            raise BadEvidence(
+                "A proof carries no signature. Verify a receipt with --key, "
+                "and then the proof with --expect and that receipt's fingerprint."
+            )
+
+
+def _verify_receipts(result: Verification, path: Path, keys: Sequence[PublicKey]) -> None:
+    if not keys:
+        raise BadInput("A receipt shows nothing without its signer's public key. Add --key.")
+    with result.checking("signature"):
+        receipts = read_receipts(path) if path.is_dir() else [read_receipt(path, follow_links=True)]
+        if len({receipt.binding for receipt in receipts}) > 1:
+            raise BadEvidence(f"The receipts in {path} are not all for the same recording.")
+        result.receipts = _signed_by(keys, receipts, path)
+        claim = result.receipts[0].statement.predicate
+        result.fingerprint, result.hash = claim.fingerprint, claim.hash
+
+
+def _signed_by(keys: Sequence[PublicKey], receipts: list[Receipt], path: Path) -> list[Receipt]:
+    for key in keys:
+        if not any(receipt.envelope.is_signed_by(key) for receipt in receipts):
+            state = "no receipt" if receipts else "no receipt at all, so none"
+            raise BadEvidence(f"{path} has {state} signed by the key {key_id(key)[:16]}.")
+    return [each for each in receipts if any(map(each.envelope.is_signed_by, keys))]
