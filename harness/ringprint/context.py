@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
 
 Order = Literal["sync", "memory"]
 Scheduler = Literal["parallel", "seeded"]
@@ -18,6 +18,8 @@ PerturbationKind = Literal[
     "registers",
     "io",
 ]
+Outward = Literal["*", "write", "read", "open", "clock", "entropy", "spawn"]
+GuardKind = Literal["max-bytes", "path-roots"]
 
 MAX_CPUS = 16
 MIN_MEMORY, MAX_MEMORY = 64 << 20, 3 << 30
@@ -27,6 +29,8 @@ MAX_FILES = 63
 MAX_INPUT_BYTES = 1 << 30  # stdin and files together
 MAX_ARGUMENT_BYTES = 64 << 10
 MAX_PATH_BYTES = 255
+MAX_GRANTS, MAX_GUARDS, MAX_ROOTS, MAX_ISSUERS = 64, 16, 16, 64
+MAX_TOKEN_BYTES = 4096
 
 # JSON numbers are exact only up to 2^53 − 1, so these are written as decimal strings.
 U64 = Annotated[int, Field(ge=0, lt=1 << 64), PlainSerializer(str, when_used="json")]
@@ -41,6 +45,46 @@ class InputFile(Record):
     name: str = Field(max_length=MAX_PATH_BYTES)  # as the program opens it; empty for stdin
     size: int = Field(ge=0, le=MAX_INPUT_BYTES)
     blake3: Digest
+
+
+def check_policy_path(path: str) -> str:
+    """Leaves room for the slash that ends a folder's name."""
+    if not 0 < len(path.encode()) < MAX_PATH_BYTES or not path.isprintable():
+        raise ValueError(f"write from 1 to {MAX_PATH_BYTES - 1} bytes of printable text")
+    return path
+
+
+PolicyPath = Annotated[str, AfterValidator(check_policy_path)]
+
+
+class Terms(Record):
+    """What a grant allows. None sets no bound, and times are in nanoseconds since 1970."""
+
+    syscall: Outward
+    resource: PolicyPath
+    thread: Annotated[int, Field(ge=0, lt=1 << 32)] | None
+    not_before: U64 | None
+    expires_at: U64 | None
+    budget: U64 | None
+
+
+class Grant(Record):
+    terms: Terms
+    token: str | None = Field(max_length=MAX_TOKEN_BYTES)  # None if it is written in the policy
+    is_trusted: bool  # these two as they were checked before boot
+    is_authentic: bool
+
+
+class Guard(Record):
+    kind: GuardKind
+    limit: U64
+    roots: tuple[PolicyPath, ...] = Field(max_length=MAX_ROOTS)
+
+
+class Policy(Record):
+    trusted_issuers: tuple[Digest, ...] = Field(max_length=MAX_ISSUERS)  # Ed25519 public keys
+    grants: tuple[Grant, ...] = Field(max_length=MAX_GRANTS)
+    guards: tuple[Guard, ...] = Field(max_length=MAX_GUARDS)
 
 
 class Context(Record):
@@ -60,6 +104,7 @@ class Context(Record):
     epoch_ns: U64  # the real-time clock at the start
     entropy: Literal["real", "seeded"]
     timeout_ms: int = Field(ge=1, le=MAX_TIMEOUT_S * 1000)
+    policy: Policy | None = None
 
     hash: Algorithm
     guest_hash: bool

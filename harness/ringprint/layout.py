@@ -120,6 +120,54 @@ class Reason(Named):
     EXIT = 5
 
 
+class Ruling(Named):
+    """The low byte of a syscall entry's `decision`. Above it is the guard that decided, from 1."""
+
+    NONE = 0
+    ALLOWED = 1
+    NO_GRANT = 2
+    UNTRUSTED_ISSUER = 3
+    BAD_SIGNATURE = 4
+    NOT_YET_VALID = 5
+    EXPIRED = 6
+    WRONG_THREAD = 7
+    OUT_OF_SCOPE = 8
+    TOO_LARGE = 9
+    OUTSIDE_ROOTS = 10
+    GUARD_FAILED = 11
+    BUDGET_SPENT = 12
+
+    @property
+    def reason(self) -> str:
+        return _RULING_REASONS[self]
+
+
+GUARD_SHIFT = 8
+_RULING_REASONS = {
+    Ruling.NONE: "there is no policy",
+    Ruling.ALLOWED: "allowed",
+    Ruling.NO_GRANT: "the policy has no grant",
+    Ruling.UNTRUSTED_ISSUER: "capability has an untrusted issuer",
+    Ruling.BAD_SIGNATURE: "capability has a bad signature",
+    Ruling.NOT_YET_VALID: "capability is not yet valid",
+    Ruling.EXPIRED: "capability has expired",
+    Ruling.WRONG_THREAD: "capability is for another thread",
+    Ruling.OUT_OF_SCOPE: "request is out of the capability's scope",
+    Ruling.TOO_LARGE: "request is for more bytes than max-bytes allows",
+    Ruling.OUTSIDE_ROOTS: "path is outside path-roots",
+    Ruling.GUARD_FAILED: "guard failed: the request names no valid path",
+    Ruling.BUDGET_SPENT: "capability's budget is spent",
+}
+
+
+def decision_text(decision: int) -> str:
+    """A syscall entry's `decision`, in words."""
+    number = decision % (1 << GUARD_SHIFT)
+    if number not in _RULING_REASONS:
+        return f"decision {decision}"
+    return ("denied: " if number > Ruling.ALLOWED else "") + Ruling(number).reason
+
+
 REGISTERS = ("pc", "sp", "rbx", "rbp", "r12", "r13", "r14", "r15")
 
 _FIELDS: dict[Lane, list[Any]] = {

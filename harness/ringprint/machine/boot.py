@@ -11,6 +11,7 @@ from ringprint.layout import Lane
 from ringprint.machine.launch import launch_file
 from ringprint.machine.qemu import Qemu
 from ringprint.machine.structs import LAYOUT_VERSION, Config, Extent, Mode, Perturbation
+from ringprint.policy.image import policy_file
 
 MAX_SCHEDULE_BYTES = (1 << 31) - 1  # of a fw_cfg file
 
@@ -95,6 +96,8 @@ def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
     elif boot.disk:
         yield "disk", [boot.disk]
     yield from ((name, [data]) for name, data in boot.files.items())
+    if context.policy:
+        yield "policy", [policy_file(context.policy)]
     yield "launch", [launch_file(boot.program, context)]
     yield "config", [bytes(config)]
 

@@ -13,6 +13,7 @@ from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from ringprint import canonical
 from ringprint.context import MAX_ARGUMENT_BYTES, MAX_PATH_BYTES, Context
 from ringprint.errors import BadInput
 from ringprint.machine.structs import PROGRAM_BASE, Launch, LaunchFile
@@ -67,6 +68,8 @@ def _context_digest(context: Context, files: list[bytes]) -> bytes:
         hasher.update(os.fsencode(word) + b"\0")
     for entry, file in zip(files, (context.stdin, *context.files), strict=True):
         hasher.update(entry + bytes.fromhex(file.blake3))
+    if context.policy:
+        hasher.update(canonical.dumps(context.policy.model_dump(mode="json")))
     return hasher.digest(Launch.context.size)
 
 

@@ -16,6 +16,7 @@ from ringprint.layout import (
     Reason,
     Sync,
     Syscall,
+    decision_text,
 )
 from ringprint.recording.stream import Stream
 from ringprint.symbols import Symbols
@@ -109,7 +110,8 @@ class Event:
         shown = [_number(value) for value in entry.arguments if entry.number not in _NO_ARGUMENTS]
         if entry.text:
             shown.append(repr(entry.text)[1:])
-        return f"{self.name}({', '.join(shown)}) = {entry.result}"
+        decision = f" ({decision_text(entry.decision)})" if entry.decision else ""
+        return f"{self.name}({', '.join(shown)}) = {entry.result}{decision}"
 
 
 def object_name(operation: int, address: int, symbols: Symbols | None) -> str:
