@@ -13,9 +13,9 @@ SECTIONS
 {
     . = 1M;
     .note : { KEEP(*(.note.Xen)) } :text :note
-    .text : { *(.text.hot .text.hot.*) *(.text .text.*) } :text
+    .text ALIGN(4K) : { *(.text.hot) *(.text .text.*) } :text
     .rodata : { *(.rodata .rodata.*) } :text
-    .data ALIGN(4K) : { *(.data .data.*) } :data
+    .data ALIGN(4K) : { *(.data.settled) *(.data .data.*) } :data
     .bss : { *(.bss .bss.*) } :data
     ASSERT(. <= 4M, "the kernel has outgrown its 4 MiB")
     /DISCARD/ : { *(.comment .eh_frame) }

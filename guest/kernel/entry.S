@@ -19,7 +19,7 @@
     .endr
 .endm
 
-    .text
+    .section .text.hot, "ax"
     .global syscall_entry, return_to_program
 syscall_entry:
     mov %rsp, %gs:GS_USER_STACK
@@ -45,6 +45,7 @@ return_to_program:
     mov 56(%rsp), %rsp
     sysretq
 
+    .text
     .global interrupt_entries // 16 bytes each
     .align 16
 interrupt_entries:

@@ -12,6 +12,7 @@
 
 #define PAGE_SIZE 4096ul
 #define LINE_SIZE 64ul
+#define SWEEPS 4
 #define NEVER UINT64_MAX
 
 // Stacks are 8 MiB apart, and staggered so that their tops do not share entries of QEMU's TLB.
@@ -125,8 +126,9 @@ struct cpu {
     uint8_t (*permits)[2];
 
     uint64_t random;
-    uint32_t polls, claims;
-    struct thread *stack_owner; // whose own stack the permits cover, and how much of it
+    uint32_t polls, claims, sweeps;
+    uint64_t sweep_ends[SWEEPS]; // the lines after the latest claims
+    struct thread *stack_owner;  // whose own stack the permits cover, and how much of it
     uint64_t stack_low, stack_high;
     uint8_t *spare_objects, *spare_objects_end;
 
@@ -175,6 +177,12 @@ RP_INLINE uint64_t next_random(uint64_t *state)
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
     return bits ^ bits >> 31;
 }
+
+// TCG chains jumps only within a page, and looks every return up in a table. So a lock operation
+// is one function, in the same page as the entry, with all that is rare kept out of it.
+#define HOT __attribute__((section(".text.hot")))
+#define INLINED __attribute__((always_inline))
+#define OUTLINED __attribute__((noinline))
 
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))

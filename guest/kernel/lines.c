@@ -31,9 +31,16 @@ static void take_tokens(struct claim *claim, uint32_t wanted)
         rp_acquire(claim->cpu->order, &cpus[__builtin_ctz(wanted)].token);
 }
 
+// A permit reaches into the next line if that is permitted too, so that an access may straddle.
 static void set_permit(struct cpu *cpu, uint64_t line, bool read, bool write)
 {
-    *(uint16_t *)cpu->permits[line] = (read ? LINE_SIZE : 0) | (write ? LINE_SIZE << 8 : 0);
+    uint16_t *permit = (uint16_t *)cpu->permits[line];
+    // Low byte for reading, high byte for writing: 1 where there is a permit.
+    unsigned own = read | write << 8;
+    unsigned before = (permit[-1] >> 6 | permit[-1] >> 7) & 0x101;
+    unsigned after = (permit[1] >> 6 | permit[1] >> 7) & 0x101;
+    permit[0] = (own + (own & after)) * LINE_SIZE;
+    permit[-1] = (before + (before & own)) * LINE_SIZE;
 }
 
 static void restrict_holders(struct claim *claim, uint64_t line, bool may_read)
@@ -77,6 +84,25 @@ static void recall(struct claim *claim, struct thread *self)
     self->lent = false;
 }
 
+// Takes along the next lines that nobody minds. A claim that goes on where an earlier one ended is
+// a sweep over an array, and also takes them from the CPUs that it has stopped anyway.
+static void take_ahead(struct claim *claim, uint64_t first, uint64_t line, bool write)
+{
+    struct cpu *cpu = claim->cpu;
+    unsigned sweep = 0;
+    while (sweep < SWEEPS && cpu->sweep_ends[sweep] - first > 1)
+        sweep++;
+    bool is_sweep = sweep < SWEEPS;
+    uint32_t willing = 1u << cpu->index | (is_sweep ? claim->tokens : 0);
+    for (; line % LINES_AHEAD; line++) {
+        bool is_shared_read = !write && !(directory[line] & EXCLUSIVE);
+        if (directory[line] % EXCLUSIVE & ~willing && !is_shared_read)
+            break;
+        take_line(claim, line, write);
+    }
+    cpu->sweep_ends[is_sweep ? sweep : cpu->sweeps++ % SWEEPS] = line;
+}
+
 static void take_lines(struct claim *claim, uint64_t first, uint64_t end, bool write)
 {
     struct thread *owner = stack_owner(first * LINE_SIZE);
@@ -91,11 +117,8 @@ static void take_lines(struct claim *claim, uint64_t first, uint64_t end, bool w
     if (claim->tokens && cpu->claims++ < JITTERY_CLAIMS && next_random(&cpu->random) % 2)
         set_permit(cpu, first, false, false);
 
-    for (uint64_t line = end; !owner && line % LINES_AHEAD; line++) {
-        if (directory[line] && (write || directory[line] & EXCLUSIVE))
-            break;
-        take_line(claim, line, write);
-    }
+    if (!owner)
+        take_ahead(claim, first, end, write);
 }
 
 static void exchange(struct thread *self, uint64_t first, uint64_t end, bool write, bool jitter)
@@ -128,7 +151,8 @@ static void take_own_stack(struct cpu *cpu, uint64_t first, uint64_t end)
 {
     first &= -LINES_AHEAD;
     end = (end + LINES_AHEAD - 1) & -LINES_AHEAD;
-    memset(cpu->permits[first], LINE_SIZE, (end - first) * sizeof *cpu->permits);
+    memset(cpu->permits[first], 2 * LINE_SIZE, (end - first) * sizeof *cpu->permits);
+    set_permit(cpu, end - 1, true, true);
     cpu->stack_low = min(cpu->stack_low, first);
     cpu->stack_high = max(cpu->stack_high, end);
 }
@@ -148,7 +172,7 @@ void drop_stack_permits(struct cpu *cpu, struct thread *next)
 
 // Afterwards the thread may access the range and its own stack, until its next safepoint. A range
 // that is not the program's is left alone: the access will fault.
-void claim_lines(struct thread *self, uint64_t address, uint64_t size, bool write)
+OUTLINED void claim_lines(struct thread *self, uint64_t address, uint64_t size, bool write)
 {
     uint64_t first = address / LINE_SIZE, end = (address + size + LINE_SIZE - 1) / LINE_SIZE;
     bool is_own_stack = stack_owner(address) == self;

@@ -32,8 +32,8 @@ RP_INLINE uint32_t log_as_is(struct rp_cpu *log, const struct thread *thread, en
     return rp_event(log, kind, clock, &registers, thread->checksum);
 }
 
-static __attribute__((noinline)) uint32_t log_perturbed(struct rp_cpu *log, struct thread *thread,
-                                                        enum rp_lane kind, union rp_clock *clock)
+static OUTLINED uint32_t log_perturbed(struct rp_cpu *log, struct thread *thread, enum rp_lane kind,
+                                       union rp_clock *clock)
 {
     bool flips_register = rp_perturbing(log, RP_PERTURB_REGISTERS);
     if (rp_perturbing(log, RP_PERTURB_MEMORY))
@@ -81,13 +81,13 @@ void log_text(struct thread *thread, const char *text, size_t size)
     }
 }
 
-void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync operation,
-              uint64_t address, int result, uint32_t other)
+INLINED void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync operation,
+                      uint64_t address, int result, uint32_t other)
 {
     if (!RP_RECORDING)
         return;
     uint32_t event = log_event(thread->log, thread, RP_LANE_LOCK, clock);
-    struct rp_lock_entry *entry = rp_append(thread->log, RP_LANE_LOCK, sizeof *entry);
+    struct rp_lock_entry *entry = rp_append_reserved(thread->log, RP_LANE_LOCK, sizeof *entry);
     *entry = (struct rp_lock_entry){event, thread->id, address, operation, result, other};
 }
 
@@ -103,6 +103,6 @@ void log_switch(struct rp_cpu *log, struct thread *previous, struct thread *next
     // Only a perturbation makes an idle CPU switch to nothing.
     struct thread *subject = previous->frame ? previous : next->frame ? next : &threads[0];
     uint32_t event = log_event(log, subject, RP_LANE_CONTEXT, &kernel_clock);
-    struct rp_context_entry *entry = rp_append(log, RP_LANE_CONTEXT, sizeof *entry);
+    struct rp_context_entry *entry = rp_append_reserved(log, RP_LANE_CONTEXT, sizeof *entry);
     *entry = (struct rp_context_entry){event, previous->id, next->id, reason};
 }

@@ -10,7 +10,7 @@ static struct {
     struct rp_stripe stripe;
 } __attribute__((aligned(64))) stripes[STRIPES];
 
-static struct object *new_object(struct cpu *cpu)
+static OUTLINED struct object *new_object(struct cpu *cpu, uint64_t address, unsigned bucket)
 {
     if (cpu->spare_objects + sizeof(struct object) > cpu->spare_objects_end) {
         cpu->spare_objects = allocate(SLAB_SIZE);
@@ -18,10 +18,14 @@ static struct object *new_object(struct cpu *cpu)
     }
     struct object *object = (struct object *)cpu->spare_objects;
     cpu->spare_objects += sizeof *object;
-    return object;
+    object->address = address;
+    object->stripe = &stripes[bucket % STRIPES].stripe;
+    object->holder = object->last_cpu = RP_NONE;
+    object->next = buckets[bucket];
+    return buckets[bucket] = object;
 }
 
-struct object *lock_object(struct thread *self, uint64_t address)
+INLINED struct object *lock_object(struct thread *self, uint64_t address)
 {
     const struct rp_perturbation *aim = &rp_config.perturbation;
     if (RP_RECORDING && rp_rarely(aim->kind == RP_PERTURB_LOCK_ADDRESS) &&
@@ -35,13 +39,7 @@ struct object *lock_object(struct thread *self, uint64_t address)
     for (struct object *object = buckets[bucket]; object; object = object->next)
         if (object->address == address)
             return object;
-
-    struct object *object = new_object(self->cpu);
-    object->address = address;
-    object->stripe = stripe;
-    object->holder = object->last_cpu = RP_NONE;
-    object->next = buckets[bucket];
-    return buckets[bucket] = object;
+    return new_object(self->cpu, address, bucket);
 }
 
 uint32_t holder_of(const struct object *object)

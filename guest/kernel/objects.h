@@ -3,26 +3,28 @@
 
 #include "kernel.h"
 
+// All that a lock operation writes on four CPUs is in the first cache line.
 struct object {
     uint64_t address;
-    struct object *next;
-    struct rp_stripe *stripe; // guards all below but the queue
-    uint32_t holder;          // a thread's id, or RP_NONE
+    uint32_t holder; // a thread's id, or RP_NONE
     uint32_t depth;
     uint32_t readers;
-    uint32_t readers_xor;    // of their ids, which names the reader when there is only one
-    uint32_t count;          // of a semaphore
-    uint32_t size, arrivals; // of a barrier
-    uint32_t last_cpu;       // of the latest acquisition
+    uint32_t last_cpu; // of the latest acquisition
     // Threads that are in the queue or have just left it. A timer changes the queue without this
-    // stripe, so only this count may be looked at before taking the kernel's.
+    // object's stripe, so only this count may be looked at before taking the kernel's.
     uint32_t waiters;
     bool waking;      // a woken thread has yet to try the lock again
     bool had_readers; // so that a release wakes everyone
     bool overtaking;  // by the swap-order perturbation: no other thread has had the lock yet
-    struct queue queue;
+    struct rp_stripe *stripe; // guards all but the queue
     union rp_clock clock;
-};
+
+    struct object *next;
+    uint32_t readers_xor;    // of their ids, which names the reader when there is only one
+    uint32_t count;          // of a semaphore
+    uint32_t size, arrivals; // of a barrier
+    struct queue queue;
+} __attribute__((aligned(64)));
 
 // Takes the stripe of the object at this address, and makes the object if it is new.
 struct object *lock_object(struct thread *self, uint64_t address);

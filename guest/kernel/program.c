@@ -1,7 +1,7 @@
 // Loads the program, and starts its main thread.
 #include "kernel.h"
 
-struct launch launch;
+struct launch launch __attribute__((section(".data.settled"))); // apart from what is written
 
 static uint16_t launch_key;
 static char *arguments;

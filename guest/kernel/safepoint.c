@@ -21,7 +21,7 @@ void set_budget(struct thread *self)
 }
 
 // Reads shared state without its stripe. That is safe because the answer is itself recorded.
-uint32_t live_signals(struct cpu *cpu, bool at_call)
+OUTLINED uint32_t live_signals(struct cpu *cpu, bool at_call)
 {
     uint32_t signals = 0;
     uint32_t requests = rp_peek(cpu->requests);
@@ -48,7 +48,7 @@ uint32_t live_signals(struct cpu *cpu, bool at_call)
     return signals;
 }
 
-void obey_signals(struct thread *self, uint32_t signals)
+OUTLINED void obey_signals(struct thread *self, uint32_t signals)
 {
     if (signals & SIGNAL_STOP)
         park(self);

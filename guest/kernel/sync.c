@@ -13,8 +13,7 @@ RP_INLINE bool is_held(const struct object *object)
     return object->holder != RP_NONE || object->readers;
 }
 
-RP_INLINE int finish(const struct request *request, enum rp_sync operation, int result,
-                     uint32_t other)
+static int finish(const struct request *request, enum rp_sync operation, int result, uint32_t other)
 {
     struct object *object = request->object;
     if (!(request->flags & RP_INTERNAL))
@@ -63,7 +62,7 @@ static void wake(const struct request *request, bool all)
 }
 
 // The swap-order perturbation: stands back until another thread has had the lock.
-static __attribute__((noinline)) void let_another_go_first(const struct request *request)
+static void let_another_go_first(const struct request *request)
 {
     struct thread *self = request->self;
     struct object *object = request->object;
@@ -78,7 +77,7 @@ static __attribute__((noinline)) void let_another_go_first(const struct request 
     rp_stall();
 }
 
-RP_INLINE int acquired(const struct request *request, enum rp_sync operation)
+static int acquired(const struct request *request, enum rp_sync operation)
 {
     struct object *object = request->object;
     uint32_t last_cpu = object->last_cpu;
@@ -90,7 +89,7 @@ RP_INLINE int acquired(const struct request *request, enum rp_sync operation)
     return finish(request, operation, 0, last_cpu);
 }
 
-RP_INLINE int lock(const struct request *request)
+static int lock(const struct request *request)
 {
     struct object *object = request->object;
     struct thread *self = request->self;
@@ -126,7 +125,7 @@ static int read_lock(const struct request *request)
     return acquired(request, RP_SYNC_READ_LOCK);
 }
 
-RP_INLINE int unlock(const struct request *request)
+static int unlock(const struct request *request)
 {
     struct object *object = request->object;
     if (object->holder == request->self->id || request->flags & RP_FORCE) {
@@ -225,8 +224,7 @@ static int initialise(const struct request *request, uint32_t value)
     return finish(request, RP_SYNC_INIT, 0, value);
 }
 
-static __attribute__((noinline)) int64_t operate(struct request *request, uint64_t operation,
-                                                 uint64_t value)
+static int64_t operate(struct request *request, uint64_t operation, uint64_t value)
 {
     struct object *object = request->object;
     switch (operation) {
@@ -234,6 +232,10 @@ static __attribute__((noinline)) int64_t operate(struct request *request, uint64
         return initialise(request, value);
     case RP_SYNC_DESTROY:
         return finish(request, operation, is_held(object) ? -EBUSY : 0, RP_NONE);
+    case RP_SYNC_LOCK:
+        return lock(request);
+    case RP_SYNC_UNLOCK:
+        return unlock(request);
     case RP_SYNC_READ_LOCK:
         return read_lock(request);
     case RP_SYNC_WAIT:
@@ -263,12 +265,24 @@ static uint64_t monotonic_deadline(uint64_t deadline, uint32_t flags)
     return min(max(deadline, epoch) - epoch, NEVER - 1);
 }
 
-int64_t synchronise(struct thread *self)
+static OUTLINED int64_t operate_slowly(struct thread *self, struct object *object)
+{
+    const struct frame *frame = self->frame;
+    struct request request = {self, object, frame->rdx, NEVER};
+    if (request.flags & RP_TIMED)
+        request.deadline = monotonic_deadline(frame->r10, request.flags);
+    self->awaited_by = frame->rax;
+    int64_t result = operate(&request, frame->rax, frame->rsi);
+    unlock_object(self, request.object);
+    return result;
+}
+
+INLINED int64_t synchronise(struct thread *self)
 {
     const struct frame *frame = self->frame;
     uint64_t operation = frame->rax, address = frame->rdi;
-    self->awaited_by = operation;
     if (rp_rarely(operation >= RP_SYNC_START && operation <= RP_SYNC_THREAD_EXIT)) {
+        self->awaited_by = operation;
         self->awaited = address;
         return thread_operation(self, operation, address, frame->rsi);
     }
@@ -277,12 +291,24 @@ int64_t synchronise(struct thread *self)
         !program_may_access(address, 1, true))
         fault_at(self, address);
 
-    struct request request = {self, lock_object(self, address), frame->rdx, NEVER};
-    if (rp_rarely(request.flags & RP_TIMED))
-        request.deadline = monotonic_deadline(frame->r10, request.flags);
-    int64_t result = operation == RP_SYNC_LOCK     ? lock(&request)
-                     : operation == RP_SYNC_UNLOCK ? unlock(&request)
-                                                   : operate(&request, operation, frame->rsi);
-    unlock_object(self, request.object);
-    return result;
+    struct object *object = lock_object(self, address);
+    uint32_t other = RP_NONE;
+    if (rp_rarely(frame->rdx || rp_config.perturbation.kind))
+        return operate_slowly(self, object);
+    // What `lock` and `unlock` come to when nobody has to wait or be woken.
+    if (operation == RP_SYNC_LOCK && !is_held(object)) {
+        object->holder = self->id;
+        object->depth = 1;
+        other = object->last_cpu;
+        object->last_cpu = self->log->index;
+    } else if (operation == RP_SYNC_UNLOCK && object->holder == self->id && object->depth == 1 &&
+               (!object->waiters || (object->waking && !object->had_readers))) {
+        object->holder = RP_NONE;
+        object->depth = 0;
+    } else {
+        return operate_slowly(self, object);
+    }
+    log_sync(self, &object->clock, operation, address, 0, other);
+    unlock_object(self, object);
+    return 0;
 }

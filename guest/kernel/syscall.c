@@ -232,7 +232,7 @@ static int64_t run_call(struct call *call)
     return call->entry.result;
 }
 
-int64_t system_call(struct thread *self)
+OUTLINED int64_t system_call(struct thread *self)
 {
     const struct frame *frame = self->frame;
     // The numbers past RP_SYS_GROW mark the kernel's own events, which a program cannot forge.

@@ -17,12 +17,15 @@ RP_INLINE void note_entry(struct thread *self, uint64_t pc)
 }
 
 // Returns whether it changed callee-saved registers in the frame.
-bool on_syscall(struct thread *self)
+HOT bool on_syscall(struct thread *self)
 {
     struct frame *frame = self->frame;
     uint32_t hook = self->block->hook;
-    uint64_t address = self->block->address;
-    self->block->hook = 0;
+    uint64_t address = 0;
+    if (hook) {
+        address = self->block->address;
+        self->block->hook = 0;
+    }
     note_entry(self, frame->rip - 2);
 
     struct cpu *cpu = self->cpu;
@@ -44,7 +47,7 @@ bool on_syscall(struct thread *self)
         claim_lines(self, 0, 0, false);
     if (hook)
         set_budget(self);
-    return rp_perturbed;
+    return rp_config.perturbation.kind == RP_PERTURB_REGISTERS;
 }
 
 static enum cause page_fault_cause(uint64_t address)

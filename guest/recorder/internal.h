@@ -3,6 +3,8 @@
 
 #include "recorder.h"
 
+#define RP_SLOW __attribute__((noinline)) // the rare half of an inline function
+
 extern unsigned rp_running;
 extern const int64_t rp_never; // a word to wait on for ever, with a value above 0
 

@@ -17,7 +17,7 @@ static void log_entry(struct rp_cpu *cpu, unsigned kind, uint32_t operand)
         (struct rp_schedule_entry){steps, operand << RP_SCHEDULE_SHIFT | kind};
 }
 
-void rp_log_edge(struct rp_cpu *cpu, int64_t stamp)
+RP_SLOW void rp_log_edge(struct rp_cpu *cpu, int64_t stamp)
 {
     unsigned source = stamp % RP_MAX_CPUS;
     int64_t advance = (stamp >> RP_STAMP_SHIFT) - (cpu->known[source] >> RP_STAMP_SHIFT);
@@ -27,7 +27,7 @@ void rp_log_edge(struct rp_cpu *cpu, int64_t stamp)
     log_entry(cpu, source, advance);
 }
 
-void rp_log_signal(struct rp_cpu *cpu, uint32_t bits)
+RP_SLOW void rp_log_signal(struct rp_cpu *cpu, uint32_t bits)
 {
     log_entry(cpu, RP_SCHEDULE_SIGNAL, bits);
 }
@@ -86,7 +86,7 @@ static void step_off_schedule(struct rp_cpu *cpu)
 
 // A replay that has diverged may meet an entry at the wrong kind of step. It goes on as well as it
 // can, since a changed event says more than a missing one, but never past its recorded end.
-uint32_t rp_follow_schedule(struct rp_cpu *cpu, struct rp_stripe *stripe)
+RP_SLOW uint32_t rp_follow_schedule(struct rp_cpu *cpu, struct rp_stripe *stripe)
 {
     uint32_t signals = 0;
     for (; cpu->position >= cpu->due && !rp_off_schedule; read_entry(cpu)) {

@@ -49,6 +49,8 @@ struct rp_feed {
 struct rp_cpu {
     uint32_t index;
     uint32_t events;
+    uint32_t events_end; // the first event that the open part has no room for
+    uint32_t clock_words;
     int64_t position;
     int64_t due;                // the position of the next schedule entry; never, in a recording
     int64_t known[RP_MAX_CPUS]; // stamps that earlier edges already imply; all, in a replay
@@ -167,21 +169,63 @@ void rp_leave_schedule(struct rp_cpu *cpu);
 
 void rp_ship(struct rp_cpu *cpu);
 
-// Room for one entry, which the caller fills completely before its next call to the recorder.
-RP_INLINE void *rp_append(struct rp_cpu *cpu, enum rp_lane lane, size_t size)
+// Room for the one lock or context entry of the event just logged, which always has it.
+RP_INLINE void *rp_append_reserved(struct rp_cpu *cpu, enum rp_lane lane, size_t size)
 {
-    if (rp_rarely(cpu->lanes[lane].next + size > cpu->lanes[lane].end))
-        rp_ship(cpu);
     uint8_t *entry = cpu->lanes[lane].next;
     cpu->lanes[lane].next = entry + size;
     return entry;
 }
 
+// Room for one entry, which the caller fills completely before its next call to the recorder.
+RP_INLINE void *rp_append(struct rp_cpu *cpu, enum rp_lane lane, size_t size)
+{
+    if (rp_rarely(cpu->lanes[lane].next + size > cpu->lanes[lane].end))
+        rp_ship(cpu);
+    return rp_append_reserved(cpu, lane, size);
+}
+
+// The later of two pairs of times, with no branch: under TCG, each ends a translation block.
+RP_INLINE uint64_t rp_later(uint64_t a, uint64_t b)
+{
+    uint32_t low = (uint32_t)a > (uint32_t)b ? a : b;
+    return (a > b ? a : b) >> 32 << 32 | low;
+}
+
+RP_INLINE void rp_stamp(struct rp_cpu *cpu, union rp_clock *shared, uint64_t *entry, unsigned words)
+{
+    for (unsigned word = 0; word < words; word++)
+        entry[word] = shared->words[word] = cpu->clock.words[word] =
+            rp_later(cpu->clock.words[word], shared->words[word]) + (word == 0);
+}
+
+// Makes room for the next event, and returns its ID.
+uint32_t rp_prepare_event(struct rp_cpu *cpu);
+
 // Logs an event, and returns its number for the entries that the caller then appends to the lane
 // `kind`. The event comes after all that `shared` has seen, and `shared`, whose stripe the caller
 // holds, sees it.
-uint32_t rp_event(struct rp_cpu *cpu, enum rp_lane kind, union rp_clock *shared,
-                  const struct rp_registers_entry *registers, uint64_t checksum);
+RP_INLINE uint32_t rp_event(struct rp_cpu *cpu, enum rp_lane kind, union rp_clock *shared,
+                            const struct rp_registers_entry *registers, uint64_t checksum)
+{
+    uint32_t number = cpu->events, index = cpu->index, words = cpu->clock_words;
+    uint64_t id = rp_rarely(number >= cpu->events_end) ? rp_prepare_event(cpu) : number;
+    cpu->events = cpu->clock.times[1 + index] = number + 1;
+
+    uint64_t *entry = rp_append_reserved(cpu, RP_LANE_EVENT, 8 + words * 8);
+    entry[0] = kind | index << 16 | id << 32;
+    if (__builtin_expect(words == 3, 1)) // the default of four CPUs, unrolled
+        rp_stamp(cpu, shared, entry + 1, 3);
+    else
+        rp_stamp(cpu, shared, entry + 1, words);
+
+    *(struct rp_registers_entry *)rp_append_reserved(cpu, RP_LANE_REGISTERS, 64) = *registers;
+    uint64_t *memory = rp_append_reserved(cpu, RP_LANE_MEMORY, sizeof(struct rp_memory_entry));
+    memory[0] = number;
+    memory[1] = checksum;
+    return number;
+}
+
 void rp_merge(union rp_clock *into, const union rp_clock *from);
 // Add to the event last logged.
 void rp_log_io(struct rp_cpu *cpu, uint16_t channel, const void *bytes, size_t size);

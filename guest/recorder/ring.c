@@ -3,19 +3,23 @@
 
 #define HEADER_ROOM 128
 
-// Sixty-fourths of a part. Every event needs room in event, memory and registers.
+// Thirty-seconds of a part, for the lanes in which an event can take any amount of room. The rest
+// goes to the other lanes, which all hold the same number of entries.
 static const uint8_t shares[RP_LANES] = {
-    [RP_LANE_EVENT] = 11,  [RP_LANE_SYSCALL] = 6,  [RP_LANE_LOCK] = 8,
-    [RP_LANE_CONTEXT] = 3, [RP_LANE_MEMORY] = 5,   [RP_LANE_REGISTERS] = 20,
-    [RP_LANE_IO] = 4,      [RP_LANE_SCHEDULE] = 4, [RP_LANE_INPUT] = 3,
+    [RP_LANE_SYSCALL] = 3,
+    [RP_LANE_IO] = 2,
+    [RP_LANE_SCHEDULE] = 2,
+    [RP_LANE_INPUT] = 1,
 };
 
 size_t rp_entry_size(enum rp_lane lane)
 {
-    static const uint8_t sizes[RP_STATE_LANES] = {
+    static const uint8_t sizes[RP_LANES] = {
         [RP_LANE_SYSCALL] = sizeof(struct rp_syscall_entry),
         [RP_LANE_LOCK] = sizeof(struct rp_lock_entry),
         [RP_LANE_CONTEXT] = sizeof(struct rp_context_entry),
+        [RP_LANE_MEMORY] = sizeof(struct rp_memory_entry),
+        [RP_LANE_REGISTERS] = sizeof(struct rp_registers_entry),
     };
     return lane == RP_LANE_EVENT ? rp_event_size() : sizes[lane];
 }
@@ -28,19 +32,27 @@ static struct rp_part *open_part(const struct rp_cpu *cpu)
 static void start_part(struct rp_cpu *cpu)
 {
     struct rp_part *part = open_part(cpu);
-    uint32_t share = (rp_config.ring_size / 2 - HEADER_ROOM) / 64 & ~7u;
-    uint32_t offset = HEADER_ROOM;
+    uint32_t rest = rp_config.ring_size / 2 - HEADER_ROOM, share = rest / 32 & ~7u, per_event = 0;
+    for (unsigned lane = 0; lane < RP_LANES; lane++) {
+        rest -= shares[lane] * share;
+        per_event += shares[lane] ? 0 : rp_entry_size(lane);
+    }
+    uint32_t offset = HEADER_ROOM, events = rest / per_event;
     for (unsigned lane = 0; lane < RP_LANES; lane++) {
         part->offset[lane] = offset;
         cpu->lanes[lane].next = (uint8_t *)part + offset;
-        offset += shares[lane] * share;
+        offset += shares[lane] ? shares[lane] * share : events * rp_entry_size(lane);
         cpu->lanes[lane].end = (uint8_t *)part + offset;
     }
+    // To swap IDs, every event takes the slow path.
+    bool swaps = rp_config.perturbation.kind == RP_PERTURB_SWAP_EVENTS;
+    cpu->events_end = swaps ? 0 : cpu->events + events;
 }
 
 void rp_open_ring(struct rp_cpu *cpu, uint8_t *ring)
 {
     cpu->ring = ring;
+    cpu->clock_words = rp_event_size() / 8 - 1;
     start_part(cpu);
 }
 

@@ -3,7 +3,7 @@
 
 __attribute__((used, retain)) const uint32_t rp_layout_version = RP_LAYOUT_VERSION;
 
-struct rp_config rp_config;
+struct rp_config rp_config __attribute__((aligned(64))); // apart from what is written
 struct rp_cpu rp_cpus[RP_MAX_CPUS];
 unsigned rp_running;
 bool rp_perturbed;

@@ -81,7 +81,7 @@ static void wake(struct rp_cpu *cpu)
         rp_port_wake(cpu->index);
 }
 
-void rp_wake_waiters(struct rp_stripe *stripe)
+RP_SLOW void rp_wake_waiters(struct rp_stripe *stripe)
 {
     for (uint32_t waiters = rp_peek(stripe->waiters); waiters; waiters &= waiters - 1) {
         struct rp_cpu *waiter = &rp_cpus[__builtin_ctz(waiters)];
@@ -152,7 +152,7 @@ void rp_wait(struct rp_cpu *cpu, struct rp_stripe *stripe, const int64_t *word, 
         __atomic_fetch_and(&stripe->waiters, ~(1u << cpu->index), __ATOMIC_SEQ_CST);
 }
 
-int64_t rp_contend(struct rp_cpu *cpu, struct rp_stripe *stripe)
+RP_SLOW int64_t rp_contend(struct rp_cpu *cpu, struct rp_stripe *stripe)
 {
     for (;;) {
         rp_wait(cpu, stripe, &stripe->stamp, 0);
