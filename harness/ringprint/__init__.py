@@ -1,1 +1,65 @@
-"""Record a parallel program on QEMU, replay it, and verify the replay by Merkle fingerprint."""
+"""Record a parallel program on QEMU, replay it, and verify the replay by Merkle fingerprint.
+
+docs/python.md describes the names here. They are imported on first use, so that a command pays
+only for what it needs.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from ringprint.errors import BadEvidence, BadInput, NoAnswer, RingprintError
+
+if TYPE_CHECKING:
+    from ringprint.operations.doctor import doctor
+    from ringprint.operations.execution import Execution
+    from ringprint.operations.images import build_images
+    from ringprint.operations.reading import diff, load_recording
+    from ringprint.operations.record import record
+    from ringprint.operations.replay import Replayed, replay
+    from ringprint.operations.run import ScenarioResult, run
+    from ringprint.scenario import Scenario, load_scenario
+
+# No name here may also be that of a module of this package, which would replace it on import.
+_HOMES = {
+    "Execution": "operations.execution",
+    "Replayed": "operations.replay",
+    "Scenario": "scenario",
+    "ScenarioResult": "operations.run",
+    "build_images": "operations.images",
+    "diff": "operations.reading",
+    "doctor": "operations.doctor",
+    "load_recording": "operations.reading",
+    "load_scenario": "scenario",
+    "record": "operations.record",
+    "replay": "operations.replay",
+    "run": "operations.run",
+}
+
+__all__ = [
+    "BadEvidence",
+    "BadInput",
+    "Execution",
+    "NoAnswer",
+    "Replayed",
+    "RingprintError",
+    "Scenario",
+    "ScenarioResult",
+    "build_images",
+    "diff",
+    "doctor",
+    "load_recording",
+    "load_scenario",
+    "record",
+    "replay",
+    "run",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'ringprint' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"ringprint.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

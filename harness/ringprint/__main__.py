@@ -1,0 +1,6 @@
+"""Makes `python -m ringprint` the same as `ringprint`."""
+
+from ringprint.cli import main
+
+if __name__ == "__main__":
+    main()

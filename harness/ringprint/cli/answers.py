@@ -1,0 +1,88 @@
+"""Results as the JSON objects that docs/commands.md describes."""
+
+from dataclasses import asdict
+from typing import Any
+
+from ringprint.compare import Comparison
+from ringprint.errors import RingprintError
+from ringprint.operations.execution import Execution
+from ringprint.operations.replay import Replayed
+from ringprint.operations.run import CaseResult, ScenarioResult
+from ringprint.recording import Recording, Summary
+
+_DIVERGENCE_KEYS = ("cpu", "id", "thread", "field", "recorded", "replayed", "file", "line")
+
+
+def recording_json(recording: Recording) -> dict[str, Any]:
+    aim = recording.manifest.aim
+    return {
+        **_run_json(recording, recording.summary),
+        "replay_of": recording.manifest.replay_of,
+        "perturbation": aim and aim.model_dump(mode="json"),
+    }
+
+
+def execution_json(execution: Execution) -> dict[str, Any]:
+    return {**_run_json(execution, execution), "guest_seconds": execution.guest_seconds}
+
+
+def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    first = comparison.first_divergence
+    return {
+        "verdict": comparison.verdict,
+        "differs": comparison.differs,
+        "first_divergence": first and {key: getattr(first, key) for key in _DIVERGENCE_KEYS},
+    }
+
+
+def replayed_json(replayed: Replayed) -> dict[str, Any]:
+    return {
+        **execution_json(replayed.execution),
+        **comparison_json(replayed.comparison),
+        "perturbation": replayed.aim and replayed.aim.model_dump(mode="json"),
+        "advice": replayed.advice,
+    }
+
+
+def scenario_json(result: ScenarioResult) -> dict[str, Any]:
+    recorded = execution_json(result.recorded) if result.recorded else {"recording": None}
+    return {
+        "name": result.scenario.name,
+        "passed": result.passed,
+        **recorded,
+        "expectations": [asdict(check) for check in result.checks],
+        "cases": [_case_json(case) for case in result.cases],
+        **error_json(result.error),
+    }
+
+
+def error_json(error: RingprintError | None) -> dict[str, Any]:
+    return {"error": {"kind": error.kind, "message": str(error)}} if error else {}
+
+
+def _case_json(result: CaseResult) -> dict[str, Any]:
+    replayed = replayed_json(result.replayed)
+    shown = ("fingerprint", "state", "components", "recording", "perturbation", "advice")
+    return {
+        "name": result.case.title,
+        "expected": result.case.expected,
+        **comparison_json(result.replayed.comparison),
+        "passed": result.check.passed,
+        **{key: replayed[key] for key in shown},
+    }
+
+
+def _run_json(run: Recording | Execution, summary: Summary | Execution) -> dict[str, Any]:
+    return {
+        "recording": run.path and str(run.path),
+        "fingerprint": run.fingerprint,
+        "state": run.state,
+        "components": run.components,
+        "events": summary.events,
+        "lock_events": summary.lock_events,
+        "handoffs": summary.handoffs,
+        "outcome": asdict(summary.outcome),
+        "output": summary.output,
+        "stderr": summary.stderr,
+        "context": run.context.model_dump(mode="json"),
+    }

@@ -1,0 +1,145 @@
+"""Finds the command, runs it, and turns however it ends into output and an exit status."""
+
+import contextlib
+import importlib
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from ringprint.cli.command import Answer, Command, shared_options, split_arguments
+from ringprint.cli.terminal import Terminal
+from ringprint.errors import BadInput, NoAnswer, RingprintError
+
+# Each command, and the module of ringprint.cli.commands that defines a function of its name.
+# Modules are imported on demand, and leave heavy imports to their functions.
+COMMANDS = {
+    "run": "scenarios",
+    "record": "scenarios",
+    "replay": "recordings",
+    "diff": "recordings",
+    "show": "recordings",
+    "build": "scenarios",
+    "doctor": "setup",
+    "new": "setup",
+    "completion": "setup",
+    "verify": "evidence",
+    "keygen": "evidence",
+    "sign": "evidence",
+    "prove": "evidence",
+}
+
+
+class _Commands(click.Group):
+    format_epilog = Command.format_epilog
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"ringprint.cli.commands.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    params=shared_options(),
+    epilog="ringprint run paper\nringprint run prog.c",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="ringprint", message="ringprint %(version)s")
+def ringprint() -> None:
+    """Record a threaded C program on QEMU, replay it, and compare the two by fingerprint.
+
+    Exit status: 0 yes, 1 no, 2 bad input, 3 no answer, 20 evidence that does not hold.
+    """
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, _interrupt)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    status = execute(sys.argv[1:])
+    _ignore_interrupts()
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would flush again on its way out, and change the status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Runs one command line, and returns its exit status."""
+    # Read ahead of click, so that a usage error is reported in the form that was asked for.
+    own, _ = split_arguments(arguments)
+    terminal = Terminal(as_json="--json" in own, verbose="--verbose" in own)
+    name = next((word for word in own if word in COMMANDS), "usage")
+    try:
+        try:
+            answer = _dispatch(arguments, terminal)
+            terminal.finish(name, answer.exit_code, answer.data)
+            return answer.exit_code
+        except BrokenPipeError:
+            raise
+        except (Exception, KeyboardInterrupt) as cause:
+            if terminal.verbose:
+                traceback.print_exc()
+            error = _explained(cause)
+            terminal.fail(name, error)
+            return error.exit_code
+    except (OSError, KeyboardInterrupt):  # nobody is reading
+        return NoAnswer.exit_code
+
+
+def _dispatch(arguments: Sequence[str], terminal: Terminal) -> Answer:
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed if terminal.as_json else sys.stdout), terminal:
+        result = ringprint.main(list(arguments), "ringprint", standalone_mode=False, obj=terminal)
+    # --help and --version print, and end with a bare status.
+    return result if isinstance(result, Answer) else Answer({"text": printed.getvalue()}, result)
+
+
+def _explained(error: BaseException) -> RingprintError:
+    match error:
+        case RingprintError():
+            return error
+        case click.exceptions.NoArgsIsHelpError():
+            return BadInput(f"Name a command.\n\n{error.format_message()}")
+        case click.UsageError():
+            command = error.ctx.command_path if error.ctx else "ringprint"
+            return BadInput(f"{error.format_message()}\nSee: {command} --help")
+        case KeyboardInterrupt() | click.Abort():
+            return NoAnswer("Interrupted before there was an answer.")
+        case OSError():
+            place = f": {error.filename}" if error.filename else ""
+            return NoAnswer(f"{error.strerror or error}{place}. Put that right, and run it again.")
+        case MemoryError():
+            return NoAnswer("This machine ran out of memory.")
+    return NoAnswer(
+        f"ringprint failed, through a fault of its own: {type(error).__name__}: {error}\n"
+        "--verbose shows the traceback, for a bug report."
+    )
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    _ignore_interrupts()  # so that a second Ctrl-C cannot cut the clean-up short
+    raise KeyboardInterrupt
+
+
+def _ignore_interrupts() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)

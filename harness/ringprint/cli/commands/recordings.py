@@ -1,0 +1,107 @@
+"""The commands that take a recording."""
+
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+
+import click
+
+import ringprint
+from ringprint.cli.command import PATH, Answer, command
+from ringprint.cli.options import force_option, transport_option
+from ringprint.cli.terminal import Terminal
+from ringprint.errors import BadInput
+
+
+@command(
+    "ringprint replay bank.rec",
+    "ringprint replay bank.rec --perturb lock-address:index=3,delta=0x40 -o moved.rec",
+)
+@click.argument("recording", metavar="REC", type=PATH)
+@click.option("--output", "-o", type=PATH, metavar="REC2", help="Keep the replay as a recording.")
+@force_option
+@click.option(
+    "--perturb",
+    metavar="KIND[:KEY=VALUE,...]",
+    help="Plant a fault: swap-events, swap-order, lock-address, syscall-result, context-switch, "
+    "memory, registers or io.",
+)
+@click.option("--parallel", is_flag=True, help="Run all CPUs at once, not one at a time.")
+@transport_option
+def replay(
+    terminal: Terminal,
+    recording: Path,
+    output: Path | None,
+    force: bool,
+    perturb: str | None,
+    parallel: bool,
+    transport: str | None,
+) -> Answer:
+    """Run it a second time, and compare the fingerprints."""
+    from ringprint.cli.answers import replayed_json
+
+    replayed = ringprint.replay(
+        recording,
+        output,
+        perturb=perturb,
+        parallel=parallel,
+        transport=transport,
+        force=force,
+        progress=terminal.progress,
+    )
+    if not terminal.as_json:
+        from ringprint.cli.views.comparisons import replayed_view
+
+        terminal.show(*replayed_view(replayed, recording))
+    return Answer(replayed_json(replayed), int(replayed.verdict != "match"))
+
+
+@command("ringprint diff bank.rec moved.rec")
+@click.argument("first", metavar="REC", type=PATH)
+@click.argument("second", metavar="REC2", type=PATH)
+def diff(terminal: Terminal, first: Path, second: Path) -> Answer:
+    """Find where two recordings first differ."""
+    from ringprint.cli.answers import comparison_json
+    from ringprint.operations.excerpt import excerpt
+
+    old, new = (ringprint.load_recording(at, progress=terminal.progress) for at in (first, second))
+    comparison = ringprint.diff(old, new)
+    if not terminal.as_json:
+        from ringprint.cli.views.comparisons import diff_view
+
+        terminal.show(*diff_view(comparison, excerpt(old, comparison.first_divergence, new)))
+    changes = [asdict(change) for change in comparison.context_changes]
+    data = {**comparison_json(comparison), "context_changes": changes}
+    return Answer(data, int(comparison.verdict != "match"))
+
+
+@command("ringprint show bank.rec", "ringprint show bank.rec --events --cpu 2 --limit 20")
+@click.argument("path", metavar="REC", type=PATH)
+@click.option("--events", is_flag=True, help="List the events, by Lamport time and then CPU.")
+@click.option("--cpu", type=click.IntRange(0), metavar="N", help="List only this CPU's events.")
+@click.option("--limit", type=click.IntRange(0), metavar="N", help="List only the first N.")
+def show(
+    terminal: Terminal, path: Path, events: bool, cpu: int | None, limit: int | None
+) -> Answer:
+    """Say what a recording holds."""
+    from ringprint.cli.answers import recording_json
+    from ringprint.operations.excerpt import event_line
+
+    recording = ringprint.load_recording(path, progress=terminal.progress)
+    if cpu is not None and cpu >= recording.context.cpus:
+        raise BadInput(f"There is no CPU {cpu}. The last one is {recording.context.cpus - 1}.")
+    data = recording_json(recording)
+    if not terminal.as_json:
+        from ringprint.cli.views.runs import recording_view
+
+        terminal.show(*recording_view(recording))
+    if events or cpu is not None or limit is not None:
+        chosen = recording.events() if cpu is None else recording.events_of(cpu)
+        lines = (event_line(recording, event) for event in islice(chosen, limit))
+        if terminal.as_json:
+            data["event_list"] = map(vars, lines)
+        else:
+            from ringprint.cli.views.runs import event_listing
+
+            terminal.list(event_listing(lines))
+    return Answer(data)

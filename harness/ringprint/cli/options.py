@@ -1,0 +1,88 @@
+"""Options that several commands share. The scenario's model checks their values, not click."""
+
+import os
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from ringprint.cli.command import PATH
+from ringprint.errors import BadInput
+from ringprint.resources import SCENARIOS
+
+if TYPE_CHECKING:
+    from ringprint.scenario import Scenario
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _choice(name: str, choices: str, text: str) -> Callable[[Function], Function]:
+    def complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+        return [choice for choice in choices.split("|") if choice.startswith(start)]
+
+    return click.option(name, metavar=choices, help=text, shell_complete=complete)
+
+
+def complete_scenario(
+    ctx: click.Context, param: click.Parameter, start: str
+) -> list[CompletionItem]:
+    """Files, or failing that the bundled names."""
+    bundled = sorted(path.stem for path in SCENARIOS.glob("*.toml") if path.stem.startswith(start))
+    if bundled and not any(name.startswith(start) for name in os.listdir()):  # noqa: PTH208
+        return [CompletionItem(name) for name in bundled]
+    return [CompletionItem(start, type="file")]
+
+
+force_option = click.option("--force", is_flag=True, help="Replace what an earlier run wrote.")
+transport_option = _choice("--transport", "shared|qmp|serial", "How events leave the guest.")
+jobs_option = click.option(
+    "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Processes to use."
+)
+_SCENARIO_OPTIONS = [
+    click.option("--cpus", metavar="N", help="Virtual CPUs, 1 to 16."),
+    click.option("--memory", metavar="SIZE", help="The guest's memory, such as 512M."),
+    click.option("--ring", metavar="SIZE", help="Each CPU's event ring, such as 2M."),
+    _choice("--order", "memory|sync", "Order every access, or only synchronisation."),
+    _choice("--scheduler", "parallel|seeded", "Truly parallel, or a function of the seed."),
+    click.option("--seed", metavar="N", help="For the seeded scheduler and seeded entropy."),
+    click.option("--clock", metavar="real|TIME", help="The date and time at the start."),
+    _choice("--entropy", "real|seeded", "Where random bytes come from."),
+    _choice("--hash", "blake3|sha256|fnv1a256", "The fingerprint's hash."),
+    click.option("--guest-hash/--no-guest-hash", default=None, help="Also hash in the guest."),
+    transport_option,
+    click.option("--timeout", metavar="S", help="End the program after this many seconds."),
+    click.option("--cflags", metavar="FLAGS", multiple=True, help="More compiler flags."),
+    click.option("--stdin", type=PATH, metavar="FILE", help="The program's standard input."),
+    click.option(
+        "--file", "files", type=PATH, metavar="FILE", multiple=True, help="A file it may read."
+    ),
+]
+
+
+def scenario_options(function: Function) -> Function:
+    """Adds the options that override a scenario's keys. Pass their values to `configured`."""
+    for option in reversed(_SCENARIO_OPTIONS):
+        function = option(function)
+    return function
+
+
+def configured(name: str | Path, options: dict[str, Any]) -> "Scenario":
+    """Loads a scenario. --cflags and --file add to its lists, and the others replace its keys."""
+    from ringprint.scenario import load_scenario
+
+    scenario = load_scenario(name)
+    changes = dict(options)
+    try:
+        flags = [flag for text in changes.pop("cflags") for flag in shlex.split(text)]
+    except ValueError as error:
+        raise BadInput(f"--cflags cannot be split into words: {error}.") from None
+    if flags:
+        changes["cflags"] = [*scenario.program.cflags, *flags]
+    if files := [str(path) for path in changes.pop("files")]:
+        scenario = scenario.with_files({name: Path(name).absolute() for name in files})
+    if changes["stdin"]:
+        changes["stdin"] = str(changes["stdin"].absolute())
+    return scenario.with_options(**changes)

@@ -1,0 +1,1 @@
+"""How results look in a terminal. Each function returns something for Terminal.show."""

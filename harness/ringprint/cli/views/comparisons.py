@@ -1,0 +1,107 @@
+"""Two runs side by side: their hashes, the branch that differs, and the first divergence."""
+
+from pathlib import Path
+
+from rich.text import Text
+
+from ringprint.cli.views import parts
+from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, facts, grid, indented, place, text
+from ringprint.cli.views.runs import heading, summary_view
+from ringprint.cli.views.tree import compared_tree_lines
+from ringprint.compare import Comparison, Divergence
+from ringprint.fingerprint import bits_flipped
+from ringprint.operations.excerpt import EventLine, Excerpt
+from ringprint.operations.replay import Replayed
+
+Sides = tuple[str, str]
+_REPLAY = ("original", "replayed")
+_DIFF = ("first", "second")
+
+
+def replayed_view(replayed: Replayed, original: Path) -> Parts:
+    execution = replayed.execution
+    view = [heading(execution.context), *summary_view(execution), *replay_details(replayed), ""]
+    if execution.path:
+        view.append(text(f"The replay is in {execution.path}"))
+    if replayed.verdict == "match":
+        return [*view, _verdict(replayed.comparison, "the replay has the recording's fingerprint")]
+    cpu = replayed.first_divergence.cpu if replayed.first_divergence else None
+    return [
+        *view,
+        _verdict(replayed.comparison, ""),
+        Text("To see the recorded events:"),
+        parts.pasteable("show", original, "--events", *(() if cpu is None else ("--cpu", cpu))),
+    ]
+
+
+def replay_details(replayed: Replayed) -> Parts:
+    aim = replayed.aim
+    view = facts([("planted", text(f"{aim.kind} at event {aim.cpu}:{aim.event}"))] if aim else [])
+    view += _comparison(replayed.comparison, replayed.excerpt, _REPLAY)
+    if replayed.execution.outcome.kind == "stalled":
+        view += ["", Text("  The replay stalled: no CPU could follow the schedule any further.")]
+    if replayed.advice:
+        view += ["", indented(text(replayed.advice, "yellow"))]
+    return view
+
+
+def diff_view(comparison: Comparison, excerpt: Excerpt | None) -> Parts:
+    view = _comparison(comparison, excerpt, _DIFF)
+    if comparison.context_changes:
+        table = grid("", *_DIFF)
+        for change in comparison.context_changes:
+            table.add_row(text(change.key), text(change.recorded), text(change.replayed))
+        view += ["", Text("  The context differs", "bold"), indented(table)]
+    elif comparison.verdict != "match":
+        view += ["", Text("  The context is the same: program, inputs, seed, clock and machine.")]
+    return [*view, "", _verdict(comparison, "the two recordings are the same run")]
+
+
+def _verdict(comparison: Comparison, meaning_of_match: str) -> Text:
+    if comparison.verdict == "match":
+        return Text.assemble(("match", GOOD), f": {meaning_of_match}")
+    where = f"in {', '.join(comparison.differs)}" if comparison.differs else "by stalling"
+    return Text.assemble(("diverged", BAD), f" {where}")
+
+
+def _comparison(comparison: Comparison, excerpt: Excerpt | None, sides: Sides) -> Parts:
+    old, new = comparison.recorded, comparison.replayed
+    view = facts(
+        [
+            (sides[0], text(old.root)),
+            (sides[1], text(new.root)),
+            ("flipped", text(f"{bits_flipped(old.root, new.root)} of 256 bits")),
+        ]
+    )
+    if comparison.differs:
+        view += ["", *compared_tree_lines(old, new, sides)]
+    if comparison.first_divergence and excerpt:
+        view += ["", *_divergence(comparison.first_divergence, excerpt, sides)]
+    return view
+
+
+def _divergence(first: Divergence, excerpt: Excerpt, sides: Sides) -> Parts:
+    thread = "" if first.thread is None else f", thread {first.thread}"
+    title = Text.assemble(("  First divergence", "bold"), f" at CPU {first.cpu}, event {first.id}")
+    rows = [
+        ("field", text(first.field, "bold")),
+        (sides[0], text("(absent)" if first.recorded is None else first.recorded, "green")),
+        (sides[1], text("(absent)" if first.replayed is None else first.replayed, "red")),
+    ]
+    if first.file:
+        where = text(place(first.file, first.line), "cyan")
+        rows.append(("source", Text.assemble(where, "  ", text((excerpt.source or "")[:200]))))
+
+    events = grid("", "event", "thread", "what", "where")
+    for event in excerpt.before:
+        events.add_row(Text("before"), *_cells(event), style=QUIET)
+    for side, last in zip(sides, (excerpt.recorded, excerpt.replayed), strict=True):
+        if last:
+            events.add_row(Text(f"{side:<10}"), *_cells(last))
+    return [title + thread, *facts(rows), "", indented(events)]
+
+
+def _cells(event: EventLine) -> list[Text]:
+    thread = "-" if event.thread is None else event.thread
+    values = f"{event.cpu}:{event.id}", thread, event.description, place(event.file, event.line)
+    return [text(value) for value in values]

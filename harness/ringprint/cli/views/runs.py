@@ -1,0 +1,135 @@
+"""One run: its context, its ending, its output and its events."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from rich.text import Text
+
+from ringprint.cli.views.parts import BAD, QUIET, Parts, count, facts, pasteable, place, text
+from ringprint.cli.views.tree import tree_lines
+from ringprint.context import Context
+from ringprint.operations.excerpt import EventLine
+from ringprint.operations.execution import Execution
+from ringprint.recording import Outcome, Recording, Summary, Wait
+from ringprint.recording.summary import OUTPUT_BYTES
+from ringprint.scenario.values import format_size
+from ringprint.text import printable, shell_line
+
+_OUTPUT_LINES = 20
+_WAITS = {
+    "lock": "waits to lock",
+    "read_lock": "waits to read-lock",
+    "wait": "waits on the condition",
+    "sem_wait": "waits on the semaphore",
+    "barrier": "waits at the barrier",
+    "join": "waits to join",
+}
+
+
+def recorded_view(execution: Execution) -> Parts:
+    return [
+        *execution_view(execution),
+        "",
+        Text("Recorded. To replay it:"),
+        pasteable("replay", execution.path),
+    ]
+
+
+def execution_view(execution: Execution) -> Parts:
+    return [
+        heading(execution.context),
+        *summary_view(execution),
+        *facts([("fingerprint", text(execution.fingerprint, "bold"))]),
+    ]
+
+
+def recording_view(recording: Recording) -> Parts:
+    context, manifest = recording.context, recording.manifest
+    size = sum(file.size for file in manifest.files.values())
+    inputs = [
+        file.name or "stdin" for file in (context.stdin, *context.files) if file.size or file.name
+    ]
+    start = datetime.fromtimestamp(context.epoch_ns // 10**9, UTC)
+    aim = manifest.aim
+    rows = {
+        "sources": shell_line(manifest.sources),
+        "cflags": shell_line(context.cflags),
+        "arguments": shell_line(context.args),
+        "inputs": shell_line(inputs),
+        "machine": f"{format_size(context.memory)} of memory, rings of {format_size(context.ring)}",
+        "clock": f"{start:%Y-%m-%d %H:%M:%S} UTC, {context.entropy} entropy, seed {context.seed}",
+        "made with": f"QEMU {context.qemu}, {context.toolchain}",
+        "size": count(size, "byte"),
+        "replay of": manifest.replay_of,
+        "perturbed": aim and f"{aim.kind} at event {aim.cpu}:{aim.event}",
+    }
+    return [
+        heading(context),
+        *facts((label, text(value)) for label, value in rows.items() if value),
+        *summary_view(recording.summary, output_lines=None),
+        "",
+        *tree_lines(recording.tree),
+    ]
+
+
+def heading(context: Context) -> Text:
+    scheduler = f"seed {context.seed}" if context.scheduler == "seeded" else "parallel"
+    hashed = f"{context.hash}{' in guest and harness' if context.guest_hash else ''}"
+    settings = count(context.cpus, "CPU"), f"{context.order} order", scheduler, context.transport
+    return Text.assemble(text(context.name, "bold"), (f"  {', '.join(settings)}, {hashed}", QUIET))
+
+
+def summary_view(run: Summary | Execution, output_lines: int | None = _OUTPUT_LINES) -> Parts:
+    events = (
+        f"{run.events:,}, with {count(run.lock_events, 'lock event')} "
+        f"and {count(run.handoffs, 'hand-off')} between CPUs"
+    )
+    rows = [
+        *_labelled("output", _output(run.output, output_lines)),
+        *_labelled("stderr", _output(run.stderr, output_lines)),
+        *_labelled("outcome", outcome_lines(run.outcome)),
+        ("events", text(events)),
+    ]
+    return facts(rows)
+
+
+def outcome_lines(outcome: Outcome) -> list[Text]:
+    line = text(outcome.description, "" if outcome.kind == "exit" else BAD)
+    if outcome.file and not outcome.waits:
+        thread = "" if outcome.thread is None else f", in thread {outcome.thread}"
+        line = Text.assemble(line, text(f" at {place(outcome.file, outcome.line)}{thread}"))
+    return [line, *(text(_wait(wait)) for wait in outcome.waits)]
+
+
+def event_listing(events: Iterable[EventLine]) -> Iterator[str]:
+    """Plain lines, since there may be millions."""
+    yield f"\n{'time':>8} {'event':>10} {'thread':>6}  {'kind':<8} {'what':<40} where"
+    for event in events:
+        thread = "-" if event.thread is None else event.thread
+        yield printable(
+            f"{event.lamport:>8} {f'{event.cpu}:{event.id}':>10} {thread:>6}  {event.kind:<8} "
+            f"{event.description:<40} {place(event.file, event.line)}"
+        ).rstrip()
+
+
+def _wait(wait: Wait) -> str:
+    action = _WAITS.get(wait.operation, f"waits in {wait.operation} on")
+    where = f" at {place(wait.file, wait.line)}" if wait.file else ""
+    held = wait.holder is not None and wait.operation != "join"
+    holder = f"; thread {wait.holder} holds it" if held else ""
+    return f"thread {wait.thread} {action} {wait.object}{where}{holder}"
+
+
+def _output(output: str, most: int | None) -> list[Text]:
+    lines = output.removesuffix("\n").split("\n") if output else []
+    shown = [Text(printable(line, lines=True)) for line in lines]
+    if most and len(shown) > most + 1:
+        gap = text(f"… {len(shown) - most} more lines, which `ringprint show` prints", QUIET)
+        shown[most // 2 : -most // 2] = [gap]
+    if len(output.encode()) >= OUTPUT_BYTES:
+        shown.append(text("… only the first 64 KiB are shown", QUIET))
+    return shown
+
+
+def _labelled(label: str, lines: list[Text]) -> list[tuple[str, Text]]:
+    return [("" if number else label, line) for number, line in enumerate(lines)]

@@ -1,0 +1,28 @@
+"""What the operations share."""
+
+import errno
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from ringprint.errors import BadInput
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[str], None]  # is told what is going on, in a line
+
+
+def silent(message: str) -> None:
+    """The default Progress."""
+
+
+def make_folder(folder: Path) -> None:
+    """Raises BadInput unless `folder` is then one that can be written to."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        why = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise BadInput(f"Cannot write in {folder}: {why}. Choose another folder.") from None

@@ -1,0 +1,100 @@
+"""Finds out whether this machine can run ringprint, by trying."""
+
+import functools
+import importlib.metadata
+import os
+import platform
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from ringprint.build import toolchain
+from ringprint.build.cache import cache_directory
+from ringprint.build.kernel import build_kernel
+from ringprint.context import Transport
+from ringprint.errors import NoAnswer, RingprintError
+from ringprint.machine import find_qemu
+from ringprint.operations.common import Progress, make_folder, silent
+from ringprint.operations.run import run_all
+from ringprint.operations.template import write_template
+from ringprint.scenario import load_scenario
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Literal["passed", "warning", "failed", "not_checked"]
+    detail: str  # for a failure, what to do
+
+
+def doctor(*, progress: Progress = silent) -> list[Finding]:
+    """The machine can run ringprint if no finding has failed."""
+    progress("building the kernel")
+    findings = [
+        Finding("python", "passed", platform.python_version()),
+        _attempt("qemu", _qemu),
+        _attempt("toolchain", _toolchain),
+        _cache(),
+        _cores(),
+    ]
+    can_boot = all(finding.status != "failed" for finding in findings)
+    for transport in get_args(Transport):
+        name = f"boot ({transport})"
+        if can_boot:
+            findings.append(_attempt(name, functools.partial(_round_trip, transport, progress)))
+        else:
+            findings.append(Finding(name, "not_checked", "needs QEMU and the toolchain"))
+    return findings
+
+
+def _attempt(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, "passed", check())
+    except (RingprintError, OSError) as error:
+        return Finding(name, "failed", str(error))
+
+
+def _qemu() -> str:
+    qemu = find_qemu()
+    return f"{qemu.version} at {qemu.path}"
+
+
+def _toolchain() -> str:
+    toolchain.zig_directory()
+    found = f"ziglang {importlib.metadata.version('ziglang')}"
+    if found != toolchain.NAME:
+        wanted = toolchain.NAME.replace(" ", "==")
+        raise NoAnswer(f"Found {found}, which gives other fingerprints. Run: pip install {wanted}")
+    build_kernel()
+    return f"{found} builds the kernel"
+
+
+def _cache() -> Finding:
+    try:
+        make_folder(cache_directory())
+    except (RingprintError, OSError):
+        advice = "cannot be written, so every run builds afresh. Name another in RINGPRINT_CACHE."
+        return Finding("cache", "warning", f"{cache_directory()} {advice}")
+    return Finding("cache", "passed", str(cache_directory()))
+
+
+def _cores() -> Finding:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if cores == 1:
+        return Finding("cores", "warning", "1, so virtual CPUs take turns and races are rarer")
+    return Finding("cores", "passed", str(cores))
+
+
+def _round_trip(transport: Transport, progress: Progress) -> str:
+    with tempfile.TemporaryDirectory(prefix="ringprint-") as folder:
+        scenario = load_scenario(write_template(Path(folder, "doctor"))[0])
+        scenario = scenario.with_options(transport=transport, guest_hash=True)
+        (result,) = run_all([scenario], folder, progress=progress)
+    if result.error:
+        raise result.error
+    for check in result.all_checks:
+        if not check.passed:
+            raise NoAnswer(f"{check.name}: expected {check.expected!r}, got {check.actual!r}.")
+    return f"recorded on {scenario.machine.cpus} CPUs, replayed, and caught a planted fault"

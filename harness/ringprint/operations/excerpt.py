@@ -1,0 +1,67 @@
+"""Events in words, with their source lines, for whoever no longer has the recording at hand."""
+
+from dataclasses import dataclass
+
+from ringprint.compare import Divergence
+from ringprint.recording import Event, Recording
+
+
+@dataclass(frozen=True)
+class EventLine:
+    cpu: int
+    id: int
+    lamport: int
+    vector: tuple[int, ...]
+    thread: int | None
+    kind: str
+    name: str
+    description: str
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """The surroundings of a first divergence."""
+
+    source: str | None  # the text of its line
+    before: tuple[EventLine, ...]
+    recorded: EventLine | None
+    replayed: EventLine | None
+
+
+def event_line(recording: Recording, event: Event) -> EventLine:
+    return EventLine(
+        event.cpu,
+        event.id,
+        event.lamport,
+        event.vector,
+        event.thread,
+        event.kind,
+        event.name,
+        event.describe(recording.symbols),
+        *recording.symbols.place(event.pc),
+    )
+
+
+def source_line(recording: Recording, file: str | None, line: int | None) -> str | None:
+    lines = recording.sources.get(file or "", b"").splitlines()
+    if line is None or not 0 < line <= len(lines):
+        return None
+    return lines[line - 1].decode(errors="replace").strip()
+
+
+def excerpt(
+    recorded: Recording, divergence: Divergence | None, replayed: Recording | None = None
+) -> Excerpt | None:
+    """`replayed` is needed only if it may be of another program."""
+    if divergence is None:
+        return None
+    old, new = divergence.recorded_event, divergence.replayed_event
+    other = replayed or recorded
+    return Excerpt(
+        source=source_line(recorded if old else other, divergence.file, divergence.line),
+        before=tuple(event_line(recorded, event) for event in divergence.before),
+        recorded=event_line(recorded, old) if old else None,
+        replayed=event_line(other, new) if new else None,
+    )

@@ -1,0 +1,120 @@
+"""One boot, written to a recording and held against what the guest itself says of it."""
+
+import heapq
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from ringprint.context import Context
+from ringprint.errors import BadInput, NoAnswer
+from ringprint.layout import STDERR, STDOUT, Entries, Lane
+from ringprint.machine import Boot, Ending, NoSafepoint, run_guest
+from ringprint.operations.common import Progress
+from ringprint.recording import Outcome, Recording, RecordingWriter
+from ringprint.symbols import Symbols
+
+
+@dataclass(frozen=True)
+class Execution:
+    """What one run of a program came to. It can stand for the path of its recording."""
+
+    path: Path | None  # None for a replay that was not kept
+    context: Context
+    fingerprint: str
+    state: str
+    components: dict[str, str]
+    events: int
+    lock_events: int
+    handoffs: int
+    outcome: Outcome
+    output: str  # the first 64 KiB
+    stderr: str
+    guest_seconds: float
+
+    @classmethod
+    def of(cls, recording: Recording, guest_seconds: float) -> Self:
+        return cls(
+            path=recording.path,
+            context=recording.context,
+            fingerprint=recording.fingerprint,
+            state=recording.state,
+            components=recording.components,
+            guest_seconds=guest_seconds,
+            **vars(recording.summary),
+        )
+
+    def __fspath__(self) -> str:
+        if self.path is None:
+            raise BadInput("This run's recording was not kept. Give an output folder to keep it.")
+        return os.fspath(self.path)
+
+
+def execute(boot: Boot, writer: RecordingWriter, progress: Progress) -> tuple[Recording, float]:
+    """Returns the recording and the guest's seconds. A failure leaves no recording."""
+    doing = f"{'replaying' if boot.replay else 'recording'} {boot.context.name}"
+    aim = boot.replay.aim if boot.replay else None
+
+    def sink(cpu: int, lane: Lane, data: bytes) -> None:
+        writer.append(cpu, lane, data)
+        if lane == Lane.EVENT:
+            progress(f"{doing}: {writer.events:,} events")
+
+    progress(doing)
+    with writer:
+        try:
+            ending = run_guest(boot, sink)
+        except NoSafepoint as error:
+            file, line = Symbols(boot.program).place(error.pc)
+            raise NoAnswer(f"{file}:{line}: {error}" if file else str(error)) from None
+        if aim and not ending.perturbed:
+            raise BadInput(
+                f"The perturbation {aim.kind} never took effect at event {aim.cpu}:{aim.event}, "
+                "so the replay says nothing about it. Choose another index, and check that the "
+                "recording matches without a perturbation."
+            )
+        recording = writer.finish(aim=aim, stalled=ending.stalled)
+    try:
+        _check_state(recording, ending)
+        if boot.replay is None:
+            _check_console(recording, ending)
+    except BaseException:
+        shutil.rmtree(recording.path, ignore_errors=True)
+        raise
+    return recording, ending.guest_seconds
+
+
+def _check_state(recording: Recording, ending: Ending) -> None:
+    in_guest = ending.state.hex() if ending.state else None
+    if recording.context.guest_hash and in_guest != recording.state:
+        raise NoAnswer(
+            f"The guest hashed its state to {in_guest}, and the harness to {recording.state}. "
+            "Events changed on their way out of the guest: try another --transport."
+        )
+
+
+def _check_console(recording: Recording, ending: Ending) -> None:
+    """What left through the device has to be what the io streams say that the program wrote."""
+
+    def written(cpu: int) -> Iterator[Entries]:
+        for frame in recording.streams[cpu][Lane.IO].frames():
+            yield frame[(frame["channel"] == STDOUT) | (frame["channel"] == STDERR)]
+
+    def pieces(cpu: int) -> Iterator[tuple[int, Any]]:
+        for rows in written(cpu):
+            yield from zip(recording.lamports(cpu, rows["event"]), rows, strict=True)
+
+    cpus = range(recording.context.cpus)
+    size = sum(int(rows["size"].sum()) for cpu in cpus for rows in written(cpu))
+    start = bytearray()
+    for _, row in heapq.merge(*map(pieces, cpus), key=lambda piece: piece[0]):
+        if len(start) >= len(ending.console):
+            break
+        start += row["data"].tobytes()[: row["size"]]
+    if size != ending.console_size or not start.startswith(ending.console):
+        raise NoAnswer(
+            f"The guest's console gave {ending.console_size} bytes that are not the {size} in its "
+            "events. Check that the folder for temporary files has room, and record again."
+        )

@@ -1,0 +1,44 @@
+"""Writes out what a scenario boots, for running QEMU by hand."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ringprint.errors import BadInput
+from ringprint.machine import export_boot
+from ringprint.operations.common import PathLike, Progress, make_folder, silent
+from ringprint.operations.prepare import prepare, resolve
+from ringprint.scenario import Scenario
+
+_FILES = ("kernel.elf", "program.elf", "launch", "config", "disk")
+
+
+@dataclass(frozen=True)
+class Images:
+    files: tuple[Path, ...]
+    command: tuple[str, ...]  # QEMU's command line
+
+
+def build_images(
+    scenario: Scenario | PathLike,
+    output: PathLike,
+    *,
+    force: bool = False,
+    progress: Progress = silent,
+    **options: object,
+) -> Images:
+    """Writes the kernel, the program and their boot files into the folder `output`."""
+    resolved, folder = resolve(scenario, options), Path(output)
+    if os.path.lexists(folder / "manifest.json"):
+        raise BadInput(f"{folder} is a recording. Choose another folder.")
+    present = [name for name in _FILES if os.path.lexists(folder / name)]
+    if present and not force:
+        raise BadInput(
+            f"{folder / present[0]} already exists. Choose another folder, or use --force."
+        )
+    progress(f"building {resolved.name}")
+    boot = prepare(resolved).boot
+    make_folder(folder)
+    command = export_boot(boot, folder)
+    written = (folder / name for name in _FILES if name != "disk" or boot.disk)
+    return Images(tuple(written), tuple(command))

@@ -1,0 +1,35 @@
+"""Records one run of a scenario."""
+
+from pathlib import Path
+
+from ringprint.operations.common import PathLike, Progress, silent
+from ringprint.operations.execution import Execution, execute
+from ringprint.operations.prepare import prepare, resolve
+from ringprint.recording import Recording, RecordingWriter, check_destination
+from ringprint.scenario import Scenario
+
+
+def record(
+    scenario: Scenario | PathLike,
+    output: PathLike,
+    *,
+    force: bool = False,
+    progress: Progress = silent,
+    **options: object,
+) -> Execution:
+    """Writes a recording to the folder `output`, however the program ends.
+
+    `options` replace keys of [program], [machine] and [record], as in `cpus=2`.
+    """
+    return Execution.of(*make_recording(resolve(scenario, options), Path(output), force, progress))
+
+
+def make_recording(
+    scenario: Scenario, output: Path, force: bool, progress: Progress
+) -> tuple[Recording, float]:
+    check_destination(output, overwrite=force)  # before the work of building
+    progress(f"building {scenario.name}")
+    prepared = prepare(scenario)
+    boot = prepared.boot
+    parts = boot.context, boot.kernel, boot.program, prepared.sources, scenario.to_toml()
+    return execute(boot, RecordingWriter(output, *parts, overwrite=force), progress)

@@ -1,0 +1,100 @@
+"""Runs a recording's program again on its schedule and inputs, and compares the two runs."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ringprint import perturb as perturbations
+from ringprint.compare import Comparison, Divergence, compare
+from ringprint.context import Aim
+from ringprint.errors import BadInput
+from ringprint.machine import Boot, Replay, find_qemu
+from ringprint.operations.common import PathLike, Progress, silent
+from ringprint.operations.excerpt import Excerpt, excerpt
+from ringprint.operations.execution import Execution, execute
+from ringprint.operations.reading import load_recording
+from ringprint.perturb import Perturbation
+from ringprint.recording import Recording, RecordingWriter
+from ringprint.scenario import parse_perturbation
+from ringprint.scenario.model import Record
+from ringprint.scenario.problems import validated
+
+
+@dataclass(frozen=True)
+class Replayed:
+    execution: Execution  # the replay's own
+    comparison: Comparison
+    aim: Aim | None  # where the perturbation struck
+    excerpt: Excerpt | None  # the first divergence in words
+
+    @property
+    def verdict(self) -> str:
+        return self.comparison.verdict
+
+    @property
+    def differs(self) -> tuple[str, ...]:
+        return self.comparison.differs
+
+    @property
+    def first_divergence(self) -> Divergence | None:
+        return self.comparison.first_divergence
+
+    @property
+    def advice(self) -> str | None:
+        if self.verdict == "diverged" and not self.aim and self.execution.context.order == "sync":
+            return (
+                "This was recorded with order sync, under which a data race makes a replay "
+                'diverge. To replay races exactly, record with --order memory (order = "memory").'
+            )
+        return None
+
+
+def replay(
+    recording: Recording | PathLike,
+    output: PathLike | None = None,
+    *,
+    perturb: Perturbation | str | None = None,
+    parallel: bool = False,
+    transport: str | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Replayed:
+    """With `output`, keeps the replay as a recording, which can be replayed in its turn."""
+    if isinstance(perturb, str):
+        perturb = parse_perturbation(perturb)
+    if transport is not None:
+        transport = validated(Record, {"transport": transport}, "Options").transport
+    original = load_recording(recording, progress=progress)
+    aim = _aim(original, perturb)
+    context = original.context.model_copy(
+        update={"transport": transport or original.context.transport, "qemu": find_qemu().version}
+    )
+    boot = Boot(
+        original.kernel, original.program, context, replay=Replay(original.chunks, parallel, aim)
+    )
+    with ExitStack() as stack:
+        if output is None:
+            path = Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="ringprint-")), "replay"
+            )
+        else:
+            path = Path(output)
+        parts = context, original.kernel, original.program, original.sources, original.scenario
+        writer = RecordingWriter(path, *parts, overwrite=force, original=original)
+        result, guest_seconds = execute(boot, writer, progress)
+        comparison = compare(original, result)
+        execution = Execution.of(result, guest_seconds)
+    execution = replace(execution, path=None if output is None else path)
+    return Replayed(execution, comparison, aim, excerpt(original, comparison.first_divergence))
+
+
+def _aim(recording: Recording, perturbation: Perturbation | None) -> Aim | None:
+    if perturbation is None:
+        return recording.manifest.aim
+    if recording.manifest.aim is not None:
+        raise BadInput(
+            f"{recording.path} is a replay with the perturbation {recording.manifest.aim.kind}, "
+            "and a replay takes only one. Perturb the original recording."
+        )
+    return perturbations.aim(recording, perturbation)

@@ -1,0 +1,192 @@
+"""Records a scenario, replays each of its cases, and holds them against its expectations."""
+
+import contextlib
+import functools
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ringprint.errors import RingprintError
+from ringprint.operations.common import PathLike, Progress, make_folder, silent
+from ringprint.operations.execution import Execution
+from ringprint.operations.expectations import Check, check_case, check_recording
+from ringprint.operations.jobs import in_processes
+from ringprint.operations.prepare import resolve
+from ringprint.operations.record import make_recording
+from ringprint.operations.replay import Replayed, replay
+from ringprint.recording import Recording, check_destination
+from ringprint.recording.summary import OUTPUT_BYTES
+from ringprint.scenario import Case, Scenario
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    case: Case
+    replayed: Replayed
+    check: Check
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ScenarioResult:
+    scenario: Scenario
+    recorded: Execution | None = None  # None after an error in recording
+    checks: tuple[Check, ...] = ()  # of [expect]
+    cases: tuple[CaseResult, ...] = ()
+    seconds: float = 0  # to build and record
+    error: RingprintError | None = None  # what cut it short
+
+    @property
+    def all_checks(self) -> tuple[Check, ...]:
+        return (*self.checks, *(case.check for case in self.cases))
+
+    @property
+    def passed(self) -> bool:
+        return self.error is None and all(check.passed for check in self.all_checks)
+
+    @property
+    def reproduction(self) -> list[list[str]]:
+        """The arguments of ringprint commands that show each failure again."""
+        if self.passed or self.recorded is None:
+            return []
+        path = str(self.recorded.path)
+        cases = [each.case for each in self.cases if not each.check.passed]
+        cases += self.scenario.cases[len(self.cases) :][:1]  # the one that met an error
+        if not all(check.passed for check in self.checks):
+            cases.insert(0, Case())
+        commands = (("replay", path, *case.replay_options) for case in cases)
+        return [list(command) for command in dict.fromkeys(commands)]
+
+
+def run(
+    scenario: Scenario | PathLike,
+    output: PathLike | None = None,
+    *,
+    force: bool = False,
+    progress: Progress = silent,
+    **options: object,
+) -> ScenarioResult:
+    """Runs one scenario. Without `output`, its recording is kept only if it does not pass."""
+    (result,) = run_all([resolve(scenario, options)], output, force=force, progress=progress)
+    if result.error:
+        raise result.error
+    return result
+
+
+def run_all(
+    scenarios: Sequence[Scenario],
+    output: PathLike | None = None,
+    *,
+    keep: bool = False,
+    force: bool = False,
+    jobs: int = 1,
+    progress: Progress = silent,
+) -> Generator[ScenarioResult, None, None]:
+    """Yields each scenario's result, in order. An error in one does not stop the others.
+
+    Without `output`, recordings go to a temporary folder, where only those of scenarios that did
+    not pass stay, or all with `keep`.
+    """
+    folder = Path(tempfile.mkdtemp(prefix="ringprint-") if output is None else output)
+    kept: set[Path | None] = set()
+    try:
+        make_folder(folder)
+        paths = [folder / name for name in _folder_names(scenarios)]
+        for path in paths:
+            check_destination(path, overwrite=force)
+        jobs = min(jobs, len(scenarios))
+        work = functools.partial(
+            _run_one,
+            keep=keep or output is not None,
+            force=force,
+            progress=progress if jobs == 1 else silent,
+        )
+        results = in_processes(work, zip(scenarios, paths, strict=True), jobs)
+        with contextlib.closing(results):
+            for scenario in scenarios:
+                progress(f"running {scenario.name}")
+                result = next(results)
+                kept.add(result.recorded.path if result.recorded else None)
+                kept.update(case.replayed.execution.path for case in result.cases)
+                yield result
+    finally:
+        if output is None:
+            _clear(folder, kept)
+
+
+def _clear(folder: Path, kept: set[Path | None]) -> None:
+    for path in set(folder.iterdir()) - kept:
+        shutil.rmtree(path, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+
+
+def _folder_names(scenarios: Sequence[Scenario]) -> list[str]:
+    """Safe, and distinct even where letter case is not. None has a dot, as a replay's name has."""
+    names: dict[str, str] = {}
+    for scenario in scenarios:
+        name = stem = re.sub(r"[^\w-]+", "-", scenario.name)[:50].strip("-") or "scenario"
+        count = 1
+        while name.lower() in names:
+            count += 1
+            name = f"{stem}-{count}"
+        names[name.lower()] = name
+    return list(names.values())
+
+
+def _run_one(
+    task: tuple[Scenario, Path], *, keep: bool, force: bool, progress: Progress
+) -> ScenarioResult:
+    scenario, path = task
+    result, started = ScenarioResult(scenario), time.monotonic()
+    try:
+        recording, guest_seconds = make_recording(scenario, path, force, progress)
+        recorded = Execution.of(recording, guest_seconds)
+        checks = check_recording(scenario.expect, recorded, _stdout(recording, scenario))
+        result = ScenarioResult(scenario, recorded, checks, seconds=time.monotonic() - started)
+        for number, case in enumerate(scenario.cases, 1):
+            place = path.with_name(f"{path.name}.case-{number}")
+            done = _run_case(case, recording, place, force, progress)
+            result = replace(result, cases=(*result.cases, done))
+    except RingprintError as error:
+        return replace(result, error=error)
+    if keep or not result.passed:
+        return result
+    shutil.rmtree(path)
+    return replace(result, recorded=replace(recorded, path=None))
+
+
+def _run_case(
+    case: Case, recording: Recording, path: Path, force: bool, progress: Progress
+) -> CaseResult:
+    """Keeps the replay only if the case fails."""
+    started = time.monotonic()
+    replayed = replay(
+        recording,
+        path,
+        perturb=case.perturb,
+        parallel=case.parallel,
+        force=force,
+        progress=progress,
+    )
+    check = check_case(case, replayed.comparison)
+    if check.passed:
+        shutil.rmtree(path)
+        replayed = replace(replayed, execution=replace(replayed.execution, path=None))
+    return CaseResult(case, replayed, check, time.monotonic() - started)
+
+
+def _stdout(recording: Recording, scenario: Scenario) -> bytes:
+    """Enough of the output to tell whether it is the expected one."""
+    data = bytearray()
+    if scenario.expect.output is not None:
+        enough = len(scenario.expect.output.encode()) + OUTPUT_BYTES
+        for piece in recording.output():
+            data += piece
+            if len(data) > enough:
+                break
+    return bytes(data)

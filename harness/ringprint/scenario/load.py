@@ -1,0 +1,108 @@
+"""Finds scenarios by path or by bundled name, and loads them."""
+
+import os
+from pathlib import Path
+
+from ringprint.errors import BadInput
+from ringprint.resources import SCENARIOS
+from ringprint.scenario.model import Scenario, Tables
+from ringprint.scenario.problems import suggestion, validated
+from ringprint.scenario.text import read_toml
+
+_C_SUFFIXES = (".c", ".i")
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in SCENARIOS.glob("*.toml"))
+
+
+def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
+    """Loads a TOML file, a bare C file or a bundled scenario. Raises BadInput if it is wrong."""
+    path = _locate(Path(scenario))
+    data = {"program": {"sources": [path.name]}} if path.suffix in _C_SUFFIXES else read_toml(path)
+    tables = validated(Tables, data, str(path))
+    _check_paths(tables, path)
+    name = tables.name or os.fsencode(path.stem).decode(errors="replace")
+    return Scenario.model_construct(**{**dict(tables), "name": name, "path": path})
+
+
+def find_scenarios(scenario: str | os.PathLike[str]) -> list[Path]:
+    """The file that `scenario` names or, for a folder, every scenario file below it."""
+    path = Path(scenario)
+    if not path.is_dir():
+        return [_locate(path)]
+    found = sorted(_below(path))
+    if not found and str(scenario) not in bundled_names():
+        raise BadInput(
+            f"The folder {path} holds no scenario. Name a .c file, or add a .toml file to it."
+        )
+    return found or [_locate(path)]
+
+
+def looks_like_scenario(path: Path) -> bool:
+    """Tells scenarios from other TOML. One that cannot be read counts, so that it is reported."""
+    if path.suffix.lower() != ".toml" or not path.is_file():
+        return False
+    try:
+        data = read_toml(path)
+    except BadInput:
+        return True
+    keys = {key.lower() for key in data}
+    lists_sources = any(isinstance(table, dict) and "sources" in table for table in data.values())
+    return bool(keys & {"program", "machine", "record", "expect", "case", "sources"}) or (
+        lists_sources and "project" not in keys
+    )
+
+
+def _below(folder: Path) -> list[Path]:
+    """Passes over hidden folders and recordings."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        if "manifest.json" in files and "kernel.elf" in files:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = (Path(parent, name) for name in files if not name.startswith("."))
+        found += filter(looks_like_scenario, paths)
+    return found
+
+
+def _locate(path: Path) -> Path:
+    if os.path.exists(path) and not path.is_dir():  # noqa: PTH110 (takes a name that is too long)
+        return path
+    name = str(path).lower()
+    if name in bundled_names():
+        return SCENARIOS / f"{name}.toml"
+    if os.path.isdir(path):  # noqa: PTH112
+        raise BadInput(f"{path} is a folder. Name one scenario in it.")
+    near = suggestion(name, bundled_names()) if not path.suffix else None
+    near = _similar_file(path) or near
+    advice = f"Did you mean {near}?" if near else f"Bundled: {', '.join(bundled_names())}."
+    raise BadInput(f"There is no file or bundled scenario named {path}. {advice}")
+
+
+def _similar_file(path: Path) -> str | None:
+    try:
+        names = {each.name.lower(): each for each in path.parent.iterdir()}
+    except (OSError, ValueError):
+        return None
+    near = suggestion(path.name, names)
+    return str(names[near]) if near else None
+
+
+def _check_paths(tables: Tables, path: Path) -> None:
+    program = tables.program
+    named = {
+        "sources": program.sources,
+        "include_dirs": program.include_dirs,
+        "stdin": [program.stdin] if program.stdin else [],
+        "files": program.files,
+    }
+    for key, names in named.items():
+        for name in names:
+            if not os.path.exists(target := path.parent / name):  # noqa: PTH110
+                near = _similar_file(target)
+                raise BadInput(
+                    f"{path}: program.{key} names {name!r}, but there is no {target}. "
+                    + (f"Did you mean {near}?" if near else "Paths are relative to the scenario.")
+                )

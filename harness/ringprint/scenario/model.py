@@ -1,0 +1,211 @@
+"""The tables and keys of a scenario, with their defaults and limits."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from ringprint import context
+from ringprint.errors import BadInput
+from ringprint.perturb import Perturbation
+from ringprint.scenario import values
+from ringprint.scenario.problems import validated
+from ringprint.scenario.values import AnyCase, Integer, Many, PathText, Text, Words
+
+Component = Literal["event", "syscall", "lock", "context", "memory", "registers", "io"]
+Verdict = Literal["match", "diverged"]
+Outcome = Literal["exit", "assert", "fault", "deadlock", "timeout", "any"]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, table: object) -> object:
+        """Takes `Guest-Hash` for `guest_hash`."""
+        if not isinstance(table, dict):
+            return table
+        folded: dict[str, object] = {}
+        for key, value in table.items():
+            name = key.strip().lower().replace("-", "_")
+            if name in folded:
+                raise ValueError(f"{name} is given twice, in different spellings; remove one")
+            folded[name] = value
+        return folded
+
+
+class Program(Table):
+    sources: Many[PathText] = Field(min_length=1)
+    args: Words = ()
+    cflags: Words = ()
+    defines: values.Defines = ()
+    include_dirs: Many[PathText] = ()
+    stdin: PathText | None = None
+    files: Many[PathText] = Field((), max_length=context.MAX_FILES)
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """Everything that the compiler is told."""
+        defines = (f"-D{define}" for define in self.defines)
+        return (*self.cflags, *defines, *(f"-I{folder}" for folder in self.include_dirs))
+
+
+class Machine(Table):
+    cpus: Integer = Field(4, ge=1, le=context.MAX_CPUS)
+    memory: Annotated[
+        values.Size, values.size_within(context.MIN_MEMORY, context.MAX_MEMORY, 1 << 20)
+    ] = 512 << 20
+    ring: Annotated[
+        values.Size, values.size_within(context.MIN_RING, context.MAX_RING, 8 << 10)
+    ] = 2 << 20
+
+    @model_validator(mode="after")
+    def _rings_fit(self) -> Self:
+        rings = self.cpus * self.ring
+        if rings > self.memory // 2:
+            raise ValueError(
+                f"{self.cpus} rings of {values.format_size(self.ring)} take more than half of the "
+                f"{values.format_size(self.memory)} of memory; raise memory or lower ring"
+            )
+        return self
+
+
+class Record(Table):
+    order: Annotated[context.Order, AnyCase] = "memory"
+    scheduler: Annotated[context.Scheduler, AnyCase] = "parallel"
+    seed: Integer = Field(0, ge=0, lt=1 << 64)
+    clock: values.Clock = "real"
+    entropy: Annotated[Literal["real", "seeded"], AnyCase] = "real"
+    hash: Annotated[context.Algorithm, values.AnySpelling] = "blake3"
+    guest_hash: bool = False
+    transport: Annotated[context.Transport, AnyCase] = "shared"
+    timeout: values.Seconds = Field(60, ge=0.001, le=context.MAX_TIMEOUT_S)
+
+
+class Expect(Table):
+    outcome: Annotated[Outcome, AnyCase] = "exit"
+    status: Integer | None = None  # 0, if the outcome is "exit"
+    output: Text | None = None
+    fingerprint: Annotated[context.Digest, AnyCase] | None = None
+
+
+def parse_perturbation(text: str) -> Perturbation:
+    """Reads KIND:KEY=VALUE,… in any letter case. Only a symbol's name keeps its own."""
+    parts = re.split(r"(?i)(?<=symbol=)([^,]*)", re.sub(r"\s", "", text))
+    parts[::2] = [re.sub("(?<=[a-z])_(?=[a-z]{3})", "-", part.lower()) for part in parts[::2]]
+    return Perturbation.parse("".join(parts))
+
+
+def _perturbation(value: object) -> object:
+    if isinstance(value, dict):
+        if "kind" not in (keys := {key.lower(): each for key, each in value.items()}):
+            raise ValueError('add the kind, as in { kind = "lock-address" }')
+        value = f"{keys.pop('kind')}:" + ",".join(f"{key}={each}" for key, each in keys.items())
+    try:
+        return parse_perturbation(value) if isinstance(value, str) else value
+    except BadInput as error:
+        raise ValueError(str(error).partition(" is wrong: ")[2] or str(error)) from None
+
+
+class Case(Table):
+    name: Text = ""
+    perturb: Annotated[Perturbation | None, BeforeValidator(_perturbation)] = None
+    parallel: bool = False
+    verdict: Annotated[Verdict, AnyCase] | None = None
+    differs: Many[Annotated[Component, AnyCase]] = ()
+    same: Many[Annotated[Component, AnyCase]] = ()
+
+    @property
+    def title(self) -> str:
+        plain = "parallel replay" if self.parallel else "replay"
+        return self.name or (self.perturb.kind if self.perturb else plain)
+
+    @property
+    def expected(self) -> Verdict:
+        return self.verdict or ("diverged" if self.perturb or self.differs else "match")
+
+    @property
+    def replay_options(self) -> list[str]:
+        """The options that make `ringprint replay` do as this case does."""
+        options = ["--parallel"] if self.parallel else []
+        if self.perturb:
+            keys = self.perturb.model_dump(exclude_defaults=True, by_alias=True, exclude={"kind"})
+            listed = ",".join(f"{key}={value}" for key, value in keys.items())
+            options += ["--perturb", f"{self.perturb.kind}:{listed}".removesuffix(":")]
+        return options
+
+    @model_validator(mode="after")
+    def _can_pass(self) -> Self:
+        if both := [name for name in self.differs if name in self.same]:
+            raise ValueError(f"{both[0]} is in both differs and same; remove it from one")
+        if self.differs and self.verdict == "match":
+            raise ValueError('nothing differs in a match; remove differs or write "diverged"')
+        return self
+
+
+class Tables(Table):
+    """What a scenario's file holds."""
+
+    name: Text = ""
+    program: Program
+    machine: Machine = Field(default_factory=Machine)
+    record: Record = Field(default_factory=Record)
+    expect: Expect = Field(default_factory=Expect)
+    case: Many[Case] = ()
+
+
+class Scenario(Tables):
+    """A scenario, and where it came from."""
+
+    path: Path = Field(exclude=True)
+    # Files for the program to read besides program.files, by the names that it opens them under.
+    more_files: dict[str, Path] = Field({}, exclude=True)
+
+    @property
+    def folder(self) -> Path:
+        """What the scenario's paths are relative to."""
+        return self.path.parent
+
+    @property
+    def cases(self) -> tuple[Case, ...]:
+        return self.case or (Case(),)
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """Where each file that the program may open is."""
+        named = {name: self.folder / name for name in self.program.files} | self.more_files
+        return {posixpath.normpath(name): path for name, path in named.items()}
+
+    def to_toml(self) -> str:
+        """The scenario as it is run, with the defaults and options filled in."""
+        tables = self.model_dump(exclude_none=True, exclude={"case"})
+        cases = [case.model_dump(exclude_defaults=True, by_alias=True) for case in self.case]
+        tables["program"]["files"] = list(self.files)
+        return tomli_w.dumps({**tables, "case": cases} if cases else tables)
+
+    def with_files(self, files: Mapping[str, Path]) -> "Scenario":
+        return self.model_copy(update={"more_files": {**self.more_files, **files}})
+
+    def with_options(self, **options: object) -> "Scenario":
+        """A copy with keys of [program], [machine] or [record] replaced. None changes nothing."""
+        given = {key: value for key, value in options.items() if value is not None}
+        changed: dict[str, Any] = {}
+        for name in ("program", "machine", "record"):
+            table: Table = getattr(self, name)
+            own = {key: given.pop(key) for key in type(table).model_fields if key in given}
+            changed[name] = _replaced(table, own)
+        if given:
+            raise BadInput(
+                f"There is no option {next(iter(given))!r}. "
+                "The options are the keys of [program], [machine] and [record]."
+            )
+        return self.model_copy(update=changed)
+
+
+def _replaced(table: Table, options: Mapping[str, object]) -> Table:
+    return validated(type(table), {**dict(table), **options}, "Options") if options else table

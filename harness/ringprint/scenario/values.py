@@ -1,0 +1,140 @@
+"""Single values as people type them: sizes, durations, quoted numbers, choices in any case."""
+
+import re
+import shlex
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator
+
+Item = TypeVar("Item")
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmg])i?)?b?")
+_SIZE_UNITS = {None: 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]*)")
+_DURATION_UNITS = {
+    "ms": 0.001,
+    **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds"], 1),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
+    **dict.fromkeys(["h", "hour", "hours"], 3600),
+    **dict.fromkeys(["d", "day", "days"], 86400),
+}
+_LAST_YEAR = 2200  # nanoseconds since 1970 must fit in 63 bits
+
+
+def format_size(size: int) -> str:
+    for letter in "gmk":
+        if size and size % _SIZE_UNITS[letter] == 0:
+            return f"{size // _SIZE_UNITS[letter]}{letter.upper()}"
+    return f"{size} bytes"
+
+
+def parse_size(value: object) -> int:
+    """Bytes. K, M and G are powers of 1024 however they are spelt, as they are for QEMU."""
+    match = _SIZE.fullmatch(str(value).strip().lower())
+    if not match:
+        raise ValueError('write a size with its unit, such as "512M" or "64K"')
+    return int(Decimal(match[1]) * _SIZE_UNITS[match[2]])
+
+
+def size_within(least: int, most: int, step: int) -> AfterValidator:
+    def check(size: int) -> int:
+        if not least <= size <= most:
+            raise ValueError(
+                f"that is {format_size(size)}; "
+                f'write a size from "{format_size(least)}" to "{format_size(most)}"'
+            )
+        if size % step:
+            raise ValueError(f"write a multiple of {format_size(step)}")
+        return size
+
+    return AfterValidator(check)
+
+
+def parse_seconds(value: object) -> float:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    match = _DURATION.fullmatch(str(value).strip().lower())
+    if not match or match[2] not in _DURATION_UNITS:
+        raise ValueError('write a number of seconds, or a duration such as "500ms" or "2m"')
+    return float(match[1]) * _DURATION_UNITS[match[2]]
+
+
+def _integer(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a whole number")
+    if isinstance(value, str) and re.fullmatch(r"0x[0-9a-f_]+", value.strip().lower()):
+        return int(value, 16)
+    return value
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _algorithm(value: object) -> object:
+    return re.sub("[-_ ]", "", value.lower()) if isinstance(value, str) else value
+
+
+def _text(value: object) -> object:
+    """Takes 4 for "4". A float or a boolean has no single spelling, so it is refused."""
+    if isinstance(value, int) and not isinstance(value, bool):
+        return str(value)
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("remove the NUL character")
+    return value
+
+
+def _path(value: object) -> object:
+    """Takes Windows' separators too."""
+    text = _text(value)
+    if text == "":
+        raise ValueError("write the name of a file or folder")
+    return text.replace("\\", "/") if isinstance(text, str) else text
+
+
+def _one_or_many(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else _one_or_many(value)
+
+
+def _defines(value: object) -> object:
+    if not isinstance(value, dict):
+        return _words(value)
+    return [f"{name}={int(to) if isinstance(to, bool) else to}" for name, to in value.items()]
+
+
+def _clock(value: object) -> object:
+    """A time with no offset is UTC, so that a scenario means the same on every host."""
+    advice = 'write "real" or a date-time such as 2030-01-01T00:00:00Z'
+    if _folded(value) == "real":
+        return "real"
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value.strip().upper())
+        except ValueError:
+            raise ValueError(advice) from None
+    if not isinstance(value, date):
+        raise ValueError(advice)
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if not datetime(1970, 1, 1, tzinfo=UTC) <= moment < datetime(_LAST_YEAR, 1, 1, tzinfo=UTC):
+        raise ValueError(f"write a time from 1970 to {_LAST_YEAR - 1}")
+    return moment
+
+
+AnyCase = BeforeValidator(_folded)
+AnySpelling = BeforeValidator(_algorithm)
+Integer = Annotated[int, BeforeValidator(_integer)]
+Size = Annotated[int, BeforeValidator(parse_size)]
+Seconds = Annotated[float, BeforeValidator(parse_seconds)]
+Text = Annotated[str, BeforeValidator(_text)]
+PathText = Annotated[str, BeforeValidator(_path)]
+Many = Annotated[tuple[Item, ...], BeforeValidator(_one_or_many)]
+Words = Annotated[tuple[Text, ...], BeforeValidator(_words)]
+Defines = Annotated[tuple[Text, ...], BeforeValidator(_defines)]
+Clock = Annotated[Literal["real"] | datetime, BeforeValidator(_clock)]

@@ -1,0 +1,39 @@
+"""Keeps a program's or a user's text from acting on the terminal, page or file that shows it."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable
+
+# Controls, marks that reverse the direction of text, surrogates, and what XML has no place for.
+_UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
+_IN_LINES = re.compile(f"[{_UNSAFE}]")
+_IN_ONE_LINE = re.compile(f"[\t\n{_UNSAFE}]")
+
+
+def printable(text: object, *, lines: bool = False) -> str:
+    """`text` with its control characters as escapes. With `lines`, newlines and tabs stay."""
+    if isinstance(text, bytes):
+        text = text.decode(errors="backslashreplace")
+    return (_IN_LINES if lines else _IN_ONE_LINE).sub(_escaped, str(text))
+
+
+def shell_line(words: Iterable[object]) -> str:
+    """A command line that can be pasted into a shell, whatever its words hold."""
+    return " ".join(_quoted(str(word)) for word in words)
+
+
+def _quoted(word: str) -> str:
+    if printable(word) == word:
+        return shlex.quote(word)
+    return "$'" + "".join(_in_dollar_quotes(byte) for byte in os.fsencode(word)) + "'"
+
+
+def _in_dollar_quotes(byte: int) -> str:
+    return chr(byte) if 32 <= byte < 127 and chr(byte) not in "'\\" else f"\\{byte:03o}"
+
+
+def _escaped(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    is_raw_byte = 0xDC80 <= code <= 0xDCFF  # how Python holds a file name that is not UTF-8
+    return f"\\x{code & 0xFF:02x}" if is_raw_byte else ascii(match[0])[1:-1]
