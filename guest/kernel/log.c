@@ -17,19 +17,23 @@ static void perturb_memory(struct thread *thread)
 static void flip_register(struct frame *frame)
 {
     const struct rp_perturbation *aim = &rp_config.perturbation;
-    uint64_t *const saved[] = {&frame->rbx, &frame->rbp, &frame->r12,
-                               &frame->r13, &frame->r14, &frame->r15};
-    *saved[(aim->address - 2) % 6] ^= aim->value;
+    frame->saved[(aim->address - 2) % SAVED_REGISTERS] ^= aim->value;
     rp_perturbed = true;
 }
 
 RP_INLINE uint32_t log_as_is(struct rp_cpu *log, const struct thread *thread, enum rp_lane kind,
                              union rp_clock *clock)
 {
-    const struct frame *frame = thread->frame;
-    struct rp_registers_entry registers = {thread->pc, frame->rsp, frame->rbx, frame->rbp,
-                                           frame->r12, frame->r13, frame->r14, frame->r15};
-    return rp_event(log, kind, clock, &registers, thread->checksum);
+    uint32_t event = rp_event(log, kind, clock, thread->checksum);
+    // Word by word: as one struct, the compiler would load them all and then run out of registers.
+    volatile uint64_t *entry =
+        rp_append_reserved(log, RP_LANE_REGISTERS, sizeof(struct rp_registers_entry));
+    const volatile uint64_t *saved = thread->frame->saved;
+    entry[0] = thread->pc;
+    entry[1] = thread->frame->rsp;
+    for (unsigned word = 0; word < SAVED_REGISTERS; word++)
+        entry[2 + word] = saved[word];
+    return event;
 }
 
 static OUTLINED uint32_t log_perturbed(struct rp_cpu *log, struct thread *thread, enum rp_lane kind,

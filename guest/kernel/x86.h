@@ -28,6 +28,7 @@
 #define GS_THREAD (-4080)
 #define GS_CPU (-4072)
 
+#define SAVED_REGISTERS 6
 #define BOOT_STACK_SIZE 16384
 #define TRAMPOLINE 0x8000
 
@@ -36,7 +37,12 @@
 
 // A thread's registers, as entry.S pushes them.
 struct frame {
-    uint64_t rbx, rbp, r12, r13, r14, r15;
+    union {
+        struct {
+            uint64_t rbx, rbp, r12, r13, r14, r15;
+        };
+        uint64_t saved[SAVED_REGISTERS];
+    };
     uint64_t rax, rdi, rsi, rdx, r10, r8, r9;
     uint64_t rcx, r11, vector, error; // only set by an interrupt
     uint64_t rip, cs, rflags, rsp, ss;

@@ -131,7 +131,7 @@ RP_INLINE void rp_acquire(struct rp_cpu *cpu, struct rp_stripe *stripe)
     int64_t stamp = __atomic_exchange_n(&stripe->stamp, RP_HELD, __ATOMIC_ACQUIRE);
     if (rp_rarely(stamp == RP_HELD))
         stamp = rp_contend(cpu, stripe);
-    if (RP_RECORDING && rp_rarely(stamp > cpu->known[stamp % RP_MAX_CPUS]))
+    if (RP_RECORDING && rp_rarely(stamp > cpu->known[stamp & (RP_MAX_CPUS - 1)]))
         rp_log_edge(cpu, stamp);
 }
 
@@ -169,7 +169,7 @@ void rp_leave_schedule(struct rp_cpu *cpu);
 
 void rp_ship(struct rp_cpu *cpu);
 
-// Room for the one lock or context entry of the event just logged, which always has it.
+// Room for the registers, lock or context entry of the event just logged, which always has it.
 RP_INLINE void *rp_append_reserved(struct rp_cpu *cpu, enum rp_lane lane, size_t size)
 {
     uint8_t *entry = cpu->lanes[lane].next;
@@ -202,11 +202,11 @@ RP_INLINE void rp_stamp(struct rp_cpu *cpu, union rp_clock *shared, uint64_t *en
 // Makes room for the next event, and returns its ID.
 uint32_t rp_prepare_event(struct rp_cpu *cpu);
 
-// Logs an event, and returns its number for the entries that the caller then appends to the lane
-// `kind`. The event comes after all that `shared` has seen, and `shared`, whose stripe the caller
-// holds, sees it.
+// Logs an event, and returns its number. The caller then appends its registers, and its entries in
+// the lane `kind`. The event comes after all that `shared` has seen, and `shared`, whose stripe the
+// caller holds, sees it.
 RP_INLINE uint32_t rp_event(struct rp_cpu *cpu, enum rp_lane kind, union rp_clock *shared,
-                            const struct rp_registers_entry *registers, uint64_t checksum)
+                            uint64_t checksum)
 {
     uint32_t number = cpu->events, index = cpu->index, words = cpu->clock_words;
     uint64_t id = rp_rarely(number >= cpu->events_end) ? rp_prepare_event(cpu) : number;
@@ -219,7 +219,6 @@ RP_INLINE uint32_t rp_event(struct rp_cpu *cpu, enum rp_lane kind, union rp_cloc
     else
         rp_stamp(cpu, shared, entry + 1, words);
 
-    *(struct rp_registers_entry *)rp_append_reserved(cpu, RP_LANE_REGISTERS, 64) = *registers;
     uint64_t *memory = rp_append_reserved(cpu, RP_LANE_MEMORY, sizeof(struct rp_memory_entry));
     memory[0] = number;
     memory[1] = checksum;
