@@ -140,14 +140,15 @@ def check_replay_signable(recording: Recording, *, perturbed: bool = False) -> N
 
 
 def sign_replay(
-    recording: Recording, replay: Recording, key: PrivateKey, *, qemu: str, parallel: bool
+    recording: Recording, replay: Recording, key: PrivateKey, *, parallel: bool
 ) -> Receipt:
     """Adds a receipt to `recording`, saying that `replay`, which the caller ran, reproduced it."""
     check_replay_signable(recording, perturbed=replay.manifest.aim is not None)
     followed = replay.manifest.replay_of == recording.fingerprint
     if not followed or replay.stalled or replay.fingerprint != recording.fingerprint:
         raise BadEvidence(f"No replay reproduced {recording.path}, so there is nothing to sign.")
-    reproduction = Reproduction(fingerprint=replay.fingerprint, qemu=qemu[:200], parallel=parallel)
+    qemu = replay.context.qemu[:200]
+    reproduction = Reproduction(fingerprint=replay.fingerprint, qemu=qemu, parallel=parallel)
     return _add(recording, key, reproduction)
 
 

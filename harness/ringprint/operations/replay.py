@@ -4,6 +4,7 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ringprint import perturb as perturbations
 from ringprint.compare import Comparison, Divergence, compare
@@ -20,6 +21,9 @@ from ringprint.scenario import parse_perturbation
 from ringprint.scenario.model import Record
 from ringprint.scenario.problems import validated
 
+if TYPE_CHECKING:
+    from ringprint.evidence import Receipt
+
 
 @dataclass(frozen=True)
 class Replayed:
@@ -27,6 +31,7 @@ class Replayed:
     comparison: Comparison
     aim: Aim | None  # where the perturbation struck
     excerpt: Excerpt | None  # the first divergence in words
+    receipt: "Receipt | None" = None  # the replayer's
 
     @property
     def verdict(self) -> str:
@@ -58,15 +63,25 @@ def replay(
     parallel: bool = False,
     transport: str | None = None,
     force: bool = False,
+    sign: PathLike | None = None,
     progress: Progress = silent,
 ) -> Replayed:
-    """With `output`, keeps the replay as a recording, which can be replayed in its turn."""
+    """With `output`, keeps the replay as a recording, which can be replayed in its turn.
+
+    With `sign`, a private key's file, a replay that matches adds a receipt to `recording`.
+    """
     if isinstance(perturb, str):
         perturb = parse_perturbation(perturb)
     if transport is not None:
         transport = validated(Record, {"transport": transport}, "Options").transport
     original = load_recording(recording, progress=progress)
     aim = _aim(original, perturb)
+    receipt = None
+    if sign is not None:
+        from ringprint import evidence
+
+        key = evidence.load_private_key(Path(sign))
+        evidence.check_replay_signable(original, perturbed=aim is not None)
     context = original.context.model_copy(
         update={"transport": transport or original.context.transport, "qemu": find_qemu().version}
     )
@@ -84,9 +99,12 @@ def replay(
         writer = RecordingWriter(path, *parts, overwrite=force, original=original)
         result, guest_seconds = execute(boot, writer, progress)
         comparison = compare(original, result)
+        if sign is not None and comparison.verdict == "match":
+            receipt = evidence.sign_replay(original, result, key, parallel=parallel)
         execution = Execution.of(result, guest_seconds)
     execution = replace(execution, path=None if output is None else path)
-    return Replayed(execution, comparison, aim, excerpt(original, comparison.first_divergence))
+    words = excerpt(original, comparison.first_divergence)
+    return Replayed(execution, comparison, aim, words, receipt)
 
 
 def _aim(recording: Recording, perturbation: Perturbation | None) -> Aim | None:

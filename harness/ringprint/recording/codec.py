@@ -5,6 +5,8 @@ import threading
 import numpy as np
 import zstandard
 
+from ringprint.layout import Entries
+
 PLAIN, COLUMNS = 0, 1
 _FEW_ENTRIES = 64  # below this, columns cost more time than they save bytes
 _zstd = threading.local()  # its contexts are costly to make, and not to be shared
@@ -49,14 +51,27 @@ def _decompress(stored: bytes, limit: int) -> bytes:
 
 
 def _to_columns(data: memoryview, entry_size: int) -> bytes:
-    columns = np.frombuffer(data, "<i4").reshape(-1, entry_size // 4).T
+    rows = np.frombuffer(data, "<i4").reshape(-1, entry_size // 4)
     widths, planes = bytearray(), []
-    for column in columns:
+    for column, is_constant in zip(rows.T, _constant_columns(rows), strict=True):
+        if is_constant:
+            widths.append(0)
+            continue
         steps = column[1:] - column[:-1]
         zigzag = ((steps << 1) ^ (steps >> 31)).view("<u4")
         widths.append((int(zigzag.max()).bit_length() + 7) // 8)
         planes += [(zigzag >> 8 * byte).astype("u1").data for byte in range(widths[-1])]
     return b"".join([data[:entry_size], widths, *planes])
+
+
+def _constant_columns(rows: Entries) -> list[bool]:
+    """Most are. It may miss some, which only costs time."""
+    count, width = rows.shape
+    if count % _FEW_ENTRIES:
+        return [False] * width
+    wide = rows.reshape(-1, _FEW_ENTRIES * width)  # numpy is slow over short rows
+    low, high = wide.min(axis=0).reshape(-1, width), wide.max(axis=0).reshape(-1, width)
+    return list(low.min(axis=0) == high.max(axis=0))
 
 
 def _from_columns(data: bytes, entries: int, entry_size: int) -> memoryview:

@@ -85,11 +85,6 @@ class RecordingWriter:
         }
         self._event_bytes = 0
 
-    @classmethod
-    def for_replay(cls, path: Path, original: Recording, *, overwrite: bool = False) -> Self:
-        parts = original.kernel, original.program, original.sources, original.scenario
-        return cls(path, original.context, *parts, overwrite=overwrite, original=original)
-
     def __enter__(self) -> Self:
         try:
             self._hidden.mkdir(parents=True)

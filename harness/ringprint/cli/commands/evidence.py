@@ -25,7 +25,7 @@ _INTEGRITY = {
     "proof": "the block and its path lead to the fingerprint below",
     "receipts": "receipts hold no events",
 }
-_FNV_WARNING = "This fingerprint is FNV. It shows accidents only: anyone can make events that give a chosen one."
+_FNV_WARNING = "FNV shows accidents only: anyone can make events that give a chosen fingerprint."
 
 
 @command(
@@ -50,7 +50,7 @@ def verify(terminal: Terminal, path: Path, keys: tuple[Path, ...], expect: str |
         "checks": result.checks,
         "fingerprint": result.fingerprint,
         "hash": result.hash,
-        "receipts": [receipt_json(receipt) for receipt in result.receipts],
+        "receipts": [_receipt_json(receipt) for receipt in result.receipts],
         "event": _event_json(result.event) if result.event and result.holds else None,
         "warnings": [_FNV_WARNING] if result.hash == "fnv1a256" else [],
     }
@@ -95,7 +95,7 @@ def sign(terminal: Terminal, path: Path, key: Path) -> Answer:
     terminal.show(
         f"fingerprint  {recording.fingerprint}", f"receipt      {printable(receipt.path)}"
     )
-    return Answer({"fingerprint": recording.fingerprint, "receipt": receipt_json(receipt)})
+    return Answer({"fingerprint": recording.fingerprint, "receipt": _receipt_json(receipt)})
 
 
 @command("ringprint prove bank.rec --component lock --cpu 1 --event 7 -o event.proof")
@@ -135,7 +135,16 @@ def prove(
     )
 
 
-def receipt_json(receipt: "Receipt") -> dict[str, object]:
+def report_replay_receipt(terminal: Terminal, receipt: "Receipt | None") -> object:
+    """Says what came of `replay --sign`, and returns that for its JSON."""
+    if receipt is None:
+        terminal.show("No receipt was added, since the replay did not match.")
+        return None
+    terminal.show(f"Added the receipt {printable(receipt.path)}")
+    return _receipt_json(receipt)
+
+
+def _receipt_json(receipt: "Receipt") -> dict[str, object]:
     claim = receipt.statement.predicate.model_dump(exclude={"signer"})
     return {"path": str(receipt.path), "key_id": receipt.envelope.key_id, **claim}
 

@@ -28,6 +28,7 @@ from ringprint.errors import BadInput
 )
 @click.option("--parallel", is_flag=True, help="Run all CPUs at once, not one at a time.")
 @transport_option
+@click.option("--sign", type=PATH, metavar="PRIVATE", help="If it matches, add a signed receipt.")
 def replay(
     terminal: Terminal,
     recording: Path,
@@ -36,6 +37,7 @@ def replay(
     perturb: str | None,
     parallel: bool,
     transport: str | None,
+    sign: Path | None,
 ) -> Answer:
     """Run it a second time, and compare the fingerprints."""
     from ringprint.cli.answers import replayed_json
@@ -47,13 +49,19 @@ def replay(
         parallel=parallel,
         transport=transport,
         force=force,
+        sign=sign,
         progress=terminal.progress,
     )
     if not terminal.as_json:
         from ringprint.cli.views.comparisons import replayed_view
 
         terminal.show(*replayed_view(replayed, recording))
-    return Answer(replayed_json(replayed), int(replayed.verdict != "match"))
+    data = replayed_json(replayed)
+    if sign is not None:
+        from ringprint.cli.commands.evidence import report_replay_receipt
+
+        data["receipt"] = report_replay_receipt(terminal, replayed.receipt)
+    return Answer(data, int(replayed.verdict != "match"))
 
 
 @command("ringprint diff bank.rec moved.rec")
