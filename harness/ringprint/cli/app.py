@@ -33,6 +33,8 @@ COMMANDS = {
     "keygen": "evidence",
     "sign": "evidence",
     "prove": "evidence",
+    "grant": "policies",
+    "recheck": "policies",
 }
 
 

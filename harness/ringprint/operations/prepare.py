@@ -13,7 +13,7 @@ from ringprint import context as limits
 from ringprint.build import toolchain
 from ringprint.build.kernel import build_kernel
 from ringprint.build.program import build_program
-from ringprint.context import Context, InputFile
+from ringprint.context import Context, InputFile, Policy
 from ringprint.errors import BadInput
 from ringprint.machine import Boot, find_qemu
 from ringprint.operations.common import PathLike
@@ -38,6 +38,7 @@ def prepare(scenario: Scenario) -> Prepared:
     program, machine, options = scenario.program, scenario.machine, scenario.record
     _check_arguments(scenario)
     (stdin, *files), disk = _read_inputs(scenario)
+    policy = _resolve_policy(scenario)
     qemu = find_qemu()
     built = build_program(scenario.folder, program.sources, program.flags, options.order)
     kernel = build_kernel()
@@ -56,6 +57,7 @@ def prepare(scenario: Scenario) -> Prepared:
         epoch_ns=_epoch_ns(scenario),
         entropy="seeded" if options.scheduler == "seeded" else options.entropy,
         timeout_ms=round(options.timeout * 1000),
+        policy=policy,
         hash=options.hash,
         guest_hash=options.guest_hash,
         transport=options.transport,
@@ -63,6 +65,14 @@ def prepare(scenario: Scenario) -> Prepared:
         qemu=qemu.version,
     )
     return Prepared(Boot(kernel, built.elf, context, disk), built.sources)
+
+
+def _resolve_policy(scenario: Scenario) -> Policy | None:
+    if scenario.policy is None:
+        return None
+    from ringprint.policy.resolve import resolve  # cryptography is slow to import
+
+    return resolve(scenario.policy, scenario.path)
 
 
 def _epoch_ns(scenario: Scenario) -> int:

@@ -109,10 +109,12 @@ def _defines(value: object) -> object:
 
 
 def _clock(value: object) -> object:
+    return "real" if _folded(value) == "real" else _moment(value, '"real" or ')
+
+
+def _moment(value: object, other_choice: str = "") -> datetime:
     """A time with no offset is UTC, so that a scenario means the same on every host."""
-    advice = 'write "real" or a date-time such as 2030-01-01T00:00:00Z'
-    if _folded(value) == "real":
-        return "real"
+    advice = f"write {other_choice}a date-time such as 2030-01-01T00:00:00Z"
     if isinstance(value, str):
         try:
             value = datetime.fromisoformat(value.strip().upper())
@@ -137,4 +139,5 @@ PathText = Annotated[str, BeforeValidator(_path)]
 Many = Annotated[tuple[Item, ...], BeforeValidator(_one_or_many)]
 Words = Annotated[tuple[Text, ...], BeforeValidator(_words)]
 Defines = Annotated[tuple[Text, ...], BeforeValidator(_defines)]
+Moment = Annotated[datetime, BeforeValidator(lambda value: _moment(value))]
 Clock = Annotated[Literal["real"] | datetime, BeforeValidator(_clock)]

@@ -1,0 +1,142 @@
+"""grant and recheck."""
+
+import dataclasses
+import itertools
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ringprint.cli.command import PATH, Answer, command
+from ringprint.cli.options import force_option
+from ringprint.cli.terminal import Terminal
+from ringprint.errors import BadInput
+from ringprint.text import printable
+
+if TYPE_CHECKING:
+    from ringprint.policy.recheck import Change, Finding, Recheck
+
+_MOST_SHOWN = 20
+_CAVEAT = (
+    "The program might have acted differently after the first changed decision, "
+    "so the later requests might never have been made."
+)
+
+
+@command(
+    "ringprint grant --syscall write --resource stdout --budget 3 --key ca.key -o writer.token",
+    "ringprint grant --syscall '*' --expires-at 2030-01-01T00:00:00Z --key ca.key -o all.token",
+)
+@click.option(
+    "--syscall",
+    required=True,
+    metavar="NAME",
+    help="write, read, open, clock, entropy, spawn or *.",
+)
+@click.option("--resource", metavar="NAME", help="A stream, a clock, a path, or FOLDER/*.")
+@click.option("--thread", metavar="ID", help="The one thread that may use it; main is 0.")
+@click.option("--not-before", metavar="TIME", help="When it becomes valid.")
+@click.option("--expires-at", metavar="TIME", help="When it ceases to be.")
+@click.option("--budget", metavar="CALLS", help="How many calls it allows in one run.")
+@click.option("--key", type=PATH, metavar="PRIVATE", required=True, help="The issuer's key.")
+@click.option(
+    "-o", "--output", type=PATH, metavar="TOKEN", required=True, help="The file to write."
+)
+@force_option
+def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: str | None) -> Answer:
+    """Sign a capability, for a policy to list under `tokens`."""
+    from ringprint.evidence.keys import key_id, load_private_key
+    from ringprint.policy.resolve import terms_of
+    from ringprint.policy.tokens import issue
+    from ringprint.scenario.model import Grant
+    from ringprint.scenario.problems import validated
+
+    given = {name: value for name, value in fields.items() if value is not None}
+    terms = terms_of(validated(Grant, given, "Options"))
+    private = load_private_key(key)
+    if output.exists() and output.samefile(key):
+        raise BadInput(f"{output} is the key itself. Choose another name for the token.")
+    if os.path.lexists(output) and not force:
+        raise BadInput(f"{output} already exists. Choose another name, or replace it with --force.")
+    issue(terms, private, output, overwrite=force)
+    issuer = key_id(private.public_key())
+    terminal.show(f"token   {printable(output)}", f"issuer  {issuer}")
+    return Answer({"token": str(output), "key_id": issuer, "terms": terms.model_dump(mode="json")})
+
+
+@command(
+    "ringprint recheck bank.rec --against strict.toml",
+    "ringprint recheck bank.rec --against strict.toml --key alice.pub",
+)
+@click.argument("path", type=PATH, metavar="REC")
+@click.option(
+    "--against", type=PATH, metavar="POLICY", required=True, help="A TOML file with a [policy]."
+)
+@click.option(
+    "--key", "keys", type=PATH, metavar="PUBLIC", multiple=True, help="A key that must have signed."
+)
+def recheck(terminal: Terminal, path: Path, against: Path, keys: tuple[Path, ...]) -> Answer:
+    """Find the recorded calls that another policy would decide differently. Needs no QEMU."""
+    from ringprint.evidence.keys import load_public_key
+    from ringprint.policy.recheck import recheck as decide_again
+
+    result = decide_again(path, against, [load_public_key(key) for key in keys])
+    if not terminal.as_json:
+        _show(terminal, result)
+    signature = "passed" if result.is_authenticated else "not_checked"
+    data = {
+        "fingerprint": result.recording.fingerprint,
+        "checks": {"integrity": "passed", "signature": signature, "replay": "not_checked"},
+        "requests": result.requests,
+        "changes": (_change_json(result, change) for change in result.changes()),
+        "note": _CAVEAT if result.changed else None,
+    }
+    return Answer(data, 1 if result.changed else 0)
+
+
+def _change_json(result: "Recheck", change: "Change") -> dict[str, object]:
+    event, _, request = change.call
+    file, line = result.recording.symbols.place(event.pc)
+    return {
+        "cpu": event.cpu,
+        "id": event.id,
+        "class": change.kind,
+        "recorded": dataclasses.asdict(change.recorded),
+        "candidate": dataclasses.asdict(change.candidate),
+        "request": {
+            "syscall": request.syscall.label,
+            "thread": request.thread,
+            "resource": request.resource.decode(errors="backslashreplace"),
+            "size": str(request.size),
+            "clock": str(request.clock) if result.recording.context.policy else None,
+        },
+        "file": file,
+        "line": line,
+    }
+
+
+def _show(terminal: Terminal, result: "Recheck") -> None:
+    for change in itertools.islice(result.changes(), min(result.changed, _MOST_SHOWN)):
+        event, _, request = change.call
+        file, line = result.recording.symbols.place(event.pc)
+        size = f"{request.size} bytes" if request.size else ""
+        what = filter(None, [request.syscall.label, printable(request.resource), size])
+        place = f" at {printable(file)}:{line}" if file else ""
+        terminal.show(
+            f"{change.kind}: {' '.join(what)} by thread {request.thread}{place} "
+            f"(event {event.cpu}:{event.id})",
+            f"  recorded   {_words(change.recorded)}",
+            f"  candidate  {_words(change.candidate)}",
+        )
+    if result.changed > _MOST_SHOWN:
+        terminal.show(f"… and {result.changed - _MOST_SHOWN} more, which --json lists.")
+    terminal.show(f"{result.changed} of {result.requests} decisions would change.")
+    if result.changed:
+        terminal.show(_CAVEAT)
+    unchecked = "" if result.is_authenticated else "who signed it (--key checks that), or "
+    terminal.show(f"The recording is whole. Not checked: {unchecked}that a replay reproduces it.")
+
+
+def _words(finding: "Finding") -> str:
+    return "allowed" if finding.verdict == "allow" else f"denied: {finding.reason}"

@@ -1,0 +1,92 @@
+"""Turns a [policy] table, and the keys and tokens that it names, into what a recording holds."""
+
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from ringprint import canonical
+from ringprint.context import MAX_TOKEN_BYTES, Grant, Guard, Policy, Terms
+from ringprint.errors import BadInput
+from ringprint.evidence.keys import load_public_key
+from ringprint.policy.tokens import check_token
+from ringprint.scenario import model
+from ringprint.scenario.problems import validated
+from ringprint.scenario.text import read_toml
+
+
+class MissingFile(BadInput):
+    """A key or token that a policy names is not there."""
+
+
+class _PolicyFile(model.Table):
+    name: str = ""
+    policy: model.Policy | None = None
+
+
+def load_policy(path: Path) -> Policy | None:
+    """From a file of its own, or a scenario's. None if it has no policy, which allows everything."""
+    data = read_toml(path)
+    is_scenario = "program" in map(str.lower, data)
+    table = (
+        validated(model.Tables, data, str(path)).policy
+        if is_scenario
+        else validated(_PolicyFile, data, str(path)).policy
+    )
+    return resolve(table, path) if table else None
+
+
+def resolve(table: model.Policy, source: Path) -> Policy:
+    """Checks each token's issuer and signature. Paths are relative to the file `source`."""
+    keys = (load_public_key(_find(name, source)) for name in table.trusted_issuers)
+    issuers = tuple(key.public_bytes_raw().hex() for key in keys)
+    # A token that is listed twice has its budget once.
+    signed = dict.fromkeys(_load_token(_find(name, source), issuers) for name in table.tokens)
+    own = (
+        Grant(terms=terms_of(grant), token=None, is_trusted=True, is_authentic=True)
+        for grant in table.grant
+    )
+    guards = (Guard(kind=g.kind, limit=g.limit or 0, roots=g.roots) for g in table.guard)
+    return Policy(trusted_issuers=issuers, grants=(*own, *signed), guards=tuple(guards))
+
+
+def terms_of(grant: model.Grant) -> Terms:
+    return Terms(
+        syscall=grant.syscall,
+        resource=grant.resource,
+        thread=grant.thread,
+        not_before=_nanoseconds(grant.not_before),
+        expires_at=_nanoseconds(grant.expires_at),
+        budget=grant.budget,
+    )
+
+
+def _nanoseconds(moment: datetime | None) -> int | None:
+    if moment is None:
+        return None
+    return (moment - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) * 1000
+
+
+def _find(name: str, source: Path) -> Path:
+    path = source.parent / name
+    if not os.path.exists(path):  # noqa: PTH110 (takes a name that is too long)
+        raise MissingFile(
+            f"{source}: the policy names {name!r}, but there is no {path}. "
+            "Paths are relative to the policy's file."
+        )
+    return path
+
+
+def _load_token(path: Path, issuers: tuple[str, ...]) -> Grant:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TOKEN_BYTES + 1)
+        if len(data) > MAX_TOKEN_BYTES:
+            raise ValueError("it is too long")
+        return check_token(data.decode().strip(), issuers)
+    except OSError as error:
+        raise BadInput(f"Cannot read the token {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise BadInput(
+            f"{path} is not a token: {canonical.reason(error)}. "
+            "Name a file that `ringprint grant` wrote."
+        ) from None

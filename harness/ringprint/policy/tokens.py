@@ -1,0 +1,41 @@
+"""Signed capabilities: a grant's terms and its issuer's key, in a DSSE envelope."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal
+
+from ringprint import canonical
+from ringprint.context import Digest, Grant, Record, Terms
+from ringprint.evidence.dsse import Envelope
+from ringprint.evidence.keys import PrivateKey, PublicKey
+from ringprint.evidence.output import write_file
+
+PAYLOAD_TYPE = "application/vnd.ringprint.capability+json"
+
+
+class _Claim(Record):
+    version: Literal[1]
+    issuer: Digest  # an Ed25519 public key
+    terms: Terms
+
+
+def issue(terms: Terms, key: PrivateKey, path: Path, *, overwrite: bool = False) -> None:
+    claim = _Claim(version=1, issuer=key.public_key().public_bytes_raw().hex(), terms=terms)
+    envelope = Envelope.sign(PAYLOAD_TYPE, canonical.dumps(claim.model_dump(mode="json")), key)
+    write_file(path, envelope.encode(), overwrite=overwrite)
+
+
+def check_token(token: str, trusted_issuers: Collection[str]) -> Grant:
+    """Raises ValueError for what is no token. One that does not hold is a grant that denies."""
+    envelope = Envelope.decode(token.encode())
+    if envelope.payload_type != PAYLOAD_TYPE:
+        raise ValueError("it is an envelope for something else")
+    claim = _Claim.model_validate(canonical.loads(envelope.payload))
+    return Grant(
+        terms=claim.terms,
+        token=token,
+        is_trusted=claim.issuer in trusted_issuers,
+        is_authentic=envelope.is_signed_by(
+            PublicKey.from_public_bytes(bytes.fromhex(claim.issuer))
+        ),
+    )
