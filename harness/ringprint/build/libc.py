@@ -16,8 +16,8 @@ from typing import Any
 from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 from ringprint.build.compile import emit_ir, emit_object
-from ringprint.build.instrument import Order
 from ringprint.build.symbols import read_symbols, rename_symbols
+from ringprint.context import Order
 from ringprint.resources import GUEST, IMAGES
 
 PREFIX = "libc."

@@ -12,9 +12,9 @@ from ringprint.build import ir, libc, toolchain
 from ringprint.build.cache import cached, key_of
 from ringprint.build.compile import emit_ir, emit_object
 from ringprint.build.flags import compiler_flags
-from ringprint.build.instrument import Order
 from ringprint.build.symbols import read_symbols
 from ringprint.build.toolchain import CompileError
+from ringprint.context import Order
 from ringprint.errors import BadInput
 from ringprint.resources import GUEST, IMAGES
 

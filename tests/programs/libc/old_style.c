@@ -4,8 +4,7 @@
 int read, write, time, index, y1;
 int read;
 
-strnlen(text, limit)
-char *text;
+strnlen(text, limit) char *text;
 {
     return -1;
 }
