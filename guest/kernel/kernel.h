@@ -231,6 +231,7 @@ void copy_to_program(struct thread *self, uint64_t to, const void *from, size_t 
 _Noreturn void fault_at(struct thread *self, uint64_t address);
 
 // safepoint.c
+void jitter(void);
 void set_budget(struct thread *self);
 uint32_t live_signals(struct cpu *cpu, bool at_call);
 void obey_signals(struct thread *self, uint32_t signals);

@@ -13,7 +13,6 @@
 #define EXCLUSIVE (1u << RP_MAX_CPUS) // the bits below it are the CPUs that hold the line
 #define LINES_AHEAD 16                // a claim takes along the free lines up to this boundary
 #define JITTERY_CLAIMS 256
-#define JITTER_NS 300000
 
 static uint32_t *const directory = (uint32_t *)DIRECTORY_BASE;
 static struct rp_stripe directory_stripe;
@@ -121,13 +120,13 @@ static void take_lines(struct claim *claim, uint64_t first, uint64_t end, bool w
         take_ahead(claim, first, end, write);
 }
 
-static void exchange(struct thread *self, uint64_t first, uint64_t end, bool write, bool jitter)
+static void exchange(struct thread *self, uint64_t first, uint64_t end, bool write, bool naps)
 {
     struct cpu *cpu = self->cpu;
     struct claim claim = {cpu, 0};
     rp_release(cpu->order, &cpu->token);
-    if (jitter)
-        nap(__builtin_ia32_rdtsc() * 0x9e3779b97f4a7c15 % JITTER_NS);
+    if (naps)
+        jitter();
     rp_acquire(cpu->order, &directory_stripe);
     if (self->lent)
         recall(&claim, self);

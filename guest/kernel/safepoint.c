@@ -3,6 +3,7 @@
 
 #define LEAST_BUDGET 16
 #define MOST_BUDGET 4096
+#define JITTER_NS 300000
 #define SEEDED_BUDGET 256
 
 // Polls are dense at first, so that a short run interleaves finely, and grow sparse in a long one.
@@ -18,6 +19,12 @@ void set_budget(struct thread *self)
     } else {
         self->block->budget = MOST_BUDGET;
     }
+}
+
+void jitter(void)
+{
+    uint64_t state = __builtin_ia32_rdtsc();
+    nap(next_random(&state) % JITTER_NS);
 }
 
 // Reads shared state without its stripe. That is safe because the answer is itself recorded.
@@ -36,15 +43,16 @@ OUTLINED uint32_t live_signals(struct cpu *cpu, bool at_call)
     }
     if (rp_peek(cpu->token.waiters))
         return signals | SIGNAL_LEND_TOKEN;
-    // Without jitter, the threads of a short run would go one after the other.
-    if (cpu->jitters[at_call] && cpu->entry->thread->id) {
-        cpu->jitters[at_call]--;
-        signals |= SIGNAL_LEND_TOKEN;
-    } else if (cpu->jitters[at_call] && rp_peek(live_threads) > 1 && !at_call) {
-        // Main is spared at its calls, most of which start the other threads.
-        cpu->jitters[at_call]--;
-        signals |= SIGNAL_LEND_TOKEN;
-    }
+    // Without jitter, the threads of a short run would go one after the other. Main is spared at
+    // its calls, most of which start the others.
+    bool is_main = cpu->entry->thread->id == 0;
+    if (!cpu->jitters[at_call] || (is_main && (at_call || rp_peek(live_threads) == 1)))
+        return signals;
+    cpu->jitters[at_call]--;
+    // Where lines are owned, the others get on only if this CPU lets go of its token meanwhile.
+    if (launch.orders_memory)
+        return signals | SIGNAL_LEND_TOKEN;
+    jitter();
     return signals;
 }
 
