@@ -24,7 +24,7 @@ class _PolicyFile(model.Table):
 
 
 def load_policy(path: Path) -> Policy | None:
-    """From a file of its own, or a scenario's. None if it has no policy, which allows everything."""
+    """From a file of its own, or a scenario's. None, for no policy, allows everything."""
     data = read_toml(path)
     is_scenario = "program" in map(str.lower, data)
     table = (
