@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ringprint.build import toolchain
-from ringprint.build.instrument import Order, instrument
+from ringprint.build.instrument import instrument
+from ringprint.context import Order
 
 _USER_FLAGS = ("-mcx16", "-fno-omit-frame-pointer", "-fno-discard-value-names")
 

@@ -8,13 +8,11 @@ budget and the checksum, need only a phi at the top of each block.
 import itertools
 import re
 from collections import defaultdict
-from typing import Literal
 
 from ringprint.build import ir
 from ringprint.build.accesses import Access, Hook, Sharing, parse_access
+from ringprint.context import Order
 from ringprint.resources import GUEST
-
-Order = Literal["sync", "memory"]
 
 _CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:tail |notail |musttail )?call ")
 _NOT_A_FUNCTION = re.compile(r' @llvm\.[\w.]+\(| asm (?:\w+ )*"')
