@@ -47,11 +47,14 @@ SECTIONS {
     .data : ALIGN(64) {
         libc-*.o(.data .data.*)
         . = ALIGN(64);
+        __rp_data_start = .;
         KEEP(*(.data .data.*))
+        __rp_data_end = .;
     } :data
     .bss : ALIGN(64) {
         libc-*.o(.bss .bss.*)
         . = ALIGN(64);
+        __rp_bss_start = .;
         KEEP(*(.bss .bss.* COMMON))
     }
     ASSERT(. <= 0x80000000, "the program's global variables must fit in 2 GiB; use malloc")

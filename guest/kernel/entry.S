@@ -60,6 +60,18 @@ interrupt_entries:
     .set vector, vector + 1
     .endr
 
+// In place of syscall_entry in a traced replay: as an interrupt, whose return sets every register.
+    .global traced_entry
+traced_entry:
+    mov %rsp, %gs:GS_USER_STACK
+    mov %gs:GS_KERNEL_STACK, %rsp
+    push $USER_DATA
+    pushq %gs:GS_USER_STACK
+    push %r11
+    push $USER_CODE
+    push %rcx
+    push $0
+    push $VECTOR_TRACED
 interrupt_entry:
     push %r11
     push %rcx

@@ -228,7 +228,16 @@ bool copy_from_program(struct thread *self, void *to, uint64_t from, size_t size
 void copy_to_program(struct thread *self, uint64_t to, const void *from, size_t size);
 
 // trap.c
+bool on_syscall(struct thread *self);
 _Noreturn void fault_at(struct thread *self, uint64_t address);
+
+// trace.c
+void start_tracing(struct cpu *cpu);      // on CPU 0 before the others start
+bool on_traced_trap(struct thread *self); // false if the trap is not the tracer's
+
+// debug.c
+void start_debugging(void);
+void pause_for_debugger(struct thread *thread);
 
 // safepoint.c
 void jitter(void);

@@ -39,6 +39,8 @@ RP_INLINE uint32_t log_as_is(struct rp_cpu *log, const struct thread *thread, en
 static OUTLINED uint32_t log_perturbed(struct rp_cpu *log, struct thread *thread, enum rp_lane kind,
                                        union rp_clock *clock)
 {
+    if (rp_perturbing(log, RP_PERTURB_PAUSE))
+        pause_for_debugger(thread);
     bool flips_register = rp_perturbing(log, RP_PERTURB_REGISTERS);
     if (rp_perturbing(log, RP_PERTURB_MEMORY))
         perturb_memory(thread);

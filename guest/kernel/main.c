@@ -23,7 +23,9 @@ _Noreturn void kernel_main(unsigned index)
     if (index == 0)
         start_machine();
     set_up_cpu(cpu);
+    start_tracing(cpu);
     if (index == 0) {
+        start_debugging();
         start_clock();
         start_other_cpus();
         load_program();

@@ -106,5 +106,7 @@ void on_interrupt(const struct frame *frame)
         return;
     if (frame->cs != USER_CODE)
         panic("an exception in the kernel at #", frame->rip);
-    on_fault(this_cpu()->entry->thread);
+    struct thread *self = this_cpu()->entry->thread;
+    if (!on_traced_trap(self))
+        on_fault(self);
 }

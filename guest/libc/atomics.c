@@ -14,9 +14,14 @@ bool is_lock_free(size_t, void *) __asm__("__atomic_is_lock_free");
 
 static char lock;
 
+static void take_lock(void)
+{
+    sync_call(RP_SYNC_LOCK, &lock, 0, RP_INTERNAL | RP_ORDERING | RP_FORCE);
+}
+
 void load(size_t size, void *object, void *result, UNUSED int order)
 {
-    lock_internal(&lock);
+    take_lock();
     memcpy(result, object, size);
     unlock_internal(&lock);
 }
@@ -29,7 +34,7 @@ void store(size_t size, void *object, void *value, int order)
 void exchange(size_t size, void *object, void *value, void *result, UNUSED int order)
 {
     char previous[size]; // `value` and `result` may be one object
-    lock_internal(&lock);
+    take_lock();
     memcpy(previous, object, size);
     memcpy(object, value, size);
     unlock_internal(&lock);
@@ -39,7 +44,7 @@ void exchange(size_t size, void *object, void *value, void *result, UNUSED int o
 bool compare_exchange(size_t size, void *object, void *expected, void *desired,
                       UNUSED int on_success, UNUSED int on_failure)
 {
-    lock_internal(&lock);
+    take_lock();
     bool is_equal = memcmp(object, expected, size) == 0;
     memcpy(is_equal ? object : expected, is_equal ? desired : object, size);
     unlock_internal(&lock);

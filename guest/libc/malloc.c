@@ -95,7 +95,8 @@ static void *allocate(size_t size, size_t alignment, int should_zero)
             block->class_or_shift = class;
         if (block)
             block->state = IN_USE;
-        unlock_internal(&heap);
+        unlock_heap(&heap, block ? block + 1 : NULL,
+                    block ? capacity_of(block->class_or_shift) : 0);
     }
     if (!block) {
         errno = ENOMEM;
@@ -138,7 +139,7 @@ void free(void *pointer)
     struct header **list = &heap.free[block->class_or_shift];
     block->next_free = *list;
     *list = block;
-    unlock_internal(&heap);
+    unlock_heap(&heap, block + 1, 0);
 }
 
 void *malloc(size_t size)

@@ -15,7 +15,7 @@ int pthread_once(pthread_once_t *once, void (*initialise)(void))
         return 0;
     lock_internal(once);
     pthread_cleanup_push(unlock, once);
-    if (!__atomic_load_n(once, __ATOMIC_RELAXED)) {
+    if (!__atomic_load_n(once, __ATOMIC_ACQUIRE)) {
         initialise();
         __atomic_store_n(once, 1, __ATOMIC_RELEASE);
     }

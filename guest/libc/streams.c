@@ -43,12 +43,13 @@ ALIAS(funlockfile, __unlockfile);
 
 void flockfile(FILE *stream)
 {
-    sync_call(RP_SYNC_LOCK, stream, 0, RP_INTERNAL | RP_RECURSIVE);
+    sync_call(RP_SYNC_LOCK, stream, 0, RP_INTERNAL | RP_ORDERING | RP_RECURSIVE);
 }
 
 int ftrylockfile(FILE *stream)
 {
-    return sync_call(RP_SYNC_LOCK, stream, 0, RP_INTERNAL | RP_RECURSIVE | RP_TRY) ? -1 : 0;
+    int flags = RP_INTERNAL | RP_ORDERING | RP_RECURSIVE | RP_TRY;
+    return sync_call(RP_SYNC_LOCK, stream, 0, flags) ? -1 : 0;
 }
 
 void __lock(volatile int *lock)

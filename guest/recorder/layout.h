@@ -148,6 +148,7 @@ enum rp_perturbation_kind {
     RP_PERTURB_MEMORY,         // the byte at `address` is XORed with `value`
     RP_PERTURB_REGISTERS,      // word `address` of struct rp_registers_entry is XORed with `value`
     RP_PERTURB_IO,             // the first byte is XORed with `value`
+    RP_PERTURB_PAUSE,          // changes nothing: a debugger waits for the event
 };
 
 struct rp_perturbation {
