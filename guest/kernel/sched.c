@@ -102,14 +102,24 @@ void switch_to(struct thread *self, struct thread *next, enum reason reason)
         switch_stacks(&self->kernel_sp, next->kernel_sp);
 }
 
+// The context-switch perturbation: the next in the queue runs in its place, or none does.
+static OUTLINED struct thread *pass_over(struct thread *self, struct thread *chosen)
+{
+    struct rp_cpu *log = launch.seeded_scheduler ? chosen->log : self->log;
+    struct thread *other = chosen == run_queue.first ? chosen->next : run_queue.first;
+    if (!rp_perturbing(log, RP_PERTURB_CONTEXT_SWITCH) || (launch.seeded_scheduler && !other))
+        return chosen;
+    rp_perturbed = true;
+    if (other)
+        other->log = log;
+    return other;
+}
+
 static struct thread *take_next(struct thread *self)
 {
     struct thread *next = launch.seeded_scheduler ? seeded_pick() : run_queue.first;
-    if (next && rp_perturbing(self->log, RP_PERTURB_CONTEXT_SWITCH) &&
-        rp_config.perturbation.value) {
-        rp_perturbed = true;
-        next = next == run_queue.first ? next->next : run_queue.first;
-    }
+    if (next && rp_rarely(rp_config.perturbation.value))
+        next = pass_over(self, next);
     if (next)
         dequeue(next);
     return next;

@@ -66,11 +66,12 @@ static void let_another_go_first(const struct request *request)
 {
     struct thread *self = request->self;
     struct object *object = request->object;
-    rp_config.perturbation.kind = RP_PERTURB_NONE;
+    rp_config.perturbation.event = RP_NONE; // only once
     unlock_object(self, object);
     rp_leave_schedule(self->cpu->order);
     rp_acquire(self->cpu->order, object->stripe);
     object->overtaking = true;
+    wake(request, true); // the other thread may be waiting for this one's release
     while (object->overtaking || is_held(object))
         wait(&(struct request){self, object, 0, NEVER});
     finish(request, RP_SYNC_LOCK, 0, object->last_cpu);

@@ -106,7 +106,7 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
     status -= status >> 63 << 64
     text = _CAUSES.get(entry.result) or _KINDS.get(kind, "an unknown outcome")
     waits = _waits(recording, event) if kind == OutcomeKind.DEADLOCK else ()
-    file, line = (None, None) if kind == OutcomeKind.EXIT else recording.symbols.place(event.pc)
+    file, line = recording.symbols.place(event.pc)
     if file is None and waits:
         file, line = waits[0].file, waits[0].line
     return Outcome(
