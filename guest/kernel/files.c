@@ -18,6 +18,12 @@ void load_files(uint16_t key, uint64_t offset)
 {
     rp_file_read(key, offset, files, min(launch.file_count, MAX_FILES) * sizeof *files);
     disk = rp_file_find("opt/ringprint/disk");
+    reset_descriptors();
+}
+
+void reset_descriptors(void)
+{
+    memset(descriptors, 0, sizeof descriptors);
     descriptors[0].file = &files[0];
 }
 

@@ -17,6 +17,11 @@ void load_policy(void)
     policy = loaded;
 }
 
+void reset_budgets(void)
+{
+    memset(calls_made, 0, sizeof calls_made);
+}
+
 static bool starts_with(struct resource resource, const struct policy_name *start)
 {
     if (resource.length < start->length)

@@ -95,11 +95,16 @@ struct decision {
     uint32_t guard, grant; // from 1, or 0 for none
 };
 
+// syscall.c
+void reset_calls(void); // the heap's end, entropy, descriptors and budgets, for another run
+
 // policy.c. decide needs the kernel's stripe, and charges a call that it allows to its grant.
 extern const struct policy *policy; // NULL if everything is allowed
 void load_policy(void);
+void reset_budgets(void);
 struct decision decide(const struct request *request);
 
 // files.c. resource_of needs the kernel's stripe.
+void reset_descriptors(void);
 struct resource resource_of(uint64_t descriptor);
 struct resource without_leading_dots(struct resource path); // the name that open looks up

@@ -6,6 +6,7 @@
 #define STATUS_ABORTED 134
 
 uint64_t heap_end = RP_HEAP_BASE;
+static uint64_t draws; // of entropy
 
 struct call {
     struct thread *self;
@@ -23,6 +24,14 @@ static const uint8_t argument_counts[] = {
     [RP_SYS_OPEN] = 3,    [RP_SYS_CLOSE] = 1, [RP_SYS_SEEK] = 3,  [RP_SYS_CLOCK] = 1,
     [RP_SYS_ENTROPY] = 2, [RP_SYS_SPAWN] = 3, [RP_SYS_SLEEP] = 1, [RP_SYS_GROW] = 1,
 };
+
+void reset_calls(void)
+{
+    heap_end = RP_HEAP_BASE;
+    draws = 0;
+    reset_descriptors();
+    reset_budgets();
+}
 
 // Checks the program's buffer, and fetches it if the call reads it.
 static int prepare(struct call *call)
@@ -94,7 +103,6 @@ static bool is_permitted(struct call *call)
 
 static int64_t fill_with_entropy(struct call *call)
 {
-    static uint64_t draws;
     for (size_t done = 0; done < call->size; done += 8) {
         uint64_t state = launch.seed ^ ++draws * 0xd1342543de82ef95;
         if (!launch.seeded_entropy)
