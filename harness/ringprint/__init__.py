@@ -17,17 +17,22 @@ if TYPE_CHECKING:
     from ringprint.operations.record import record
     from ringprint.operations.replay import Replayed, replay
     from ringprint.operations.run import ScenarioResult, run
+    from ringprint.operations.table import events
+    from ringprint.races import Races, find_races
     from ringprint.scenario import Scenario, load_scenario
 
 # No name here may also be that of a module of this package, which would replace it on import.
 _HOMES = {
     "Execution": "operations.execution",
+    "Races": "races",
     "Replayed": "operations.replay",
     "Scenario": "scenario",
     "ScenarioResult": "operations.run",
     "build_images": "operations.images",
     "diff": "operations.reading",
     "doctor": "operations.doctor",
+    "events": "operations.table",
+    "find_races": "races",
     "load_recording": "operations.reading",
     "load_scenario": "scenario",
     "record": "operations.record",
@@ -40,6 +45,7 @@ __all__ = [
     "BadInput",
     "Execution",
     "NoAnswer",
+    "Races",
     "Replayed",
     "RingprintError",
     "Scenario",
@@ -47,6 +53,8 @@ __all__ = [
     "build_images",
     "diff",
     "doctor",
+    "events",
+    "find_races",
     "load_recording",
     "load_scenario",
     "record",

@@ -1,6 +1,8 @@
 """Finds the command, runs it, and turns however it ends into output and an exit status."""
 
 import contextlib
+import difflib
+import errno
 import importlib
 import io
 import os
@@ -25,6 +27,7 @@ COMMANDS = {
     "replay": "recordings",
     "diff": "recordings",
     "show": "recordings",
+    "races": "diagnosis",
     "build": "scenarios",
     "doctor": "setup",
     "new": "setup",
@@ -46,6 +49,9 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            near = difflib.get_close_matches(cmd_name.lower(), COMMANDS, 1)
+            if near and not ctx.resilient_parsing:
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean {near[0]!r}?")
             return None
         module = importlib.import_module(f"ringprint.cli.commands.{COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name)
@@ -126,6 +132,8 @@ def _explained(error: BaseException) -> RingprintError:
             return BadInput(f"{error.format_message()}\nSee: {command} --help")
         case KeyboardInterrupt() | click.Abort():
             return NoAnswer("Interrupted before there was an answer.")
+        case OSError(errno=errno.ENAMETOOLONG):
+            return BadInput("A path is too long for the file system. Choose a shorter one.")
         case OSError():
             place = f": {error.filename}" if error.filename else ""
             return NoAnswer(f"{error.strerror or error}{place}. Put that right, and run it again.")

@@ -4,10 +4,8 @@ import functools
 import importlib.metadata
 import os
 import platform
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, get_args
 
 from ringprint.build import toolchain
@@ -20,6 +18,7 @@ from ringprint.operations.common import Progress, make_folder, silent
 from ringprint.operations.run import run_all
 from ringprint.operations.template import write_template
 from ringprint.scenario import load_scenario
+from ringprint.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -88,8 +87,8 @@ def _cores() -> Finding:
 
 
 def _round_trip(transport: Transport, progress: Progress) -> str:
-    with tempfile.TemporaryDirectory(prefix="ringprint-") as folder:
-        scenario = load_scenario(write_template(Path(folder, "doctor"))[0])
+    with scratch_folder() as folder:
+        scenario = load_scenario(write_template(folder / "doctor")[0])
         scenario = scenario.with_options(transport=transport, guest_hash=True)
         (result,) = run_all([scenario], folder, progress=progress)
     if result.error:

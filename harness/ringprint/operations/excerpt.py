@@ -1,9 +1,18 @@
-"""Events in words, with their source lines, for whoever no longer has the recording at hand."""
+"""Events and outcomes in words, with their places in the source."""
 
 from dataclasses import dataclass
 
 from ringprint.compare import Divergence
-from ringprint.recording import Event, Recording
+from ringprint.recording import Event, Outcome, Recording, Wait
+
+_WAITS = {
+    "lock": "waits to lock",
+    "read_lock": "waits to read-lock",
+    "wait": "waits on the condition",
+    "sem_wait": "waits on the semaphore",
+    "barrier": "waits at the barrier",
+    "join": "waits to join",
+}
 
 
 @dataclass(frozen=True)
@@ -65,3 +74,20 @@ def excerpt(
         recorded=event_line(recorded, old) if old else None,
         replayed=event_line(other, new) if new else None,
     )
+
+
+def outcome_lines(outcome: Outcome) -> list[str]:
+    """How a run ended and, after a deadlock, who waits where and who holds what."""
+    line = outcome.description
+    if outcome.file and not outcome.waits:
+        thread = "" if outcome.thread is None else f", in thread {outcome.thread}"
+        line += f" at {outcome.file}:{outcome.line}{thread}"
+    return [line, *map(_wait, outcome.waits)]
+
+
+def _wait(wait: Wait) -> str:
+    action = _WAITS.get(wait.operation, f"waits in {wait.operation} on")
+    where = f" at {wait.file}:{wait.line}" if wait.file else ""
+    held = wait.holder is not None and wait.operation != "join"
+    holder = f"; thread {wait.holder} holds it" if held else ""
+    return f"thread {wait.thread} {action} {wait.object}{where}{holder}"

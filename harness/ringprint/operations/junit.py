@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from ringprint.errors import BadInput
 from ringprint.operations.common import make_folder
-from ringprint.operations.run import CaseResult, ScenarioResult
-from ringprint.text import printable, shell_line
+from ringprint.operations.run import ScenarioResult
+from ringprint.text import printable
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -35,25 +35,15 @@ def write_junit(results: Sequence[ScenarioResult], path: Path) -> None:
 def _suite(result: ScenarioResult) -> Element:
     suite = Element("testsuite", name=printable(result.scenario.name))
     recorded, error = result.recorded, result.error
-    again = [shell_line(["ringprint", *words]) for words in result.reproduction]
+    again = result.reproduction
 
-    unmet = [check for check in result.checks if not check.passed]
-    if recorded and unmet:
-        # Only then is the recording a test of its own, so that there is one test for each case.
-        message = "; ".join(
-            f"{check.name}: expected {check.expected[:200]!r}, got {check.actual[:200]!r}"
-            for check in unmet
-        )
-        outcome = recorded.outcome
-        where = f" at {outcome.file}:{outcome.line}" if outcome.file else ""
-        test = _test(suite, "expectations", 0)
-        _add(test, "failure", [outcome.description + where, *again], message)
-
+    # Only if it fails is the recording a test of its own, so that there is one test for each case.
+    if unmet := result.unmet_expectations:
+        _add(_test(suite, "expectations", 0), "failure", [*unmet, *again], unmet[0])
     for done in result.cases:
         test = _test(suite, done.case.title, done.seconds)
-        if not done.check.passed:
-            message = f"expected {done.check.expected}, got {done.check.actual}"
-            _add(test, "failure", [*_divergence(done), *again], message)
+        if failure := done.failure:
+            _add(test, "failure", [*failure, *again], failure[0])
     for number, case in enumerate(result.scenario.cases[len(result.cases) :]):
         test = _test(suite, case.title, 0)
         if number == 0:
@@ -67,17 +57,6 @@ def _suite(result: ScenarioResult) -> Element:
     _add_totals(suite)
     suite.set("time", f"{result.seconds + sum(done.seconds for done in result.cases):.3f}")
     return suite
-
-
-def _divergence(done: CaseResult) -> list[str]:
-    lines = []
-    if first := done.replayed.first_divergence:
-        where = f" ({first.file}:{first.line})" if first.file else ""
-        lines.append(
-            f"First divergence at CPU {first.cpu}, event {first.id}{where}: "
-            f"{first.field} was {first.recorded}, and is {first.replayed} in the replay."
-        )
-    return [*lines, *filter(None, [done.replayed.advice])]
 
 
 def _test(suite: Element, name: str, seconds: float) -> Element:

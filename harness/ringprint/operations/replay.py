@@ -1,6 +1,5 @@
 """Runs a recording's program again on its schedule and inputs, and compares the two runs."""
 
-import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from ringprint.recording import Recording, RecordingWriter
 from ringprint.scenario import parse_perturbation
 from ringprint.scenario.model import Record
 from ringprint.scenario.problems import validated
+from ringprint.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from ringprint.evidence import Receipt
@@ -89,12 +89,7 @@ def replay(
         original.kernel, original.program, context, replay=Replay(original.chunks, parallel, aim)
     )
     with ExitStack() as stack:
-        if output is None:
-            path = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(prefix="ringprint-")), "replay"
-            )
-        else:
-            path = Path(output)
+        path = stack.enter_context(scratch_folder()) / "replay" if output is None else Path(output)
         parts = context, original.kernel, original.program, original.sources, original.scenario
         writer = RecordingWriter(path, *parts, overwrite=force, original=original)
         result, guest_seconds = execute(boot, writer, progress)

@@ -6,12 +6,13 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ringprint.errors import RingprintError
 from ringprint.operations.common import PathLike, Progress, make_folder, silent
+from ringprint.operations.excerpt import outcome_lines
 from ringprint.operations.execution import Execution
 from ringprint.operations.expectations import Check, check_case, check_recording
 from ringprint.operations.jobs import in_processes
@@ -21,6 +22,8 @@ from ringprint.operations.replay import Replayed, replay
 from ringprint.recording import Recording, check_destination
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.scenario import Case, Scenario
+from ringprint.scratch import removed_if_killed
+from ringprint.text import shell_line
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,20 @@ class CaseResult:
     replayed: Replayed
     check: Check
     seconds: float
+
+    @property
+    def failure(self) -> list[str]:
+        """Why the case failed, in plain lines. None if it passed."""
+        if self.check.passed:
+            return []
+        lines = [f"expected {self.check.expected}, got {self.check.actual}"]
+        if first := self.replayed.first_divergence:
+            where = f" ({first.file}:{first.line})" if first.file else ""
+            lines.append(
+                f"First divergence at CPU {first.cpu}, event {first.id}{where}: "
+                f"{first.field} was {first.recorded}, and is {first.replayed} in the replay."
+            )
+        return [*lines, *filter(None, [self.replayed.advice])]
 
 
 @dataclass(frozen=True)
@@ -49,8 +66,18 @@ class ScenarioResult:
         return self.error is None and all(check.passed for check in self.all_checks)
 
     @property
-    def reproduction(self) -> list[list[str]]:
-        """The arguments of ringprint commands that show each failure again."""
+    def unmet_expectations(self) -> list[str]:
+        """Where the recording falls short of [expect], in plain lines."""
+        lines = [
+            f"{check.name}: expected {check.expected[:200]!r}, got {check.actual[:200]!r}"
+            for check in self.checks
+            if not check.passed
+        ]
+        return [*lines, *outcome_lines(self.recorded.outcome)] if lines and self.recorded else []
+
+    @property
+    def reproduction(self) -> list[str]:
+        """Command lines that show each failure again."""
         if self.passed or self.recorded is None:
             return []
         path = str(self.recorded.path)
@@ -58,8 +85,8 @@ class ScenarioResult:
         cases += self.scenario.cases[len(self.cases) :][:1]  # the one that met an error
         if not all(check.passed for check in self.checks):
             cases.insert(0, Case())
-        commands = (("replay", path, *case.replay_options) for case in cases)
-        return [list(command) for command in dict.fromkeys(commands)]
+        commands = (["ringprint", "replay", path, *case.replay_options] for case in cases)
+        return list(dict.fromkeys(map(shell_line, commands)))
 
 
 def run(
@@ -91,9 +118,8 @@ def run_all(
     Without `output`, recordings go to a temporary folder, where only those of scenarios that did
     not pass stay, or all with `keep`.
     """
-    folder = Path(tempfile.mkdtemp(prefix="ringprint-") if output is None else output)
     kept: set[Path | None] = set()
-    try:
+    with _temporary(kept) if output is None else contextlib.nullcontext(Path(output)) as folder:
         make_folder(folder)
         paths = [folder / name for name in _folder_names(scenarios)]
         for path in paths:
@@ -113,16 +139,20 @@ def run_all(
                 kept.add(result.recorded.path if result.recorded else None)
                 kept.update(case.replayed.execution.path for case in result.cases)
                 yield result
+
+
+@contextlib.contextmanager
+def _temporary(kept: set[Path | None]) -> Iterator[Path]:
+    """A folder in which only what is in `kept` by the end stays."""
+    folder = Path(tempfile.mkdtemp(prefix="ringprint-"))
+    try:
+        with removed_if_killed(folder):
+            yield folder
     finally:
-        if output is None:
-            _clear(folder, kept)
-
-
-def _clear(folder: Path, kept: set[Path | None]) -> None:
-    for path in set(folder.iterdir()) - kept:
-        shutil.rmtree(path, ignore_errors=True)
-    with contextlib.suppress(OSError):
-        folder.rmdir()
+        for path in set(folder.iterdir()) - kept:
+            shutil.rmtree(path, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            folder.rmdir()
 
 
 def _folder_names(scenarios: Sequence[Scenario]) -> list[str]:

@@ -29,7 +29,7 @@ def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
 def find_scenarios(scenario: str | os.PathLike[str]) -> list[Path]:
     """The file that `scenario` names or, for a folder, every scenario file below it."""
     path = Path(scenario)
-    if not path.is_dir():
+    if not os.path.isdir(path):  # noqa: PTH112 (takes a name that is too long)
         return [_locate(path)]
     found = sorted(_below(path))
     if not found and str(scenario) not in bundled_names():
@@ -56,7 +56,7 @@ def looks_like_scenario(path: Path) -> bool:
 
 def _below(folder: Path) -> list[Path]:
     """Passes over hidden folders and recordings."""
-    found = []
+    found: list[Path] = []
     for parent, folders, files in os.walk(folder):
         if "manifest.json" in files and "kernel.elf" in files:
             folders.clear()

@@ -43,4 +43,9 @@ def count(number: int, noun: str) -> str:
 
 
 def pasteable(*words: object) -> Text:
-    return Text(f"  {shell_line(['ringprint', *words])}", style="cyan")
+    """A ringprint command with these arguments."""
+    return command_line(shell_line(["ringprint", *words]))
+
+
+def command_line(line: str) -> Text:
+    return Text(f"  {line}", style="cyan")

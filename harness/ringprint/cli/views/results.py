@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ringprint.cli.views.comparisons import replay_details
-from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, grid, pasteable, text
+from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, command_line, count, grid, text
 from ringprint.cli.views.runs import execution_view
 from ringprint.operations.doctor import Finding
 from ringprint.operations.expectations import Check
@@ -56,7 +56,7 @@ def totals_view(results: Sequence[ScenarioResult]) -> Parts:
             view.append(text(f"Recordings are in {result.recorded.path.parent}"))
         elif result.recorded and result.recorded.path:
             view += ["", text(f"{result.scenario.name} is kept in {result.recorded.path}")]
-            view += [Text("To see it again:"), *(pasteable(*each) for each in result.reproduction)]
+            view += [Text("To see it again:"), *map(command_line, result.reproduction)]
     return view
 
 

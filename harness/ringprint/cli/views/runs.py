@@ -8,22 +8,14 @@ from rich.text import Text
 from ringprint.cli.views.parts import BAD, QUIET, Parts, count, facts, pasteable, place, text
 from ringprint.cli.views.tree import tree_lines
 from ringprint.context import Context
-from ringprint.operations.excerpt import EventLine
+from ringprint.operations.excerpt import EventLine, outcome_lines
 from ringprint.operations.execution import Execution
-from ringprint.recording import Outcome, Recording, Summary, Wait
+from ringprint.recording import Outcome, Recording, Summary
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.scenario.values import format_size
 from ringprint.text import printable, shell_line
 
 _OUTPUT_LINES = 20
-_WAITS = {
-    "lock": "waits to lock",
-    "read_lock": "waits to read-lock",
-    "wait": "waits on the condition",
-    "sem_wait": "waits on the semaphore",
-    "barrier": "waits at the barrier",
-    "join": "waits to join",
-}
 
 
 def recorded_view(execution: Execution) -> Parts:
@@ -87,18 +79,15 @@ def summary_view(run: Summary | Execution, output_lines: int | None = _OUTPUT_LI
     rows = [
         *_labelled("output", _output(run.output, output_lines)),
         *_labelled("stderr", _output(run.stderr, output_lines)),
-        *_labelled("outcome", outcome_lines(run.outcome)),
+        *_labelled("outcome", _outcome(run.outcome)),
         ("events", text(events)),
     ]
     return facts(rows)
 
 
-def outcome_lines(outcome: Outcome) -> list[Text]:
-    line = text(outcome.description, "" if outcome.kind == "exit" else BAD)
-    if outcome.file and not outcome.waits:
-        thread = "" if outcome.thread is None else f", in thread {outcome.thread}"
-        line = Text.assemble(line, text(f" at {place(outcome.file, outcome.line)}{thread}"))
-    return [line, *(text(_wait(wait)) for wait in outcome.waits)]
+def _outcome(outcome: Outcome) -> list[Text]:
+    first, *waits = outcome_lines(outcome)
+    return [text(first, "" if outcome.kind == "exit" else BAD), *map(text, waits)]
 
 
 def event_listing(events: Iterable[EventLine]) -> Iterator[str]:
@@ -110,14 +99,6 @@ def event_listing(events: Iterable[EventLine]) -> Iterator[str]:
             f"{event.lamport:>8} {f'{event.cpu}:{event.id}':>10} {thread:>6}  {event.kind:<8} "
             f"{event.description:<40} {place(event.file, event.line)}"
         ).rstrip()
-
-
-def _wait(wait: Wait) -> str:
-    action = _WAITS.get(wait.operation, f"waits in {wait.operation} on")
-    where = f" at {place(wait.file, wait.line)}" if wait.file else ""
-    held = wait.holder is not None and wait.operation != "join"
-    holder = f"; thread {wait.holder} holds it" if held else ""
-    return f"thread {wait.thread} {action} {wait.object}{where}{holder}"
 
 
 def _output(output: str, most: int | None) -> list[Text]:

@@ -1,0 +1,72 @@
+"""A recording's events as one numpy array, with a flat column for each field."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringprint.layout import NONE, Entries, Lane, Named, Reason, Sync, Syscall
+from ringprint.operations.common import PathLike
+from ringprint.operations.reading import load_recording
+from ringprint.recording import Recording
+
+_COLUMNS = [
+    ("cpu", "u2"),
+    ("id", "u4"),
+    ("lamport", "u4"),
+    ("thread", "i4"),
+    ("kind", "U7"),
+    ("name", "U11"),
+    ("pc", "u8"),
+    ("address", "u8"),
+    ("result", "i8"),
+    ("next_thread", "i4"),
+]
+
+
+def events(recording: Recording | PathLike) -> NDArray[np.void]:
+    """A structured array with a row for each event, by Lamport time and then CPU."""
+    opened = load_recording(recording)
+    table = np.concatenate([_of_cpu(opened, cpu) for cpu in range(opened.context.cpus)])
+    return table[np.argsort(table["lamport"], kind="stable")]
+
+
+def _of_cpu(recording: Recording, cpu: int) -> NDArray[np.void]:
+    def whole(lane: Lane) -> Entries:
+        stream = recording.streams[cpu][lane]
+        return stream.rows(0, stream.entries)
+
+    def fill(rows: Entries, lane: Lane, **columns: Any) -> None:
+        for name, values in {"kind": lane.label, **columns}.items():
+            table[name][rows["event"]] = values
+
+    heads, cpus = whole(Lane.EVENT), range(recording.context.cpus)
+    table = np.zeros(len(heads), _COLUMNS + [(f"vector_{each}", "u4") for each in cpus])
+    table["cpu"], table["id"], table["lamport"] = cpu, np.arange(len(heads)), heads["lamport"]
+    table["pc"], table["next_thread"] = whole(Lane.REGISTERS)["pc"], -1
+    for each in cpus:
+        table[f"vector_{each}"] = heads["vector"][:, each]
+
+    calls = whole(Lane.SYSCALL)
+    calls = calls[calls["number"] != Syscall.TEXT]
+    names = _labels(Syscall, calls["number"])
+    fill(calls, Lane.SYSCALL, name=names, thread=_threads(calls["thread"]), result=calls["result"])
+
+    locks = whole(Lane.LOCK)
+    fill(locks, Lane.LOCK, name=_labels(Sync, locks["operation"]), thread=_threads(locks["thread"]))
+    fill(locks, Lane.LOCK, address=locks["address"], result=locks["result"])
+
+    switches = whole(Lane.CONTEXT)
+    previous, following = _threads(switches["previous"]), _threads(switches["next"])
+    fill(switches, Lane.CONTEXT, name=_labels(Reason, switches["reason"]), next_thread=following)
+    fill(switches, Lane.CONTEXT, thread=np.where(previous < 0, following, previous))
+    return table
+
+
+def _labels(names: type[Named], numbers: Entries) -> Entries:
+    distinct, positions = np.unique(numbers, return_inverse=True)
+    return np.array([names.label_of(number) for number in distinct.tolist()], str)[positions]
+
+
+def _threads(threads: Entries) -> Entries:
+    return np.where(threads == NONE, -1, threads.astype("i8"))

@@ -1,0 +1,91 @@
+"""Many scenarios at once, as a CI job runs them: JUnit, --jobs and the pytest plugin."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from junitparser import Error, Failure, JUnitXml
+from support import DEADLINE_S, ROOT, answer, cli, write
+
+HOSTILE = r"<b>&]]>[red]\u001b[2J"
+PRINTING = r"""
+    #include <stdio.h>
+    int main(void) { printf("<i>]]>\033[2J\377\1"); }
+"""
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    """A scenario that passes, one with a case that fails, and one with the wrong output."""
+    folder = tmp_path_factory.mktemp("suite")
+    write(folder / "printing.c", PRINTING)
+    program = '[program]\nsources = ["printing.c"]\n'
+    write(folder / "a.toml", f'name = "{HOSTILE}"\n{program}')
+    cases = '[[case]]\nname = "control"\n[[case]]\nperturb = "io"\nverdict = "match"'
+    write(folder / "b.toml", f'name = "../same"\n{program}{cases}')
+    write(folder / "c.toml", f'name = "../same"\n{program}[expect]\noutput = "other"')
+    write(folder / "other.toml", "[tool.other]")
+    return folder
+
+
+def outcomes(path):
+    return [
+        (suite.name, case.name, [type(result) for result in case.result])
+        for suite in JUnitXml.fromfile(str(path))
+        for case in suite
+    ]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_junit_has_a_test_for_each_case(suite, tmp_path, jobs):
+    junit, kept = tmp_path / "reports" / "junit.xml", tmp_path / "kept"
+    ran = answer("run", suite, "--junit", junit, "--jobs", jobs, "-o", kept, status=1)
+    assert [scenario["passed"] for scenario in ran["scenarios"]] == [True, False, False]
+    assert outcomes(junit) == [
+        (r"<b>&]]>[red]\x1b[2J", "replay", []),
+        ("../same", "control", []),
+        ("../same", "io", [Failure]),
+        ("../same", "expectations", [Failure]),
+        ("../same", "replay", []),
+    ]
+    report = JUnitXml.fromfile(str(junit))
+    assert (report.tests, report.failures, report.errors) == (5, 2, 0)
+    assert f"ringprint replay {kept / 'same'} --perturb io" in junit.read_text()
+    assert {"same", "same.case-2", "same-2"} < {path.name for path in kept.iterdir()}
+
+
+def test_an_error_in_one_scenario_does_not_stop_the_others(suite, tmp_path):
+    broken, junit = write(tmp_path / "broken.c", "int main( {"), tmp_path / "junit.xml"
+    ran = answer("run", broken, suite / "a.toml", "--junit", junit, status=2)
+    assert "broken.c:1" in ran["error"]["message"]
+    assert [scenario["passed"] for scenario in ran["scenarios"]] == [False, True]
+    assert [results for *_, results in outcomes(junit)] == [[Error], []]
+
+
+def test_only_failures_are_kept_and_told_in_full(suite, scratch):
+    finished = cli("run", suite)
+    assert finished.status == 1
+    assert "1 of 3 scenarios passed" in finished.stdout
+    assert finished.stdout.count("First divergence") == 1
+    assert "-other" in finished.stdout
+    assert {path.name for path in scratch.glob("*/*")} == {"same", "same.case-2", "same-2"}
+
+
+def run_pytest(folder, *options):
+    command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider", *options]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=DEADLINE_S)
+
+
+def test_pytest_collects_scenarios_only_when_asked(suite):
+    assert run_pytest(suite).returncode == pytest.ExitCode.NO_TESTS_COLLECTED
+    assert "7 tests" in run_pytest(suite, "-o", "ringprint=true", "--collect-only").stdout
+    finished = run_pytest(suite, "--ringprint")
+    assert "2 failed, 5 passed" in finished.stdout
+    for words in ("b.toml::io FAILED", "c.toml::expectations FAILED", "First divergence at CPU"):
+        assert words in finished.stdout
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_example_workflow_passes_actionlint():
+    subprocess.run(["actionlint", ROOT / "docs" / "github-actions.yml"], check=True)
