@@ -43,10 +43,16 @@ class NoSafepoint(NoAnswer):
 
 
 def drain(
-    wire: Wire, transport: Transport, context: Context, sink: Sink, listener: Listener | None
+    wire: Wire,
+    transport: Transport,
+    context: Context,
+    sink: Sink,
+    listener: Listener | None,
+    *,
+    has_deadline: bool = True,
 ) -> Ending:
     deadline = time.monotonic() + context.timeout_ms / 1000 * _PATIENCE + _GRACE_S
-    while time.monotonic() < deadline:
+    while time.monotonic() < deadline or not has_deadline:
         message = Message.from_buffer_copy(wire.receive(ctypes.sizeof(Message)))
         payload = wire.receive(message.size)
         match message.kind:

@@ -1,7 +1,8 @@
 """One boot, from QEMU's start to its end."""
 
 import dataclasses
-from collections.abc import Iterable
+import socket
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ringprint.machine.boot import Boot, command_line, option_value
@@ -13,7 +14,14 @@ from ringprint.machine.transports import Qmp, Serial, Shared, Transport, Wire
 _CONSOLE_SAMPLE = 64 << 10
 
 
-def run_guest(boot: Boot, sink: Sink, listener: Listener | None = None) -> Ending:
+def run_guest(
+    boot: Boot,
+    sink: Sink,
+    listener: Listener | None = None,
+    *,
+    debugger: Callable[[socket.socket], None] | None = None,
+) -> Ending:
+    """`debugger` is handed QEMU's gdb stub. The guest then starts paused, and has no deadline."""
     qemu = find_qemu()
     with QemuProcess() as process:
         wire = Wire(process)
@@ -22,10 +30,15 @@ def run_guest(boot: Boot, sink: Sink, listener: Listener | None = None) -> Endin
         command = command_line(qemu, boot, lambda _, chunks: process.file(chunks).path)
         if boot.replay is None:
             command += ["-chardev", f"file,id=console,path={option_value(console.path)}"]
+        if debugger:
+            stub, options = process.chardev("gdb")
+            command += [*options, "-gdb", "chardev:gdb", "-S"]
+            wire.wait_for_ever()
+            debugger(stub)
         process.start([*command, *wire.options, *transport.options])
         if isinstance(transport, Qmp):
             transport.connect()
-        ending = drain(wire, transport, boot.context, sink, listener)
+        ending = drain(wire, transport, boot.context, sink, listener, has_deadline=not debugger)
         return dataclasses.replace(
             ending, console_size=console.size, console=console.read(_CONSOLE_SAMPLE)
         )

@@ -16,6 +16,9 @@ class Wire:
         self._socket.settimeout(_SILENCE_S)
         self._reader = process.enter_context(self._socket.makefile("rb"))
 
+    def wait_for_ever(self) -> None:
+        self._socket.settimeout(None)
+
     def receive(self, size: int) -> bytes:
         try:
             data = self._reader.read(size)
