@@ -1,0 +1,60 @@
+"""Runs the benchmarks, each pair side by side in every round. Nothing else should be running."""
+
+import json
+import os
+import platform
+from pathlib import Path
+
+import click
+import overhead
+import scale
+from measuring import Table
+from rich.console import Console
+from rich.table import Table as RichTable
+from ringprint.machine import find_qemu
+
+# With the most rounds that each is worth.
+GROUPS = {
+    "plain": (overhead.against_plain, None),
+    "qemu": (overhead.against_qemu, None),
+    "cpus": (overhead.by_cpus, None),
+    "start": (scale.start_up, None),
+    "checking": (scale.checking, None),
+    "long": (scale.long_runs, 1),
+}
+
+
+def _number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _show(title, table):
+    shown = RichTable("measure", "median", "spread", "target", "", title=title, box=None)
+    for row in table.values():
+        spread = f"{_number(min(row.samples))}–{_number(max(row.samples))}"
+        target = f"≤ {row.most}" if row.most else f"≥ {row.least}" if row.least else ""
+        verdict = {True: "met", False: "[red]MISSED", None: ""}[row.met]
+        shown.add_row(row.name, _number(row.median) + row.unit, spread, target, verdict)
+    Console(width=110).print(shown)
+
+
+@click.command(help=__doc__)
+@click.argument("groups", nargs=-1, type=click.Choice(list(GROUPS)))
+@click.option("--rounds", default=3, show_default=True, type=click.IntRange(1))
+@click.option("--json", "path", default="bench.json", show_default=True, type=Path)
+def main(groups, rounds, path):
+    machine = {"system": platform.platform(), "cores": os.cpu_count(), "qemu": find_qemu().version}
+    rows = []
+    for name in groups or GROUPS:
+        measure, most_rounds = GROUPS[name]
+        table = Table()
+        for number in range(min(rounds, most_rounds or rounds)):
+            click.echo(f"{name}, round {number + 1}", err=True)
+            measure(table)
+        _show(name, table)
+        rows += [{**vars(row), "median": row.median, "met": row.met} for row in table.values()]
+        path.write_text(json.dumps({"machine": machine, "measures": rows}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

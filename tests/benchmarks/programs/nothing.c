@@ -1,0 +1,5 @@
+// The program of a bare boot.
+int main(void)
+{
+    return 0;
+}
