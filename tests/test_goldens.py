@@ -1,0 +1,33 @@
+"""Evidence from earlier real runs, which every later release must verify and replay."""
+
+import json
+
+import pytest
+import second_verifier
+from samples import GOLDENS
+from support import answer, replay
+
+FINGERPRINTS = json.loads((GOLDENS / "fingerprints.json").read_text())
+
+
+@pytest.mark.parametrize("name", FINGERPRINTS)
+def test_a_golden_recording_verifies(name):
+    checks = answer("verify", GOLDENS / name, "--expect", FINGERPRINTS[name])["checks"]
+    assert checks["integrity"] == checks["fingerprint"] == "passed"
+    assert second_verifier.fingerprint(GOLDENS / name) == FINGERPRINTS[name]
+
+
+@pytest.mark.parametrize("name", FINGERPRINTS)
+def test_a_golden_recording_replays(name):
+    assert replay(GOLDENS / name)["fingerprint"] == FINGERPRINTS[name]
+
+
+@pytest.mark.parametrize("role", ["recorder", "replayer"])
+def test_a_golden_receipt_verifies(role):
+    receipts = answer("verify", GOLDENS / "paper", "--key", GOLDENS / f"{role}.pub")["receipts"]
+    assert [receipt["role"] for receipt in receipts] == [role]
+
+
+def test_the_golden_proof_verifies():
+    event = answer("verify", GOLDENS / "paper.proof", "--expect", FINGERPRINTS["paper"])["event"]
+    assert event["entries"][0]["lock.operation"] == "lock"
