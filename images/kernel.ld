@@ -16,6 +16,7 @@ SECTIONS
     .text ALIGN(4K) : { *(.text.hot) *(.text .text.*) } :text
     .rodata : { *(.rodata .rodata.*) } :text
     .data ALIGN(4K) : { *(.data.settled) *(.data .data.*) } :data
+    .run_state : { run_state = .; *(.run_state) run_state_end = .; } :data
     .bss : { *(.bss .bss.*) } :data
     ASSERT(. <= 4M, "the kernel has outgrown its 4 MiB")
     /DISCARD/ : { *(.comment .eh_frame) }

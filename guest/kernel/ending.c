@@ -81,6 +81,10 @@ void end_run(struct thread *self, struct thread *subject, enum outcome outcome, 
 {
     struct cpu *cpu = self->cpu;
     struct rp_cpu *log = self->log;
+    if (is_searching) {
+        rp_release(cpu->order, &cpu->token);
+        end_searched_run(subject, outcome, status, cause);
+    }
     bool has_lost = run_ended;
     run_ended = true;
     unlock_kernel(self);

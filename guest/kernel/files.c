@@ -9,7 +9,7 @@
 static struct launch_file files[MAX_FILES];
 static uint16_t disk;
 
-static struct descriptor {
+static RUN_STATE struct descriptor {
     const struct launch_file *file;
     uint64_t offset;
 } descriptors[MAX_OPEN_FILES];
@@ -106,7 +106,8 @@ int64_t read_file(struct cpu *cpu, uint64_t number, size_t size)
     size = min(size, file->size - min(descriptor->offset, file->size));
     if (size && !rp_replaying())
         rp_file_read(disk, file->offset + descriptor->offset, cpu->transfer, size);
-    rp_input(cpu->order, cpu->transfer, size);
+    if (is_logging())
+        rp_input(cpu->order, cpu->transfer, size);
     descriptor->offset += size;
     return size;
 }

@@ -15,6 +15,9 @@
 #define SWEEPS 4
 #define NEVER UINT64_MAX
 
+// Marks a variable that a seeded run changes and depends on. A search restores it between runs.
+#define RUN_STATE __attribute__((section(".run_state")))
+
 // Stacks are 8 MiB apart, and staggered so that their tops do not share entries of QEMU's TLB.
 #define STACK_STRIDE (2 * RP_STACK_SIZE + 3 * PAGE_SIZE)
 #define PERMITS_BASE (1ul << 40)
@@ -262,16 +265,31 @@ _Noreturn void run_idle(struct cpu *cpu);
 // timers.c. All but next_deadline need the kernel's stripe.
 uint64_t monotonic_ns(struct thread *self);
 uint64_t next_deadline(void);
+struct thread *first_timer(void);
 void add_timer(struct thread *thread, uint64_t deadline);
 void cancel_timer(struct thread *thread);
 void expire_timers(uint64_t now_ns);
 
 // seeded.c
+extern bool is_planned;
 void start_seeded(void);
-void seeded_step(struct thread *self);
+void seeded_step(struct thread *self, uint32_t hook, uint64_t address);
+uint64_t seeded_steps(void);
 struct thread *seeded_pick(void);
 struct rp_cpu *seeded_placement(void);
 uint64_t virtual_clock_ns(void);
+
+// search/. All but the first two and enlist are only for a boot that is searching.
+extern bool is_searching;
+void load_search(void);
+void load_plan(void);
+void enlist(struct thread *thread);
+void note_join(void);
+void note_program_page(uint64_t address, const uint64_t *entry);
+void compare_output(uint64_t descriptor, const char *bytes, size_t size);
+_Noreturn void run_search(struct cpu *cpu);
+_Noreturn void end_searched_run(const struct thread *subject, enum outcome outcome, uint64_t status,
+                                enum cause cause);
 
 // thread.c
 extern unsigned live_threads, thread_slots;
@@ -283,6 +301,7 @@ int64_t synchronise(struct thread *self);
 
 // objects.c
 uint32_t holder_of(const struct object *object);
+void forget_objects(void); // between the runs of a search
 
 // syscall.c
 int64_t system_call(struct thread *self);
@@ -308,6 +327,11 @@ _Noreturn void time_out(struct thread *self, enum cause cause);
 _Noreturn void park(struct thread *self);
 
 // log.c
+RP_INLINE bool is_logging(void)
+{
+    return RP_RECORDING && !is_searching;
+}
+
 void log_syscall(struct rp_cpu *log, struct thread *thread, struct rp_syscall_entry entry);
 void log_text(struct thread *thread, const char *text, size_t size);
 void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync operation,

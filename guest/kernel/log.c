@@ -62,7 +62,7 @@ RP_INLINE uint32_t log_event(struct rp_cpu *log, struct thread *thread, enum rp_
 
 void log_syscall(struct rp_cpu *log, struct thread *thread, struct rp_syscall_entry entry)
 {
-    if (!RP_RECORDING)
+    if (!is_logging())
         return;
     entry.event = log_event(log, thread, RP_LANE_SYSCALL, &kernel_clock);
     entry.thread = thread->id;
@@ -73,7 +73,7 @@ void log_syscall(struct rp_cpu *log, struct thread *thread, struct rp_syscall_en
 void log_text(struct thread *thread, const char *text, size_t size)
 {
     const size_t start = offsetof(struct rp_syscall_entry, arguments);
-    for (size_t done = 0; RP_RECORDING && done < size;) {
+    for (size_t done = 0; is_logging() && done < size;) {
         struct rp_syscall_entry *entry = rp_append(thread->log, RP_LANE_SYSCALL, sizeof *entry);
         size_t piece = min(size - done, sizeof *entry - start);
         *entry = (struct rp_syscall_entry){
@@ -90,7 +90,7 @@ void log_text(struct thread *thread, const char *text, size_t size)
 INLINED void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync operation,
                       uint64_t address, int result, uint32_t other)
 {
-    if (!RP_RECORDING)
+    if (!is_logging())
         return;
     uint32_t event = log_event(thread->log, thread, RP_LANE_LOCK, clock);
     struct rp_lock_entry *entry = rp_append_reserved(thread->log, RP_LANE_LOCK, sizeof *entry);
@@ -100,7 +100,7 @@ INLINED void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync
 void log_switch(struct rp_cpu *log, struct thread *previous, struct thread *next,
                 enum reason reason)
 {
-    if (!RP_RECORDING)
+    if (!is_logging())
         return;
     if (rp_perturbing(log, RP_PERTURB_CONTEXT_SWITCH) && !rp_config.perturbation.value) {
         reason = reason == REASON_PREEMPT ? REASON_YIELD : REASON_PREEMPT;

@@ -35,5 +35,7 @@ _Noreturn void kernel_main(unsigned index)
     }
     start_apic();
     rp_begin(cpu->order);
+    if (is_searching)
+        run_search(cpu);
     run_idle(cpu);
 }

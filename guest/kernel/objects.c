@@ -10,7 +10,24 @@ static struct {
     struct rp_stripe stripe;
 } __attribute__((aligned(64))) stripes[STRIPES];
 
-static OUTLINED struct object *new_object(struct cpu *cpu, uint64_t address, unsigned bucket)
+// A search has one CPU, and makes each run's objects from those of the runs before.
+static struct object *oldest, **unused = &oldest;
+
+RP_INLINE unsigned bucket_of(uint64_t address)
+{
+    return address * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
+}
+
+void forget_objects(void)
+{
+    for (struct object *object = oldest; object != *unused; object = object->newer) {
+        buckets[bucket_of(object->address)] = NULL;
+        *object = (struct object){.newer = object->newer};
+    }
+    unused = &oldest;
+}
+
+static struct object *blank_object(struct cpu *cpu)
 {
     if (cpu->spare_objects + sizeof(struct object) > cpu->spare_objects_end) {
         cpu->spare_objects = allocate(SLAB_SIZE);
@@ -18,6 +35,16 @@ static OUTLINED struct object *new_object(struct cpu *cpu, uint64_t address, uns
     }
     struct object *object = (struct object *)cpu->spare_objects;
     cpu->spare_objects += sizeof *object;
+    return object;
+}
+
+static OUTLINED struct object *new_object(struct cpu *cpu, uint64_t address, unsigned bucket)
+{
+    struct object *object = *unused ?: blank_object(cpu);
+    if (is_searching) {
+        *unused = object;
+        unused = &object->newer;
+    }
     object->address = address;
     object->stripe = &stripes[bucket % STRIPES].stripe;
     object->holder = object->last_cpu = RP_NONE;
@@ -33,7 +60,7 @@ INLINED struct object *lock_object(struct thread *self, uint64_t address)
         address += aim->value;
         rp_perturbed = true;
     }
-    unsigned bucket = address * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
+    unsigned bucket = bucket_of(address);
     struct rp_stripe *stripe = &stripes[bucket % STRIPES].stripe;
     rp_acquire(self->cpu->order, stripe);
     for (struct object *object = buckets[bucket]; object; object = object->next)

@@ -20,6 +20,7 @@ struct object {
     union rp_clock clock;
 
     struct object *next;
+    struct object *newer;    // in a search, the object made after this one
     uint32_t readers_xor;    // of their ids, which names the reader when there is only one
     uint32_t count;          // of a semaphore
     uint32_t size, arrivals; // of a barrier

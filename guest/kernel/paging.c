@@ -63,6 +63,8 @@ void map_page(uint64_t address, const void *page, bool for_program, bool writabl
     uint64_t flags = PRESENT | (for_program ? FOR_PROGRAM : 0) | (writable ? WRITABLE : 0);
     rp_spin_lock(&mapping);
     uint64_t *entry = page_entry(address, true);
+    if (!*entry && is_searching && for_program && writable)
+        note_program_page(address, entry);
     if (!*entry)
         *entry = rp_port_physical(page ?: allocate(PAGE_SIZE)) | flags | (is_code ? 0 : NO_EXECUTE);
     rp_spin_unlock(&mapping);

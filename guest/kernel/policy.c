@@ -5,7 +5,7 @@
 
 const struct policy *policy;
 
-static uint64_t calls_made[MAX_GRANTS];
+static RUN_STATE uint64_t calls_made[MAX_GRANTS];
 
 void load_policy(void)
 {

@@ -16,6 +16,10 @@ void read_launch(void)
 
 void load_program(void)
 {
+    if (launch.seeded_scheduler) {
+        load_search();
+        load_plan();
+    }
     uint64_t offset = sizeof launch;
     load_files(launch_key, offset);
     offset += launch.file_count * sizeof(struct launch_file);

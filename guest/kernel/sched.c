@@ -8,11 +8,11 @@ void switch_stacks(void **save, void *load);
 void save_vectors(struct vector_state *state);
 void load_vectors(const struct vector_state *state);
 
-struct rp_stripe kernel_stripe;
+RUN_STATE struct rp_stripe kernel_stripe;
 union rp_clock kernel_clock;
-struct queue run_queue;
+RUN_STATE struct queue run_queue;
 
-static uint32_t busy_cpus; // a bit for each CPU that has a thread, or has been assigned one
+static RUN_STATE uint32_t busy_cpus; // a bit for each CPU that has a thread, or has been assigned one
 
 void enqueue(struct queue *queue, struct thread *thread)
 {

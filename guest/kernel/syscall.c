@@ -5,8 +5,8 @@
 
 #define STATUS_ABORTED 134
 
-uint64_t heap_end = RP_HEAP_BASE;
-static uint64_t draws; // of entropy
+RUN_STATE uint64_t heap_end = RP_HEAP_BASE;
+static RUN_STATE uint64_t draws; // of entropy
 
 struct call {
     struct thread *self;
@@ -185,7 +185,7 @@ static void log_call(struct call *call, bool has_path)
     log_syscall(self->log, self, call->entry);
     if (call->resource.length)
         log_text(self, call->resource.name, call->resource.length);
-    if (RP_RECORDING && !has_path)
+    if (is_logging() && !has_path)
         rp_log_io(self->log, call->channel, call->buffer, call->size);
 }
 
@@ -200,7 +200,9 @@ static void conclude(struct call *call)
     case RP_SYS_ABORT:
         end_run(self, self, OUTCOME_ASSERT, STATUS_ABORTED, argument ? CAUSE_NONE : CAUSE_ABORT, 0);
     case RP_SYS_WRITE:
-        if (call->size && !rp_replaying())
+        if (is_searching)
+            compare_output(argument, (const char *)call->buffer, call->size);
+        else if (call->size && !rp_replaying())
             write_console(call->buffer, call->size);
         break;
     case RP_SYS_SLEEP:
@@ -257,7 +259,7 @@ void emulate_rdtsc(struct thread *self)
 {
     struct call call = {.self = self, .entry = {.number = RP_SYS_CLOCK, .arguments = {1}}};
     if (launch.seeded_scheduler)
-        seeded_step(self);
+        seeded_step(self, RP_HOOK_POLL, 0);
     int64_t result = run_call(&call);
     uint64_t now = result == -EACCES ? 0 : result;
     self->frame->rax = (uint32_t)now;

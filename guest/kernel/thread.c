@@ -10,9 +10,9 @@ _Static_assert(sizeof(struct rp_thread_block) <= THREAD_BLOCK_ROOM, "the block o
 extern const char return_to_program[];
 
 struct thread threads[RP_MAX_THREADS];
-unsigned live_threads, thread_slots;
+RUN_STATE unsigned live_threads, thread_slots;
 
-static uint32_t next_id;
+static RUN_STATE uint32_t next_id;
 
 static _Noreturn void begin_thread(void)
 {
@@ -34,6 +34,13 @@ static struct thread *free_slot(void)
     if (thread_slots == RP_MAX_THREADS)
         return NULL;
     struct thread *thread = &threads[thread_slots++];
+    if (thread->frame) { // from an earlier run of a search
+        thread->queue = NULL;
+        thread->joiner.first = NULL;
+        thread->joined = false;
+        thread->awaited_object = NULL;
+        return thread;
+    }
     thread->frame = (struct frame *)((char *)allocate(KERNEL_STACK_SIZE) + KERNEL_STACK_SIZE) - 1;
     thread->block = (void *)(stack_top(thread) - THREAD_BLOCK_ROOM);
     return thread;
@@ -62,6 +69,8 @@ struct thread *create_thread(uint64_t entry, uint64_t a, uint64_t b)
     stack[6] = (uint64_t)begin_thread;
     thread->kernel_sp = stack;
     live_threads++;
+    if (is_planned)
+        enlist(thread);
     return thread;
 }
 
@@ -88,6 +97,8 @@ static int join(struct thread *self, struct thread *thread)
     self->frame->rdx = thread->value;
     thread->state = THREAD_FREE;
     thread->joined = false;
+    if (is_searching)
+        note_join();
     return 0;
 }
 

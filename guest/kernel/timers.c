@@ -1,8 +1,8 @@
 // The program's clock, and the threads that wait for it.
 #include "kernel.h"
 
-static struct thread *timers; // by deadline
-static uint64_t earliest = NEVER;
+static RUN_STATE struct thread *timers; // by deadline
+static RUN_STATE uint64_t earliest = NEVER;
 static uint64_t latest_reading;
 
 uint64_t monotonic_ns(struct thread *self)
@@ -17,6 +17,11 @@ uint64_t monotonic_ns(struct thread *self)
 uint64_t next_deadline(void)
 {
     return rp_peek(earliest);
+}
+
+struct thread *first_timer(void)
+{
+    return timers;
 }
 
 static void note_earliest(void)

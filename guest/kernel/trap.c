@@ -30,7 +30,7 @@ HOT bool on_syscall(struct thread *self)
 
     struct cpu *cpu = self->cpu;
     if (launch.seeded_scheduler) {
-        seeded_step(self);
+        seeded_step(self, hook, address);
     } else {
         bool is_quiet =
             !(rp_peek(cpu->requests) | rp_peek(cpu->token.waiters) | cpu->jitters[!hook]);

@@ -13,17 +13,19 @@ if TYPE_CHECKING:
     from ringprint.operations.doctor import doctor
     from ringprint.operations.execution import Execution
     from ringprint.operations.images import build_images
-    from ringprint.operations.reading import diff, load_recording
+    from ringprint.operations.reading import diff, load_recording, verify
     from ringprint.operations.record import record
     from ringprint.operations.replay import Replayed, replay
     from ringprint.operations.run import ScenarioResult, run
     from ringprint.operations.table import events
     from ringprint.races import Races, find_races
     from ringprint.scenario import Scenario, load_scenario
+    from ringprint.search import Exploration, explore
 
 # No name here may also be that of a module of this package, which would replace it on import.
 _HOMES = {
     "Execution": "operations.execution",
+    "Exploration": "search",
     "Races": "races",
     "Replayed": "operations.replay",
     "Scenario": "scenario",
@@ -32,18 +34,21 @@ _HOMES = {
     "diff": "operations.reading",
     "doctor": "operations.doctor",
     "events": "operations.table",
+    "explore": "search",
     "find_races": "races",
     "load_recording": "operations.reading",
     "load_scenario": "scenario",
     "record": "operations.record",
     "replay": "operations.replay",
     "run": "operations.run",
+    "verify": "operations.reading",
 }
 
 __all__ = [
     "BadEvidence",
     "BadInput",
     "Execution",
+    "Exploration",
     "NoAnswer",
     "Races",
     "Replayed",
@@ -54,12 +59,14 @@ __all__ = [
     "diff",
     "doctor",
     "events",
+    "explore",
     "find_races",
     "load_recording",
     "load_scenario",
     "record",
     "replay",
     "run",
+    "verify",
 ]
 
 if not TYPE_CHECKING:

@@ -29,11 +29,13 @@ MAX_FILES = 63
 MAX_INPUT_BYTES = 1 << 30  # stdin and files together
 MAX_ARGUMENT_BYTES = 64 << 10
 MAX_PATH_BYTES = 255
+MAX_SWITCHES = 1 << 16
 MAX_GRANTS, MAX_GUARDS, MAX_ROOTS, MAX_ISSUERS = 64, 16, 16, 64
 MAX_TOKEN_BYTES = 4096
 
 # JSON numbers are exact only up to 2^53 − 1, so these are written as decimal strings.
 U64 = Annotated[int, Field(ge=0, lt=1 << 64), PlainSerializer(str, when_used="json")]
+Switch = tuple[Annotated[int, Field(ge=0, lt=1 << 53)], Annotated[int, Field(ge=0, lt=1 << 32)]]
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
@@ -101,6 +103,9 @@ class Context(Record):
     order: Order
     scheduler: Scheduler
     seed: U64
+    # From explore: in place of the seed's choices, the (turn, thread) of each switch that departs
+    # from the rule in guest/kernel/search/plan.c.
+    plan: tuple[Switch, ...] | None = Field(None, max_length=MAX_SWITCHES)
     epoch_ns: U64  # the real-time clock at the start
     entropy: Literal["real", "seeded"]
     timeout_ms: int = Field(ge=1, le=MAX_TIMEOUT_S * 1000)

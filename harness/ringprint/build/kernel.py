@@ -4,7 +4,7 @@ from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 from ringprint.resources import GUEST, IMAGES
 
-_FOLDERS = ("kernel", "recorder")
+_FOLDERS = ("kernel", "kernel/search", "recorder")
 _FLAGS = (
     *("-std=gnu17", "-O2", "-flto", "-ffreestanding", "-mgeneral-regs-only"),
     *("-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror", "-Irecorder"),

@@ -27,6 +27,7 @@ COMMANDS = {
     "replay": "recordings",
     "diff": "recordings",
     "show": "recordings",
+    "explore": "search",
     "races": "diagnosis",
     "build": "scenarios",
     "doctor": "setup",

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _choice(name: str, choices: str, text: str) -> Callable[[Function], Function]:
+def choice(name: str, choices: str, text: str) -> Callable[[Function], Function]:
     def complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
         return [choice for choice in choices.split("|") if choice.startswith(start)]
 
@@ -37,7 +37,7 @@ def complete_scenario(
 
 
 force_option = click.option("--force", is_flag=True, help="Replace what an earlier run wrote.")
-transport_option = _choice("--transport", "shared|qmp|serial", "How events leave the guest.")
+transport_option = choice("--transport", "shared|qmp|serial", "How events leave the guest.")
 jobs_option = click.option(
     "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Processes to use."
 )
@@ -45,12 +45,12 @@ _SCENARIO_OPTIONS = [
     click.option("--cpus", metavar="N", help="Virtual CPUs, 1 to 16."),
     click.option("--memory", metavar="SIZE", help="The guest's memory, such as 512M."),
     click.option("--ring", metavar="SIZE", help="Each CPU's event ring, such as 2M."),
-    _choice("--order", "memory|sync", "Order every access, or only synchronisation."),
-    _choice("--scheduler", "parallel|seeded", "Truly parallel, or a function of the seed."),
+    choice("--order", "memory|sync", "Order every access, or only synchronisation."),
+    choice("--scheduler", "parallel|seeded", "Truly parallel, or a function of the seed."),
     click.option("--seed", metavar="N", help="For the seeded scheduler and seeded entropy."),
     click.option("--clock", metavar="real|TIME", help="The date and time at the start."),
-    _choice("--entropy", "real|seeded", "Where random bytes come from."),
-    _choice("--hash", "blake3|sha256|fnv1a256", "The fingerprint's hash."),
+    choice("--entropy", "real|seeded", "Where random bytes come from."),
+    choice("--hash", "blake3|sha256|fnv1a256", "The fingerprint's hash."),
     click.option("--guest-hash/--no-guest-hash", default=None, help="Also hash in the guest."),
     transport_option,
     click.option("--timeout", metavar="S", help="End the program after this many seconds."),

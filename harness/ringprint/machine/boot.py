@@ -1,6 +1,7 @@
 """What a boot is given, as files and as QEMU's command line."""
 
 import itertools
+import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import get_args
@@ -98,6 +99,9 @@ def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
     yield from ((name, [data]) for name, data in boot.files.items())
     if context.policy:
         yield "policy", [policy_file(context.policy)]
+    if context.plan is not None:
+        words = (len(context.plan), *itertools.chain.from_iterable(context.plan))
+        yield "plan", [struct.pack(f"<{len(words)}Q", *words)]
     yield "launch", [launch_file(boot.program, context)]
     yield "config", [bytes(config)]
 

@@ -51,7 +51,8 @@ def drain(
     *,
     has_deadline: bool = True,
 ) -> Ending:
-    deadline = time.monotonic() + context.timeout_ms / 1000 * _PATIENCE + _GRACE_S
+    patience_s = context.timeout_ms / 1000 * _PATIENCE + _GRACE_S
+    deadline = time.monotonic() + patience_s
     while time.monotonic() < deadline or not has_deadline:
         message = Message.from_buffer_copy(wire.receive(ctypes.sizeof(Message)))
         payload = wire.receive(message.size)
@@ -65,6 +66,7 @@ def drain(
                 pass
             case MessageKind.REPORT if listener:
                 listener(message.value, payload)
+                deadline = time.monotonic() + patience_s  # a search is many runs
             case MessageKind.END if message.size == ctypes.sizeof(End):
                 end = End.from_buffer_copy(payload)
                 state = bytes(end.state) if context.guest_hash else None

@@ -27,53 +27,53 @@ class MessageKind(IntEnum):
     REPORT = 7
 
 
-def _fields(type_: type, names: str) -> list[tuple[str, type]]:
+def fields(type_: type, names: str) -> list[tuple[str, type]]:
     return [(name, type_) for name in names.split()]
 
 
 class Message(Structure):
-    _fields_ = (*_fields(c_uint8, "kind cpu"), ("size", c_uint16), ("value", c_uint32))
+    _fields_ = (*fields(c_uint8, "kind cpu"), ("size", c_uint16), ("value", c_uint32))
 
 
 class Part(Structure):
-    _fields_ = _fields(c_uint32 * len(Lane), "offset used")
+    _fields_ = fields(c_uint32 * len(Lane), "offset used")
 
 
 class End(Structure):
     _fields_ = (
         ("elapsed_ns", c_uint64),
-        *_fields(c_uint32, "stalled perturbed"),
+        *fields(c_uint32, "stalled perturbed"),
         ("state", c_uint8 * 32),
     )
 
 
 class Perturbation(Structure):
-    _fields_ = (*_fields(c_uint32, "kind cpu event lasting"), *_fields(c_uint64, "address value"))
+    _fields_ = (*fields(c_uint32, "kind cpu event lasting"), *fields(c_uint64, "address value"))
 
 
 class Extent(Structure):
-    _fields_ = _fields(c_uint64, "offset size")
+    _fields_ = fields(c_uint64, "offset size")
 
 
 class Config(Structure):
     _fields_ = (
-        *_fields(c_uint32, "version mode cpus ring_size serial_transport guest_hash"),
+        *fields(c_uint32, "version mode cpus ring_size serial_transport guest_hash"),
         ("perturbation", Perturbation),
-        *_fields(Extent * MAX_CPUS, "schedule input"),
+        *fields(Extent * MAX_CPUS, "schedule input"),
     )
 
 
 class LaunchFile(Structure):
-    _fields_ = (*_fields(c_uint64, "offset size"), ("name", c_char * 256))
+    _fields_ = (*fields(c_uint64, "offset size"), ("name", c_char * 256))
 
 
 class Launch(Structure):
     _fields_ = (
         ("memory_size", c_uint64),
         ("context", c_uint8 * 24),
-        *_fields(c_uint64, "seed host_entropy epoch_ns timeout_ns step_limit"),
-        *_fields(c_uint32, "orders_memory seeded_scheduler seeded_entropy"),
-        *_fields(c_uint32, "file_count argument_count arguments_size"),
-        *_fields(c_uint64, "image_size entry main text_start text_end data_start data_end"),
+        *fields(c_uint64, "seed host_entropy epoch_ns timeout_ns step_limit"),
+        *fields(c_uint32, "orders_memory seeded_scheduler seeded_entropy"),
+        *fields(c_uint32, "file_count argument_count arguments_size"),
+        *fields(c_uint64, "image_size entry main text_start text_end data_start data_end"),
         ("tls_size", c_uint64),
     )

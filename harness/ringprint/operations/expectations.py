@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from ringprint.compare import Comparison
 from ringprint.operations.execution import Execution
+from ringprint.recording import Recording
+from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.scenario import Case, Expect
 
 
@@ -35,6 +37,18 @@ def check_recording(expect: Expect, run: Execution, stdout: bytes) -> tuple[Chec
         same = expect.fingerprint == run.fingerprint
         checks.append(Check("fingerprint", expect.fingerprint, run.fingerprint, same))
     return tuple(checks)
+
+
+def stdout_to_check(recording: Recording, expect: Expect) -> bytes:
+    """Enough of the output to tell whether it is the expected one."""
+    data = bytearray()
+    if expect.output is not None:
+        enough = len(expect.output.encode()) + OUTPUT_BYTES
+        for piece in recording.output():
+            data += piece
+            if len(data) > enough:
+                break
+    return bytes(data)
 
 
 def check_case(case: Case, comparison: Comparison) -> Check:

@@ -14,13 +14,12 @@ from ringprint.errors import RingprintError
 from ringprint.operations.common import PathLike, Progress, make_folder, silent
 from ringprint.operations.excerpt import outcome_lines
 from ringprint.operations.execution import Execution
-from ringprint.operations.expectations import Check, check_case, check_recording
+from ringprint.operations.expectations import Check, check_case, check_recording, stdout_to_check
 from ringprint.operations.jobs import in_processes
 from ringprint.operations.prepare import resolve
 from ringprint.operations.record import make_recording
 from ringprint.operations.replay import Replayed, replay
 from ringprint.recording import Recording, check_destination
-from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.scenario import Case, Scenario
 from ringprint.scratch import removed_if_killed
 from ringprint.text import shell_line
@@ -176,7 +175,9 @@ def _run_one(
     try:
         recording, guest_seconds = make_recording(scenario, path, force, progress)
         recorded = Execution.of(recording, guest_seconds)
-        checks = check_recording(scenario.expect, recorded, _stdout(recording, scenario))
+        checks = check_recording(
+            scenario.expect, recorded, stdout_to_check(recording, scenario.expect)
+        )
         result = ScenarioResult(scenario, recorded, checks, seconds=time.monotonic() - started)
         for number, case in enumerate(scenario.cases, 1):
             place = path.with_name(f"{path.name}.case-{number}")
@@ -208,15 +209,3 @@ def _run_case(
         shutil.rmtree(path)
         replayed = replace(replayed, execution=replace(replayed.execution, path=None))
     return CaseResult(case, replayed, check, time.monotonic() - started)
-
-
-def _stdout(recording: Recording, scenario: Scenario) -> bytes:
-    """Enough of the output to tell whether it is the expected one."""
-    data = bytearray()
-    if scenario.expect.output is not None:
-        enough = len(scenario.expect.output.encode()) + OUTPUT_BYTES
-        for piece in recording.output():
-            data += piece
-            if len(data) > enough:
-                break
-    return bytes(data)

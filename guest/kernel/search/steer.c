@@ -1,0 +1,114 @@
+// Runs one schedule under a strategy, and spares every strategy the same chores: steps that do not
+// matter are taken at once, spinners rest, and now and then a sleeper's time passes early.
+#include "search.h"
+
+#define USUAL_PATIENCE 2   // repeats of a spin, before the thread rests
+#define STALE_READS 16     // count as one repeat, in a loop that also writes
+#define WATCH_SPAN 8       // reads of other variables, before one of those is watched instead
+#define LOOSE_DECISIONS 64 // taken at random after a time slice, so that nobody starves
+#define HURRIED_RUNS 4     // one run in this many lets sleeps end early
+
+static const struct strategy *const named[] = {
+    [STRATEGY_RANDOM] = &random_walk,
+    [STRATEGY_PCT] = &pct,
+    [STRATEGY_POS] = &pos,
+    [STRATEGY_SURW] = &surw,
+    [STRATEGY_READS_FROM] = &reads_from,
+};
+static const struct strategy *const mix[] = {
+    &pos, &reads_from, &surw, &reads_from, &pct, &surw, &reads_from, &random_walk,
+};
+
+static const struct strategy *strategy;
+static uint64_t random;
+static uint32_t patience, hurry_odds, loose_decisions;
+static uint64_t unsteered; // steps that matter, before the strategy takes over
+
+uint64_t draw(void)
+{
+    return next_random(&random);
+}
+
+static void count_stale_reads(struct actor *actor)
+{
+    const struct step *step = &actor->step;
+    bool is_watched = step->address == actor->watched;
+    if (!(step->hook & RP_HOOK_READ) || (!is_watched && actor->watched_age++ < WATCH_SPAN))
+        return;
+    uint64_t value = peek(step->address, step->size);
+    actor->stale_reads = is_watched && value == actor->watched_value ? actor->stale_reads + 1 : 0;
+    actor->watched = step->address;
+    actor->watched_size = step->size;
+    actor->watched_value = value;
+    actor->watched_age = 0;
+}
+
+static bool is_resting(const struct actor *actor)
+{
+    return is_spinning(actor, patience) ||
+           (actor->stale_reads >= STALE_READS * patience && !actor->watched_age &&
+            peek(actor->watched, actor->watched_size) == actor->watched_value);
+}
+
+static struct thread *decide_next(struct thread *self, struct thread *usual)
+{
+    static struct actor *ready[RP_MAX_THREADS];
+    unsigned count = 0;
+    for (struct thread *thread = run_queue.first; thread; thread = thread->next) {
+        struct actor *actor = actor_of(thread);
+        if (!actor->matters)
+            return thread; // it has just started or woken: see what it will do
+        if (!is_resting(actor))
+            ready[count++] = actor;
+    }
+    if (self && !is_resting(actor_of(self)))
+        ready[count++] = actor_of(self);
+    if (!count)
+        return usual;
+    struct thread *sleeper = hurry_odds ? early_riser() : NULL;
+    if (sleeper && !draw_below(hurry_odds))
+        return sleeper;
+    if (!loose_decisions)
+        return strategy->choose(ready, count)->thread;
+    loose_decisions--;
+    return random_walk.choose(ready, count)->thread;
+}
+
+static struct thread *steer(struct thread *self, struct thread *usual)
+{
+    if (self) {
+        struct actor *actor = actor_of(self);
+        actor->matters = actor->step.is_late || step_matters(&actor->step);
+        if (!actor->matters)
+            return self;
+        if (actor->step.is_late)
+            loose_decisions = LOOSE_DECISIONS;
+        count_stale_reads(actor);
+        unsteered -= !!unsteered;
+    }
+    return unsteered ? usual : decide_next(self, usual);
+}
+
+struct result run_schedule(uint64_t number, watcher *watcher)
+{
+    if (number % ROUND_SCHEDULES == 0) {
+        forget_everything();
+        forget_goals();
+    }
+    random = launch.seed;
+    random = draw() + scramble(number);
+    strategy = named[search.strategy] ?: mix[number % ROUND_SCHEDULES % (sizeof mix / sizeof *mix)];
+    // A loop that gives up after some tries looks like a spin until then.
+    patience = draw_below(8) ? USUAL_PATIENCE : USUAL_PATIENCE << draw_below(10);
+    hurry_odds = draw_below(HURRIED_RUNS) ? 0 : 1 << draw_below(5);
+    loose_decisions = 0;
+    // A plan has room for only part of a very long run, so that part moves about.
+    unsteered = known.decisions > MAX_SWITCHES ? draw_below(known.decisions) : 0;
+    unsteered -= min(unsteered, MAX_SWITCHES / 2);
+    if (strategy->begin)
+        strategy->begin();
+    struct result result = run_program(steer, watcher);
+    if (strategy->end)
+        strategy->end();
+    return result;
+}

@@ -1,0 +1,92 @@
+"""A search: each failure with its story, or how much was searched in vain."""
+
+from rich.text import Text
+
+from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, pasteable, place, text
+from ringprint.operations.excerpt import outcome_lines
+from ringprint.search import Exploration, Failure, StoryLine
+from ringprint.text import printable
+
+_STORY_LINES = 40
+_SHOWN_CHARACTERS = 200
+_SOURCE_CHARACTERS = 60
+
+
+def exploration_view(result: Exploration) -> Parts:
+    settings = f"  strategy {result.strategy}, seed {result.seed}"
+    parts: Parts = [Text.assemble(text(result.name, "bold"), (settings, QUIET))]
+    searched = (
+        f"{count(result.schedules, 'schedule')} ({count(result.steps, 'step')}, "
+        f"up to {count(result.threads, 'thread')}, {result.seconds:.1f} s)"
+    )
+    if not result.failures:
+        return [
+            *parts,
+            Text.assemble(("No failure", GOOD), f" in {searched}."),
+            Text("That is no proof: a larger --schedules or another --seed tries others."),
+        ]
+    parts.append(Text.assemble((count(len(result.failures), "failure"), BAD), f" in {searched}."))
+    for failure in result.failures:
+        parts += ["", *_failure_view(failure)]
+    return parts
+
+
+def _failure_view(failure: Failure) -> Parts:
+    headline, *waits = outcome_lines(failure.outcome)
+    also = f", and {failure.count - 1:,} more" if failure.count > 1 else ""
+    shrunk = count(failure.preemptions, "preemption")
+    if failure.preemptions < failure.preemptions_before:
+        shrunk += f", shrunk from {failure.preemptions_before:,}"
+    unmet = [
+        f"{check.name}: expected {check.expected[:_SHOWN_CHARACTERS]!r}, "
+        f"got {check.actual[:_SHOWN_CHARACTERS]!r}"
+        for check in failure.unmet
+        if failure.outcome.kind == "exit"
+    ]
+    said = failure.recorded.stderr.splitlines()[-1:] if failure.outcome.kind == "assert" else []
+    return [
+        Text.assemble(f"Schedule {failure.schedule:,}{also}: ", text(headline, BAD)),
+        *(text(f"  {line}") for line in (*unmet, *waits, *(s[:_SHOWN_CHARACTERS] for s in said))),
+        "",
+        Text(f"How it happens, with {shrunk}:"),
+        *_story_view(failure),
+        "",
+        Text("To debug it, or to see it again:"),
+        pasteable("debug", failure.recording),
+        pasteable("replay", failure.recording),
+    ]
+
+
+def _story_view(failure: Failure) -> list[Text]:
+    story = failure.story
+    shown = _worth_showing(story)
+    widths = [
+        max((len(_columns(story[at])[column]) for at in shown), default=0) for column in range(3)
+    ]
+    lines, last = [], -1 - failure.story_left_out
+    for at in shown:
+        if at > last + 1:
+            lines.append(Text(f"  ... {count(at - last - 1, 'line')} left out", QUIET))
+        line, last = story[at], at
+        who, where, what = map(str.ljust, _columns(line), widths)
+        lines.append(
+            Text.assemble(
+                f"  {who}  ",
+                (f"{where}  ", QUIET),
+                (what, "bold yellow" if line.is_preemption else ""),
+                text(f"  {(line.source or '')[:_SOURCE_CHARACTERS]}", QUIET),
+            )
+        )
+        lines[-1].rstrip()
+    return lines
+
+
+def _worth_showing(story: tuple[StoryLine, ...]) -> list[int]:
+    """Of a long story, the lines nearest to a preemption or to the end."""
+    marks = [at for at, line in enumerate(story) if line.is_preemption] + [len(story)]
+    nearest = sorted(range(len(story)), key=lambda at: (min(abs(at - m) for m in marks), -at))
+    return sorted(nearest[:_STORY_LINES])
+
+
+def _columns(line: StoryLine) -> tuple[str, str, str]:
+    return f"thread {line.thread}", printable(place(line.file, line.line)), printable(line.action)

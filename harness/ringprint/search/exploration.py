@@ -1,0 +1,233 @@
+"""A whole search: spread the schedules over boots, then shrink and record what failed."""
+
+import contextlib
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ringprint.errors import BadInput, NoAnswer
+from ringprint.layout import OutcomeKind
+from ringprint.operations.common import PathLike, Progress, make_folder, silent
+from ringprint.operations.execution import Execution, execute
+from ringprint.operations.expectations import Check, check_recording, stdout_to_check
+from ringprint.operations.jobs import in_processes
+from ringprint.operations.prepare import Prepared, prepare, resolve
+from ringprint.recording import Outcome, Recording, RecordingWriter, check_destination
+from ringprint.scenario import Scenario
+from ringprint.search.protocol import ROUND_SCHEDULES, STRATEGIES
+from ringprint.search.story import StoryLine, tell
+from ringprint.search.tasks import Findings, Hit, Searcher, Shrunk
+
+DEFAULT_SCHEDULES = 2000
+MAX_SCHEDULES = 10**15
+_MOST_ROUNDS_A_TASK = 40
+
+# Runs tasks on so many workers, and yields their findings in the order of the tasks.
+Spread = Callable[
+    [Callable[[range], Findings], Iterable[range], int], Generator[Findings, None, None]
+]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One way to fail, with the simplest schedule found for it."""
+
+    schedule: int  # the first that failed this way, from 1
+    count: int  # of schedules that did
+    recorded: Execution
+    unmet: tuple[Check, ...]  # of [expect]
+    preemptions: int
+    preemptions_before: int  # shrinking
+    story: tuple[StoryLine, ...]
+    story_left_out: int  # lines at its start
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.recorded.outcome
+
+    @property
+    def recording(self) -> Path:
+        return Path(self.recorded)
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """What a search came to. Having no failures is no proof that there are none."""
+
+    name: str
+    strategy: str
+    seed: int
+    schedules: int
+    steps: int
+    threads: int  # the most at one time
+    seconds: float  # of the search, without building and shrinking
+    failures: tuple[Failure, ...]
+
+
+def explore(
+    scenario: Scenario | PathLike,
+    output: PathLike | None = None,
+    *,
+    schedules: int = DEFAULT_SCHEDULES,
+    strategy: str = "mix",
+    keep_going: bool = False,
+    jobs: int = 1,
+    force: bool = False,
+    progress: Progress = silent,
+    spread: Spread = in_processes,
+    **options: object,
+) -> Exploration:
+    """Runs up to `schedules` schedules, and stops at the first failure unless `keep_going`.
+
+    Failures are recorded as failure-1, failure-2 and so on in the folder `output`, by default a
+    new temporary one. `options` replace keys of the scenario, as in `seed=7`.
+    """
+    _check(schedules, strategy, jobs, options)
+    fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
+    resolved = resolve(scenario, {**options, **fixed})
+    earlier = [] if output is None else _claim(Path(output), force)
+    progress(f"building {resolved.name}")
+    prepared = prepare(resolved)
+    searcher = searcher_for(resolved, prepared, strategy, keep_going=keep_going)
+
+    started = time.monotonic()
+    findings = search(searcher, schedules, jobs, progress, spread)
+    seconds = time.monotonic() - started
+
+    failures: list[Failure] = []
+    if findings.hits:
+        folder = Path(output or tempfile.mkdtemp(prefix="ringprint-"))
+        for number, hit in enumerate(findings.hits, 1):
+            progress(f"shrinking schedule {hit.schedule + 1:,}")
+            path = folder / f"failure-{number}"
+            failures.append(_hand_over(searcher, hit, resolved, prepared, path, progress))
+    for path in earlier:
+        if path.name not in {failure.recording.name for failure in failures}:
+            shutil.rmtree(path)
+    return Exploration(
+        resolved.name,
+        strategy,
+        resolved.record.seed,
+        findings.schedules,
+        findings.steps,
+        findings.threads,
+        seconds,
+        tuple(failures),
+    )
+
+
+def searcher_for(
+    scenario: Scenario, prepared: Prepared, strategy: str, *, keep_going: bool = False
+) -> Searcher:
+    expect = scenario.expect
+    status = expect.status or 0
+    may_exit = expect.outcome in ("exit", "any") and 0 <= status <= 255
+    output = None if expect.output is None else expect.output.encode()
+    return Searcher(prepared.boot, strategy, status if may_exit else None, output, keep_going)
+
+
+def search(
+    searcher: Searcher,
+    schedules: int,
+    jobs: int = 1,
+    progress: Progress = silent,
+    spread: Spread = in_processes,
+) -> Findings:
+    """Rounds are independent and are taken in order, so how they are shared out changes nothing."""
+
+    def on_count(count: int) -> None:
+        progress(f"searching {searcher.boot.context.name}: {count:,} of {schedules:,} schedules")
+
+    on_count(0)
+    rounds = -(-schedules // ROUND_SCHEDULES)
+    if spread is in_processes and min(jobs, rounds) == 1:
+        return searcher.search(range(schedules), on_count)
+    size = min(-(-rounds // jobs), _MOST_ROUNDS_A_TASK) * ROUND_SCHEDULES
+    tasks = (range(first, min(first + size, schedules)) for first in range(0, schedules, size))
+    total = Findings()
+    with contextlib.closing(spread(searcher.search, tasks, jobs)) as results:
+        for findings in results:
+            total = total.then(findings)
+            on_count(total.schedules)
+            if total.hits and not searcher.keep_going:
+                break
+    return total
+
+
+def _check(schedules: int, strategy: str, jobs: int, options: dict[str, object]) -> None:
+    if not 1 <= schedules <= MAX_SCHEDULES:
+        raise BadInput(
+            f"A search of {schedules} schedules has no answer. Ask for 1 to {MAX_SCHEDULES:,}."
+        )
+    if strategy not in STRATEGIES:
+        raise BadInput(f"There is no strategy {strategy!r}. Choose from {', '.join(STRATEGIES)}.")
+    if jobs < 1:
+        raise BadInput(f"A search needs at least 1 job, not {jobs}.")
+    if str(options.get("scheduler") or "seeded").lower() != "seeded":
+        raise BadInput("A search chooses each schedule itself. Leave out --scheduler.")
+
+
+def _claim(folder: Path, force: bool) -> list[Path]:
+    """The failures of an earlier search in this folder, which must not pass for this one's."""
+    make_folder(folder)
+    earlier = sorted(path for path in folder.iterdir() if re.fullmatch(r"failure-\d+", path.name))
+    for path in earlier:
+        check_destination(path, overwrite=force)
+    return earlier
+
+
+def _hand_over(
+    searcher: Searcher,
+    hit: Hit,
+    scenario: Scenario,
+    prepared: Prepared,
+    path: Path,
+    progress: Progress,
+) -> Failure:
+    """Records the shrunk schedule in a fresh boot, and checks that it fails as in the search."""
+
+    def record(shrunk: Shrunk) -> tuple[Recording, float]:
+        context = prepared.boot.context.model_copy(update={"plan": shrunk.plan})
+        boot = replace(prepared.boot, context=context)
+        parts = context, boot.kernel, boot.program, prepared.sources, scenario.to_toml()
+        return execute(boot, RecordingWriter(path, *parts, overwrite=True), progress)
+
+    shrunk = searcher.shrink(hit)
+    recording, seconds = record(shrunk)
+    if hit.symptom.outcome == OutcomeKind.TIMEOUT and recording.summary.outcome.kind != "timeout":
+        shrunk = searcher.shrink(hit, in_full=True)
+        recording, seconds = record(shrunk)
+
+    recorded = Execution.of(recording, seconds)
+    expect = scenario.expect.model_copy(update={"fingerprint": None})
+    checks = check_recording(expect, recorded, stdout_to_check(recording, expect))
+    unmet = tuple(check for check in checks if not check.passed)
+    if not _shows(hit, recording, unmet):
+        shutil.rmtree(path)
+        raise NoAnswer(
+            f"Schedule {hit.schedule + 1} failed in the search, but not in the same way in a fresh "
+            f"boot ({recorded.outcome.description}). That is a fault of ringprint's own."
+        )
+    return Failure(
+        schedule=hit.schedule + 1,
+        count=hit.count,
+        recorded=recorded,
+        unmet=unmet,
+        preemptions=shrunk.preemptions,
+        preemptions_before=shrunk.preemptions_before,
+        story=tuple(tell(shrunk.notes, recording)),
+        story_left_out=shrunk.notes_left_out,
+    )
+
+
+def _shows(hit: Hit, recording: Recording, unmet: tuple[Check, ...]) -> bool:
+    symptom, outcome = hit.symptom, recording.summary.outcome
+    if (outcome.kind, outcome.status) != (OutcomeKind.label_of(symptom.outcome), symptom.status):
+        return False
+    if symptom.outcome in (OutcomeKind.ASSERT, OutcomeKind.FAULT):
+        return (outcome.file, outcome.line) == recording.symbols.place(symptom.place)
+    return not symptom.has_wrong_output or any(check.name == "output" for check in unmet)

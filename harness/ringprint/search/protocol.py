@@ -1,0 +1,70 @@
+"""The structures of guest/kernel/search/protocol.h, which a test holds against its DWARF."""
+
+from ctypes import LittleEndianStructure as Structure
+from ctypes import c_uint8, c_uint16, c_uint32, c_uint64
+from enum import IntEnum
+
+from ringprint.machine.structs import fields
+
+ROUND_SCHEDULES = 500
+ANY_OUTPUT = NO_STATUS = 0xFFFFFFFF
+STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from")
+
+
+class Errand(IntEnum):
+    FIND_FIRST = 0
+    FIND_ALL = 1
+    SHRINK = 2
+
+
+class Report(IntEnum):
+    PROGRESS = 0
+    FAILURE = 1
+    SWITCHES = 2
+    NOTES = 3
+    SHRUNK = 4
+
+
+class NoteKind(IntEnum):
+    STEP = 0
+    GAP = 1
+    PREEMPTED = 2
+    SPINS = 3
+    LEAVES = 4
+    OVERDUE = 5
+
+
+class PlannedSwitch(Structure):
+    _fields_ = fields(c_uint64, "turn thread")
+
+
+class Search(Structure):
+    _fields_ = (
+        *fields(c_uint64, "first end step_limit"),
+        *fields(c_uint32, "errand strategy good_status output_size"),
+    )
+
+
+class Progress(Structure):
+    _fields_ = fields(c_uint64, "schedules steps most_threads")
+
+
+class Symptom(Structure):
+    _fields_ = (*fields(c_uint8, "outcome cause status has_wrong_output"), ("place", c_uint32))
+
+
+class Failure(Structure):
+    _fields_ = (("symptom", Symptom), *fields(c_uint64, "schedule count longest_pass"))
+
+
+class Shrunk(Structure):
+    _fields_ = fields(c_uint64, "preemptions_before preemptions notes_left_out")
+
+
+class Note(Structure):
+    _fields_ = (
+        *fields(c_uint64, "address value"),
+        *fields(c_uint32, "thread pc what"),
+        ("kind", c_uint16),
+        *fields(c_uint8, "is_access has_value"),
+    )

@@ -1,0 +1,108 @@
+"""Puts the guest's notes on a shrunk schedule into words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ringprint.build.accesses import Hook
+from ringprint.layout import Sync, Syscall
+from ringprint.operations.excerpt import source_line
+from ringprint.recording import Recording
+from ringprint.search.protocol import Note, NoteKind
+
+_HOOK_SIZE_SHIFT = 8
+_HEAP, _STACKS = 0x1_0000_0000, 0x4_0000_0000  # as in guest/kernel/uapi.h
+
+# What a thread does in a call: as a step, when it has to leave the CPU, and when it comes back.
+_CALLS: dict[int, tuple[str, ...]] = {
+    Syscall.EXIT: ("exits",),
+    Syscall.WRITE: ("writes output",),
+    Syscall.READ: ("reads input",),
+    Syscall.SPAWN: ("creates a thread",),
+    Syscall.SLEEP: ("sleeps",),
+    Syscall.YIELD: ("yields",),
+    Sync.INIT: ("initialises {}",),
+    Sync.DESTROY: ("destroys {}",),
+    Sync.LOCK: ("locks {}", "waits to lock {}", "tries again to lock {}"),
+    Sync.READ_LOCK: ("read-locks {}", "waits to read-lock {}", "tries again to read-lock {}"),
+    Sync.UNLOCK: ("unlocks {}",),
+    Sync.WAIT: ("waits on {}", "waits on {}", "wakes from waiting on {}"),
+    Sync.SIGNAL: ("signals {}",),
+    Sync.BROADCAST: ("broadcasts on {}",),
+    Sync.SEM_WAIT: ("takes from {}", "waits on {}", "tries again to take from {}"),
+    Sync.SEM_POST: ("posts {}",),
+    Sync.SEM_VALUE: ("reads the count of {}",),
+    Sync.BARRIER: ("arrives at {}", "waits at {}", "passes {}"),
+    Sync.START: ("starts {}",),
+    Sync.JOIN: ("joins {}", "waits to join {}"),
+    Sync.DETACH: ("detaches {}",),
+    Sync.THREAD_EXIT: ("ends",),
+}
+
+
+@dataclass(frozen=True)
+class StoryLine:
+    thread: int
+    action: str
+    is_preemption: bool = False
+    file: str | None = None
+    line: int | None = None
+    source: str | None = None
+
+
+def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
+    waiting: set[int] = set()  # threads whose next step finishes the call in which they left
+    for note in notes:
+        if note.kind == NoteKind.GAP:
+            steps = f"{note.value:,} earlier step{'s' * (note.value != 1)}"
+            yield StoryLine(note.thread, f"... {steps}")
+            waiting.discard(note.thread)
+            continue
+        action = _action(note, recording, is_back=note.thread in waiting)
+        if note.kind != NoteKind.OVERDUE:
+            waiting.discard(note.thread)
+        if note.kind == NoteKind.LEAVES and len(_CALLS.get(note.what, ())) > 2:
+            waiting.add(note.thread)
+        file, line = recording.symbols.place(note.pc)
+        is_preemption = note.kind in (NoteKind.PREEMPTED, NoteKind.OVERDUE)
+        source = source_line(recording, file, line)
+        yield StoryLine(note.thread, action, is_preemption, file, line, source)
+
+
+def _action(note: Note, recording: Recording, *, is_back: bool) -> str:
+    match note.kind:
+        case NoteKind.PREEMPTED:
+            return f"is switched out before it {_deed(note, recording, 0)}"
+        case NoteKind.SPINS:
+            return "spins, and gives way"
+        case NoteKind.OVERDUE:
+            return "runs out its time while the others are held up"
+        case NoteKind.LEAVES:
+            return _deed(note, recording, 1)
+    return _deed(note, recording, 2 if is_back else 0)
+
+
+def _deed(note: Note, recording: Recording, form: int) -> str:
+    name = recording.symbols.variable(note.address) or _unnamed(note.address)
+    if not note.is_access:
+        forms = _CALLS.get(note.what, ("goes on",))
+        subject = f"thread {note.address}" if note.what >= Sync.START else name
+        return forms[min(form, len(forms) - 1)].format(subject)
+    if note.what & Hook.FENCE or not note.what & (Hook.READ | Hook.WRITE):
+        return "goes on"
+    if note.what & Hook.READ and note.what & Hook.WRITE:
+        verb = "compares and swaps" if note.what & Hook.COMPARE else "updates"
+        return f"{verb} {name}, now {_value(note)}" if note.has_value else f"{verb} {name}"
+    verb = "writes" if note.what & Hook.WRITE else "reads"
+    return f"{verb} {name} = {_value(note)}" if note.has_value else f"{verb} {name}"
+
+
+def _unnamed(address: int) -> str:
+    region = "stack " if address >= _STACKS else "heap " if address >= _HEAP else ""
+    return f"{region}{address:#x}"
+
+
+def _value(note: Note) -> str:
+    """The type is not known, so small numbers are taken as signed and large ones as bits."""
+    bits = 8 * (note.what >> _HOOK_SIZE_SHIFT)
+    signed = note.value - (note.value >> bits - 1 << bits)
+    return str(signed) if abs(signed) < 1 << 22 else f"{note.value:#x}"
