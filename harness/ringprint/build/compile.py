@@ -22,6 +22,7 @@ def emit_object(module: str, order: Order | None, *, is_program: bool) -> bytes:
         module = instrument(module, order, is_program=is_program)
     # -O2 only steers code generation here, and leaves functions compiled at -O0 as they are.
     flags = ["-O2", "-Xclang", "-disable-llvm-passes", "-ffunction-sections", "-fdata-sections"]
+    flags += ["-mllvm", "-enable-shrink-wrap=false"]  # a stack can be walked from any hook or call
     return toolchain.clang(
         [*toolchain.TARGET, *flags, "-w", "-c", "-x", "ir", "-", "-o", "-"],
         stdin=module.encode(errors="surrogateescape"),

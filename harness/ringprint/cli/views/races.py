@@ -1,0 +1,53 @@
+"""Races in words: each variable, with the two accesses, their lines and their stacks."""
+
+from rich.text import Text
+
+from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, place, text
+from ringprint.operations.excerpt import source_line
+from ringprint.races import Allocation, Race, Races, RacingAccess
+from ringprint.recording import Recording
+
+_MOST_PAIRS = 5
+
+
+def races_view(found: Races, recording: Recording) -> Parts:
+    parts = [part for race in found.races for part in _race(race, recording)]
+    checked = f"{found.accesses:,} accesses checked in {count(found.threads, 'thread')}"
+    if found.races:
+        verdict = text(count(len(found.races), "race"), BAD)
+        return [*parts, Text.assemble(verdict, f": {checked}")]
+    return [
+        Text.assemble(("no races", GOOD), f" in this run: {checked}"),
+        text("Another schedule may have some, and a program with none can still be wrong.", QUIET),
+    ]
+
+
+def _race(race: Race, recording: Recording) -> Parts:
+    where = f", at byte {race.offset}" if race.offset else ""
+    parts: Parts = [Text.assemble(("race", BAD), " on ", text(race.variable, "bold"), where)]
+    for access in race.accesses:
+        parts += _step(_action(access), access, recording)
+    if race.allocation:
+        parts += _step("allocated", race.allocation, recording)
+    for pair in race.also[:_MOST_PAIRS]:
+        both = (f"{_action(access)} at {place(access.file, access.line)}" for access in pair)
+        parts.append(text(f"  also: {' with '.join(both)}"))
+    if more := len(race.also[_MOST_PAIRS:]):
+        parts.append(text(f"  and {count(more, 'more pair')} of lines, which --json lists"))
+    return [*parts, ""]
+
+
+def _action(access: RacingAccess) -> str:
+    verb = "free" if access.frees else "write" if access.write else "read"
+    return f"atomic {verb}" if access.atomic else verb
+
+
+def _step(action: str, step: RacingAccess | Allocation, recording: Recording) -> Parts:
+    source = source_line(recording, step.file, step.line)
+    return [
+        Text.assemble(f"  {action} by thread {step.thread}", text(f": {source}" if source else "")),
+        *(
+            text(f"      {frame.function or '?'}  {place(frame.file, frame.line)}".rstrip(), QUIET)
+            for frame in step.stack
+        ),
+    ]

@@ -1,0 +1,139 @@
+"""Puts names to racing accesses, and gathers them into one race for each variable."""
+
+from bisect import bisect_right, insort
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Literal
+
+from ringprint.names import Names
+from ringprint.races.shadow import Access
+
+STACK_SIZE = 8 << 20
+Storage = Literal["global", "heap", "stack"]
+
+
+@dataclass(frozen=True)
+class Frame:
+    function: str | None
+    file: str | None  # None in libc
+    line: int | None
+
+
+@dataclass(frozen=True)
+class RacingAccess:
+    thread: int
+    write: bool
+    atomic: bool
+    frees: bool
+    file: str | None  # of the program's innermost frame
+    line: int | None
+    stack: tuple[Frame, ...]  # innermost first
+
+
+@dataclass(frozen=True)
+class Allocation:
+    thread: int
+    file: str | None
+    line: int | None
+    stack: tuple[Frame, ...]
+
+
+@dataclass(frozen=True)
+class Race:
+    variable: str
+    storage: Storage
+    offset: int | None  # of the first byte that both accesses touch
+    allocation: Allocation | None
+    accesses: tuple[RacingAccess, RacingAccess]  # the first pair to race, in the replay's order
+    also: tuple[tuple[RacingAccess, RacingAccess], ...] = ()  # one for each other pair of lines
+
+
+@dataclass(frozen=True)
+class _Variable:
+    """Two are equal if their races are reported together."""
+
+    name: str
+    storage: Storage
+    identity: object = None
+    start: int | None = field(default=None, compare=False)
+    allocated_by: tuple[int, int] | None = field(default=None, compare=False)  # thread and stack
+
+
+class Report:
+    def __init__(self, names: Names) -> None:
+        self.pcs: defaultdict[int, list[int]] = defaultdict(list)  # of each stack
+        self._names = names
+        self._starts: list[int] = []
+        # Start, end, thread and allocating stack: of heap blocks, and with None of threads' stacks.
+        self._regions: dict[int, tuple[int, int, int | None]] = {}
+        self._races: dict[_Variable, Race] = {}
+        self._lines: set[tuple[_Variable, frozenset[object]]] = set()
+        self._frames, self._place = cache(self._read_frames), cache(self._read_place)
+        self._local = cache(names.local)
+
+    @property
+    def races(self) -> tuple[Race, ...]:
+        return tuple(self._races.values())
+
+    def note_region(self, start: int, end: int, thread: int, stack: int | None) -> None:
+        if start not in self._regions:
+            insort(self._starts, start)
+        self._regions[start] = end, thread, stack
+
+    def end_of(self, start: int) -> int | None:
+        return self._regions[start][0] if start in self._regions else None
+
+    def add(self, address: int, earlier: Access, later: Access) -> None:
+        variable = self._variable(address, later.owner or earlier.owner)
+        lines = variable, frozenset((self._place(earlier.stack), self._place(later.stack)))
+        if lines in self._lines:
+            return
+        self._lines.add(lines)
+        pair = self._described(earlier), self._described(later)
+        if race := self._races.get(variable):
+            self._races[variable] = replace(race, also=(*race.also, pair))
+            return
+        allocation = None
+        if variable.allocated_by:
+            thread, stack = variable.allocated_by
+            allocation = Allocation(thread, *self._place(stack), self._frames(stack))
+        offset = None if variable.start is None else address - variable.start
+        self._races[variable] = Race(variable.name, variable.storage, offset, allocation, pair)
+
+    def _variable(self, address: int, owner: tuple[int, int] | None) -> _Variable:
+        at = bisect_right(self._starts, address)
+        if not at:
+            return self._global(address)
+        start = self._starts[at - 1]
+        end, thread, stack = self._regions[start]
+        if address >= end:
+            return _Variable("memory outside any block", "heap")
+        if stack is not None:
+            file, line = self._place(stack)
+            name = f"block allocated at {file}:{line}" if file else "block allocated by libc"
+            return _Variable(name, "heap", None, start, (thread, stack))
+        if owner and (local := self._local(owner[1], address - owner[0])):
+            return _Variable(local[0], "stack", self._names.function(owner[1]), address - local[1])
+        return _Variable(f"stack of thread {thread}", "stack")
+
+    def _global(self, address: int) -> _Variable:
+        symbol, _, offset = (self._names.variable(address) or "unnamed memory").partition("+")
+        start = address - int(offset) if offset.isdecimal() else address
+        # A function's static variable is `function.name`, and the optimiser may add a number.
+        parts = [part for part in symbol.split(".") if not part.isdecimal()] or [symbol]
+        return _Variable(parts[-1], "global", start if " " not in symbol else None, start)
+
+    def _described(self, access: Access) -> RacingAccess:
+        facts = access.thread, access.write, access.atomic, access.frees
+        return RacingAccess(*facts, *self._place(access.stack), self._frames(access.stack))
+
+    def _read_place(self, stack: int) -> tuple[str | None, int | None]:
+        return next(((f.file, f.line) for f in self._frames(stack) if f.file), (None, None))
+
+    def _read_frames(self, stack: int) -> tuple[Frame, ...]:
+        """Of libc, keeps only the function that the program called."""
+        frames = [Frame(self._names.function(pc), *self._names.place(pc)) for pc in self.pcs[stack]]
+        callers = [*frames[1:], None]
+        kept = [f for f, by in zip(frames, callers, strict=False) if f.file or (by and by.file)]
+        return tuple(kept or frames)

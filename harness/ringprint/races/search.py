@@ -1,0 +1,51 @@
+"""Replays a recording with a trace, for the detector."""
+
+from dataclasses import dataclass
+
+from ringprint.errors import BadInput, NoAnswer
+from ringprint.operations.common import PathLike, Progress, silent
+from ringprint.operations.observe import observe
+from ringprint.operations.reading import load_recording
+from ringprint.races.detector import Detector
+from ringprint.names import Names
+from ringprint.races.report import Race
+from ringprint.recording import Recording
+
+_MARKS = {"__rp_data_start", "__rp_data_end", "__rp_bss_start"}
+
+
+@dataclass(frozen=True)
+class Races:
+    races: tuple[Race, ...]  # in the order in which the replay met them
+    accesses: int  # that were checked, which leaves out most repeats
+    threads: int
+    fingerprint: str  # of the traced replay and of the recording
+
+
+def find_races(recording: Recording | PathLike, *, progress: Progress = silent) -> Races:
+    """The data races of the recorded run. Raises NoAnswer unless the traced replay matches it."""
+    original = load_recording(recording, progress=progress)
+    if original.context.order != "memory":
+        raise BadInput(
+            f"{original.path} was recorded with order {original.context.order}, which does not "
+            'see loads and stores. Record it again with --order memory (order = "memory").'
+        )
+    names = Names(original.program)
+    if not names.marks.keys() >= _MARKS:
+        raise BadInput(f"The program in {original.path} cannot be traced. Record it again.")
+    detector = Detector(names)
+
+    def on_trace(trace: bytes) -> None:
+        detector.feed(trace)
+        progress(f"looking for races: {detector.accesses:,} accesses")
+
+    progress("looking for races")
+    observed = observe(original, "trace", on_trace=on_trace)
+    if not observed.matches:
+        raise NoAnswer(
+            f"The traced replay ended with the fingerprint {observed.fingerprint}, which is not "
+            "the recording's, so it was another run. `ringprint replay` says where they part."
+        )
+    if not detector.threads:
+        raise NoAnswer(f"The kernel in {original.path} sent no trace. Record the program again.")
+    return Races(detector.report.races, detector.accesses, detector.threads, observed.fingerprint)
