@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ringprint.errors import BadEvidence, BadInput, NoAnswer, RingprintError
 
 if TYPE_CHECKING:
+    from ringprint.debug import Debugged, debug_replay
     from ringprint.operations.doctor import doctor
     from ringprint.operations.execution import Execution
     from ringprint.operations.images import build_images
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # No name here may also be that of a module of this package, which would replace it on import.
 _HOMES = {
+    "Debugged": "debug",
     "Execution": "operations.execution",
     "Exploration": "search",
     "Races": "races",
@@ -31,6 +33,7 @@ _HOMES = {
     "Scenario": "scenario",
     "ScenarioResult": "operations.run",
     "build_images": "operations.images",
+    "debug_replay": "debug",
     "diff": "operations.reading",
     "doctor": "operations.doctor",
     "events": "operations.table",
@@ -47,6 +50,7 @@ _HOMES = {
 __all__ = [
     "BadEvidence",
     "BadInput",
+    "Debugged",
     "Execution",
     "Exploration",
     "NoAnswer",
@@ -56,6 +60,7 @@ __all__ = [
     "Scenario",
     "ScenarioResult",
     "build_images",
+    "debug_replay",
     "diff",
     "doctor",
     "events",

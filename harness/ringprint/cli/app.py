@@ -29,6 +29,7 @@ COMMANDS = {
     "show": "recordings",
     "explore": "search",
     "races": "diagnosis",
+    "debug": "diagnosis",
     "build": "scenarios",
     "doctor": "setup",
     "new": "setup",

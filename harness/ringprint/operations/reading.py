@@ -1,10 +1,15 @@
 """Questions about recordings that need no QEMU."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ringprint.compare import Comparison, compare
 from ringprint.operations.common import PathLike, Progress, silent
 from ringprint.recording import Recording, open_recording
+
+if TYPE_CHECKING:
+    from ringprint.evidence import Verification
 
 
 def load_recording(recording: Recording | PathLike, *, progress: Progress = silent) -> Recording:
@@ -22,3 +27,14 @@ def diff(
 ) -> Comparison:
     """Whether two recordings are the same run, and where they first differ."""
     return compare(*(load_recording(each, progress=progress) for each in (first, second)))
+
+
+def verify(
+    path: PathLike, *, keys: Iterable[PathLike] = (), expect: str | None = None
+) -> "Verification":
+    """Whether a recording, proof or receipt is whole, signed by each key, and the one expected."""
+    from ringprint import evidence  # cryptography is slow to import
+
+    return evidence.verify(
+        Path(path), [evidence.load_public_key(Path(key)) for key in keys], expect
+    )

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 import time
+import unicodedata
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -158,7 +159,8 @@ def _folder_names(scenarios: Sequence[Scenario]) -> list[str]:
     """Safe, and distinct even where letter case is not. None has a dot, as a replay's name has."""
     names: dict[str, str] = {}
     for scenario in scenarios:
-        name = stem = re.sub(r"[^\w-]+", "-", scenario.name)[:50].strip("-") or "scenario"
+        plain = unicodedata.normalize("NFKD", scenario.name).encode("ascii", "ignore").decode()
+        name = stem = re.sub(r"[^\w-]+", "-", plain)[:50].strip("-") or "scenario"
         count = 1
         while name.lower() in names:
             count += 1

@@ -9,7 +9,8 @@ from ringprint.scenario.model import Scenario, Tables
 from ringprint.scenario.problems import suggestion, validated
 from ringprint.scenario.text import read_toml
 
-_C_SUFFIXES = (".c", ".i")
+# Only the first two build. The others are here so that the builder can say so.
+_SOURCE_SUFFIXES = (".c", ".i", ".cc", ".cpp", ".cxx", ".h", ".s", ".rs")
 
 
 def bundled_names() -> list[str]:
@@ -19,7 +20,8 @@ def bundled_names() -> list[str]:
 def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
     """Loads a TOML file, a bare C file or a bundled scenario. Raises BadInput if it is wrong."""
     path = _locate(Path(scenario))
-    data = {"program": {"sources": [path.name]}} if path.suffix in _C_SUFFIXES else read_toml(path)
+    is_source = path.suffix.lower() in _SOURCE_SUFFIXES
+    data = {"program": {"sources": [path.name]}} if is_source else read_toml(path)
     tables = validated(Tables, data, str(path))
     _check_paths(tables, path)
     name = tables.name or os.fsencode(path.stem).decode(errors="replace")

@@ -23,6 +23,7 @@ _ADVICE = {
     r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
     r"=\s*\[?\s*[\w./-]+[^\"'=]*$": 'Put text and sizes in quotes, as in memory = "512M".',
     r"^\s*[\w-]+\s*:": "Write key = value.",
+    r"^\s*```": "Remove the lines of backticks.",
     r"^\s*(//|;)": "Start a comment with #.",
 }
 

@@ -5,6 +5,7 @@ import shlex
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Annotated, Literal, TypeVar
+from unicodedata import normalize
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -70,7 +71,7 @@ def _integer(value: object) -> object:
 
 
 def _folded(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+    return normalize("NFKC", value).strip().lower() if isinstance(value, str) else value
 
 
 def _algorithm(value: object) -> object:
@@ -126,7 +127,7 @@ def _moment(value: object, other_choice: str = "") -> datetime:
     moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     if not datetime(1970, 1, 1, tzinfo=UTC) <= moment < datetime(_LAST_YEAR, 1, 1, tzinfo=UTC):
         raise ValueError(f"write a time from 1970 to {_LAST_YEAR - 1}")
-    return moment
+    return moment.astimezone(UTC)
 
 
 AnyCase = BeforeValidator(_folded)
