@@ -22,10 +22,12 @@ class Names(Symbols):
         return {}
 
     def function(self, pc: int) -> str | None:
-        at = bisect_right(self._functions, pc, key=lambda function: function[0])
-        if at and pc < self._functions[at - 1][1]:
-            return self._functions[at - 1][2].removeprefix(_LIBC_PREFIX).removeprefix("__rp_")
-        return None
+        found = self._function_at(pc)
+        return found[2].removeprefix(_LIBC_PREFIX).removeprefix("__rp_") if found else None
+
+    def function_start(self, pc: int) -> int | None:
+        found = self._function_at(pc)
+        return found[0] if found else None
 
     def local(self, pc: int, offset: int) -> tuple[str, int] | None:
         """The variable at an offset from the frame pointer at `pc`, and the offset within it."""
@@ -37,6 +39,10 @@ class Names(Symbols):
                             return name, offset - start
         return None
 
+    def _function_at(self, pc: int) -> tuple[int, int, str] | None:
+        at = bisect_right(self._functions, pc, key=lambda function: function[0])
+        return self._functions[at - 1] if at and pc < self._functions[at - 1][1] else None
+
     @cached_property
     def _symbols(self) -> list[Any]:
         return list(self._elf.get_section_by_name(".symtab").iter_symbols())
@@ -44,7 +50,9 @@ class Names(Symbols):
     @cached_property
     def _functions(self) -> list[tuple[int, int, str]]:
         with suppress(Exception):
-            functions = [each for each in self._symbols if each["st_info"]["type"] == "STT_FUNC"]
+            functions = [
+                s for s in self._symbols if s["st_info"]["type"] == "STT_FUNC" and s["st_size"]
+            ]
             # Of several names for one function, the last is used: the shortest.
             functions.sort(key=lambda each: (each["st_value"], -len(each.name)))
             return [(f["st_value"], f["st_value"] + f["st_size"], f.name) for f in functions]

@@ -1,0 +1,169 @@
+"""One boot of a replay, held by QEMU's gdb stub."""
+
+import re
+import select
+import socket
+import threading
+from collections.abc import Set
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ringprint.debug.kernel import Layout
+from ringprint.debug.packets import Link
+from ringprint.errors import NoAnswer
+from ringprint.layout import NONE
+from ringprint.operations.observe import Observed, observe
+from ringprint.recording import Recording
+
+_MOST_READ = 2048  # in one of QEMU's packets
+_INTERRUPTED = "T02"
+
+
+class Ended(Exception):
+    """The replay has reached its end, or QEMU has gone. `Guest.result` says which."""
+
+
+@dataclass(frozen=True)
+class Stop:
+    vcpu: int  # from 1
+    interrupted: bool
+    watch: str  # the stop packet's field for a watchpoint of the user's, or empty
+    paused: bool  # at the event that was aimed at
+
+
+class Guest:
+    """A thread drains the replay meanwhile. Close it, or QEMU lives as long as this process."""
+
+    def __init__(self, recording: Recording, layout: Layout) -> None:
+        self.layout = layout
+        self.vcpus = 1 if recording.context.scheduler == "seeded" else recording.context.cpus
+        self._points: set[str] = set()
+        self._is_running = False
+        self._stub: Link | None = None
+        self._started = threading.Event()
+        self._result: Observed | Exception = NoAnswer("The replay has not ended.")
+        self._thread = threading.Thread(target=self._replay, args=(recording,), daemon=True)
+        self._thread.start()
+
+    def boot(self) -> None:
+        """Runs to where the kernel waits to be aimed, before its first event."""
+        self._started.wait()
+        self.request(f"Z2,{self.layout.paused_thread:x},8")
+        self.run(set())
+
+    def result(self) -> Observed:
+        """After Ended."""
+        self.close()
+        if isinstance(self._result, Exception):
+            raise self._result
+        return self._result
+
+    def close(self) -> None:
+        self._started.wait()
+        if self._stub:
+            with suppress(EOFError):
+                if self._is_running:
+                    self._stub.interrupt()
+                    self._stub.receive()
+                self._stub.send("k")
+            self._thread.join()
+            self._stub.close()
+        self._thread.join()
+
+    def request(self, packet: str) -> str:
+        try:
+            self._link.send(packet)
+            return self._link.receive()
+        except EOFError:
+            raise Ended from None
+
+    def read(self, address: int, size: int) -> bytes | None:
+        data = b""
+        for start in range(address, address + size, _MOST_READ):
+            reply = self.request(f"m{start:x},{min(_MOST_READ, address + size - start):x}")
+            if len(reply) % 2:  # an error: E and two digits
+                return None
+            data += bytes.fromhex(reply)
+        return data
+
+    def number(self, address: int, size: int = 8) -> int:
+        return int.from_bytes(self.read(address, size) or b"", "little")
+
+    def registers(self, vcpu: int) -> bytes:
+        self.request(f"Hg{vcpu:x}")
+        return bytes.fromhex(self.request("g"))
+
+    def events_logged(self, cpu: int) -> int:
+        return self.number(self.layout.first_event_count + cpu * self.layout.cpu_size, 4)
+
+    def aim(self, cpu: int = NONE, event: int = 0) -> None:
+        """The kernel will pause just before it logs this event."""
+        for address, value in ((self.layout.aimed_cpu, cpu), (self.layout.aimed_event, event)):
+            self.request(f"M{address:x},4:{value.to_bytes(4, 'little').hex()}")
+
+    def step(self, vcpu: int, points: Set[str]) -> Stop:
+        """One instruction, past any breakpoint."""
+        self._set_points({point for point in points if point[0] not in "01"})
+        return self._resume(f"vCont;s:{vcpu:x}", None)
+
+    def run(self, points: Set[str], user: Link | None = None) -> Stop:
+        """`points` are as in Z packets. `user` may interrupt."""
+        self._set_points(points)
+        return self._resume("c", user)
+
+    @property
+    def _link(self) -> Link:
+        if self._stub is None:
+            raise Ended
+        return self._stub
+
+    def _set_points(self, points: Set[str]) -> None:
+        for point in self._points - points:
+            self.request(f"z{point}")
+        for point in points - self._points:
+            self.request(f"Z{point}")
+        self._points = set(points)
+
+    def _resume(self, packet: str, user: Link | None) -> Stop:
+        stub = self._link
+        try:
+            stub.send(packet)
+            self._is_running = True
+            while user and not stub.has_packet:
+                if not user.is_interrupting and stub in select.select([stub, user], [], [])[0]:
+                    stub.read_more()
+                elif _wants_to_stop(user):
+                    stub.interrupt()
+                    break
+            reply = stub.receive()
+        except EOFError:
+            raise Ended from None
+        self._is_running = False
+        vcpu = re.search(r"thread:(\w+);", reply)
+        if vcpu is None:
+            raise Ended
+        watch = re.search(r"[ra]?watch:(\w+);", reply)
+        paused = bool(watch and int(watch[1], 16) == self.layout.paused_thread)
+        field = watch[0] if watch and not paused else ""
+        return Stop(int(vcpu[1], 16), reply.startswith(_INTERRUPTED), field, paused)
+
+    def _replay(self, recording: Recording) -> None:
+        def attach(stub: socket.socket) -> None:
+            self._stub = Link(stub.dup())
+            self._started.set()
+
+        try:
+            self._result = observe(recording, "debug", debugger=attach)
+        except Exception as error:
+            self._result = error
+        finally:
+            self._started.set()
+
+
+def _wants_to_stop(user: Link) -> bool:
+    try:
+        if not user.is_interrupting:
+            user.read_more()
+    except EOFError:
+        return True
+    return user.is_interrupting

@@ -1,0 +1,161 @@
+"""Starts gdb on a recording's program and sources, and serves it until it quits."""
+
+import os
+import posixpath
+import re
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ringprint.debug.packets import Link
+from ringprint.debug.server import Connection
+from ringprint.debug.timeline import Timeline, find_event
+from ringprint.errors import BadInput, NoAnswer
+from ringprint.operations.common import PathLike, Progress, silent
+from ringprint.operations.observe import Observed
+from ringprint.operations.reading import load_recording
+from ringprint.recording import Event, Recording
+
+_MOST_CLIMBS = 16  # of `..` in a source's name
+_POLL_S = 0.05
+_SCRIPT = """\
+set confirm off
+set remotetimeout 2000000
+set print thread-events off
+set substitute-path / {folder}/absolute
+set directories {sources}
+define goto
+  dont-repeat
+  if $argc != 1
+    help goto
+  else
+    monitor goto $arg0
+    disconnect
+    target extended-remote {socket}
+    monitor event
+  end
+end
+document goto
+Go to an event of the recording, earlier or later: goto CPU:ID, goto start or goto end.
+end
+define event
+  monitor event
+end
+document event
+Say at which event the replay is, or which events come next.
+end
+target extended-remote {socket}
+monitor event
+"""
+
+
+@dataclass(frozen=True)
+class Debugged:
+    event: Event  # where gdb began
+    replay: Observed  # which was run to its end after gdb had quit, if not before
+    gdb_status: int
+
+
+def debug_replay(
+    recording: Recording | PathLike,
+    event: str = "end",
+    *,
+    gdb_args: Sequence[str] = (),
+    stdout: int | None = None,
+    progress: Progress = silent,
+) -> Debugged:
+    """Runs gdb on this process's terminal, or with the file descriptor `stdout` for its output.
+
+    `event` is CPU:ID, `start`, or `end`, which is where a run fails. `progress` is given an empty
+    line before gdb starts.
+    """
+    original = load_recording(recording, progress=progress)
+    first = find_event(original, event)
+    if original.manifest.aim:
+        raise BadInput(f"{original.path} is a perturbed replay. Debug the original recording.")
+    gdb = _find_gdb()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(_private_folder()))
+        timeline = stack.enter_context(closing(Timeline(original)))
+        progress(f"replaying to event {first.cpu}:{first.id}")
+        timeline.go_to(first)
+        progress("")
+        listener = stack.enter_context(socket.create_server(f"{folder}/gdb", family=socket.AF_UNIX))
+        command = [gdb, "-q", "-iex", "set auto-load off", *_write_files(original, folder)]
+        status = _serve([*command, *gdb_args], stdout, listener, timeline)
+        progress("replaying to the end")
+        return Debugged(first, timeline.finish(), status)
+
+
+def _find_gdb() -> str:
+    wanted = os.environ.get("RINGPRINT_GDB")
+    for name in [wanted] if wanted else ["gdb-multiarch", "gdb"]:
+        if path := shutil.which(name):
+            return path
+    raise NoAnswer(
+        f"gdb was not found: there is no program {wanted or 'gdb'}. Install it with `apt-get "
+        "install gdb` (gdb-multiarch on a host that is not x86-64), `dnf install gdb` or `brew "
+        "install gdb`, or name a binary in RINGPRINT_GDB."
+    )
+
+
+def _private_folder() -> tempfile.TemporaryDirectory[str]:
+    """A socket's path has to be short, and gdb's commands have no way to quote one."""
+    is_usable = re.fullmatch(r"[\w/.-]{1,70}", tempfile.gettempdir(), re.ASCII)
+    return tempfile.TemporaryDirectory(prefix="ringprint-", dir=None if is_usable else "/tmp")
+
+
+def _write_files(recording: Recording, folder: Path) -> list[str]:
+    """Returns gdb's arguments for them. No name from the recording leads outside `folder`."""
+    sources = folder.joinpath("relative", *["_"] * _MOST_CLIMBS)
+    sources.mkdir(parents=True)
+    for name, text in recording.sources.items():
+        root = folder / "absolute" if name.startswith("/") else sources
+        path = Path(posixpath.normpath(root / name.lstrip("/")))
+        if path.is_relative_to(root if name.startswith("/") else folder / "relative"):
+            with suppress(OSError, ValueError):  # gdb will say that it has no such source
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(text)
+    (folder / "program").write_bytes(recording.program)
+    script = _SCRIPT.format(folder=folder, sources=sources, socket=folder / "gdb")
+    (folder / "commands").write_text(script)
+    return ["-se", str(folder / "program"), "-x", str(folder / "commands")]
+
+
+def _serve(
+    command: list[str], stdout: int | None, listener: socket.socket, timeline: Timeline
+) -> int:
+    # A stranger's program must not make gdb ask a server for files.
+    environment = {**os.environ, "DEBUGINFOD_URLS": ""}
+    with (
+        _interrupts_left_to_gdb(),
+        subprocess.Popen(command, stdout=stdout, env=environment) as gdb,
+    ):
+        try:
+            while gdb.poll() is None:
+                if select.select([listener], [], [], _POLL_S)[0]:
+                    with closing(Link(listener.accept()[0])) as link:
+                        Connection(timeline, link).serve()
+        finally:
+            gdb.terminate()  # rather than kill, so that it restores the terminal
+    return gdb.returncode
+
+
+@contextmanager
+def _interrupts_left_to_gdb() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, lambda *_: None)  # gdb would inherit SIG_IGN
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
