@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import errno
 import importlib
+import gc
 import io
 import os
 import signal
@@ -75,6 +76,7 @@ def ringprint() -> None:
 
 
 def main() -> NoReturn:
+    _start_lean()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
@@ -89,7 +91,15 @@ def main() -> NoReturn:
     except OSError:
         # Python would flush again on its way out, and change the status.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # or the way out walks every object of every library, twice
     sys.exit(status)
+
+
+def _start_lean() -> None:
+    """Spares the libraries work that ringprint has no use for, before they are imported."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the vCPUs' cores
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    gc.set_threshold(100_000)
 
 
 def execute(arguments: Sequence[str]) -> int:

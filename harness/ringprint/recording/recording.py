@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,8 @@ from ringprint.recording.summary import Summary, summarise
 from ringprint.symbols import Symbols
 
 Streams = Sequence[Mapping[Lane, Stream]]  # by CPU
+
+_symbols_of = lru_cache(maxsize=2)(Symbols)  # a recording and its replays have one program
 
 
 def empty_streams(folder: Path, cpus: int, algorithm: Algorithm) -> Streams:
@@ -86,7 +88,7 @@ class Recording:
 
     @cached_property
     def symbols(self) -> Symbols:
-        return Symbols(self.program)
+        return _symbols_of(self.program)
 
     @cached_property
     def summary(self) -> Summary:
