@@ -40,7 +40,9 @@ class Layout(NamedTuple):
         words = struct.Struct(f"<{len(cls._fields) - 1 + REGISTERS}Q")
         with suppress(Exception):  # the file may be a stranger's
             elf = ELFFile(io.BytesIO(recording.kernel))
-            offset = next(elf.address_offsets(Symbols(recording.kernel).address("debug_layout")))
+            offset = next(
+                elf.address_offsets(Symbols(recording.kernel).address("debug_layout") or 0)
+            )
             values = words.unpack_from(recording.kernel, offset)
             layout = cls._make([*values[:-REGISTERS], values[-REGISTERS:]])
             if max(layout.thread_size, layout.frame_size) <= _MOST_BYTES:

@@ -39,7 +39,7 @@ def observe(
         replay=Replay(original.chunks, aim=aim),
         files={purpose: b"\1"},
     )
-    parts = original.context, original.kernel, original.program, {}, original.scenario
+    parts = original.context, original.kernel, original.program, original.sources, ""
     with (
         tempfile.TemporaryDirectory(prefix="ringprint-") as folder,
         RecordingWriter(Path(folder, "replay"), *parts, original=original) as writer,

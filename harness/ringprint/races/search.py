@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from ringprint.errors import BadInput, NoAnswer
+from ringprint.names import Names
 from ringprint.operations.common import PathLike, Progress, silent
 from ringprint.operations.observe import observe
 from ringprint.operations.reading import load_recording
 from ringprint.races.detector import Detector
-from ringprint.names import Names
 from ringprint.races.report import Race
 from ringprint.recording import Recording
 
