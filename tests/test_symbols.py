@@ -45,3 +45,11 @@ def test_a_section_that_claims_a_terabyte_is_not_allocated():
     struct.pack_into("<Q", elf, header + 32, 1 << 40)
     assert golden().symbols.place(pc).file == "paper.c"
     assert Symbols(bytes(elf)).place(pc) == (None, None)
+
+
+def test_a_line_table_that_claims_endless_empty_folders_is_not_read():
+    elf, pc = bytearray(golden().program), golden().event(0, 0).pc
+    start = ELFFile(io.BytesIO(elf)).get_section_by_name(".debug_line")["sh_offset"]
+    formats = start + 17 + elf[start + 17]
+    elf[formats : formats + 10] = b"\0" + b"\xff" * 8 + b"\x7f"  # no fields, and 2^63 − 1 folders
+    assert Symbols(bytes(elf)).place(pc) == (None, None)

@@ -6,6 +6,7 @@ ever a help, so any failure just means that there is none.
 
 import io
 import posixpath
+import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,6 +28,8 @@ class _Lines(NamedTuple):
 
 _NOWHERE = Place(None, None)
 _MAX_SECTIONS = 256
+_MAX_NAME_BYTES = 4096
+_PATH_BY_OFFSET = b"\x01\x1f"  # DW_LNCT_path, as DW_FORM_line_strp
 
 
 class Symbols:
@@ -71,9 +74,15 @@ class Symbols:
             raise ValueError("too many sections")
         for section in elf.iter_sections():
             # pyelftools would allocate or inflate whatever size such a section claims.
-            too_long = "debug" in section.name and section["sh_size"] > len(self._data)
+            too_long = section.name not in (".bss", ".tbss") and section["sh_size"] > len(
+                self._data
+            )
             if too_long or section.compressed or section.name.startswith(".zdebug"):
                 raise ValueError("a section is larger than the file")
+            # Many entries could share one huge name, and each would get a copy.
+            has_names = section.name == ".debug_line_str" or section["sh_type"] == "SHT_STRTAB"
+            if has_names and max(map(len, section.data().split(b"\0"))) > _MAX_NAME_BYTES:
+                raise ValueError("a name is too long")
         return elf
 
     @cached_property
@@ -96,9 +105,32 @@ class Symbols:
     def _read_units(self) -> Iterator[_Lines]:
         with suppress(Exception):
             dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+            tables, end = dwarf.debug_line_sec.stream.getvalue(), 0
             for unit in dwarf.iter_CUs():
-                if program := dwarf.line_program_for_CU(unit):
+                start = unit.get_top_DIE().attributes["DW_AT_stmt_list"].value
+                if start >= end and _is_bounded(tables, start):  # so no byte is read twice
+                    program = dwarf.line_program_for_CU(unit)
+                    end = program.program_end_offset
                     yield _lines(program)
+
+
+def _is_bounded(tables: bytes, start: int) -> bool:
+    """Whether a line table lists folders and files as clang does, each taking up some bytes.
+
+    Otherwise a header could make pyelftools build 2^64 empty ones.
+    """
+    length, version = struct.unpack_from("<IH", tables, start)
+    if version < 5 or length >= len(tables):
+        return bool(length < len(tables))
+    stream = io.BytesIO(tables)
+    stream.seek(start + 17 + tables[start + 17])  # past the lengths of the opcodes
+    if stream.read(3) != b"\x01" + _PATH_BY_OFFSET:
+        return False
+    folders = shift = 0
+    while (byte := stream.read(1)[0]) >= 0x80 and shift < 28:
+        folders, shift = folders | (byte & 0x7F) << shift, shift + 7
+    stream.seek(4 * (folders | byte << shift), io.SEEK_CUR)
+    return byte < 0x80 and stream.read(1) != b"\0" and stream.read(2) == _PATH_BY_OFFSET
 
 
 def _lines(program: Any) -> _Lines:

@@ -90,6 +90,7 @@ class RecordingTarget:
         if which >= 128:
             rows = rows[: len(data) % len(rows)]
         forged = forging.rewritten(self.original, self.forged, {**self.streams, key: rows})
+        vars(forged)["symbols"] = self.original.symbols  # the same program, so read it once
         same = rows.tobytes() == self.streams[key].tobytes()
         assert (forged.fingerprint == self.original.fingerprint) == same
         cpu, lane = key
