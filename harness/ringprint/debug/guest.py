@@ -5,7 +5,7 @@ import select
 import socket
 import threading
 from collections.abc import Set
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from ringprint.debug.kernel import Layout
@@ -17,6 +17,7 @@ from ringprint.recording import Recording
 
 _MOST_READ = 2048  # in one of QEMU's packets
 _INTERRUPTED = "T02"
+_DYING_TIMEOUT_S = 15
 
 
 class Ended(Exception):
@@ -38,7 +39,6 @@ class Guest:
         self.layout = layout
         self.vcpus = 1 if recording.context.scheduler == "seeded" else recording.context.cpus
         self._points: set[str] = set()
-        self._is_running = False
         self._stub: Link | None = None
         self._started = threading.Event()
         self._result: Observed | Exception = NoAnswer("The replay has not ended.")
@@ -54,6 +54,7 @@ class Guest:
     def result(self) -> Observed:
         """After Ended."""
         self.close()
+        self._thread.join()
         if isinstance(self._result, Exception):
             raise self._result
         return self._result
@@ -61,14 +62,11 @@ class Guest:
     def close(self) -> None:
         self._started.wait()
         if self._stub:
-            with suppress(EOFError):
-                if self._is_running:
-                    self._stub.interrupt()
-                    self._stub.receive()
+            with closing(self._stub), suppress(EOFError):
+                self._stub.interrupt()  # which a stopped guest ignores
                 self._stub.send("k")
-            self._thread.join()
-            self._stub.close()
-        self._thread.join()
+                self._thread.join(_DYING_TIMEOUT_S)
+        self._thread.join(_DYING_TIMEOUT_S)
 
     def request(self, packet: str) -> str:
         try:
@@ -128,7 +126,6 @@ class Guest:
         stub = self._link
         try:
             stub.send(packet)
-            self._is_running = True
             while user and not stub.has_packet:
                 if not user.is_interrupting and stub in select.select([stub, user], [], [])[0]:
                     stub.read_more()
@@ -138,7 +135,6 @@ class Guest:
             reply = stub.receive()
         except EOFError:
             raise Ended from None
-        self._is_running = False
         vcpu = re.search(r"thread:(\w+);", reply)
         if vcpu is None:
             raise Ended
