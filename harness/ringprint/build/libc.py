@@ -71,7 +71,7 @@ def build_libc(names: Iterable[str], order: Order | None) -> Library:
     while units := sorted({providers[n] for n in wanted if n in providers} - objects.keys()):
         built = toolchain.in_parallel(lambda unit: _object(unit, order), units)
         objects.update(zip(units, built, strict=True))
-        wanted = {n.removeprefix(PREFIX) for data in built for n in read_symbols(data).needed}
+        wanted = {n.removeprefix(PREFIX) for data in built for n in _needs(data)}
     script = "".join(
         f'"{name}" = "{_inner_name(target)}";\n'
         for name, target in targets.items()
@@ -117,6 +117,15 @@ def _object(unit: _Unit, order: Order | None) -> bytes:
         return rename_symbols(emit_object(_module(unit), order, is_program=False), _inner_name)
 
     return cached(key_of("libc object", build_key(), repr(unit), str(order)), make)
+
+
+def _needs(data: bytes) -> list[str]:
+    """Cached, since reading an object's symbols takes longer than linking it."""
+
+    def make() -> bytes:
+        return "\n".join(sorted(read_symbols(data).needed)).encode()
+
+    return cached(key_of("libc needs", data), make).decode().split()
 
 
 def _module(unit: _Unit) -> str:
