@@ -239,6 +239,7 @@ class Generator:
             f"memmove({to}, {self.address(most, one)}, {size});",
             f"memset({to}, (u8)v, {size});",
             f"MIX(memcmp({to}, {source}, {size}) > 0);",
+            f"MIX(memcmp({to}, {source}, {self.pick(2, 4, 8)}) == 0);",
             f"MIX(strnlen((char *)({to}), {size}));",
         )
 

@@ -168,3 +168,54 @@ def test_a_loop_in_assembly_gives_no_answer_with_its_line(tmp_path):
     (tmp_path / "stuck.c").write_text('int main(void) {\n    __asm__("1: jmp 1b");\n}\n')
     failed = answer("record", tmp_path / "stuck.c", "-o", tmp_path / "r", status=3)
     assert "stuck.c:2" in failed["error"]["message"]
+
+
+def test_comparisons_of_a_fixed_size_are_ordered(tmp_path):
+    source = """
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <string.h>
+        static long word, zero;
+        static void *flip(void *unused) {
+            for (int i = 0; i < 20000; i++) *(volatile long *)&word ^= 1;
+            return unused;
+        }
+        int main(void) {
+            pthread_t thread;
+            unsigned long seen = 0;
+            pthread_create(&thread, 0, flip, 0);
+            for (int i = 0; i < 20000; i++) seen = seen * 31 + (memcmp(&word, &zero, 8) == 0);
+            pthread_join(thread, 0);
+            printf("%lu\\n", seen);
+        }
+    """
+    for _ in range(3):
+        round_trip(tmp_path, source)
+
+
+def test_constant_expressions_in_copies_and_aligned_thread_locals(tmp_path):
+    source = """
+        #include <assert.h>
+        #include <string.h>
+        struct inner { long values[5]; };
+        static struct { int a, b, c, d; struct inner in; } array[2] = {[1] = {1, 2, 3, 4, {{7}}}};
+        static _Thread_local _Alignas(128) int aligned;
+        static long first(struct inner in) { return in.values[0]; }
+        int main(void) {
+            memset(&array[1].b, 0, (char *)&array[1].d - (char *)&array[1].b);
+            assert(first(array[1].in) == 7 && array[1].c == 0 && array[1].d == 4);
+            volatile unsigned long address = (unsigned long)&aligned;
+            assert(address % 128 == 0);
+        }
+    """
+    assert round_trip(tmp_path, source)["outcome"]["kind"] == "exit"
+
+
+def test_waiting_without_the_mutex_waits_as_on_linux(tmp_path):
+    source = """
+        #include <pthread.h>
+        static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+        static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+        int main(void) { pthread_cond_wait(&condition, &mutex); }
+    """
+    assert round_trip(tmp_path, source)["outcome"]["kind"] == "deadlock"

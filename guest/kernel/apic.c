@@ -100,7 +100,7 @@ void on_apic_interrupt(struct cpu *cpu, const struct frame *frame)
         __atomic_fetch_or(&cpu->requests, SIGNAL_TIMER, __ATOMIC_RELAXED);
     if (RP_RECORDING)
         watch_for_safepoints(cpu, frame);
-    if (cpu->index == 0 && ++cpu->ticks % TICKS_PER_HEARTBEAT == 0)
+    if (++cpu->ticks % TICKS_PER_HEARTBEAT == 0)
         rp_heartbeat(!rp_replaying() && host_clock_ns() < launch.timeout_ns);
 }
 

@@ -42,6 +42,9 @@ static void log_memory(struct rp_cpu *log)
     rp_hash_start(&hasher, RP_HASH_BLAKE3);
     digest_pages(&hasher, launch.data_start, launch.data_end);
     digest_pages(&hasher, RP_HEAP_BASE, heap_end);
+    // A thread that was still running has loaded more than its events say.
+    for (const struct thread *thread = threads; thread < threads + thread_slots; thread++)
+        rp_hash_add(&hasher, &thread->checksum, sizeof thread->checksum);
     rp_hash_end(&hasher, digest);
     rp_log_digest(log, digest);
 }

@@ -156,14 +156,14 @@ static int wait_for_condition(struct request *request, uint64_t mutex_address)
     unlock_object(self, condition);
 
     struct object *mutex = lock_object(self, mutex_address);
-    struct request of_mutex = {self, mutex, request->flags & RP_INTERNAL, NEVER};
-    if (mutex->holder != self->id) {
+    struct request of_mutex = {self, mutex, request->flags & (RP_INTERNAL | RP_FORCE), NEVER};
+    if (mutex->holder != self->id && !(request->flags & RP_FORCE)) {
         unlock_object(self, mutex);
         rp_acquire(self->cpu->order, condition->stripe);
         condition->waiters--;
         return finish(request, RP_SYNC_WOKEN, -EPERM, RP_NONE);
     }
-    uint32_t depth = mutex->depth;
+    uint32_t depth = mutex->holder == self->id ? mutex->depth : 1;
     mutex->depth = 1;
     unlock(&of_mutex);
     lock_kernel(self);
@@ -291,6 +291,8 @@ INLINED int64_t synchronise(struct thread *self)
     if (rp_rarely(address - launch.data_start >= launch.data_end - launch.data_start) &&
         !program_may_access(address, 1, true))
         fault_at(self, address);
+    if (rp_rarely(operation == RP_SYNC_WAIT) && !program_may_access(frame->rsi, 1, true))
+        fault_at(self, frame->rsi);
 
     struct object *object = lock_object(self, address);
     uint32_t other = RP_NONE;

@@ -2,7 +2,7 @@
 #include "kernel.h"
 
 #define KERNEL_STACK_SIZE (2 * PAGE_SIZE)
-#define THREAD_BLOCK_ROOM 64
+#define THREAD_BLOCK_ROOM 256 // and so the most that a thread-local variable can be aligned to
 #define INTERRUPTS_ON 0x202
 
 _Static_assert(sizeof(struct rp_thread_block) <= THREAD_BLOCK_ROOM, "the block outgrew its room");

@@ -6,13 +6,19 @@
 #define STATUS_SEGMENTATION 139
 #define RDTSC 0x310f
 
-// Reads the thread block while the token still keeps other threads away from it.
+RP_INLINE bool is_in_program(uint64_t pc)
+{
+    return pc - launch.text_start < launch.text_end - launch.text_start;
+}
+
+// Reads the thread block while the token still keeps other threads away from it. A buffer overrun
+// may have reached the block, and then the line of the entry before has to do.
 RP_INLINE void note_entry(struct thread *self, uint64_t pc)
 {
-    if (pc - launch.text_start < launch.text_end - launch.text_start)
+    if (!is_in_program(pc))
+        pc = self->block->site;
+    if (is_in_program(pc))
         self->pc = pc;
-    else
-        self->pc = self->block->site ?: self->pc;
     self->checksum = self->block->checksum;
 }
 
@@ -50,7 +56,7 @@ HOT bool on_syscall(struct thread *self)
     return rp_config.perturbation.kind == RP_PERTURB_REGISTERS;
 }
 
-static enum cause page_fault_cause(uint64_t address)
+static enum cause page_fault_cause(const struct thread *self, uint64_t address)
 {
     if (address < 16 * PAGE_SIZE)
         return CAUSE_NULL_POINTER;
@@ -58,13 +64,14 @@ static enum cause page_fault_cause(uint64_t address)
         return CAUSE_KERNEL_MEMORY;
     if (program_may_access(address, 1, false))
         return address < launch.data_start ? CAUSE_READ_ONLY : CAUSE_INSTRUCTION;
-    return stack_owner(address) ? CAUSE_STACK_OVERFLOW : CAUSE_BAD_ADDRESS;
+    return stack_owner(address) == self ? CAUSE_STACK_OVERFLOW : CAUSE_BAD_ADDRESS;
 }
 
 void fault_at(struct thread *self, uint64_t address)
 {
     lock_kernel(self);
-    end_run(self, self, OUTCOME_FAULT, STATUS_SEGMENTATION, page_fault_cause(address), address);
+    end_run(self, self, OUTCOME_FAULT, STATUS_SEGMENTATION, page_fault_cause(self, address),
+            address);
 }
 
 static void on_fault(struct thread *self)

@@ -95,7 +95,7 @@ enum rp_sync_flags {
     RP_TIMED = 2,     // -ETIMEDOUT at the deadline
     RP_MONOTONIC = 4, // the deadline is on the monotonic clock
     RP_RECURSIVE = 8, // LOCK by the holder: count one more level
-    RP_FORCE = 16,    // LOCK by the holder: wait, as a normal mutex does. UNLOCK: for any holder
+    RP_FORCE = 16,    // LOCK by the holder: wait, as a normal mutex does. UNLOCK, WAIT: any holder
     RP_INTERNAL = 32, // libc's own lock: ordered like any other, but no event
     RP_ORDERING = 64, // with RP_INTERNAL: the program may rely on it to prevent a race
 };

@@ -13,15 +13,28 @@ int pthread_cond_destroy(pthread_cond_t *condition)
     return -sync_call(RP_SYNC_DESTROY, condition, 0, 0);
 }
 
+// As on Linux, waiting with a normal mutex that the caller does not hold still waits.
+static int may_force(long result, pthread_mutex_t *mutex)
+{
+    return result == -EPERM && MUTEX_TYPE(mutex) != PTHREAD_MUTEX_RECURSIVE &&
+           MUTEX_TYPE(mutex) != PTHREAD_MUTEX_ERRORCHECK;
+}
+
 int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
-    return -sync_call(RP_SYNC_WAIT, condition, (long)mutex, 0);
+    long result = sync_call(RP_SYNC_WAIT, condition, (long)mutex, 0);
+    if (may_force(result, mutex))
+        result = sync_call(RP_SYNC_WAIT, condition, (long)mutex, RP_FORCE);
+    return -result;
 }
 
 int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
                            const struct timespec *deadline)
 {
-    return -sync_timed(RP_SYNC_WAIT, condition, (long)mutex, 0, clock, deadline);
+    long result = sync_timed(RP_SYNC_WAIT, condition, (long)mutex, 0, clock, deadline);
+    if (may_force(result, mutex))
+        result = sync_timed(RP_SYNC_WAIT, condition, (long)mutex, RP_FORCE, clock, deadline);
+    return -result;
 }
 
 int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,

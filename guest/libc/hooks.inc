@@ -40,9 +40,12 @@
 .endm
 
 # In every loop, and in every function that calls another: no thread runs long without a safepoint.
-.macro rp_tick budget
+.macro rp_tick budget, checksum
     subq $1, \budget
     jns 7201f
+    .ifnb \checksum
+    movq \checksum, %fs:.LRP_CHECKSUM
+    .endif
     movq %rcx, %fs:.LRP_SCRATCH
     movq %r11, %fs:.LRP_SCRATCH+8
     rp_enter_kernel \budget, 1

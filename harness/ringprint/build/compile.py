@@ -7,7 +7,13 @@ from ringprint.build import toolchain
 from ringprint.build.instrument import instrument
 from ringprint.context import Order
 
-_USER_FLAGS = ("-mcx16", "-fno-omit-frame-pointer", "-fno-discard-value-names")
+# Stack probes keep a huge frame from jumping the gap into the next thread's stack.
+_USER_FLAGS = (
+    "-mcx16",
+    "-fstack-clash-protection",
+    "-fno-omit-frame-pointer",
+    "-fno-discard-value-names",
+)
 
 
 def emit_ir(source: str, flags: Sequence[str], cwd: Path) -> str:

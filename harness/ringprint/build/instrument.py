@@ -17,9 +17,11 @@ from ringprint.resources import GUEST
 _CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:tail |notail |musttail )?call ")
 _NOT_A_FUNCTION = re.compile(r' @llvm\.[\w.]+\(| asm (?:\w+ )*"')
 _BULK = re.compile(r"call void @llvm\.(memcpy|memmove|memset)[\w.]*\((.*)")
-_BY_VALUE = re.compile(
-    rf"(ptr [\w ]*byval\(([^()]+)\)(?: align \d+)?) ([%@]{ir.NAME}|\w[^()]*\(.*?\))"
-)
+_BY_VALUE = re.compile(r"ptr [\w ]*byval\(([^()]+)\)(?: align \d+)? ")
+# Code generation would expand these into loads and stores that have no hooks.
+_EXPANDABLE = re.compile(r"^declare .*@(?:memcmp|bcmp|mempcpy)\(.*", re.MULTILINE)
+# And it turns these into calls, which need the program's line like any other.
+_BECOMES_A_CALL = re.compile(r"@llvm\.mem|= [su](?:div|rem) (?:exact )?i128 ")
 _CONSTANT = re.compile(rf"^(@{ir.NAME}) = (?:\w+ )*constant ", re.MULTILINE)
 _LOCATION = re.compile(r", !dbg !\d+")
 _FLAGS = "~{dirflag},~{fpsr},~{flags}"
@@ -38,7 +40,7 @@ def instrument(module: str, order: Order, *, is_program: bool) -> str:
     constants = set(_CONSTANT.findall(module))
     macros = (GUEST / "libc" / "hooks.inc").read_text().replace("\\", "\\5C").splitlines()
     lines: list[str] = []
-    for part in ir.parse(module):
+    for part in ir.parse(_EXPANDABLE.sub(r"\g<0> nobuiltin", module)):
         # A naked function is all assembly. Its attributes are in the comment above it.
         if isinstance(part, ir.Function) and "naked" not in lines[-1].split():
             _Rewriter(part, order, Sharing(part, constants), is_program).rewrite()
@@ -103,10 +105,17 @@ class _Rewriter:
             # The tick waits for the first instruction with a line, which it then shares.
             is_due = found and " = phi " not in instruction
             if ticks and (is_due or _is_call(instruction) or instruction is block.instructions[-1]):
-                self._update(_BUDGET, "sideeffect", "rp_tick $0", f"=r,0,{_KERNEL}")
+                self._tick()
                 ticks = False
             self._rewrite_instruction(instruction)
         block.instructions = self._out
+
+    def _tick(self) -> None:
+        if checksum := self._carried.get(_CHECKSUM):
+            operands = "rp_tick $0, $2", f"=r,0,r,{_KERNEL}", f"i64 {checksum}"
+            self._update(_BUDGET, "sideeffect", *operands)
+        else:
+            self._update(_BUDGET, "sideeffect", "rp_tick $0", f"=r,0,{_KERNEL}")
 
     def _rewrite_instruction(self, instruction: str) -> None:
         if access := self._ordered_access(instruction):
@@ -125,6 +134,8 @@ class _Rewriter:
         else:
             if instruction.startswith("ret "):
                 self._hand_over()
+            elif _BECOMES_A_CALL.search(instruction):
+                self._note_site()
             self._out.append(instruction)
 
     def _ordered_access(self, instruction: str) -> Access | None:
@@ -167,23 +178,23 @@ class _Rewriter:
             arguments = ", ".join(" ".join(operand) for operand in operands)
             return [f"{next(self._names)} = call ptr @__rp_{bulk[1]}({arguments}){location}"]
         copies = []
-
-        def through_temporary(argument: re.Match[str]) -> str:
-            parameter, type_, pointer = argument.groups()
-            temporary = next(self._names)
+        by_value = list(_BY_VALUE.finditer(instruction)) if _is_call(instruction) else []
+        for parameter in reversed(by_value):
+            type_, rest = parameter[1], instruction[parameter.end() :]
+            pointer, temporary = ir.split(rest)[0], next(self._names)
             self._temporaries.append(f"{temporary} = alloca {type_}, align 64")
             size = f"ptrtoint (ptr getelementptr ({type_}, ptr null, i64 1) to i64)"
             arguments = f"ptr {temporary}, ptr {pointer}, i64 {size}"
             copies.append(f"{next(self._names)} = call ptr @__rp_memcpy({arguments}){location}")
-            return f"{parameter} {temporary}"
-
-        if _is_call(instruction):
-            instruction = _BY_VALUE.sub(through_temporary, instruction)
+            instruction = instruction[: parameter.end()] + temporary + rest[len(pointer) :]
         return [*copies, instruction]
 
     def _hand_over(self) -> None:
         for field, value in self._carried.items():
             self._append(f'call void asm sideeffect "rp_store $0, {field}", "r"(i64 {value})')
+        self._note_site()
+
+    def _note_site(self) -> None:
         if self._is_program:
             self._append('call void asm sideeffect "rp_site", ""()')
 
@@ -211,8 +222,11 @@ def _is_call(instruction: str) -> bool:
 
 
 def _without_attributes(operand: str) -> tuple[str, str]:
+    """An argument's type and value. A constant expression is an opcode, flags and brackets."""
     words = ir.split(operand, " ")
-    starts = (
-        n for n, word in enumerate(words) if word in ("getelementptr", "inttoptr", "ptrtoint")
-    )
-    return words[0], " ".join(words[next(starts, -1) :])
+    start = len(words) - 1
+    if words[start].startswith("("):
+        start -= 1
+        while words[start] in ("inbounds", "nuw", "nusw", "nsw"):
+            start -= 1
+    return words[0], " ".join(words[start:])

@@ -21,6 +21,7 @@ from ringprint.machine.structs import PROGRAM_BASE, Launch, LaunchFile
 _STEPS_PER_MS = 1000  # the seeded scheduler's clock counts a microsecond a step
 _MAX_PROGRAM_END = 1 << 31
 _MAX_TLS_SIZE = 4 << 20
+_MAX_TLS_ALIGNMENT = 256
 _SYMBOLS = {"main": "main", "text_start": "__rp_text_start", "text_end": "__rp_text_end"}
 
 
@@ -87,6 +88,8 @@ def _load_elf(elf: ELFFile, most_bytes: int) -> _Loaded:
     for segment in elf.iter_segments():
         address, size = segment["p_vaddr"], segment["p_memsz"]
         if segment["p_type"] == "PT_TLS":
+            if segment["p_align"] > _MAX_TLS_ALIGNMENT:
+                raise BadInput(f"Align thread-local variables to {_MAX_TLS_ALIGNMENT} at most.")
             fields["tls_size"] = size + -size % max(segment["p_align"], 8)
         if segment["p_type"] != "PT_LOAD":
             continue
