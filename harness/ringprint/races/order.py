@@ -1,5 +1,6 @@
 """Happens-before: a vector clock for each thread, and what synchronisation does to it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ringprint.build.accesses import Hook
@@ -17,6 +18,13 @@ def merge(into: Clock, other: Clock) -> None:
     for thread, time in other.items():
         if into.get(thread, 0) < time:
             into[thread] = time
+
+
+def pages_within(pages: Collection[int], start: int, end: int) -> list[int]:
+    """Those of the page numbers that a range of addresses touches."""
+    touched = range(start >> PAGE_SHIFT, (end - 1 >> PAGE_SHIFT) + 1)
+    fewer, more = sorted((pages, touched), key=len)
+    return [page for page in fewer if page in more]
 
 
 class Thread:
@@ -67,10 +75,10 @@ class Order:
 
     def forget(self, start: int, end: int) -> None:
         """Memory that is used anew holds none of its earlier objects."""
-        for page in range(start >> PAGE_SHIFT, (end - 1 >> PAGE_SHIFT) + 1):
-            if objects := self._pages.get(page):
-                for address in [address for address in objects if start <= address < end]:
-                    del objects[address]
+        for page in pages_within(self._pages, start, end):
+            objects = self._pages[page]
+            for address in [address for address in objects if start <= address < end]:
+                del objects[address]
 
     def call(self, thread: Thread, operation: int, address: int, value: int, flags: int) -> None:
         """What an operation releases."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ringprint.races.order import PAGE_SHIFT, Clock
+from ringprint.races.order import PAGE_SHIFT, Clock, pages_within
 
 _WORD = 8
 _PAGE_WORDS = (1 << PAGE_SHIFT) // _WORD
@@ -72,10 +72,9 @@ class Shadow:
 
     def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
         """The pages in a range that have cells, each with the range of its words."""
-        for number in range(start >> PAGE_SHIFT, (end - 1 >> PAGE_SHIFT) + 1):
-            if number in self._pages:
-                base = number << PAGE_SHIFT
-                yield number, max(start - base, 0) // _WORD, min((end - base) // _WORD, _PAGE_WORDS)
+        for number in pages_within(self._pages, start, end):
+            base = number << PAGE_SHIFT
+            yield number, max(start - base, 0) // _WORD, min((end - base) // _WORD, _PAGE_WORDS)
 
     def _update(self, word: int, cell: Cell, mask: int, new: Access, clock: Clock) -> Cell:
         kept, has_raced = [(new, mask)], False
