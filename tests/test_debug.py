@@ -104,10 +104,12 @@ def test_stop_look_go_back_and_continue(tmp_path, options):
 
 @needs_gdb
 def test_it_starts_at_the_failure_and_can_return_there_after_the_end(tally):
-    output = session(tally, "print total", "continue", "goto end", "print untouched[90000] + total")
+    again = ("goto end", "print untouched[90000] + total", "break main", "run", "print tally")
+    output = session(tally, "print total", "continue", *again)
+    assert "terminated with signal SIGABRT" in output
     assert output.count("26\t    assert(total == 16);") == 2
     assert "an assertion failed" in output
-    assert printed(output) == ["15", "15"]
+    assert printed(output) == ["15", "15", "0"]
 
 
 @needs_gdb

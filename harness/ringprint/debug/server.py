@@ -12,6 +12,7 @@ from ringprint.machine.structs import PROGRAM_BASE
 from ringprint.text import printable
 
 _REFUSED = "E01"
+_SIGKILL = 9
 _PACKET = re.compile(r"([qQv][A-Za-z]+\??|.?)[:,;]?(.*)", re.DOTALL)
 _BREAKPOINT_FIELDS = {"0": "swbreak:;", "1": "hwbreak:;"}
 _FIXED_ANSWERS = {
@@ -48,6 +49,9 @@ class Connection:
                 return "W00" if timeline.has_ended else self._stopped("T05")
             case "vCont":
                 return self._resume(rest.split(";"))
+            case "vRun":
+                timeline.go_to(find_event(timeline.recording, "start"))
+                return self._stopped("T05")
             case "qRcmd":
                 return self._command(bytes.fromhex(rest).decode(errors="replace").split())
             case "qC":
@@ -100,16 +104,24 @@ class Connection:
             else:
                 stop = timeline.run(self._points, self._gdb)
         except Ended:
-            verdict = "the same as" if timeline.conclude().matches else "DIFFERENT from"
-            outcome = timeline.recording.summary.outcome
-            self._say(f"The replay has ended. Its fingerprint is {verdict} the recording's.")
-            return f"W{(outcome.status or 0) % 256:02x}"
+            return self._ended()
         if stop is None:
             return self._stopped("T05")
         if stop.interrupted or stop.watch:
             return self._stopped("T02" if stop.interrupted else f"T05{stop.watch}")
         is_hardware = f"1,{timeline.scene.cpu.pc:x},1" in self._points
         return self._stopped(f"T05{_BREAKPOINT_FIELDS[str(int(is_hardware))]}")
+
+    def _ended(self) -> str:
+        if not self._timeline.conclude().matches:
+            self._say("The replay has ended. It DIVERGED from the recording.")
+            return f"X{_SIGKILL:02x}"
+        outcome = self._timeline.recording.summary.outcome
+        self._say(f"The replay has ended: {outcome.description}.")
+        self._say("Its fingerprint is the same as the recording's.")
+        status = (outcome.status or 0) % 256
+        # Any other status is a shell's for a signal, or 0 for a run that would never have ended.
+        return f"W{status:02x}" if outcome.kind == "exit" else f"X{status % 128 or _SIGKILL:02x}"
 
     def _command(self, words: list[str]) -> str:
         timeline = self._timeline
