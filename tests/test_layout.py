@@ -1,5 +1,6 @@
 """The layouts and numbers in layout.py, against the DWARF of the kernel's headers."""
 
+import ctypes
 import io
 import re
 
@@ -7,8 +8,10 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from ringprint import layout
 from ringprint.build import toolchain
+from ringprint.context import MAX_SWITCHES
 from ringprint.layout import Lane
 from ringprint.resources import GUEST
+from ringprint.search import protocol
 
 _SIGNED = 5  # DW_ATE_signed
 
@@ -20,7 +23,7 @@ def name_of(die):
 @pytest.fixture(scope="module")
 def dwarf():
     """The kernel's structures by name, and the values of its enumerators."""
-    headers = ("recorder/layout.h", "kernel/launch.h", "kernel/uapi.h")
+    headers = ("recorder/layout.h", "kernel/launch.h", "kernel/uapi.h", "kernel/search/protocol.h")
     source = "".join(f'#include "{name}"\n' for name in headers)
     # The kernel's own ELF file lacks the types that its optimised code does not need.
     flags = ["-ffreestanding", "-g", "-fno-eliminate-unused-debug-types", "-I.", "-xc", "-c", "-"]
@@ -64,6 +67,9 @@ def test_an_entry_has_the_fields_of_its_structure(dwarf, lane):
         (layout.OutcomeKind, "OUTCOME_"),
         (layout.Cause, "CAUSE_"),
         (layout.Reason, "REASON_"),
+        (protocol.Errand, "ERRAND_"),
+        (protocol.Report, "REPORT_"),
+        (protocol.NoteKind, "NOTE_"),
     ],
 )
 def test_an_enumeration_has_the_kernels_numbers(dwarf, enumeration, prefix):
@@ -80,3 +86,23 @@ def test_the_constants_are_the_headers():
     assert macros["RP_NONE"] == layout.NONE
     assert macros["CHANNEL_ENTROPY"] == layout.ENTROPY_CHANNEL
     assert layout.entry_type(Lane.SYSCALL, 1).fields["arguments"][1] == layout.TEXT_OFFSET
+
+
+@pytest.mark.parametrize(
+    "name", ["planned_switch", "search", "progress", "symptom", "failure", "shrunk", "note"]
+)
+def test_the_search_has_the_kernels_structures(dwarf, name):
+    theirs, ours = dwarf[0][name], getattr(protocol, name.title().replace("_", ""))
+    assert [(field, getattr(ours, field).offset) for field, _ in ours._fields_] == [
+        (name_of(die), die.attributes["DW_AT_data_member_location"].value)
+        for die in theirs.iter_children()
+    ]
+    assert ctypes.sizeof(ours) == theirs.attributes["DW_AT_byte_size"].value
+
+
+def test_the_search_has_the_kernels_numbers(dwarf):
+    names = [f"STRATEGY_{name.upper().replace('-', '_')}" for name in protocol.STRATEGIES]
+    assert [dwarf[1][name] for name in names] == list(range(len(names)))
+    text = (GUEST / "kernel/search/protocol.h").read_text()
+    assert f"#define ROUND_SCHEDULES {protocol.ROUND_SCHEDULES} " in text
+    assert f"#define MAX_SWITCHES {MAX_SWITCHES}\n" in text

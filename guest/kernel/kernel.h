@@ -101,6 +101,7 @@ struct thread {
     bool detached, joined;
     uint64_t value;
 
+    struct actor *actor; // in a planned run
     void *kernel_sp;
     struct vector_state vectors;
 };

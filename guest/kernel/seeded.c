@@ -38,8 +38,9 @@ struct rp_cpu *seeded_placement(void)
 
 static void jump_to_deadline(void)
 {
-    clock_ns = max(clock_ns, next_deadline());
-    steps += STEPS_PER_JUMP;
+    uint64_t jump_ns = next_deadline() - min(clock_ns, next_deadline());
+    clock_ns += jump_ns;
+    steps += min(jump_ns / STEP_NS, STEPS_PER_JUMP);
     expire_timers(clock_ns);
 }
 
@@ -101,11 +102,13 @@ void seeded_step(struct thread *self, uint32_t hook, uint64_t address)
     if (++steps > launch.step_limit || clock_ns >= next_deadline())
         pass_time(self);
     if (is_planned) {
-        describe_step(actor_of(self), hook, address);
+        describe_step(self->actor, hook, address);
+        if (self->actor->step.is_hidden && !self->actor->step.is_late)
+            return;
         struct thread *next = plan_next(self);
         if (next != self)
             preempt(self, next);
-        take_step(actor_of(self));
+        take_step(self->actor);
     } else if (!(quantum -= !!quantum) && run_queue.first) {
         preempt(self, NULL);
     }

@@ -23,6 +23,7 @@ struct cell {
 };
 
 struct knowledge known;
+bool is_learning;
 
 static struct cell *cells;
 static uint32_t run;                    // cells of other runs are empty
@@ -46,6 +47,8 @@ void forget_everything(void)
 
 void begin_learning(void)
 {
+    if (!is_learning)
+        return;
     run++;
     known.runs++;
     known.trace_length = known.new_pairs = known.decisions = 0;
@@ -81,6 +84,14 @@ bool step_matters(const struct step *step)
     default:
         return may_conflict(step);
     }
+}
+
+bool is_contested(uint64_t address)
+{
+    for (unsigned index = 0; index < known.site_count; index++)
+        if (known.sites[index].address == address)
+            return true;
+    return false;
 }
 
 static void note_site(struct visit own, struct visit rival, const struct step *step, bool writes)

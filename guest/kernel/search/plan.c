@@ -8,7 +8,12 @@
 // timed wait can. Without a bound, every generous timeout would be reported as a bug.
 #define MOST_HOLD_UP_NS 2000000000
 #define MOST_TIMED_WAIT_NS 100000000
+
+// When all that can run only spin, waiting out a sleep step by step would show nothing. A loop can
+// look like a spin and yet end, so the longer the sleep, the more repeats it takes.
 #define HOPELESS_REPEATS 64
+#define SKIPPED_NS_A_REPEAT 16000000
+#define MOST_SKIPPED_NS 10000000000
 
 struct plan *plan;
 
@@ -52,23 +57,26 @@ struct thread *early_riser(void)
     return !sleeper->queue || time_left(sleeper) <= MOST_TIMED_WAIT_NS ? sleeper : NULL;
 }
 
-static bool is_everyone_spinning(const struct thread *self)
+static struct thread *awaited_sleeper(const struct thread *self)
 {
+    struct thread *sleeper = first_timer();
+    if (!sleeper || time_left(sleeper) > (sleeper->queue ? MOST_TIMED_WAIT_NS : MOST_SKIPPED_NS))
+        return NULL;
+    uint32_t repeats = max(HOPELESS_REPEATS, time_left(sleeper) / SKIPPED_NS_A_REPEAT);
     for (const struct thread *other = run_queue.first; other; other = other->next)
-        if (!is_spinning(actor_of(other), HOPELESS_REPEATS))
-            return false;
-    return is_spinning(actor_of(self), HOPELESS_REPEATS);
+        if (!is_spinning(other->actor, repeats))
+            return NULL;
+    return is_spinning(self->actor, repeats) ? sleeper : NULL;
 }
 
 static struct thread *usual_next(struct thread *self)
 {
     if (!self)
         return run_queue.first;
-    const struct step *step = &actor_of(self)->step;
+    const struct step *step = &self->actor->step;
     if (!step->spins && !step->is_late)
         return self;
-    // When all that can run only spin, waiting out a sleep step by step would show nothing.
-    struct thread *sleeper = step->spins && is_everyone_spinning(self) ? early_riser() : NULL;
+    struct thread *sleeper = step->spins ? awaited_sleeper(self) : NULL;
     return sleeper ?: run_queue.first ?: self;
 }
 
@@ -95,7 +103,7 @@ bool is_preemption(struct thread *self, struct thread *next, struct thread *usua
 {
     if (next->state == THREAD_BLOCKED)
         return next != usual;
-    return self && next != self && !actor_of(self)->step.spins;
+    return self && next != self && !self->actor->step.spins;
 }
 
 struct thread *plan_next(struct thread *self)
@@ -108,7 +116,7 @@ struct thread *plan_next(struct thread *self)
     turn++;
     if (run_watcher)
         run_watcher(self, next, usual);
-    if (next->state == THREAD_BLOCKED)
+    if (next->state == THREAD_BLOCKED && next != usual)
         held_up_ns += time_left(next);
     return next;
 }

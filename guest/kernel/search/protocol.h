@@ -9,7 +9,8 @@
 #define NO_STATUS UINT32_MAX
 
 // The fw_cfg file opt/ringprint/plan is a count, as a uint64_t, and that many of these by turn.
-// A turn is a step, or a choice of who follows a thread that has left the CPU.
+// A turn is a step outside libc's own affairs, or
+// a choice of who follows a thread that has left the CPU.
 struct planned_switch {
     uint64_t turn;
     uint64_t thread;
@@ -22,6 +23,7 @@ enum strategy_name {
     STRATEGY_POS,
     STRATEGY_SURW,
     STRATEGY_READS_FROM,
+    STRATEGY_PAUSE,
 };
 
 enum errand {
@@ -78,6 +80,7 @@ enum note_kind {
     NOTE_SPINS,
     NOTE_LEAVES,  // the CPU of its own accord
     NOTE_OVERDUE, // its sleep ended while others were held up
+    NOTE_LAST,    // the run ends in this thread
 };
 
 struct note {

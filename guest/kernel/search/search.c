@@ -60,6 +60,7 @@ static void find_failures(void)
 void run_search(struct cpu *cpu)
 {
     prepare_reruns();
+    is_learning = true;
     if (search.errand == ERRAND_SHRINK) {
         // A schedule depends on what the earlier ones of its round have taught.
         for (uint64_t schedule = search.first; schedule < search.end - 1; schedule++)

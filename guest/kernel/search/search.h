@@ -33,17 +33,11 @@ struct actor {
     uint32_t age, span, repeats;
 
     bool matters; // whether the order of its step and other threads' steps is known to
+    const struct object *needed; // by that step, which waits for as long as it takes to get it
     uint64_t priority;
     uint64_t watched, watched_value; // a variable that it keeps reading
     uint32_t watched_size, watched_age, stale_reads;
 };
-
-extern struct actor actors[RP_MAX_THREADS];
-
-RP_INLINE struct actor *actor_of(const struct thread *thread)
-{
-    return &actors[thread - threads];
-}
 
 RP_INLINE uint64_t scramble(uint64_t word)
 {
@@ -113,10 +107,12 @@ struct knowledge {
     uint32_t thread_count, parents[RP_MAX_THREADS];
 };
 extern struct knowledge known;
+extern bool is_learning;
 void forget_everything(void);
 void begin_learning(void);
 void learn(const struct actor *actor);
 bool step_matters(const struct step *step);
+bool is_contested(uint64_t address);
 uint32_t last_writer(uint64_t address); // a site, or NO_SITE
 bool has_seen_pair(uint32_t read, uint32_t write);
 
@@ -126,7 +122,7 @@ struct strategy {
     struct actor *(*choose)(struct actor **ready, unsigned count);
     void (*end)(void); // after a run. May be null
 };
-extern const struct strategy random_walk, pct, pos, surw, reads_from;
+extern const struct strategy random_walk, pct, pos, surw, reads_from, pause;
 void forget_goals(void);
 
 // Partial-order sampling, for strategies that build on it.
@@ -135,6 +131,7 @@ struct actor *redraw_rivals(struct actor *chosen, struct actor **ready, unsigned
 
 // steer.c
 struct result run_schedule(uint64_t number, watcher *watcher);
+void await_mutex(struct actor *actor);
 uint64_t draw(void);
 
 RP_INLINE uint64_t draw_below(uint64_t bound)

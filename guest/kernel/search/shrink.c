@@ -10,9 +10,10 @@
 #define VISIT_SLOTS 262144
 #define RUN_COST 300 // in steps: what a reset is worth
 #define LEAST_BUDGET 2000000
-#define MOST_BUDGET 40000000
+#define MOST_BUDGET 20000000
 #define BUDGET_IN_RUNS 100
 #define FRESH_STARTS 12
+#define BUDGET_FOR_FRESH_STARTS 500000
 #define SCHEDULES_FOR_FRESH_STARTS 400
 
 struct stretch {
@@ -52,12 +53,12 @@ static uint32_t *visits_to(uint32_t thread, uint32_t site)
 
 static void watch(struct thread *self, struct thread *next, struct thread *usual)
 {
-    const struct step *step = self ? &actor_of(self)->step : NULL;
+    const struct step *step = self ? &self->actor->step : NULL;
     uint32_t visit = self ? ++*visits_to(self->id, step->site) : 0;
     struct stretch *last = &seen->stretches[seen->count - !!seen->count];
     if (next == self) {
         if (step->spins)
-            last->repeats = max(last->repeats, actor_of(self)->repeats);
+            last->repeats = max(last->repeats, self->actor->repeats);
         return;
     }
     bool preempts = is_preemption(self, next, usual);
@@ -74,19 +75,20 @@ static void watch(struct thread *self, struct thread *next, struct thread *usual
 static bool is_reached(const struct stretch *stretch, const struct thread *self)
 {
     bool is_arriving =
-        self && self->id == stretch->thread && actor_of(self)->step.site == stretch->site;
+        self && self->id == stretch->thread && self->actor->step.site == stretch->site;
     return stretch->site != NO_SITE &&
            *visits_to(stretch->thread, stretch->site) + is_arriving >= stretch->visit;
 }
 
 static struct thread *follow_edited(struct thread *self, struct thread *usual)
 {
-    const struct actor *actor = self ? actor_of(self) : NULL;
+    const struct actor *actor = self ? self->actor : NULL;
     for (; position < edited->count; position++, has_begun = false) {
         const struct stretch *stretch = &edited->stretches[position];
         if (is_reached(stretch, self) || (has_begun && !self))
             continue;
-        struct thread *next = ready_thread(self, stretch->thread);
+        struct thread *next =
+            stretch->thread == usual->id ? usual : ready_thread(self, stretch->thread);
         if (!next || (next->state == THREAD_BLOCKED && !stretch->is_early))
             continue;
         if (next == self && actor->step.spins && actor->repeats > stretch->repeats)
@@ -94,7 +96,7 @@ static struct thread *follow_edited(struct thread *self, struct thread *usual)
         has_begun = true;
         return next;
     }
-    return usual;
+    return actor && !actor->step.spins ? self : usual;
 }
 
 static void begin_watching(void)
@@ -130,7 +132,9 @@ static bool try_edited(void)
     // An edit can leave a thread waiting in a loop for one that it never lets run.
     if (symptom.outcome != OUTCOME_TIMEOUT)
         launch.step_limit = min(step_limit, 4 * current->steps + 20000);
+    is_learning = false;
     bool fails = fails_the_same(run_program(follow_edited, watch));
+    is_learning = true;
     launch.step_limit = step_limit;
     bool is_simpler = seen->preemptions != current->preemptions
                           ? seen->preemptions < current->preemptions
@@ -177,13 +181,18 @@ static bool bring_forward(struct stretch *first, struct stretch *end)
     return differs;
 }
 
+static void begin_edit(void)
+{
+    edited->count = current->count;
+    memcpy(edited->stretches, current->stretches, current->count * sizeof(struct stretch));
+    budget -= current->count / 16;
+}
+
 static bool sweep(edit *edit, unsigned length)
 {
     bool has_improved = false;
     for (unsigned first = 0; first < current->count && budget > 0;) {
-        edited->count = current->count;
-        memcpy(edited->stretches, current->stretches, current->count * sizeof(struct stretch));
-        budget -= current->count / 16;
+        begin_edit();
         struct stretch *end = edited->stretches + min(first + length, current->count);
         if (edit(edited->stretches + first, end) && try_edited())
             has_improved = true;
@@ -193,8 +202,24 @@ static bool sweep(edit *edit, unsigned length)
     return has_improved;
 }
 
+// Halving takes many runs to get through a long schedule, of which often one end is enough.
+static void keep_one_end(void)
+{
+    for (unsigned kept = 4; kept * 16 < current->count && budget > 0; kept *= 8) {
+        begin_edit();
+        run_on(edited->stretches + kept, edited->stretches + edited->count);
+        if (try_edited())
+            return;
+        begin_edit();
+        postpone(edited->stretches, edited->stretches + edited->count - kept);
+        if (try_edited())
+            return;
+    }
+}
+
 static void descend(void)
 {
+    keep_one_end();
     for (bool has_improved = true; has_improved && budget > 0;) {
         has_improved = false;
         for (unsigned length = current->count; length; length = min(length / 2, current->count)) {
@@ -227,6 +252,7 @@ void shrink(uint64_t schedule)
 
     // No small edit may lead from this schedule to the simplest, so others get their chance.
     unsigned starts = 0;
+    budget = min(budget, BUDGET_FOR_FRESH_STARTS);
     for (unsigned tries = 1; tries <= SCHEDULES_FOR_FRESH_STARTS; tries++) {
         if (!best_preemptions || budget <= 0 || starts == FRESH_STARTS)
             break;

@@ -1,12 +1,13 @@
 // Runs one schedule under a strategy, and spares every strategy the same chores: steps that do not
 // matter are taken at once, spinners rest, and now and then a sleeper's time passes early.
+#include "../objects.h"
 #include "search.h"
 
 #define USUAL_PATIENCE 2   // repeats of a spin, before the thread rests
 #define STALE_READS 16     // count as one repeat, in a loop that also writes
 #define WATCH_SPAN 8       // reads of other variables, before one of those is watched instead
 #define LOOSE_DECISIONS 64 // taken at random after a time slice, so that nobody starves
-#define HURRIED_RUNS 4     // one run in this many lets sleeps end early
+#define HURRIED_RUNS 2     // one run in this many lets sleeps end early
 
 static const struct strategy *const named[] = {
     [STRATEGY_RANDOM] = &random_walk,
@@ -14,9 +15,10 @@ static const struct strategy *const named[] = {
     [STRATEGY_POS] = &pos,
     [STRATEGY_SURW] = &surw,
     [STRATEGY_READS_FROM] = &reads_from,
+    [STRATEGY_PAUSE] = &pause,
 };
 static const struct strategy *const mix[] = {
-    &pos, &reads_from, &surw, &reads_from, &pct, &surw, &reads_from, &random_walk,
+    &pos, &reads_from, &pause, &surw, &random_walk, &pause, &reads_from, &surw, &pct,
 };
 
 static const struct strategy *strategy;
@@ -43,11 +45,45 @@ static void count_stale_reads(struct actor *actor)
     actor->watched_age = 0;
 }
 
-static bool is_resting(const struct actor *actor)
+RP_INLINE bool is_stale(const struct actor *actor)
 {
-    return is_spinning(actor, patience) ||
-           (actor->stale_reads >= STALE_READS * patience && !actor->watched_age &&
-            peek(actor->watched, actor->watched_size) == actor->watched_value);
+    return actor->stale_reads >= STALE_READS * patience && !actor->watched_age &&
+           peek(actor->watched, actor->watched_size) == actor->watched_value;
+}
+
+RP_INLINE bool is_resting(const struct actor *actor)
+{
+    return is_spinning(actor, patience) || is_stale(actor);
+}
+
+static const struct object *needed_by(struct thread *thread, const struct step *step)
+{
+    bool acquires = step->call == RP_SYNC_LOCK || step->call == RP_SYNC_SEM_WAIT;
+    if (!acquires || thread->frame->rdx & (RP_TRY | RP_TIMED))
+        return NULL;
+    struct object *object = lock_object(thread, step->address);
+    unlock_object(thread, object);
+    return object->holder == thread->id ? NULL : object;
+}
+
+// A thread that would only block is no choice: the order of the waiters is still open.
+RP_INLINE bool is_ready(const struct actor *actor)
+{
+    const struct object *object = actor->needed;
+    if (object && actor->step.call == RP_SYNC_SEM_WAIT)
+        return object->count && !is_resting(actor);
+    return (!object || (object->holder == RP_NONE && !object->readers)) && !is_resting(actor);
+}
+
+// The thread is about to wait on a condition, so its next step is to take the mutex again.
+void await_mutex(struct actor *actor)
+{
+    struct thread *thread = actor->thread;
+    struct object *mutex = lock_object(thread, thread->frame->rsi);
+    unlock_object(thread, mutex);
+    actor->needed = mutex;
+    actor->step.address = mutex->address;
+    actor->matters = true;
 }
 
 static struct thread *decide_next(struct thread *self, struct thread *usual)
@@ -55,16 +91,18 @@ static struct thread *decide_next(struct thread *self, struct thread *usual)
     static struct actor *ready[RP_MAX_THREADS];
     unsigned count = 0;
     for (struct thread *thread = run_queue.first; thread; thread = thread->next) {
-        struct actor *actor = actor_of(thread);
+        struct actor *actor = thread->actor;
         if (!actor->matters)
             return thread; // it has just started or woken: see what it will do
-        if (!is_resting(actor))
+        if (is_ready(actor))
             ready[count++] = actor;
     }
-    if (self && !is_resting(actor_of(self)))
-        ready[count++] = actor_of(self);
-    if (!count)
-        return usual;
+    if (self && is_ready(self->actor))
+        ready[count++] = self->actor;
+    if (!count) // a loop that also writes is no spin by the plain rule
+        return self && usual->state != THREAD_BLOCKED && is_stale(self->actor)
+                   ? early_riser() ?: usual
+                   : usual;
     struct thread *sleeper = hurry_odds ? early_riser() : NULL;
     if (sleeper && !draw_below(hurry_odds))
         return sleeper;
@@ -77,12 +115,13 @@ static struct thread *decide_next(struct thread *self, struct thread *usual)
 static struct thread *steer(struct thread *self, struct thread *usual)
 {
     if (self) {
-        struct actor *actor = actor_of(self);
+        struct actor *actor = self->actor;
         actor->matters = actor->step.is_late || step_matters(&actor->step);
         if (!actor->matters)
             return self;
         if (actor->step.is_late)
             loose_decisions = LOOSE_DECISIONS;
+        actor->needed = needed_by(self, &actor->step);
         count_stale_reads(actor);
         unsteered -= !!unsteered;
     }

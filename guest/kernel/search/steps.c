@@ -2,9 +2,8 @@
 #include "search.h"
 
 #define SLICE_STEPS 8192
+#define ENDLESS_REPEATS 2048
 #define CONSOLE_ADDRESS 8 // stands for all that is outside the program
-
-struct actor actors[RP_MAX_THREADS];
 
 static RUN_STATE uint64_t changes; // steps so far that another thread could be waiting for
 
@@ -94,13 +93,21 @@ void describe_step(struct actor *actor, uint32_t hook, uint64_t address)
     struct step *step = &actor->step;
     changes += !step->is_hidden && is_change(actor);
 
+    // A livelock has millions of steps to go, and there is nothing more to learn from its reads.
+    bool is_late = ++actor->steps % SLICE_STEPS == 0;
+    if (is_spinning(actor, ENDLESS_REPEATS) && hook && !(hook & RP_HOOK_WRITE)) {
+        *step = (struct step){.is_hidden = true, .spins = is_late, .is_late = is_late};
+        actor->repeats += is_late;
+        return;
+    }
+
     uint64_t pc = thread->frame->rip;
     bool is_in_libc = pc - launch.text_start >= launch.text_end - launch.text_start;
     *step = (struct step){
         .site = (is_in_libc ? scramble(pc << 32 | thread->pc) | 1u << 31 : pc),
         .hook = hook,
         .is_hidden = hook == RP_HOOK_POLL || (is_in_libc && actor->internal_locks),
-        .is_late = ++actor->steps % SLICE_STEPS == 0,
+        .is_late = is_late,
     };
     if (!hook) {
         describe_call(actor, step);
@@ -119,11 +126,16 @@ void take_step(struct actor *actor)
 {
     if (is_update(actor->step.hook))
         actor->value_before = peek(actor->step.address, actor->step.size);
-    if (is_searching && !actor->step.is_hidden)
-        learn(actor);
+    if (!is_learning || actor->step.is_hidden)
+        return;
+    learn(actor);
+    if (actor->step.call == RP_SYNC_WAIT)
+        await_mutex(actor);
 }
 
 void enlist(struct thread *thread)
 {
-    *actor_of(thread) = (struct actor){.thread = thread, .step.is_hidden = true, .span = 1};
+    static struct actor actors[RP_MAX_THREADS];
+    thread->actor = &actors[thread - threads];
+    *thread->actor = (struct actor){.thread = thread, .step.is_hidden = true, .span = 1};
 }

@@ -4,18 +4,18 @@
 
 #define MAX_NOTES 1024 // the latest
 #define STEPS_PER_STRETCH 6
+#define RECENT_SLOTS (STEPS_PER_STRETCH + 1) // the latest may be taken back
 
-static struct note notes[MAX_NOTES], recent[STEPS_PER_STRETCH];
+static struct note notes[MAX_NOTES], recent[RECENT_SLOTS];
 static uint64_t note_count, recent_count;
 static struct note *unvalued; // an access that has happened by the next turn
 static struct thread *running;
 
 static struct note note_of(const struct thread *thread, enum note_kind kind)
 {
-    const struct step *step = &actor_of(thread)->step;
-    bool names_thread = step->call >= RP_SYNC_START;
+    const struct step *step = &thread->actor->step;
     return (struct note){
-        .address = names_thread ? thread->frame->rdi : step->address,
+        .address = step->call >= RP_SYNC_INIT ? thread->frame->rdi : step->address,
         .thread = thread->id,
         .pc = thread->pc,
         .what = step->hook ?: step->call,
@@ -35,19 +35,19 @@ static void end_stretch(void)
     if (left_out)
         add((struct note){.kind = NOTE_GAP, .thread = recent[0].thread, .value = left_out});
     for (uint64_t index = left_out; index < recent_count; index++)
-        add(recent[index % STEPS_PER_STRETCH]);
+        add(recent[index % RECENT_SLOTS]);
     recent_count = 0;
 }
 
 static bool is_worth_telling(const struct thread *thread)
 {
-    const struct step *step = &actor_of(thread)->step;
+    const struct step *step = &thread->actor->step;
     if (step->is_hidden ||
         (step->call >= RP_SYNC_INIT && step->address && thread->frame->rdx & RP_INTERNAL))
         return false;
-    if (step->call == RP_SYNC_START || step->call == RP_SYNC_UNLOCK)
-        return true;
-    return step->address && step_matters(step);
+    if (step->call >= RP_SYNC_INIT)
+        return step->call > RP_SYNC_DESTROY;
+    return step->address && (step_matters(step) || is_contested(step->address));
 }
 
 static void watch(struct thread *self, struct thread *next, struct thread *usual)
@@ -63,15 +63,15 @@ static void watch(struct thread *self, struct thread *next, struct thread *usual
         // A call in which the thread leaves the CPU is told once, as that.
         recent_count -= !self && recent_count && is_worth_telling(running);
         end_stretch();
-        add(note_of(running, !self                        ? NOTE_LEAVES
-                             : actor_of(self)->step.spins ? NOTE_SPINS
-                                                          : NOTE_PREEMPTED));
+        add(note_of(running, !self                     ? NOTE_LEAVES
+                             : self->actor->step.spins ? NOTE_SPINS
+                                                       : NOTE_PREEMPTED));
     }
     if (next->state == THREAD_BLOCKED && next != usual)
         add(note_of(next, NOTE_OVERDUE));
     running = next;
     if (is_worth_telling(next)) {
-        struct note *note = &recent[recent_count++ % STEPS_PER_STRETCH];
+        struct note *note = &recent[recent_count++ % RECENT_SLOTS];
         *note = note_of(next, NOTE_STEP);
         unvalued = note->is_access ? note : NULL;
     }
@@ -80,10 +80,9 @@ static void watch(struct thread *self, struct thread *next, struct thread *usual
 uint64_t tell_story(void)
 {
     run_program(NULL, watch);
-    recent_count -= running->state == THREAD_BLOCKED && recent_count && is_worth_telling(running);
+    recent_count -= running->state != THREAD_RUNNABLE && recent_count && is_worth_telling(running);
     end_stretch();
-    if (running->state == THREAD_BLOCKED)
-        add(note_of(running, NOTE_LEAVES));
+    add(note_of(running, running->state == THREAD_RUNNABLE ? NOTE_LAST : NOTE_LEAVES));
     uint64_t left_out = note_count - min(note_count, MAX_NOTES);
     for (uint64_t index = left_out; index < note_count; index++)
         report(REPORT_NOTES, &notes[index % MAX_NOTES], 1, sizeof *notes);

@@ -269,4 +269,5 @@ class Scenario(Tables):
 
 
 def _replaced(table: Table, options: Mapping[str, object]) -> Table:
-    return validated(type(table), {**dict(table), **options}, "Options") if options else table
+    given = {key: getattr(table, key) for key in table.model_fields_set}
+    return validated(type(table), {**given, **options}, "Options") if options else table

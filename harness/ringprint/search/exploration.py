@@ -23,6 +23,7 @@ from ringprint.search.story import StoryLine, tell
 from ringprint.search.tasks import Findings, Hit, Searcher, Shrunk
 
 DEFAULT_SCHEDULES = 2000
+DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock has to run through
 MAX_SCHEDULES = 10**15
 _MOST_ROUNDS_A_TASK = 40
 
@@ -89,6 +90,8 @@ def explore(
     _check(schedules, strategy, jobs, options)
     fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
     resolved = resolve(scenario, {**options, **fixed})
+    if "timeout" not in resolved.record.model_fields_set:
+        resolved = resolved.with_options(timeout=DEFAULT_TIMEOUT_S)
     earlier = [] if output is None else _claim(Path(output), force)
     progress(f"building {resolved.name}")
     prepared = prepare(resolved)

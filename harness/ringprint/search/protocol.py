@@ -8,7 +8,7 @@ from ringprint.machine.structs import fields
 
 ROUND_SCHEDULES = 500
 ANY_OUTPUT = NO_STATUS = 0xFFFFFFFF
-STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from")
+STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause")
 
 
 class Errand(IntEnum):
@@ -32,6 +32,7 @@ class NoteKind(IntEnum):
     SPINS = 3
     LEAVES = 4
     OVERDUE = 5
+    LAST = 6
 
 
 class PlannedSwitch(Structure):

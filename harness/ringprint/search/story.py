@@ -33,7 +33,7 @@ _CALLS: dict[int, tuple[str, ...]] = {
     Sync.SEM_VALUE: ("reads the count of {}",),
     Sync.BARRIER: ("arrives at {}", "waits at {}", "passes {}"),
     Sync.START: ("starts {}",),
-    Sync.JOIN: ("joins {}", "waits to join {}"),
+    Sync.JOIN: ("joins {}", "waits to join {}", "joins {}"),
     Sync.DETACH: ("detaches {}",),
     Sync.THREAD_EXIT: ("ends",),
 }
@@ -57,6 +57,9 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
             yield StoryLine(note.thread, f"... {steps}")
             waiting.discard(note.thread)
             continue
+        if note.kind == NoteKind.LAST:
+            yield _last_line(note, recording)
+            continue
         action = _action(note, recording, is_back=note.thread in waiting)
         if note.kind != NoteKind.OVERDUE:
             waiting.discard(note.thread)
@@ -66,6 +69,13 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
         is_preemption = note.kind in (NoteKind.PREEMPTED, NoteKind.OVERDUE)
         source = source_line(recording, file, line)
         yield StoryLine(note.thread, action, is_preemption, file, line, source)
+
+
+def _last_line(note: Note, recording: Recording) -> StoryLine:
+    outcome = recording.summary.outcome
+    file, line = (outcome.file, outcome.line) if outcome.file else recording.symbols.place(note.pc)
+    source = source_line(recording, file, line)
+    return StoryLine(note.thread, outcome.description, False, file, line, source)
 
 
 def _action(note: Note, recording: Recording, *, is_back: bool) -> str:

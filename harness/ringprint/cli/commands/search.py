@@ -28,7 +28,9 @@ from ringprint.cli.terminal import Terminal
 @click.option("--output", "-o", type=PATH, metavar="DIR", help="Keep failing recordings here.")
 @force_option
 @click.option("--schedules", type=int, metavar="N", help="How many to try at most. Default: 2000.")
-@choice("--strategy", "mix|random|pct|pos|surw|reads-from", "How to choose them. Default: mix.")
+@choice(
+    "--strategy", "mix|random|pct|pos|surw|reads-from|pause", "How to choose them. Default: mix."
+)
 @click.option("--keep-going", "-k", is_flag=True, help="Try them all, and group the failures.")
 @jobs_option
 @scenario_options

@@ -43,6 +43,9 @@ def _failure_view(failure: Failure) -> Parts:
         for check in failure.unmet
         if failure.outcome.kind == "exit"
     ]
+    if failure.outcome.kind == "timeout":
+        steps = failure.recorded.context.timeout_ms * 1000
+        unmet.append(f"The limit is {steps:,} steps. If the program needs more, raise --timeout.")
     said = failure.recorded.stderr.splitlines()[-1:] if failure.outcome.kind == "assert" else []
     return [
         Text.assemble(f"Schedule {failure.schedule:,}{also}: ", text(headline, BAD)),

@@ -1,0 +1,165 @@
+"""How soon each strategy finds the planted bugs, and how many schedules run in a second."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ringprint.operations.prepare import prepare, resolve
+from ringprint.search.exploration import search, searcher_for
+from ringprint.search.protocol import STRATEGIES
+
+HERE = Path(__file__).resolve().parent
+BUGS = sorted((HERE.parent / "programs/bugs").glob("*.c"))
+TEN_THREADS = HERE / "programs/ten_threads.c"
+SCHEDULES, SEEDS, NATIVE_RUNS = 1000, 20, 200
+NATIVE_DEADLINE_S = 0.5  # after which a native run counts as deadlocked
+
+
+@dataclass(frozen=True)
+class Score:
+    """For each seed, the schedule that found the bug, or None."""
+
+    found_at: tuple[int | None, ...]
+
+    @property
+    def found(self):
+        return sum(at is not None for at in self.found_at)
+
+    @property
+    def median(self):
+        return statistics.median(at or float("inf") for at in self.found_at)
+
+    @property
+    def worst(self):
+        return max(at or float("inf") for at in self.found_at)
+
+    def __str__(self):
+        median = "-" if self.median == float("inf") else f"{self.median:g}"
+        seeds = len(self.found_at)
+        return median if self.found == seeds else f"{median} ({self.found}/{seeds})"
+
+
+@dataclass(frozen=True)
+class Row:
+    bug: str
+    scores: dict[str, Score]  # by strategy
+    twin_failures: int  # under the default strategy
+    native_at: int | None  # the first native run that failed
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Schedules, or native runs, a second."""
+
+    searched: float
+    native: float
+
+    @property
+    def ratio(self):
+        return self.searched / self.native
+
+
+def searcher(program, strategy="mix", **options):
+    scenario = resolve(program, {"scheduler": "seeded", **options})
+    return searcher_for(scenario, prepare(scenario), strategy)
+
+
+def score(program, strategy="mix", seeds=SEEDS, schedules=SCHEDULES, **options):
+    unseeded, found_at = searcher(program, strategy, **options), []
+    for seed in range(seeds):
+        context = unseeded.boot.context.model_copy(update={"seed": seed})
+        hits = search(
+            replace(unseeded, boot=replace(unseeded.boot, context=context)), schedules
+        ).hits
+        found_at.append(hits[0].schedule + 1 if hits else None)
+    return Score(tuple(found_at))
+
+
+def build_native(program, folder):
+    binary = Path(folder) / program.stem
+    command = [sys.executable, "-m", "ziglang", "cc", "-O0", "-fno-sanitize=all", "-pthread"]
+    subprocess.run([*command, program, "-o", binary], check=True, capture_output=True)
+    return binary
+
+
+def native_failure(program, runs=NATIVE_RUNS):
+    """The first of so many native runs that fails or hangs, or None."""
+    with tempfile.TemporaryDirectory() as folder:
+        binary = build_native(program, folder)
+        for run in range(1, runs + 1):
+            try:
+                subprocess.run(
+                    binary, cwd=folder, capture_output=True, timeout=NATIVE_DEADLINE_S, check=True
+                )
+            except subprocess.SubprocessError:
+                return run
+    return None
+
+
+def measure_bugs(programs=BUGS, strategies=STRATEGIES, seeds=SEEDS, other_seeds=5):
+    """Yields a row for each program. Strategies other than the default get `other_seeds`."""
+    for program in programs:
+        yield Row(
+            program.stem,
+            {
+                strategy: score(program, strategy, seeds if strategy == "mix" else other_seeds)
+                for strategy in strategies
+            },
+            score(program, seeds=1, defines=["FIXED"]).found,
+            native_failure(program),
+        )
+
+
+def bug_table(rows):
+    """Markdown. A cell is the median schedule that found the bug, and the seeds if some missed."""
+    rows = list(rows)
+    strategies = list(rows[0].scores)
+    lines = [["bug", *strategies, "mix, worst", "twin", "native"], ["---"] * (len(strategies) + 4)]
+    lines += [
+        [
+            row.bug,
+            *map(str, row.scores.values()),
+            f"{row.scores['mix'].worst:g}",
+            "FAILS" if row.twin_failures else "passes",
+            str(row.native_at or "-"),
+        ]
+        for row in rows
+    ]
+    always = [sum(row.scores[name].worst <= SCHEDULES for row in rows) for name in strategies]
+    natively = sum(row.native_at is not None for row in rows)
+    lines.append([f"always found, of {len(rows)}", *map(str, always), "", "", str(natively)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def schedules_a_second(jobs=1, schedules=40_000):
+    """From the first boot's start to the last one's end."""
+    ready = searcher(TEN_THREADS)
+    started = time.perf_counter()
+    findings = search(ready, schedules, jobs)
+    seconds = time.perf_counter() - started
+    assert findings.schedules == schedules
+    assert not findings.hits
+    return schedules / seconds
+
+
+def native_runs_a_second(runs=2000):
+    with tempfile.TemporaryDirectory() as folder:
+        loop = build_native(HERE / "programs/fork_and_exec.c", folder)
+        binary = build_native(TEN_THREADS, folder)
+        started = time.perf_counter()
+        subprocess.run([loop, str(runs), binary], check=True)
+        return runs / (time.perf_counter() - started)
+
+
+def measure_rate():
+    return Rate(schedules_a_second(), native_runs_a_second())
+
+
+if __name__ == "__main__":
+    print(bug_table(measure_bugs()))
+    rate = measure_rate()
+    print(f"\n{rate.searched:,.0f} schedules a second: {rate.ratio:.1f}x {rate.native:,.0f} native")

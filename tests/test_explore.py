@@ -1,0 +1,243 @@
+"""The schedule search: what it finds, what it hands over, and that neither depends on the boot."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+import ringprint
+from ringprint.search.protocol import ROUND_SCHEDULES, STRATEGIES
+from support import ROOT, answer, cli, record, replay, write
+
+BUGS = ROOT / "tests/programs/bugs"
+HEADERS = "assert fcntl pthread sched stdatomic stdio stdlib string sys/random time unistd"
+# The fewest preemptions with which each of these can fail. No other needs more than 3.
+FEWEST = {
+    "aba": 1,
+    "after_long_prelude": 1,
+    "amid_long_work": 1,
+    "between_stores_100": 1,
+    "lock_cycle": 1,
+    "lock_order": 1,
+    "lost_update": 1,
+    "missing_join": 0,
+    "wait_holding_lock": 0,
+}
+
+
+def two_threads(folder, first, second, shared="", at_end=""):
+    """A program whose main thread starts and joins two others, with these bodies."""
+    includes = "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
+    return write(
+        folder / "pair.c",
+        f"""{includes}{shared}
+        void *first(void *unused) {{ {first} return unused; }}
+        void *second(void *unused) {{ {second} return unused; }}
+        int main(void) {{
+            pthread_t a, b;
+            pthread_create(&a, NULL, first, NULL);
+            pthread_create(&b, NULL, second, NULL);
+            pthread_join(a, NULL);
+            pthread_join(b, NULL);
+            {at_end}
+        }}
+        """,
+    )
+
+
+def with_expect(program, expect, more=""):
+    text = f'[program]\nsources = ["{program.name}"]\n{more}\n[expect]\n{expect}\n'
+    return write(program.with_suffix(".toml"), text)
+
+
+def failures(*arguments):
+    return answer("explore", *arguments, status=1)["failures"]
+
+
+@pytest.mark.parametrize("program", sorted(BUGS.glob("*.c")), ids=lambda path: path.stem)
+def test_a_planted_bug_is_found_and_replays_and_its_twin_passes(program, tmp_path):
+    found = answer("explore", program, "-o", tmp_path, "--schedules", 1000, status=1)
+    (failure,) = found["failures"]
+    assert found["schedules"] == failure["schedule"]
+    assert failure["preemptions"] == FEWEST.get(program.stem, min(failure["preemptions"], 3))
+    replayed = replay(failure["recording"])
+    assert replayed["outcome"] == failure["outcome"]
+    assert (replayed["outcome"]["kind"], replayed["outcome"]["status"]) != ("exit", 0)
+
+    twin = answer("explore", program, "--cflags=-DFIXED", "--schedules", 100)
+    assert (twin["schedules"], twin["failures"]) == (100, [])
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_every_strategy_gets_past_spins_to_the_bug(strategy):
+    (failure,) = failures(BUGS / "behind_spin.c", "--strategy", strategy)
+    assert failure["outcome"]["kind"] == "assert"
+
+
+def test_the_story_names_the_preemption_and_ends_with_the_command(tmp_path):
+    finished = cli("explore", BUGS / "lost_update.c", "-o", tmp_path / "a b")
+    assert finished.status == 1
+    lines = finished.stdout.splitlines()
+    (switch,) = (line for line in lines if "is switched out" in line)
+    assert "lost_update.c:17  is switched out before it writes hits" in switch
+    assert sum("reads hits = 0" in line for line in lines) == 2
+    assert sum("writes hits = 1" in line for line in lines) == 2
+    _, *command = shlex.split(lines[-1])
+    assert command[0] == "replay"
+    assert cli(*command).status == 0
+
+
+def test_finding_nothing_says_how_much_was_searched(tmp_path):
+    finished = cli("explore", two_threads(tmp_path, "", ""), "--schedules", 1234)
+    assert finished.status == 0
+    assert "No failure in 1,234 schedules" in finished.stdout
+    assert "no proof" in finished.stdout
+
+
+def test_failures_are_grouped_by_cause_whatever_the_jobs(tmp_path):
+    program = two_threads(
+        tmp_path,
+        "stage = 1; stage = 2; stage = 3;",
+        "int seen = stage;\n assert(seen != 1);\n *(seen == 2 ? NULL : &stage) = 0;\n",
+        "int stage;",
+    )
+    schedules = 2 * ROUND_SCHEDULES + 7
+    alone, shared = (
+        answer("explore", program, "-k", "--schedules", schedules, "--jobs", jobs, status=1)
+        for jobs in (1, 3)
+    )
+    assert alone["schedules"] == schedules
+    assert sorted(each["outcome"]["kind"] for each in alone["failures"]) == ["assert", "fault"]
+    assert all(each["count"] > 1 for each in alone["failures"])
+    for result in (alone, shared):
+        del result["seconds"]
+        for failure in result["failures"]:
+            del failure["recording"]
+    assert alone == shared
+
+
+def test_a_first_failure_in_a_later_round_is_the_same_whatever_the_jobs():
+    arguments = BUGS / "aba.c", "--strategy", "random", "--schedules", 2 * ROUND_SCHEDULES, "--seed"
+    seed, alone = next(
+        (seed, failure)
+        for seed in range(100)
+        for failure in answer("explore", *arguments, seed, status=None)["failures"]
+        if failure["schedule"] > ROUND_SCHEDULES
+    )
+    (shared,) = failures(*arguments, seed, "--jobs", 2)
+    assert (shared["schedule"], shared["fingerprint"]) == (alone["schedule"], alone["fingerprint"])
+
+
+def test_a_run_after_a_reset_equals_a_run_after_a_boot(tmp_path):
+    write(tmp_path / "data", "abcdef")
+    leave_traces = """
+        volatile char stack[20000];
+        unsigned entropy;
+        char *heap = malloc(200000), letter;
+        getentropy(&entropy, sizeof entropy);
+        int file = open("data", O_RDONLY);
+        read(file, &letter, 1);
+        printf("%d %d %d %d %d %p %u %d %c %d %d %lu\\n", stack[0]++, heap[150000]++, preset++,
+               zeroed[50000]++, own++, heap, entropy, file, letter, getchar(),
+               pthread_mutex_trylock(&lock), pthread_self());
+    """
+    shared = "int preset = 7, zeroed[99999]; _Thread_local int own = 3; pthread_mutex_t lock;"
+    program = two_threads(
+        tmp_path, leave_traces, "sleep(100);", shared, 'printf("%ld\\n", time(NULL));'
+    )
+    inputs = 'stdin = "data"\nfiles = ["data"]'
+    fresh = record(with_expect(program, "", inputs), tmp_path / "rec", "--scheduler", "seeded")
+    assert fresh["output"].startswith("0 0 7 0 3 ")
+    scenario = with_expect(program, f'output = """{fresh["output"]}"""', inputs)
+    assert answer("explore", scenario, "--schedules", 50)["schedules"] == 50
+
+
+def test_unexpected_output_is_a_failure(tmp_path):
+    program = two_threads(tmp_path, 'puts("a");', 'fputs("!", stderr); puts("b");')
+    (failure,) = failures(with_expect(program, r'output = "a\nb\n"'))
+    assert [(each["name"], each["actual"]) for each in failure["unmet"]] == [("output", "b\na\n")]
+    assert replay(failure["recording"])["output"] == "b\na\n"
+
+
+def test_an_expected_status_is_no_failure_and_any_other_is(tmp_path):
+    program = two_threads(tmp_path, "", "", at_end="return 3;")
+    assert answer("explore", with_expect(program, "status = 3"))["failures"] == []
+    program = two_threads(tmp_path, "last = 3;", "last = 0;", "int last;", "return last;")
+    (failure,) = failures(with_expect(program, "status = 3"))
+    assert failure["outcome"]["status"] == 0
+
+
+def test_a_livelock_reaches_the_step_limit(tmp_path):
+    program = two_threads(tmp_path, "if (!late) go = 1;", "late = 1; while (!go);", "int late, go;")
+    (failure,) = failures(program, "--timeout", 0.3)
+    assert failure["outcome"]["cause"] == "step_limit"
+    assert replay(failure["recording"])["outcome"] == failure["outcome"]
+
+
+@pytest.mark.parametrize(
+    ("setter", "waiter"),
+    [
+        ("", "while (!go) count++;"),
+        ("sleep(5);", "while (!go);"),
+        ("sleep(1);", "while (!go) count++;"),
+        ("sleep(1);", "while (!go) sched_yield();"),
+        ("sleep(1);", "while (!go) usleep(10);"),
+    ],
+)
+def test_waiting_in_a_loop_takes_few_steps(tmp_path, setter, waiter):
+    program = two_threads(tmp_path, f"{setter} go = 1;", waiter, "atomic_int go; long count;")
+    searched = answer("explore", program, "--schedules", 100)
+    assert searched["steps"] < 100 * 100_000  # a step is a microsecond
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("go = 1;", "for (int tries = 0; !go; tries++) assert(tries < 100);"),
+        (
+            "pthread_mutex_lock(&lock); pthread_mutex_unlock(&lock);",
+            "assert(!pthread_mutex_trylock(&lock)); pthread_mutex_unlock(&lock);",
+        ),
+        ('strcpy(text, "bbbbbbbbbbbbbbbbbbbb");', 'assert(strspn(text, "b") % 20 == 0);'),
+    ],
+    ids=["a loop that gives up", "a lock that is tried", "a race inside libc"],
+)
+def test_the_shortcuts_of_the_search_do_not_hide(tmp_path, first, second):
+    shared = "atomic_int go; pthread_mutex_t lock; char text[21];"
+    (failure,) = failures(two_threads(tmp_path, first, second, shared))
+    assert failure["outcome"]["kind"] == "assert"
+
+
+def test_a_generous_timeout_is_not_made_to_expire(tmp_path):
+    wait = """
+        struct timespec deadline = {time(NULL) + 2};
+        pthread_mutex_lock(&lock);
+        while (!go)
+            assert(!pthread_cond_timedwait(&changed, &lock, &deadline));
+        pthread_mutex_unlock(&lock);
+    """
+    signal = """
+        pthread_mutex_lock(&lock);
+        go = 1;
+        pthread_cond_signal(&changed);
+        pthread_mutex_unlock(&lock);
+    """
+    shared = "int go; pthread_mutex_t lock; pthread_cond_t changed;"
+    assert answer("explore", two_threads(tmp_path, wait, signal, shared))["failures"] == []
+
+
+def test_an_earlier_search_is_replaced_only_by_force(tmp_path):
+    program = BUGS / "lost_update.c"
+    (failure,) = ringprint.explore(program, tmp_path).failures
+    kept = write(tmp_path / "notes.txt", "mine")
+    assert "--force" in answer("explore", program, "-o", tmp_path, status=2)["error"]["message"]
+    assert Path(failure.recording).exists()
+    answer("explore", program, "-o", tmp_path, "--force", "--cflags=-DFIXED", "--schedules", 9)
+    assert list(tmp_path.iterdir()) == [kept]
+
+
+@pytest.mark.parametrize(
+    "option", ["--schedules=0", "--schedules=-1", "--strategy=best", "--scheduler=parallel"]
+)
+def test_bad_options_are_refused(option):
+    refused = answer("explore", BUGS / "lost_update.c", option, status=2)
+    assert refused["error"]["kind"] == "bad_input"
