@@ -207,3 +207,21 @@ def test_no_room_for_the_answer(tmp_path, form):
     assert finished.returncode == 3
     assert "No space left" in finished.stderr
     assert "Traceback" not in finished.stderr
+
+
+def test_an_interrupt_that_strikes_in_a_finaliser_is_not_lost():
+    script = """
+import signal
+from ringprint.interrupts import Interrupts
+class Doomed:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+try:
+    with Interrupts(signal.SIGTERM):
+        Doomed()
+        signal.pause()
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=DEADLINE_S)
+    assert (done.stdout, done.stderr) == (b"interrupted\n", b"")

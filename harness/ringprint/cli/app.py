@@ -3,15 +3,14 @@
 import contextlib
 import difflib
 import errno
-import importlib
 import gc
+import importlib
 import io
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
-from types import FrameType
 from typing import NoReturn
 
 import click
@@ -19,6 +18,7 @@ import click
 from ringprint.cli.command import Answer, Command, shared_options, split_arguments
 from ringprint.cli.terminal import Terminal
 from ringprint.errors import BadInput, NoAnswer, RingprintError
+from ringprint.interrupts import Interrupts
 
 # Each command, and the module of ringprint.cli.commands that defines a function of its name.
 # Modules are imported on demand, and leave heavy imports to their functions.
@@ -77,15 +77,12 @@ def ringprint() -> None:
 
 def main() -> NoReturn:
     _start_lean()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        signal.signal(signal.SIGHUP, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    status = execute(sys.argv[1:])
-    _ignore_interrupts()
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # nohup
+    with Interrupts(signal.SIGTERM, signal.SIGINT, *hang_up):
+        status = execute(sys.argv[1:])
     try:
         sys.stdout.flush()
     except OSError:
@@ -146,6 +143,11 @@ def _explained(error: BaseException) -> RingprintError:
             return NoAnswer("Interrupted before there was an answer.")
         case OSError(errno=errno.ENAMETOOLONG):
             return BadInput("A path is too long for the file system. Choose a shorter one.")
+        case OSError(errno=errno.ENOSPC, filename=None):
+            return NoAnswer(
+                "No space left on device. Make room for the output, and in TMPDIR, "
+                "where temporary files go."
+            )
         case OSError():
             place = f": {error.filename}" if error.filename else ""
             return NoAnswer(f"{error.strerror or error}{place}. Put that right, and run it again.")
@@ -155,13 +157,3 @@ def _explained(error: BaseException) -> RingprintError:
         f"ringprint failed, through a fault of its own: {type(error).__name__}: {error}\n"
         "--verbose shows the traceback, for a bug report."
     )
-
-
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    _ignore_interrupts()  # so that a second Ctrl-C cannot cut the clean-up short
-    raise KeyboardInterrupt
-
-
-def _ignore_interrupts() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)

@@ -2,15 +2,16 @@
 
 import contextlib
 import multiprocessing
-import os
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterable
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
 from ringprint.errors import NoAnswer
+from ringprint.interrupts import Interrupts
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -61,9 +62,15 @@ def _start(work: Callable[[Item], Result], workers: dict[Connection, BaseProcess
     context = multiprocessing.get_context("spawn")  # forking a process with threads is unsafe
     ours, theirs = context.Pipe()
     worker = context.Process(target=_serve, args=(work, theirs), daemon=True)
-    worker.start()
-    theirs.close()
-    workers[ours] = worker
+    resource_tracker.ensure_running()  # which would unblock the signal
+    # The worker inherits the mask, so Ctrl-C cannot catch it before it has its handlers.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        worker.start()
+        workers[ours] = worker
+    finally:
+        theirs.close()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return ours
 
 
@@ -78,10 +85,12 @@ def _stop(workers: dict[Connection, BaseProcess]) -> None:
 
 
 def _serve(work: Callable[[Item], Result], pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, _ignore)  # the parent decides what Ctrl-C means
-    signal.signal(signal.SIGTERM, _interrupt)
-    threading.Thread(target=_follow_parent, daemon=True).start()
-    with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
+    # The parent decides what Ctrl-C means. SIG_IGN would be passed on to the programs started here.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    endings = contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError)
+    with endings, Interrupts(signal.SIGTERM) as interrupts:
+        threading.Thread(target=_follow_parent, args=[interrupts], daemon=True).start()
         while True:
             item = pipe.recv()
             try:
@@ -89,19 +98,9 @@ def _serve(work: Callable[[Item], Result], pipe: Connection) -> None:
             except Exception as error:
                 result = error
             pipe.send(result)
-    signal.signal(signal.SIGTERM, _ignore)
 
 
-def _follow_parent() -> None:
+def _follow_parent(interrupts: Interrupts) -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
-        signal.pthread_kill(threading.main_thread().ident or os.getpid(), signal.SIGTERM)
-
-
-def _interrupt(*_: object) -> None:
-    signal.signal(signal.SIGTERM, _ignore)
-    raise KeyboardInterrupt
-
-
-def _ignore(*_: object) -> None:
-    """Unlike SIG_IGN, this is not passed on to the programs that a worker starts."""
+        interrupts.send()

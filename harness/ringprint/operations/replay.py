@@ -73,7 +73,7 @@ def replay(
     if isinstance(perturb, str):
         perturb = parse_perturbation(perturb)
     if transport is not None:
-        transport = validated(Record, {"transport": transport}, "Options").transport
+        transport = validated(Record, {"transport": transport}, "Wrong option").transport
     original = load_recording(recording, progress=progress)
     aim = _aim(original, perturb)
     receipt = None

@@ -148,6 +148,9 @@ def _temporary(kept: set[Path | None]) -> Iterator[Path]:
     try:
         with removed_if_killed(folder):
             yield folder
+    except BaseException:
+        kept.clear()  # nobody would be told where it is
+        raise
     finally:
         for path in set(folder.iterdir()) - kept:
             shutil.rmtree(path, ignore_errors=True)

@@ -270,4 +270,4 @@ class Scenario(Tables):
 
 def _replaced(table: Table, options: Mapping[str, object]) -> Table:
     given = {key: getattr(table, key) for key in table.model_fields_set}
-    return validated(type(table), {**given, **options}, "Options") if options else table
+    return validated(type(table), {**given, **options}, "Wrong option") if options else table

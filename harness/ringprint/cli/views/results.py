@@ -15,7 +15,7 @@ from ringprint.operations.doctor import Finding
 from ringprint.operations.expectations import Check
 from ringprint.operations.run import CaseResult, ScenarioResult
 
-_LONGEST_CELL = 32
+_LONGEST_CELL = 22  # so that the table fits in 80 columns
 _DIFF_LINES = 30
 _STATUS_STYLES = {"passed": GOOD, "warning": "yellow", "failed": BAD, "not_checked": QUIET}
 
@@ -49,7 +49,7 @@ def totals_view(results: Sequence[ScenarioResult]) -> Parts:
         cases = results[0].cases
         total = f"{sum(case.check.passed for case in cases)} of {count(len(cases), 'case')} passed"
         if unmet := [check.name for check in results[0].checks if not check.passed]:
-            total += f", but the recording does not have the expected {' or '.join(unmet)}"
+            total += f"; the recording does not have the expected {' or '.join(unmet)}"
     view: Parts = [Text(total, BAD if failed else GOOD)] if total else []
     for result in failed or results[:1]:
         if result.recorded and result.recorded.path and not failed:
@@ -94,7 +94,7 @@ def _summary_table(result: ScenarioResult) -> Table:
 
 def _cell(check: Check, value: str) -> Text:
     shown = text(f'"{value[:_LONGEST_CELL]}"' if check.name == "output" else value)
-    shown.truncate(_LONGEST_CELL * 3 // 4, overflow="ellipsis")
+    shown.truncate(_LONGEST_CELL, overflow="ellipsis")
     return shown
 
 

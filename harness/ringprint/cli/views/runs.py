@@ -66,6 +66,8 @@ def recording_view(recording: Recording) -> Parts:
 
 def heading(context: Context) -> Text:
     scheduler = f"seed {context.seed}" if context.scheduler == "seeded" else "parallel"
+    if context.plan is not None:
+        scheduler += ", schedule from explore"
     hashed = f"{context.hash}{' in guest and harness' if context.guest_hash else ''}"
     settings = count(context.cpus, "CPU"), f"{context.order} order", scheduler, context.transport
     return Text.assemble(text(context.name, "bold"), (f"  {', '.join(settings)}, {hashed}", QUIET))
@@ -76,18 +78,18 @@ def summary_view(run: Summary | Execution, output_lines: int | None = _OUTPUT_LI
         f"{run.events:,}, with {count(run.lock_events, 'lock event')} "
         f"and {count(run.handoffs, 'hand-off')} between CPUs"
     )
-    rows = [
-        *_labelled("output", _output(run.output, output_lines)),
-        *_labelled("stderr", _output(run.stderr, output_lines)),
-        *_labelled("outcome", _outcome(run.outcome)),
-        ("events", text(events)),
+    return [
+        *facts(_labelled("output", _output(run.output, output_lines))),
+        *facts(_labelled("stderr", _output(run.stderr, output_lines))),
+        *_outcome(run.outcome),
+        *facts([("events", text(events))]),
     ]
-    return facts(rows)
 
 
-def _outcome(outcome: Outcome) -> list[Text]:
+def _outcome(outcome: Outcome) -> Parts:
     first, *waits = outcome_lines(outcome)
-    return [text(first, "" if outcome.kind == "exit" else BAD), *map(text, waits)]
+    ending = text(first, "" if outcome.kind == "exit" else BAD)
+    return [*facts([("outcome", ending)]), *(text(f"    {wait}") for wait in waits)]
 
 
 def event_listing(events: Iterable[EventLine]) -> Iterator[str]:
