@@ -19,10 +19,11 @@ static volatile uint64_t table[CELLS];
 static atomic_int absent;
 static long iterations;
 
-// Sensitive to the order of its inputs, and never forgets one.
+// Sensitive to the order of its inputs. A thread often reads what it has just written, so the state
+// is scrambled first: `state ^ value` would be zero then, and forget all that came before.
 static uint64_t mix(uint64_t state, uint64_t value)
 {
-    state = (state ^ value) * 0x9e3779b97f4a7c15u + 1;
+    state = (state * 0x9e3779b97f4a7c15u + 1) ^ value;
     return state << 29 | state >> 35;
 }
 

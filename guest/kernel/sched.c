@@ -12,7 +12,8 @@ RUN_STATE struct rp_stripe kernel_stripe;
 union rp_clock kernel_clock;
 RUN_STATE struct queue run_queue;
 
-static RUN_STATE uint32_t busy_cpus; // a bit for each CPU that has a thread, or has been assigned one
+static RUN_STATE uint32_t
+    busy_cpus; // a bit for each CPU that has a thread, or has been assigned one
 
 void enqueue(struct queue *queue, struct thread *thread)
 {

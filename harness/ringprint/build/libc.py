@@ -6,7 +6,6 @@ references. The linker script gives the plain names only to those that the progr
 
 import functools
 import re
-import tempfile
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from ringprint.build.compile import emit_ir, emit_object
 from ringprint.build.symbols import read_symbols, rename_symbols
 from ringprint.context import Order
 from ringprint.resources import GUEST, IMAGES
+from ringprint.scratch import scratch_folder
 
 PREFIX = "libc."
 _OWN = GUEST / "libc"
@@ -154,6 +154,6 @@ def _compile_musl(name: str) -> str:
     if name.startswith("string/"):
         # For GNU C they read whole words, past a string's end into other threads' variables.
         flags.append("-U__GNUC__")
-    with tempfile.TemporaryDirectory(prefix="ringprint-") as folder:
-        (Path(folder) / source.name).write_text(text)
-        return emit_ir(source.name, flags, Path(folder))
+    with scratch_folder() as folder:
+        (folder / source.name).write_text(text)
+        return emit_ir(source.name, flags, folder)

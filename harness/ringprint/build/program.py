@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from ringprint.build.toolchain import CompileError
 from ringprint.context import Order
 from ringprint.errors import BadInput
 from ringprint.resources import GUEST, IMAGES
+from ringprint.scratch import scratch_folder
 
 _DEFAULT_FLAGS = (
     "-O0",
@@ -79,8 +79,8 @@ def _compile(
     if source.endswith(".i"):
         flags = [*flags, *_preprocessed_flags(text)]
     argument = f"./{source}" if source.startswith(("-", "@")) else source
-    with tempfile.TemporaryDirectory(prefix="ringprint-") as scratch:
-        rule = Path(scratch) / "rule"
+    with scratch_folder() as scratch:
+        rule = scratch / "rule"
         module = _emit_ir(argument, [*flags, "-MD", "-MT", "out", "-MF", str(rule)], folder)
         names = [source, *_own_headers(os.fsdecode(rule.read_bytes()))]
     key = key_of("program object", libc.build_key(), str(order), module)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ringprint.errors import BadInput, NoAnswer
+from ringprint.scratch import scratch_folder
 
 NAME = "ziglang 0.14.1"
 TARGET = ("--target=x86_64-unknown-linux-musl", "-march=x86-64", "-fno-pic", "-fno-pie")
@@ -54,8 +55,7 @@ def clang(arguments: Sequence[str], *, cwd: Path | None = None, stdin: bytes = b
 
 def link(objects: Iterable[tuple[str, bytes]], script: str, flags: Sequence[str] = ()) -> bytes:
     """Links objects, each under a file name that `script` can match, into a static ELF file."""
-    with tempfile.TemporaryDirectory(prefix="ringprint-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         files = dict(objects)
         for file, data in files.items():
             (folder / file).write_bytes(data)

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import os
 import secrets
 import struct
 from typing import NamedTuple
@@ -32,13 +31,13 @@ class _Loaded(NamedTuple):
 
 def launch_file(program: bytes, context: Context) -> bytes:
     image, fields = _load(program, context.memory)
-    arguments = b"".join(os.fsencode(word) + b"\0" for word in (context.name, *context.args))
+    arguments = b"".join(_utf8(word) + b"\0" for word in (context.name, *context.args))
     if len(arguments) > MAX_ARGUMENT_BYTES:
         raise BadInput(f"The program's arguments are past the limit of {MAX_ARGUMENT_BYTES} bytes.")
 
     files, offset = [], 0
     for file in (context.stdin, *context.files):
-        name = os.fsencode(file.name)[:MAX_PATH_BYTES]
+        name = _utf8(file.name)[:MAX_PATH_BYTES]
         files.append(bytes(LaunchFile(offset, file.size, name)))
         offset += file.size
 
@@ -62,11 +61,15 @@ def launch_file(program: bytes, context: Context) -> bytes:
     return b"".join([bytes(header), *files, arguments, image])
 
 
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")  # whatever the locale
+
+
 def _context_digest(context: Context, files: list[bytes]) -> bytes:
     """Makes the fingerprint depend on every input, even one that the program never looks at."""
     hasher = blake3(struct.pack("<QQQ", context.seed, context.epoch_ns, len(context.args)))
     for word in context.args:
-        hasher.update(os.fsencode(word) + b"\0")
+        hasher.update(_utf8(word) + b"\0")
     for entry, file in zip(files, (context.stdin, *context.files), strict=True):
         hasher.update(entry + bytes.fromhex(file.blake3))
     if context.policy:

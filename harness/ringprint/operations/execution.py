@@ -2,7 +2,6 @@
 
 import heapq
 import os
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,15 +74,13 @@ def execute(boot: Boot, writer: RecordingWriter, progress: Progress) -> tuple[Re
                 "so the replay says nothing about it. Choose another index, and check that the "
                 "recording matches without a perturbation."
             )
-        recording = writer.finish(aim=aim, stalled=ending.stalled)
-    try:
-        _check_state(recording, ending)
-        if boot.replay is None:
-            _check_console(recording, ending)
-    except BaseException:
-        shutil.rmtree(recording.path, ignore_errors=True)
-        raise
-    return recording, ending.guest_seconds
+
+        def check(recording: Recording) -> None:
+            _check_state(recording, ending)
+            if boot.replay is None:
+                _check_console(recording, ending)
+
+        return writer.finish(aim=aim, stalled=ending.stalled, check=check), ending.guest_seconds
 
 
 def _check_state(recording: Recording, ending: Ending) -> None:

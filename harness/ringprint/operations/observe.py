@@ -1,7 +1,6 @@
 """A serial replay that is watched as it runs, and still has to match its recording."""
 
 import socket
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from ringprint.compare import Comparison, compare
 from ringprint.layout import Lane
 from ringprint.machine import Boot, Replay, run_guest
 from ringprint.recording import Recording, RecordingWriter
+from ringprint.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def observe(
     )
     parts = original.context, original.kernel, original.program, original.sources, ""
     with (
-        tempfile.TemporaryDirectory(prefix="ringprint-") as folder,
+        scratch_folder() as folder,
         RecordingWriter(Path(folder, "replay"), *parts, original=original) as writer,
     ):
 

@@ -1,6 +1,5 @@
 """Turns a scenario into what the machine boots: the two images, the context and the input."""
 
-import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -103,7 +102,7 @@ def _read_inputs(scenario: Scenario) -> tuple[list[InputFile], bytes]:
         raise BadInput(f"{scenario.path}: program.files: list at most {limits.MAX_FILES}.")
     contents = [_read(scenario, "stdin", scenario.folder / stdin, 0) if stdin else b""]
     for name, path in scenario.files.items():
-        if len(os.fsencode(name)) > limits.MAX_PATH_BYTES:
+        if len(name.encode(errors="surrogateescape")) > limits.MAX_PATH_BYTES:
             raise BadInput(
                 f"{scenario.path}: program.files has a path of more than "
                 f"{limits.MAX_PATH_BYTES} bytes. Move the file nearer to the scenario."

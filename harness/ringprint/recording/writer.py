@@ -3,8 +3,8 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -28,6 +28,7 @@ from ringprint.recording.manifest import (
 from ringprint.recording.reader import looks_like_recording
 from ringprint.recording.recording import Recording, empty_streams, fingerprint_of
 from ringprint.recording.stream import StreamWriter
+from ringprint.scratch import removed_if_killed
 
 
 def check_destination(path: Path, *, overwrite: bool = False) -> None:
@@ -90,19 +91,19 @@ class RecordingWriter:
             self._hidden.mkdir(parents=True)
         except OSError as error:
             raise BadInput(f"Cannot write a recording at {self._path}: {error.strerror}.") from None
-        try:
+        with ExitStack() as stack:
+            stack.enter_context(removed_if_killed(self._hidden))
+            stack.callback(shutil.rmtree, self._hidden, ignore_errors=True)
             with self._writing():
                 (self._hidden / STREAMS).mkdir()
                 (self._hidden / SOURCES).mkdir()
                 for name, data in self._attached.items():
                     (self._hidden / name).write_bytes(data)
-        except BaseException:
-            self.__exit__()
-            raise
+            self._clean_up = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self._hidden, ignore_errors=True)
+        self._clean_up.close()
 
     @property
     def events(self) -> int:
@@ -119,7 +120,14 @@ class RecordingWriter:
         if lane == Lane.EVENT:
             self._event_bytes += len(data)
 
-    def finish(self, *, aim: Aim | None = None, stalled: bool = False) -> Recording:
+    def finish(
+        self,
+        *,
+        aim: Aim | None = None,
+        stalled: bool = False,
+        check: Callable[[Recording], None] = lambda _: None,
+    ) -> Recording:
+        """`check` sees the recording before it has a manifest, and may raise to reject it."""
         with self._writing():
             files = self._finish_files()
             tree = fingerprint_of(self._streams, self._context.hash)
@@ -145,13 +153,17 @@ class RecordingWriter:
                     raise ValueError("its manifest would exceed 1 MiB")
             except ValueError as error:
                 raise BadInput(f"The run cannot be stored: {canonical.reason(error)}.") from None
+            recording = Recording(
+                self._path, manifest, encoded, self._attached, self._streams, tree
+            )
+            check(recording)
             partial = self._hidden / f"{MANIFEST}.partial"
             partial.write_bytes(encoded)
             partial.rename(self._hidden / MANIFEST)
             self._move_into_place()
         for writer in self._writers.values():
             writer.stream.folder = self._place
-        return Recording(self._path, manifest, encoded, self._attached, self._streams, tree)
+        return recording
 
     def _finish_files(self) -> dict[str, StoredFile]:
         files = {name: StoredFile.of(data) for name, data in self._attached.items()}
