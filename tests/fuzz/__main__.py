@@ -22,6 +22,6 @@ corpus.mkdir()
 findings.mkdir(exist_ok=True)
 for number, seed in enumerate(target.seeds()):
     (corpus / str(number)).write_bytes(seed)
-limits = ["-timeout=10", "-rss_limit_mb=1024", f"-artifact_prefix={findings}/{name}-"]
+limits = ["-timeout=10", f"-artifact_prefix={findings}/{name}-"]
 atheris.Setup([name, str(corpus), *limits, *options], target)
 atheris.Fuzz()
