@@ -280,7 +280,7 @@ struct thread *seeded_pick(void);
 struct rp_cpu *seeded_placement(void);
 uint64_t virtual_clock_ns(void);
 
-// search/. All but the first two and enlist are only for a boot that is searching.
+// search/. The functions after enlist are only for a boot that is searching.
 extern bool is_searching;
 void load_search(void);
 void load_plan(void);

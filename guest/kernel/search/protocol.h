@@ -9,8 +9,8 @@
 #define NO_STATUS UINT32_MAX
 
 // The fw_cfg file opt/ringprint/plan is a count, as a uint64_t, and that many of these by turn.
-// A turn is a step outside libc's own affairs, or
-// a choice of who follows a thread that has left the CPU.
+// A turn is a step outside libc's own affairs, or a choice of who follows a thread that has left
+// the CPU.
 struct planned_switch {
     uint64_t turn;
     uint64_t thread;
