@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import overhead
 import scale
+import search
 from measuring import Table
 from rich.console import Console
 from rich.table import Table as RichTable
@@ -21,6 +22,8 @@ GROUPS = {
     "start": (scale.start_up, None),
     "checking": (scale.checking, None),
     "long": (scale.long_runs, 1),
+    "rate": (search.rate, None),
+    "bugs": (search.bugs, 1),
 }
 
 
@@ -32,7 +35,7 @@ def _show(title, table):
     shown = RichTable("measure", "median", "spread", "target", "", title=title, box=None)
     for row in table.values():
         spread = f"{_number(min(row.samples))}–{_number(max(row.samples))}"
-        target = f"≤ {row.most}" if row.most else f"≥ {row.least}" if row.least else ""
+        target = f"≤ {row.most}" if row.most is not None else f"≥ {row.least}" if row.least else ""
         verdict = {True: "met", False: "[red]MISSED", None: ""}[row.met]
         shown.add_row(row.name, _number(row.median) + row.unit, spread, target, verdict)
     Console(width=110).print(shown)

@@ -51,18 +51,6 @@ class Row:
     native_at: int | None  # the first native run that failed
 
 
-@dataclass(frozen=True)
-class Rate:
-    """Schedules, or native runs, a second."""
-
-    searched: float
-    native: float
-
-    @property
-    def ratio(self):
-        return self.searched / self.native
-
-
 def searcher(program, strategy="mix", **options):
     scenario = resolve(program, {"scheduler": "seeded", **options})
     return searcher_for(scenario, prepare(scenario), strategy)
@@ -155,11 +143,17 @@ def native_runs_a_second(runs=2000):
         return runs / (time.perf_counter() - started)
 
 
-def measure_rate():
-    return Rate(schedules_a_second(), native_runs_a_second())
+def rate(table):
+    searched, native = schedules_a_second(), native_runs_a_second()
+    table.add("schedules a second, one job", searched, unit="")
+    table.add("native runs a second", native, unit="")
+    table.add("schedules ÷ native runs", searched / native, least=5)
 
 
-if __name__ == "__main__":
-    print(bug_table(measure_bugs()))
-    rate = measure_rate()
-    print(f"\n{rate.searched:,.0f} schedules a second: {rate.ratio:.1f}x {rate.native:,.0f} native")
+def bugs(table):
+    rows = list(measure_bugs())
+    print(bug_table(rows))
+    mixed = Score(tuple(at for row in rows for at in row.scores["mix"].found_at))
+    table.add("schedules to a bug, median", mixed.median, most=20, unit="")
+    table.add("schedules to a bug, worst", min(mixed.worst, SCHEDULES + 1), most=SCHEDULES, unit="")
+    table.add("twins that fail", sum(row.twin_failures for row in rows), most=0, unit="")
