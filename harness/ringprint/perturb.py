@@ -177,8 +177,12 @@ def _calls(recording: Recording, perturbation: Perturbation) -> Iterator[Positio
     def returned_zero(rows: Entries) -> Any:
         return changed(rows) & (rows["result"] == 0)
 
-    if not perturbation.syscall and next(_where(recording, Lane.SYSCALL, returned_zero), None):
-        return _where(recording, Lane.SYSCALL, returned_zero)
+    def harmless(rows: Entries) -> Any:  # a false thread or heap derails the whole program
+        return changed(rows) & ~np.isin(rows["number"], [Syscall.SPAWN, Syscall.GROW])
+
+    for mask in () if perturbation.syscall else (returned_zero, harmless):
+        if next(_where(recording, Lane.SYSCALL, mask), None):
+            return _where(recording, Lane.SYSCALL, mask)
     return _where(recording, Lane.SYSCALL, changed)
 
 

@@ -28,6 +28,7 @@ class Terminal:
     def __init__(self, *, as_json: bool, verbose: bool) -> None:
         self.as_json = as_json
         self.verbose = verbose
+        self.on_failure: Mapping[str, object] = {}  # keys that the JSON has even after an error
         self._status: Status | None = None
         self._progress_at = time.monotonic()
 
@@ -79,7 +80,7 @@ class Terminal:
     def fail(self, command: str, error: RingprintError) -> None:
         self.error(error)
         described = {"kind": error.kind, "message": str(error)}
-        self.finish(command, error.exit_code, {"error": described})
+        self.finish(command, error.exit_code, {**self.on_failure, "error": described})
 
     def error(self, error: RingprintError) -> None:
         self.clear_progress()

@@ -121,6 +121,8 @@ def read_receipts(folder: Path) -> list[Receipt]:
 
 def sign(recording: Recording, key: PrivateKey) -> Receipt:
     """Adds a receipt that vouches for the recording's bytes."""
+    if recording.manifest.aim is not None:
+        raise BadInput("A perturbed replay is never signed. Sign the recording that it followed.")
     return _add(recording, key, None)
 
 

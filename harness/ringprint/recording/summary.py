@@ -105,6 +105,8 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
     kind, status, address = entry.arguments
     status -= status >> 63 << 64
     text = _CAUSES.get(entry.result) or _KINDS.get(kind, "an unknown outcome")
+    if entry.result == Cause.BAD_ADDRESS and not address:  # the CPU gives none for these
+        text = "a wild pointer, an overwritten return address or a privileged instruction"
     waits = _waits(recording, event) if kind == OutcomeKind.DEADLOCK else ()
     file, line = recording.symbols.place(event.pc)
     if file is None and waits:

@@ -103,6 +103,10 @@ def _check_paths(tables: Tables, path: Path) -> None:
     for key, names in named.items():
         for name in names:
             if not os.path.exists(target := path.parent / name):  # noqa: PTH110
+                if key == "stdin" and "\n" in name:
+                    raise BadInput(
+                        f"{path}: program.stdin takes a path, not the text. Put the text in a file."
+                    )
                 near = _similar_file(target)
                 raise BadInput(
                     f"{path}: program.{key} names {name!r}, but there is no {target}. "

@@ -43,6 +43,7 @@ def verify(terminal: Terminal, path: Path, keys: tuple[Path, ...], expect: str |
     """Check that a recording, a proof or a receipt is whole and authentic. Needs no QEMU."""
     from ringprint import evidence
 
+    terminal.on_failure = {"checks": evidence.Verification("recording").checks}
     trusted = [evidence.load_public_key(key) for key in keys]
     result = evidence.verify(path, trusted, expect, _progress(terminal))
     data: dict[str, object] = {
