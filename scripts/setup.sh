@@ -92,6 +92,8 @@ make_venv
 if [ "${1:-}" = --tests ]; then
     install_python installed-for-tests '.[dev]'
     have gdb || install gdb gdb gdb gdb gdb
+    have dot || install Graphviz graphviz graphviz graphviz graphviz
+    have chromium || have chromium-browser || install Chromium chromium chromium chromium chromium
 else
     install_python installed .
 fi

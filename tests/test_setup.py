@@ -54,8 +54,8 @@ def test_nothing_is_done_twice(setup):
     assert "-m venv" in venv
     assert "-c constraints.txt" in pip
     assert commands(setup()) == []
-    pip, _, gdb = commands(setup(options=["--tests"]))
-    assert (pip.split()[-1], gdb.split()[-1]) == (".[dev]", "gdb")
+    for_tests = [line.split()[-1] for line in commands(setup(options=["--tests"]))]
+    assert [word for word in for_tests if word != "-q"] == [".[dev]", "gdb", "graphviz", "chromium"]
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,8 @@ COMMANDS = {
     "replay": "recordings",
     "diff": "recordings",
     "show": "recordings",
+    "report": "report",
+    "soak": "soak",
     "explore": "search",
     "races": "diagnosis",
     "debug": "diagnosis",
