@@ -49,15 +49,17 @@ def test_a_file_preprocessed_against_glibc_runs(tmp_path, name):
     assert run(tmp_path, "program.i") == "ok"
 
 
-def test_gccs_dialect_is_accepted_in_a_preprocessed_file(tmp_path):
+@pytest.mark.parametrize("name", ["program.i", "program.c"])
+def test_gccs_dialect_is_accepted_in_a_preprocessed_file(tmp_path, name):
     source = """
+        typedef long int __off_t;
         extern void free(void *);
         extern void *malloc(unsigned long) __attribute__((__malloc__(free, 1)));
         extern _Float128 strtof128(const char *, char **);
         _Atomic int linux;
         int main(void) { int one = 1; __atomic_store(&linux, &one, 5); return linux - 1; }
     """
-    assert run(tmp_path, write(tmp_path / "program.i", source)) == ""
+    assert run(tmp_path, write(tmp_path / name, source)) == ""
 
 
 def test_a_programs_own_malloc_does_not_reach_libc(tmp_path):

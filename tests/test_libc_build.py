@@ -100,6 +100,22 @@ def test_sources_are_kept_and_the_image_depends_on_neither_folder_nor_cache(tmp_
     assert build_program(second, *arguments).elf != program.elf
 
 
+@pytest.mark.parametrize(
+    ("source", "header"), [("utf-16", "utf-16"), ("utf-16-be", "utf-8"), ("utf-8", "utf-32")]
+)
+def test_wide_encodings_build_what_utf_8_builds(tmp_path, source, header):
+    folder = tmp_path / "d\u00e9j\u00e0; vu"
+    (folder / "inc").mkdir(parents=True)
+
+    def built(source, header):
+        (folder / "inc" / "word.h").write_text('#define WORD "caf\u00e9"\n', encoding=header)
+        text = '#include "word.h"\nint main(void) { puts(WORD "\u00df"); }\n'
+        (folder / "main.c").write_text(text, encoding=source)
+        return build_program(folder, ["main.c"], ["-Iinc"], "memory")
+
+    assert built(source, header) == built("utf-8", "utf-8")
+
+
 def test_the_text_bounds_hold_the_programs_code_and_no_other(tmp_path):
     text = '__attribute__((section("unusual"))) void odd() { puts(""); } main() { odd(); }'
     symbols = symbols_of(build(tmp_path, text))

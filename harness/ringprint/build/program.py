@@ -11,6 +11,7 @@ from ringprint.build import ir, libc, toolchain
 from ringprint.build.cache import cached, key_of
 from ringprint.build.compile import emit_ir, emit_object
 from ringprint.build.flags import compiler_flags
+from ringprint.build.sources import is_wide, overlay_flags, read_source
 from ringprint.build.symbols import read_symbols
 from ringprint.build.toolchain import CompileError
 from ringprint.context import Order
@@ -44,6 +45,8 @@ _GCC_TYPES = {
 }
 _VOID_MAIN = re.compile(r"^(define [\w ]*)void @main\(", re.MULTILINE)
 _REDEFINED = re.compile(r"error: redefinition of '(\w+)' as different kind of symbol")
+_WIDE = re.compile(r"UTF-\d\d \(\w+\) byte order mark detected in '(.+)', but encoding")
+_FROM_GLIBC = re.compile(rb"typedef [\w ]+ __off_t;")
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (.+)(?:\n>>> referenced by (.+?:\d+))?")
 
 
@@ -71,40 +74,39 @@ def _compile(
     folder: Path, source: str, flags: list[str], order: Order | None
 ) -> tuple[bytes, dict[str, bytes]]:
     """An object file, and the user's files that went into it."""
-    text = _read(folder, source)
+    text = read_source(folder, source)
     if not source.endswith((".c", ".i")):
         raise BadInput(f"{source!r} is not a C source. Its name must end in .c or .i.")
     if posixpath.basename(source).startswith("@"):
         raise BadInput(f"The compiler cannot read {source!r}, whose name starts with @. Rename it.")
-    if source.endswith(".i"):
+    if source.endswith(".i") or (b"#include" not in text and _FROM_GLIBC.search(text)):
         flags = [*flags, *_preprocessed_flags(text)]
-    argument = f"./{source}" if source.startswith(("-", "@")) else source
-    with scratch_folder() as scratch:
-        rule = scratch / "rule"
-        module = _emit_ir(argument, [*flags, "-MD", "-MT", "out", "-MF", str(rule)], folder)
-        names = [source, *_own_headers(os.fsdecode(rule.read_bytes()))]
+    module, headers = _emit_ir(folder, source, flags, [source] if is_wide(folder, source) else [])
     key = key_of("program object", libc.build_key(), str(order), module)
     data = cached(key, lambda: emit_object(_with_int_main(module), order, is_program=True))
-    return data, {posixpath.normpath(name): _read(folder, name) for name in names}
+    names = (source, *headers)
+    return data, {posixpath.normpath(name): read_source(folder, name) for name in names}
 
 
-def _emit_ir(source: str, flags: list[str], folder: Path) -> str:
-    """Allows `int index;`, as gcc does. clang refuses a global named like one of its builtins."""
-    try:
-        return emit_ir(source, flags, folder)
-    except CompileError as error:
-        more = {f"-fno-builtin-{name}" for name in _REDEFINED.findall(str(error))} - set(flags)
-        if not more:
-            raise
-    return _emit_ir(source, [*flags, *sorted(more)], folder)
+def _emit_ir(folder: Path, source: str, flags: list[str], wide: list[str]) -> tuple[str, list[str]]:
+    """The IR and the user's headers. Tries again for what clang refuses and other compilers take.
 
-
-def _read(folder: Path, name: str) -> bytes:
-    try:
-        return (folder / name).read_bytes()
-    except (OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise BadInput(f"Cannot read the source {name!r} in {folder}: {reason}.") from None
+    That is a header in UTF-16, and a global named like one of its builtins, as in `int index;`.
+    """
+    argument = f"./{source}" if source.startswith("-") else source
+    with scratch_folder() as scratch:
+        rule = scratch / "rule"
+        own = [*overlay_flags(folder, wide, scratch), "-MD", "-MT", "out", "-MF", str(rule)]
+        try:
+            module = emit_ir(argument, [*flags, *own], folder)
+            return module, _own_headers(os.fsdecode(rule.read_bytes()))
+        except CompileError as error:
+            builtins = {f"-fno-builtin-{name}" for name in _REDEFINED.findall(str(error))}
+            more_flags = sorted(builtins - set(flags))
+            more_wide = sorted(set(_WIDE.findall(str(error))) - set(wide))
+            if not (more_flags or more_wide):
+                raise
+    return _emit_ir(folder, source, [*flags, *more_flags], [*wide, *more_wide])
 
 
 def _preprocessed_flags(text: bytes) -> list[str]:
