@@ -21,11 +21,16 @@ class Interrupts:
         sys.unraisablehook = self._rescue
         for number in self._numbers:
             signal.signal(number, self._raise)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, self._numbers)
         return self
 
     def __exit__(self, *_: object) -> None:
         for number in self._numbers:
             signal.signal(number, signal.SIG_IGN)
+
+    def hold(self) -> None:
+        """Keeps the signals pending until the block begins."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, self._numbers)
 
     def send(self) -> None:
         """Interrupts the main thread, even in a system call, from any other."""

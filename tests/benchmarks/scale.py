@@ -21,7 +21,7 @@ MILLION = 1_000_000
 # Runs a command, and ends with the harness's own peak memory in KiB, which leaves QEMU's out.
 WITH_PEAK = """
 import re, sys
-from ringprint.cli import execute
+from ringprint.cli.app import execute
 status = execute(sys.argv[1:])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 sys.exit(status)

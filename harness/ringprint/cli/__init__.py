@@ -1,5 +1,5 @@
 """The `ringprint` command. This is the only package that prints or exits."""
 
-from ringprint.cli.app import execute, main
+from ringprint.cli.process import main
 
-__all__ = ["execute", "main"]
+__all__ = ["main"]

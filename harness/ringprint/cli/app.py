@@ -3,15 +3,11 @@
 import contextlib
 import difflib
 import errno
-import gc
 import importlib
 import io
-import os
-import signal
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import NoReturn
 
 import click
 
@@ -77,31 +73,7 @@ def ringprint() -> None:
     """
 
 
-def main() -> NoReturn:
-    _start_lean()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # nohup
-    with Interrupts(signal.SIGTERM, signal.SIGINT, *hang_up):
-        status = execute(sys.argv[1:])
-    try:
-        sys.stdout.flush()
-    except OSError:
-        # Python would flush again on its way out, and change the status.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    gc.freeze()  # or the way out walks every object of every library, twice
-    sys.exit(status)
-
-
-def _start_lean() -> None:
-    """Spares the libraries work that ringprint has no use for, before they are imported."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the vCPUs' cores
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    gc.set_threshold(100_000)
-
-
-def execute(arguments: Sequence[str]) -> int:
+def execute(arguments: Sequence[str], interrupts: Interrupts | None = None) -> int:
     """Runs one command line, and returns its exit status."""
     # Read ahead of click, so that a usage error is reported in the form that was asked for.
     own, _ = split_arguments(arguments)
@@ -109,8 +81,9 @@ def execute(arguments: Sequence[str]) -> int:
     name = next((word for word in own if word in COMMANDS), "usage")
     try:
         try:
-            answer = _dispatch(arguments, terminal)
-            terminal.finish(name, answer.exit_code, answer.data)
+            with interrupts or contextlib.nullcontext():
+                answer = _dispatch(arguments, terminal)
+                terminal.finish(name, answer.exit_code, answer.data)
             return answer.exit_code
         except BrokenPipeError:
             raise
