@@ -32,6 +32,7 @@ ENDINGS = {
     "division": ("depth /= zero", "fault", 136, "division"),
     "kernel memory": ("*(volatile long *)0x100000 = 1", "fault", 139, "kernel"),
     "a ring": ("*(volatile long *)0xffff800000400000 = 1", "fault", 139, "kernel"),
+    "a wild pointer": ("*(volatile long *)0xdead000000000000 = 1", "fault", 139, "wild"),
     "a constant": ('*(volatile char *)"text" = 1', "fault", 139, "read-only"),
     "a huge frame": ("volatile char big[40 << 20]; big[0] = 1", "fault", 139, "stack"),
     "wide division": ("zero = ((__int128)depth << 70) / zero", "fault", 136, "division"),

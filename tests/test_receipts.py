@@ -222,6 +222,8 @@ def test_only_a_plain_matching_replay_on_the_replayers_own_kernel_is_signed(tmp_
     record("paper", "rec")
     original = open_recording(Path("rec"))
     answer("replay", "rec", "--perturb", "io", "--sign", "bob.key", status=2)
+    answer("replay", "rec", "--perturb", "io", "-o", "perturbed", status=1)
+    answer("sign", "perturbed", "--key", "bob.key", status=2)
 
     rewritten(original, tmp_path / "foreign", kernel=original.kernel + b"\0")
     answer("replay", "foreign")
