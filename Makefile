@@ -1,7 +1,7 @@
 # Each target first sets up what it needs, and skips what is already there.
 BIN := .venv/bin
 
-.PHONY: run-experiment test lint bench stress setup setup-tests
+.PHONY: run-experiment test lint bench stress faults setup setup-tests
 
 run-experiment: setup
 	$(BIN)/ringprint run paper
@@ -13,13 +13,16 @@ lint: setup-tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	find guest -name '*.[ch]' -exec $(BIN)/clang-format --dry-run --Werror {} +
+	find guest images -name '*.[ch]' -exec $(BIN)/clang-format --dry-run --Werror {} +
 
 bench: setup-tests
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python tests/benchmarks/bench.py $(ARGS)
 
 stress: setup-tests
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python tests/stress.py $(ARGS)
+
+faults: setup-tests
+	unshare --map-root-user --mount $(BIN)/python tests/injection.py $(ARGS)
 
 setup:
 	@sh scripts/setup.sh

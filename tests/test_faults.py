@@ -1,16 +1,15 @@
 """When QEMU or the harness dies, nothing keeps running and nothing passes for a recording."""
 
-import contextlib
 import json
 import os
 import resource
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+from processes import Harness, wait_for
 from support import COMMAND, DEADLINE_S, answer, cli_process, record_c, replay, write
 
 ENDLESS = """
@@ -23,55 +22,6 @@ ENDLESS = """
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + DEADLINE_S
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
-
-
-class Harness:
-    """A ringprint process in a session of its own, which tells its descendants from all others."""
-
-    def __init__(self, *arguments):
-        self.process = subprocess.Popen(
-            [*COMMAND, *map(str, arguments), "--json"],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-        )
-
-    def members(self):
-        """The command line of each live process in the session, by its id."""
-        found = {}
-        for folder in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                state, _, _, session = (folder / "stat").read_text().rpartition(")")[2].split()[:4]
-                if int(session) == self.process.pid and state != "Z":
-                    found[int(folder.name)] = (folder / "cmdline").read_bytes()
-        return found
-
-    def guests(self, count=1):
-        """Waits until that many QEMUs are running guests, and returns their ids."""
-
-        def running():
-            assert self.process.poll() is None, self.process.communicate()
-            ids = [pid for pid, line in self.members().items() if b"\0-kernel\0" in line]
-            return ids if len(ids) >= count else None
-
-        return wait_for(running)
-
-    def error(self):
-        """Waits for the whole session to end, and returns the message of a status 3."""
-        stdout, stderr = self.process.communicate(timeout=DEADLINE_S)
-        wait_for(lambda: not self.members())
-        assert "Traceback" not in stderr
-        assert self.process.returncode == json.loads(stdout)["exit_code"] == 3
-        return json.loads(stdout)["error"]["message"]
-
-
 @pytest.fixture
 def start():
     started = []
@@ -82,9 +32,7 @@ def start():
 
     yield start
     for harness in started:
-        for pid in harness.members():
-            os.kill(pid, signal.SIGKILL)
-        harness.process.communicate()
+        harness.end()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Temporary folders that go away even if this process is killed."""
 
+import secrets
 import shutil
 import subprocess
 import tempfile
@@ -12,10 +13,10 @@ _JANITOR = 'read line || rm -rf -- "$1"'
 
 
 @contextmanager
-def removed_if_killed(folder: Path) -> Iterator[None]:
-    """Does nothing to `folder` unless this process dies within the block."""
+def removed_if_killed(path: Path) -> Iterator[None]:
+    """Does nothing to `path` unless this process dies within the block."""
     janitor = subprocess.Popen(
-        ["/bin/sh", "-c", _JANITOR, "sh", folder.absolute()],
+        ["/bin/sh", "-c", _JANITOR, "sh", path.absolute()],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -29,9 +30,11 @@ def removed_if_killed(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix="ringprint-"))
-    try:
-        with removed_if_killed(folder):
+    # Named before it is made, so that the janitor is there first.
+    folder = Path(tempfile.gettempdir(), f"ringprint-{secrets.token_hex(8)}").absolute()
+    with removed_if_killed(folder):
+        try:
+            folder.mkdir(mode=0o700)
             yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

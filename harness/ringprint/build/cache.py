@@ -3,11 +3,13 @@
 import contextlib
 import functools
 import os
-import tempfile
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 
 from blake3 import blake3
+
+from ringprint.scratch import removed_if_killed
 
 _DIGEST_SIZE = 32
 
@@ -52,11 +54,10 @@ def _seal(key: str, data: bytes) -> bytes:
 
 def _store(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".partial")
-    partial = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    partial = path.with_suffix(f".{secrets.token_hex(8)}")
+    with removed_if_killed(partial):
+        try:
+            partial.write_bytes(data)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

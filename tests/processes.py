@@ -1,0 +1,73 @@
+"""Runs ringprint so that everything it starts can be seen, signalled and waited for."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from support import COMMAND, DEADLINE_S, Finished
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + DEADLINE_S
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+class Harness:
+    """A ringprint process in a session of its own, which tells its descendants from all others."""
+
+    def __init__(self, *arguments, env=None):
+        self.process = subprocess.Popen(
+            [*COMMAND, *map(str, arguments), "--json"],
+            env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+
+    def members(self):
+        """The command line of each live process in the session, by its id."""
+        found = {}
+        for folder in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                state, _, _, session = (folder / "stat").read_text().rpartition(")")[2].split()[:4]
+                if int(session) == self.process.pid and state != "Z":
+                    found[int(folder.name)] = (folder / "cmdline").read_bytes()
+        return found
+
+    def qemus(self):
+        return [pid for pid, line in self.members().items() if b"\0-accel\0" in line]
+
+    def guests(self, count=1):
+        """Waits until that many QEMUs are running guests, and returns their ids."""
+
+        def running():
+            assert self.process.poll() is None, self.process.communicate()
+            return ids if len(ids := self.qemus()) >= count else None
+
+        return wait_for(running)
+
+    def finished(self):
+        """Waits for the whole session to end."""
+        stdout, stderr = self.process.communicate(timeout=DEADLINE_S)
+        wait_for(lambda: not self.members())
+        assert "Traceback" not in stderr, stderr
+        return Finished(self.process.returncode, stdout, stderr)
+
+    def error(self):
+        """The message of a status 3."""
+        finished = self.finished()
+        assert finished.status == 3
+        return finished.json["error"]["message"]
+
+    def end(self):
+        for pid in self.members():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.process.communicate()
