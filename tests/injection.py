@@ -20,7 +20,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from processes import Harness
+from processes import Harness, wait_for
 from support import ROOT, cli_process
 
 BUG = ROOT / "tests" / "programs" / "bugs" / "lost_update.c"
@@ -43,7 +43,7 @@ COMMANDS = [
 class Round:
     """One command, with folders of its own and a copy of a warm cache."""
 
-    def __init__(self, base, seed):
+    def __init__(self, base, seed, seconds):
         self.random = random.Random(seed)
         self.folder = base / str(seed)
         self.out, self.temporary, self.cache = (self.folder / n for n in ("out", "tmp", "cache"))
@@ -53,7 +53,8 @@ class Round:
         self.number = self.random.randrange(len(COMMANDS))
         self.reference = base / "reference"
         self.undo = contextlib.ExitStack()
-        self.may_die = False
+        self.moment_s = self.random.uniform(0.1, 1) * seconds[self.number]
+        self.has_struck = True
 
     def start(self, out=None):
         words = COMMANDS[self.number][0]
@@ -68,15 +69,16 @@ class Round:
 
     def signal_qemu(self, harness, number):
         """Strikes one of the command's QEMUs, if it still starts one, and returns its id."""
-        time.sleep(self.random.uniform(0, 1))
+        time.sleep(self.moment_s)
         while harness.process.poll() is None:
             for pid in harness.qemus():
-                time.sleep(self.random.uniform(0, 0.1))
+                time.sleep(self.random.uniform(0, 0.03))
                 with contextlib.suppress(ProcessLookupError):
                     if pid in harness.members():
                         os.kill(pid, number)
                         return pid
             time.sleep(0.005)
+        self.has_struck = False
         return None
 
 
@@ -98,15 +100,18 @@ def suspend_qemu(round):
 def _signal_harness(round, number, send):
     if round.random.random() < 0.3:
         shutil.rmtree(round.cache)
+        round.moment_s *= 4  # so as to strike in the build
     harness = round.start()
-    time.sleep(round.random.uniform(0.3, 2.5))  # before that, Python itself may be starting
+    wait_for(harness.has_started)
+    time.sleep(round.moment_s)
     if harness.process.poll() is None:
         send(harness.process.pid, number)
+    else:
+        round.has_struck = False
     return [harness]
 
 
 def kill_harness(round):
-    round.may_die = True
     return _signal_harness(round, signal.SIGKILL, os.kill)
 
 
@@ -158,8 +163,9 @@ HARMLESS = (read_only_cache, damage_cache, eight_on_a_cold_cache)
 def judge(round, fault, harness, fingerprint):
     finished = harness.finished()
     _, status, is_reference = COMMANDS[round.number]
-    if round.may_die and finished.status == -signal.SIGKILL:
+    if fault is kill_harness and finished.status == -signal.SIGKILL:
         return "killed"
+    assert "Traceback" not in finished.stderr, finished.stderr
     answer = finished.json
     if finished.status == 3 and fault not in HARMLESS:
         (error, *_) = (
@@ -179,8 +185,8 @@ def check_leftovers(round):
         assert cli_process("verify", streams.parent).status == 0, streams.parent
 
 
-def one_round(base, seed, fingerprint):
-    fault, round = FAULTS[seed % len(FAULTS)], Round(base, seed)
+def one_round(base, seed, seconds, fingerprint):
+    fault, round = FAULTS[seed % len(FAULTS)], Round(base, seed, seconds)
     try:
         with round.undo:
             ends = {judge(round, fault, harness, fingerprint) for harness in fault(round)}
@@ -191,19 +197,29 @@ def one_round(base, seed, fingerprint):
         print(traceback.format_exc()[-2000:], flush=True)
         return fault.__name__, "FAILED"
     shutil.rmtree(round.folder)
-    return fault.__name__, ends.pop()
+    return (fault.__name__, ends.pop()) if round.has_struck else None
 
 
 def main(count=300, first=0):
     base = Path(tempfile.mkdtemp(prefix="faults-"))
     env = {"RINGPRINT_CACHE": base / "cache"}
     reference = cli_process("record", *SEEDED, "-o", base / "reference", "--json", env=env).json
-    for number, (words, status, _) in enumerate(COMMANDS):  # unharmed, which warms the cache
-        words = [w.format(out=base / f"out-{number}", reference=base / "reference") for w in words]
-        assert cli_process(*words, env=env).status == status, words
+    seconds = []
+    for number, (words, status, _) in enumerate(COMMANDS):
+        for turn in ("cold", "warm"):
+            places = {"out": base / f"{turn}-{number}", "reference": base / "reference"}
+            started = time.monotonic()
+            assert cli_process(*(w.format(**places) for w in words), env=env).status == status
+        seconds.append(time.monotonic() - started)
+
+    ends = Counter()
     with ThreadPoolExecutor(2) as pool:
-        seeds = range(first, first + count)
-        ends = Counter(pool.map(lambda n: one_round(base, n, reference["fingerprint"]), seeds))
+        while missing := count - ends.total():  # a signal that came too late does not count
+            seeds, first = range(first, first + missing), first + missing
+            rounds = pool.map(
+                lambda n: one_round(base, n, seconds, reference["fingerprint"]), seeds
+            )
+            ends.update(filter(None, rounds))
     for (fault, end), times in sorted(ends.items()):
         print(f"{times:4}  {fault}: {end}")
     if any(end == "FAILED" for _, end in ends):

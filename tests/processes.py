@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import time
@@ -41,6 +42,12 @@ class Harness:
                     found[int(folder.name)] = (folder / "cmdline").read_bytes()
         return found
 
+    def has_started(self):
+        """Whether Python has got as far as ringprint, which then holds or catches SIGTERM."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        masks = re.findall(r"Sig(?:Blk|Cgt|Ign):\s*(\w+)", status)
+        return any(int(mask, 16) >> signal.SIGTERM - 1 & 1 for mask in masks)
+
     def qemus(self):
         return [pid for pid, line in self.members().items() if b"\0-accel\0" in line]
 
@@ -57,12 +64,12 @@ class Harness:
         """Waits for the whole session to end."""
         stdout, stderr = self.process.communicate(timeout=DEADLINE_S)
         wait_for(lambda: not self.members())
-        assert "Traceback" not in stderr, stderr
         return Finished(self.process.returncode, stdout, stderr)
 
     def error(self):
         """The message of a status 3."""
         finished = self.finished()
+        assert "Traceback" not in finished.stderr
         assert finished.status == 3
         return finished.json["error"]["message"]
 

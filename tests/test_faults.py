@@ -81,6 +81,14 @@ def test_interrupted(start, endless, out, scratch, number):
 
 
 @needs_proc
+def test_interrupted_at_once(start, endless, out):
+    harness = start("record", *endless, "-o", out / "rec")
+    wait_for(harness.has_started)
+    harness.process.send_signal(signal.SIGINT)
+    assert "Interrupted" in harness.error()
+
+
+@needs_proc
 def test_an_interrupted_replacement_keeps_the_old_recording(start, endless, tmp_path):
     old = record_c(tmp_path, "int main(void) { return 0; }")
     harness = start("record", *endless, "-o", old["recording"], "--force")
