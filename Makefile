@@ -1,7 +1,7 @@
 # Each target first sets up what it needs, and skips what is already there.
 BIN := .venv/bin
 
-.PHONY: run-experiment test lint bench stress faults setup setup-tests
+.PHONY: run-experiment test lint bench stress faults linux-image test-linux setup setup-tests
 
 run-experiment: setup
 	$(BIN)/ringprint run paper
@@ -23,6 +23,14 @@ stress: setup-tests
 
 faults: setup-tests
 	unshare --map-root-user --mount $(BIN)/python tests/injection.py $(ARGS)
+
+linux-image: images/linux/out/initrd
+
+images/linux/out/initrd: images/linux/make.sh images/linux/init
+	sh images/linux/make.sh
+
+test-linux: setup-tests linux-image
+	$(BIN)/pytest tests/linux_image.py
 
 setup:
 	@sh scripts/setup.sh
