@@ -65,6 +65,15 @@ def test_a_loop_without_accesses_still_reaches_a_safepoint(hooked, order):
     assert "rp_tick" in hooked("void f(void) { for (;;); }", order, "-O2")
 
 
+def test_a_tight_loop_tests_its_budget_in_its_own_branch(hooked):
+    code = hooked(
+        "void f(long n) { do n = n % 2 ? 3 * n + 1 : n / 2; while (n != 1); }", "sync", "-O2"
+    )
+    body, _, detour = code.partition("label %rp-detour-0")
+    assert "br i1" in body.splitlines()[-1]
+    assert ("rp_tick" in body, "rp_tick" in detour) == (False, True)
+
+
 def test_only_the_programs_calls_set_the_site(hooked):
     text = "void g(void); void f(void) { g(); }"
     assert hooked(text).count("rp_site") == 2

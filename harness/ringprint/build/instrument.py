@@ -11,6 +11,7 @@ from collections import defaultdict
 
 from ringprint.build import ir
 from ringprint.build.accesses import Access, Hook, Sharing, parse_access
+from ringprint.build.loops import Latch, place_ticks
 from ringprint.context import Order
 from ringprint.resources import GUEST
 
@@ -63,6 +64,7 @@ class _Rewriter:
         # No name that comes from C has a hyphen.
         self._names = (f"%rp-{n}" for n in itertools.count())
         self._carried: dict[str, str] = {}
+        self._latches: dict[str, Latch] = {}
         self._temporaries: list[str] = []
         self._out: list[str] = []
         self._location = ""
@@ -74,7 +76,7 @@ class _Rewriter:
                 block.instructions = [n for i in block.instructions for n in self._expose_copies(i)]
             blocks[0].instructions[:0] = self._temporaries
 
-        ticking = self._function.loop_headers()
+        ticking, self._latches = place_ticks(self._function)
         if any(map(_is_call, self._function.instructions())):
             ticking.add(blocks[0].label)
         accesses = list(filter(None, map(self._ordered_access, self._function.instructions())))
@@ -108,7 +110,19 @@ class _Rewriter:
                 self._tick()
                 ticks = False
             self._rewrite_instruction(instruction)
+        if latch := self._latches.get(block.label):
+            self._out.pop()
+            self._repeat_within_budget(latch)
         block.instructions = self._out
+
+    def _repeat_within_budget(self, latch: Latch) -> None:
+        left = self._carried[_BUDGET] = self._emit(f"add i64 {self._carried[_BUDGET]}, -1")
+        choices = f"i64 {left}, i64 -1" if latch.repeats_if else f"i64 -1, i64 {left}"
+        chosen = self._emit(f"select i1 {latch.condition}, {choices}, !unpredictable !{{}}")
+        # Hidden from code generation, which would make two branches of it again.
+        hidden = self._emit(f'call i64 asm "", "=r,0"(i64 {chosen})')
+        repeats = self._emit(f"icmp sge i64 {hidden}, 0")
+        self._append(f"br i1 {repeats}, label %{latch.header}, label %{latch.detour}")
 
     def _tick(self) -> None:
         if checksum := self._carried.get(_CHECKSUM):

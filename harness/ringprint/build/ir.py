@@ -35,21 +35,22 @@ class Function:
         for block in self.blocks:
             yield from block.instructions
 
-    def loop_headers(self) -> set[str]:
-        """The targets of a depth-first search's back edges. Every cycle holds one."""
+    def back_edges(self) -> list[tuple[str, str]]:
+        """Those of a depth-first search, from block to block. Every cycle holds one."""
         successors = {block.label: block.successors for block in self.blocks}
         entry = self.blocks[0].label
-        path, seen, headers = {entry: iter(successors[entry])}, {entry}, set()
+        path, seen, edges = {entry: iter(successors[entry])}, {entry}, []
         while path:
-            target = next(path[next(reversed(path))], None)
+            source = next(reversed(path))
+            target = next(path[source], None)
             if target is None:
                 path.popitem()
             elif target in path:
-                headers.add(target)
+                edges.append((source, target))
             elif target not in seen:
                 seen.add(target)
                 path[target] = iter(successors[target])
-        return headers
+        return edges
 
     def __str__(self) -> str:
         blocks = (f"{b.label}:\n  " + "\n  ".join(b.instructions) for b in self.blocks)
