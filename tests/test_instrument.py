@@ -66,9 +66,8 @@ def test_a_loop_without_accesses_still_reaches_a_safepoint(hooked, order):
 
 
 def test_a_tight_loop_tests_its_budget_in_its_own_branch(hooked):
-    code = hooked(
-        "void f(long n) { do n = n % 2 ? 3 * n + 1 : n / 2; while (n != 1); }", "sync", "-O2"
-    )
+    text = "long f(long n) { long s = 0; do s += n = n * 3 % 7; while (n != 1); return s; }"
+    code = hooked(text, "sync", "-O2")
     body, _, detour = code.partition("label %rp-detour-0")
     assert "br i1" in body.splitlines()[-1]
     assert ("rp_tick" in body, "rp_tick" in detour) == (False, True)
