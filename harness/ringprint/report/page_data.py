@@ -1,0 +1,191 @@
+"""What the page's script is given. Every string from a recording is made printable here."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from blake3 import blake3
+
+from ringprint.compare import Comparison
+from ringprint.layout import DENSE, KINDS, Lane, Syscall
+from ringprint.operations.excerpt import outcome_lines
+from ringprint.recording import Event, Recording, SyscallEntry
+from ringprint.recording.events import entry_fields
+from ringprint.recording.summary import OUTPUT_BYTES
+from ringprint.report import overview
+from ringprint.report.picture import Picture, Side, last_time, short
+from ringprint.text import printable, shell_line
+
+Json = dict[str, Any]
+_LINES_AROUND = 5
+_IO_BYTES = 64
+
+
+def page_data(picture: Picture) -> Json:
+    subject = picture.subject
+    end = max(map(last_time, subject.recordings))
+    paths = (recording.path.name for recording in subject.recordings)
+    return {
+        "remarks": [short(line) for line in subject.remarks],
+        "comparison": subject.comparison and _comparison(subject.comparison),
+        "coverage": picture.coverage,
+        "command": shell_line(["ringprint", "report", *paths]),
+        "chosen": [(event.cpu, event.id) for event in subject.chosen],
+        "windows": picture.windows,
+        "binWidth": overview.bin_width(end),
+        "sides": [_run(side, end) | _detail(side) for side in picture.sides],
+    }
+
+
+def _comparison(comparison: Comparison) -> Json:
+    first = comparison.first_divergence
+    return {
+        "verdict": comparison.verdict,
+        "differs": comparison.differs,
+        "trees": [
+            {"fingerprint": tree.root, "state": tree.state, "machine": tree.machine}
+            | tree.components
+            for tree in (comparison.recorded, comparison.replayed)
+        ],
+        "changes": [
+            (change.key, short(change.recorded), short(change.replayed))
+            for change in comparison.context_changes
+        ],
+        "first": first
+        and {
+            "cpu": first.cpu,
+            "id": first.id,
+            "field": first.field,
+            "values": [each and short(each) for each in (first.recorded, first.replayed)],
+        },
+    }
+
+
+def _run(side: Side, end: int) -> Json:
+    recording = side.recording
+    context, summary, tree = recording.context, recording.summary, recording.tree
+    aim = recording.manifest.aim
+    return {
+        "label": side.label,
+        "name": short(context.name),
+        "path": short(recording.path.name),
+        "cpus": context.cpus,
+        "hash": context.hash,
+        "settings": _settings(recording),
+        "planted": aim and f"{aim.kind} at event {aim.cpu}:{aim.event}",
+        "tree": {"fingerprint": tree.root, "state": tree.state, "machine": tree.machine}
+        | tree.components,
+        "total": summary.events,
+        "lockEvents": summary.lock_events,
+        "handoffs": summary.handoffs,
+        "outcome": {
+            "kind": summary.outcome.kind,
+            "status": summary.outcome.status,
+            "lines": [short(line) for line in outcome_lines(summary.outcome)],
+        },
+        "output": _output(summary.output),
+        "stderr": _output(summary.stderr),
+        "density": overview.density(recording, end),
+        "tally": overview.tally(recording),
+    }
+
+
+def _settings(recording: Recording) -> list[str]:
+    context = recording.context
+    scheduler = f"seed {context.seed}" if context.scheduler == "seeded" else "parallel"
+    return [f"{context.order} order", scheduler, context.hash, f"QEMU {short(context.qemu)}"]
+
+
+def _output(text: str) -> Json:
+    return {"text": printable(text, lines=True), "cut": len(text.encode()) >= OUTPUT_BYTES}
+
+
+def _detail(side: Side) -> Json:
+    """An event's fields are a list of values, and the number of a list of their names."""
+    shapes: dict[tuple[str, ...], int] = {}
+    lines: dict[str, set[int]] = defaultdict(set)
+    rows = []
+    for event, fields in _with_fields(side):
+        file, line = side.recording.symbols.place(event.pc)
+        if file and line:
+            lines[file].add(line)
+        rows.append(
+            {
+                "cpu": event.cpu,
+                "id": event.id,
+                "time": event.lamport,
+                "vector": event.vector,
+                "thread": event.thread,
+                "kind": event.kind,
+                "name": event.name,
+                "text": side.describe(event),
+                "file": file and short(file),
+                "line": line,
+                "causes": side.causes[event.cpu, event.id],
+                "shape": shapes.setdefault(tuple(fields), len(shapes)),
+                "values": list(fields.values()),
+            }
+        )
+    sources = side.recording.sources
+    return {
+        "events": rows,
+        "shapes": list(shapes),
+        "stints": [(each.cpu, each.thread, each.start, each.stop) for each in side.stints],
+        "holds": [(h.thread, short(h.lock), h.start, h.stop, h.level) for h in side.holds],
+        "sources": [
+            (short(file), _excerpts(sources[file], numbers))
+            for file, numbers in lines.items()
+            if file in sources
+        ],
+    }
+
+
+def _with_fields(side: Side) -> Iterator[tuple[Event, dict[str, str]]]:
+    """Fields are named as a first divergence names them, and cover all of an event's entries."""
+    for cpu, numbers in side.ranges:
+        fields: dict[int, dict[str, str]] = defaultdict(dict)
+        for lane in (*KINDS, Lane.EVENT, Lane.MEMORY, Lane.REGISTERS):
+            rows = side.recording.streams[cpu][lane].of_events(numbers.start, numbers.stop)
+            if lane == Lane.SYSCALL:
+                rows = rows[rows["number"] != Syscall.TEXT]
+            owners = numbers if lane in DENSE else rows["event"].tolist()
+            for number, row in zip(owners, rows, strict=False):
+                fields[number] |= _named(lane, row)
+        for number in numbers:
+            event = side.events[cpu, number]
+            yield event, fields[number] | _texts(event)
+
+
+def _named(lane: Lane, row: Any) -> dict[str, str]:
+    if lane == Lane.MEMORY:
+        name = f"digest[{row['word'] - 1}]" if row["word"] else "checksum"
+        return {f"memory.{name}": f"{row['value']:#x}"}
+    if lane == Lane.EVENT:  # the page has the clocks already
+        return {"event.id": str(row["id"])}
+    fields = entry_fields(lane, row)
+    fields.pop(f"{lane.label}.event", None)
+    return fields
+
+
+def _texts(event: Event) -> dict[str, str]:
+    fields = {}
+    if isinstance(event.entry, SyscallEntry) and event.entry.text:
+        fields["syscall.text"] = _bytes(event.entry.text)
+    if event.io:
+        fields["io.channel"] = short(" ".join(dict.fromkeys(str(each) for each, _ in event.io)))
+        fields["io.data"] = _bytes(b"".join(data for _, data in event.io))
+    return fields
+
+
+def _bytes(data: bytes) -> str:
+    """The hash stands for what is cut off, so that a difference there still shows."""
+    text = repr(data[:_IO_BYTES])[1:]
+    if len(data) <= _IO_BYTES:
+        return text
+    return f"{text}… ({len(data):,} bytes, BLAKE3 {blake3(data).hexdigest(8)})"
+
+
+def _excerpts(source: bytes, numbers: set[int]) -> dict[int, str]:
+    lines = source.splitlines()
+    near = {at for each in numbers for at in range(each - _LINES_AROUND, each + _LINES_AROUND + 1)}
+    return {at: short(lines[at - 1].expandtabs(4)) for at in sorted(near) if 0 < at <= len(lines)}

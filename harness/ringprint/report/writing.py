@@ -1,0 +1,112 @@
+"""Checks what is asked for, draws it in one of the formats, and writes the file."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ringprint.compare import Comparison, compare
+from ringprint.errors import BadInput
+from ringprint.evidence.output import write_file
+from ringprint.operations.common import PathLike, Progress, make_folder, silent
+from ringprint.operations.reading import load_recording
+from ringprint.recording import Event, Recording
+from ringprint.report import dot, page, perfetto
+from ringprint.report.picture import Subject, draw
+
+MAX_CHOSEN = 8
+# Each format's renderer, and the most events that it shows one by one.
+FORMATS = {
+    "html": (page.render, 16_000),
+    "perfetto": (perfetto.render, 100_000),
+    "dot": (dot.render, 1_000),
+}
+MAX_PAGE_BYTES = 10_000_000
+_SUFFIXES = {
+    ".dot": "dot",
+    ".gv": "dot",
+    ".pb": "perfetto",
+    ".perfetto": "perfetto",
+    ".perfetto-trace": "perfetto",
+    ".pftrace": "perfetto",
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    format: str
+    size: int  # in bytes
+    events: int  # of both recordings together
+    detailed: int  # how many of them it shows one by one
+    comparison: Comparison | None  # None for one recording
+
+
+def write_report(
+    first: Recording | PathLike,
+    second: Recording | PathLike | None = None,
+    *,
+    output: PathLike,
+    format: str | None = None,
+    events: Iterable[str] = (),
+    remarks: Iterable[str] = (),
+    force: bool = False,
+    progress: Progress = silent,
+) -> Report:
+    """Draws a run, or two side by side, as html, perfetto or dot.
+
+    Without `format`, the suffix of `output` decides. A long run keeps its detail around each of
+    `events`, which are written CPU:ID. A page shows `remarks` under its verdict.
+    """
+    path = Path(output)
+    format = _SUFFIXES.get(path.suffix.lower(), "html") if format is None else format
+    if format not in FORMATS:
+        raise BadInput(f"There is no format {format!r}. Choose one of {', '.join(FORMATS)}.")
+    names = list(events)
+    if len(names) > MAX_CHOSEN:
+        raise BadInput(f"A report keeps detail around at most {MAX_CHOSEN} events. Name fewer.")
+    check_report_destination(path, overwrite=force)
+    given = [first] if second is None else [first, second]
+    recordings = [load_recording(each, progress=progress) for each in given]
+    for recording in recordings:
+        if path.parent.resolve().is_relative_to(recording.path.resolve()):
+            raise BadInput(f"A file inside {recording.path} would damage it. Write elsewhere.")
+    comparison = None if second is None else compare(*recordings)
+    chosen = [_find(recordings, name) for name in names]
+    subject = Subject(recordings, comparison, chosen, list(remarks))
+    if format != "html" and not subject.events:
+        raise BadInput(
+            f"{recordings[0].path} has no events, so there is nothing to draw as {format}. "
+            "--format html shows its fingerprint and output."
+        )
+
+    make_folder(path.parent)
+    progress(f"drawing {path}")
+    render, budget = FORMATS[format]
+    data = render(picture := draw(subject, budget))
+    while format == "html" and len(data) > MAX_PAGE_BYTES and (budget := budget // 2):
+        data = render(picture := draw(subject, budget))
+    check_report_destination(path, overwrite=force)
+    write_file(path, data, overwrite=True)  # which renames a whole file into place
+    return Report(path, format, len(data), subject.events, picture.detailed, comparison)
+
+
+def check_report_destination(path: Path, *, overwrite: bool) -> None:
+    if not os.path.lexists(path):
+        return
+    if path.is_symlink() or not path.is_file():
+        raise BadInput(f"{path} exists and is not a plain file. Choose another name.")
+    if not overwrite:
+        raise BadInput(f"{path} already exists. Choose another name, or replace it with --force.")
+
+
+def _find(recordings: Sequence[Recording], name: str) -> Event:
+    """From the first recording that has it."""
+    from ringprint.debug.timeline import find_event
+
+    try:
+        return find_event(recordings[0], name)
+    except BadInput:
+        if len(recordings) == 1:
+            raise
+        return find_event(recordings[1], name)
