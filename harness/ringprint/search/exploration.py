@@ -1,11 +1,10 @@
 """A whole search: spread the schedules over boots, then shrink and record what failed."""
 
-import contextlib
 import re
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from ringprint.layout import OutcomeKind
 from ringprint.operations.common import PathLike, Progress, make_folder, silent
 from ringprint.operations.execution import Execution, execute
 from ringprint.operations.expectations import Check, check_recording, stdout_to_check
-from ringprint.operations.jobs import in_processes
 from ringprint.operations.prepare import Prepared, prepare, resolve
+from ringprint.pool import PoolChoice
 from ringprint.recording import Outcome, Recording, RecordingWriter, check_destination
 from ringprint.scenario import Scenario
 from ringprint.search.protocol import ROUND_SCHEDULES, STRATEGIES
@@ -26,11 +25,7 @@ DEFAULT_SCHEDULES = 2000
 DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock has to run through
 MAX_SCHEDULES = 10**15
 _MOST_ROUNDS_A_TASK = 40
-
-# Runs tasks on so many workers, and yields their findings in the order of the tasks.
-Spread = Callable[
-    [Callable[[range], Findings], Iterable[range], int], Generator[Findings, None, None]
-]
+_HERE = PoolChoice()
 
 
 @dataclass(frozen=True)
@@ -76,18 +71,21 @@ def explore(
     schedules: int = DEFAULT_SCHEDULES,
     strategy: str = "mix",
     keep_going: bool = False,
-    jobs: int = 1,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    cluster_wait: float | str | None = None,
     force: bool = False,
     progress: Progress = silent,
-    spread: Spread = in_processes,
     **options: object,
 ) -> Exploration:
     """Runs up to `schedules` schedules, and stops at the first failure unless `keep_going`.
 
     Failures are recorded as failure-1, failure-2 and so on in the folder `output`, by default a
-    new temporary one. `options` replace keys of the scenario, as in `seed=7`.
+    new temporary one. `options` replace keys of the scenario, as in `seed=7`. `cluster` is the
+    address of a Dask scheduler, whose workers then do the search.
     """
-    _check(schedules, strategy, jobs, options)
+    _check(schedules, strategy, options)
+    where = PoolChoice.of(jobs, cluster, cluster_wait)
     fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
     resolved = resolve(scenario, {**options, **fixed})
     if "timeout" not in resolved.record.model_fields_set:
@@ -98,7 +96,7 @@ def explore(
     searcher = searcher_for(resolved, prepared, strategy, keep_going=keep_going)
 
     started = time.monotonic()
-    findings = search(searcher, schedules, jobs, progress, spread)
+    findings = search(searcher, schedules, where, progress)
     seconds = time.monotonic() - started
 
     failures: list[Failure] = []
@@ -134,11 +132,7 @@ def searcher_for(
 
 
 def search(
-    searcher: Searcher,
-    schedules: int,
-    jobs: int = 1,
-    progress: Progress = silent,
-    spread: Spread = in_processes,
+    searcher: Searcher, schedules: int, where: PoolChoice = _HERE, progress: Progress = silent
 ) -> Findings:
     """Rounds are independent and are taken in order, so how they are shared out changes nothing."""
 
@@ -146,14 +140,11 @@ def search(
         progress(f"searching {searcher.boot.context.name}: {count:,} of {schedules:,} schedules")
 
     on_count(0)
-    rounds = -(-schedules // ROUND_SCHEDULES)
-    if spread is in_processes and min(jobs, rounds) == 1:
+    if where.cluster is None and (where.jobs in (None, 1) or schedules <= ROUND_SCHEDULES):
         return searcher.search(range(schedules), on_count)
-    size = min(-(-rounds // jobs), _MOST_ROUNDS_A_TASK) * ROUND_SCHEDULES
-    tasks = (range(first, min(first + size, schedules)) for first in range(0, schedules, size))
     total = Findings()
-    with contextlib.closing(spread(searcher.search, tasks, jobs)) as results:
-        for findings in results:
+    with where.open(progress) as pool:
+        for findings in pool.map(searcher.search, _shares(schedules, pool.slots)):
             total = total.then(findings)
             on_count(total.schedules)
             if total.hits and not searcher.keep_going:
@@ -161,15 +152,22 @@ def search(
     return total
 
 
-def _check(schedules: int, strategy: str, jobs: int, options: dict[str, object]) -> None:
+def _shares(schedules: int, slots: int) -> Iterator[range]:
+    """Whole rounds in even shares, as many for each slot, so that all slots end together."""
+    rounds = -(-schedules // ROUND_SCHEDULES)
+    count = min(rounds, slots * -(-rounds // (slots * _MOST_ROUNDS_A_TASK)))
+    for share in range(count):
+        first, end = (rounds * each // count * ROUND_SCHEDULES for each in (share, share + 1))
+        yield range(first, min(end, schedules))
+
+
+def _check(schedules: int, strategy: str, options: dict[str, object]) -> None:
     if not 1 <= schedules <= MAX_SCHEDULES:
         raise BadInput(
             f"A search of {schedules} schedules has no answer. Ask for 1 to {MAX_SCHEDULES:,}."
         )
     if strategy not in STRATEGIES:
         raise BadInput(f"There is no strategy {strategy!r}. Choose from {', '.join(STRATEGIES)}.")
-    if jobs < 1:
-        raise BadInput(f"A search needs at least 1 job, not {jobs}.")
     if str(options.get("scheduler") or "seeded").lower() != "seeded":
         raise BadInput("A search chooses each schedule itself. Leave out --scheduler.")
 

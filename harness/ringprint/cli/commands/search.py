@@ -13,15 +13,16 @@ from ringprint.cli.options import (
     complete_scenario,
     configured,
     force_option,
-    jobs_option,
     scenario_options,
 )
+from ringprint.cli.pool_options import POOL_KEYS, pool_options
 from ringprint.cli.terminal import Terminal
 
 
 @command(
     "ringprint explore queue.c",
     "ringprint explore queue.c -o found --schedules 100000 --jobs 4 --keep-going -- 1000",
+    "ringprint explore queue.c --schedules 100000000 --cluster tcp://head:8786",
     program_args=True,
 )
 @click.argument("scenario", shell_complete=complete_scenario)
@@ -32,7 +33,7 @@ from ringprint.cli.terminal import Terminal
     "--strategy", "mix|random|pct|pos|surw|reads-from|pause", "How to choose them. Default: mix."
 )
 @click.option("--keep-going", "-k", is_flag=True, help="Try them all, and group the failures.")
-@jobs_option
+@pool_options
 @scenario_options
 def explore(
     terminal: Terminal,
@@ -40,7 +41,6 @@ def explore(
     output: Path | None,
     force: bool,
     keep_going: bool,
-    jobs: int,
     **options: Any,
 ) -> Answer:
     """Search for a schedule that fails, shrink it, and record it.
@@ -48,13 +48,12 @@ def explore(
     A failure is an assert, a fault, a deadlock, the step limit, an unexpected exit status, or
     output other than [expect] gives. Without -o, recordings go to a temporary folder.
     """
-    own = {key: options.pop(key) for key in ("schedules", "strategy")}
+    own = {key: options.pop(key) for key in ("schedules", "strategy", *POOL_KEYS)}
     own |= {key: options[key] for key in ("scheduler", "order")}
     result = ringprint.explore(
         configured(scenario, options),
         output,
         keep_going=keep_going,
-        jobs=jobs,
         force=force,
         progress=terminal.progress,
         **{key: value for key, value in own.items() if value is not None},

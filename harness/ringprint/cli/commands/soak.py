@@ -1,0 +1,82 @@
+"""The command that records and replays over and over."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ringprint.cli.command import PATH, Answer, command
+from ringprint.cli.options import complete_scenario, configured, scenario_options
+from ringprint.cli.pool_options import POOL_KEYS, pool_options
+from ringprint.cli.terminal import Terminal
+from ringprint.errors import NoAnswer
+
+if TYPE_CHECKING:
+    from ringprint.soak import KeptRun, Soak
+
+
+@command(
+    "ringprint soak bank queue --runs 200 --jobs 2",
+    "ringprint soak scenarios/ --for 8h -o night --cluster tcp://head:8786",
+    program_args=True,
+)
+@click.argument(
+    "names", metavar="SCENARIO...", nargs=-1, required=True, shell_complete=complete_scenario
+)
+@click.option(
+    "--output", "-o", type=PATH, metavar="DIR", help="For the journal, and each divergence."
+)
+@click.option("--runs", type=int, metavar="N", help="How many in all. Default: 100, without --for.")
+@click.option("--for", "time_limit", metavar="DURATION", help="For how long, such as 30m or 8h.")
+@pool_options
+@scenario_options
+def soak(terminal: Terminal, names: tuple[str, ...], output: Path | None, **options: Any) -> Answer:
+    """Record and replay over and over, and keep each divergence.
+
+    A run is one recording, replayed with the CPUs taking turns and then in parallel. A SCENARIO is
+    a TOML file, a C file, a bundled name, or a folder of TOML files. With -o, the same command
+    goes on from where it was interrupted.
+    """
+    from ringprint.cli.answers import error_json
+    from ringprint.scenario import find_scenarios
+    from ringprint.soak import soak_scenarios
+
+    own = {key: options.pop(key) for key in ("runs", "time_limit", *POOL_KEYS)}
+    scenarios = [configured(path, options) for name in names for path in find_scenarios(name)]
+    try:
+        result = soak_scenarios(scenarios, output, progress=terminal.progress, **own)
+    except KeyboardInterrupt as interrupt:
+        notes = getattr(interrupt, "__notes__", [])
+        raise NoAnswer(" ".join(["Interrupted.", *notes]).strip()) from interrupt
+    if not terminal.as_json:
+        from ringprint.cli.views.soak import soak_view
+
+        terminal.show(*soak_view(result))
+    if not result.unanswered:
+        return Answer(_soak_json(result), int(not result.passed))
+    error = NoAnswer(f"{result.unanswered:,} of {result.runs:,} runs had no answer.")
+    terminal.error(error)
+    return Answer({**_soak_json(result), **error_json(error)}, error.exit_code)
+
+
+def _soak_json(result: "Soak") -> dict[str, Any]:
+    totals = ("runs", "matched", "diverged", "unanswered", "resumed", "seconds")
+    return {
+        **{key: getattr(result, key) for key in totals},
+        "folder": result.folder and str(result.folder),
+        "scenarios": [
+            {**tally.model_dump(exclude={"digest"}), "runs": tally.runs}
+            for tally in result.scenarios
+        ],
+        "hosts": [host.model_dump() for host in result.hosts],
+        "replayed_on": result.replayed_on.model_dump(),
+        "kept": map(_kept_json, result.kept),
+    }
+
+
+def _kept_json(kept: "KeptRun") -> dict[str, Any]:
+    return {
+        **kept.run.model_dump(mode="json", exclude={"version"}),
+        "recording": kept.recording and str(kept.recording),
+        "replay": kept.replay and str(kept.replay),
+    }

@@ -1,0 +1,79 @@
+"""The two halves of a run. Each needs only its arguments, so it can run anywhere."""
+
+import time
+from dataclasses import dataclass, replace
+
+from ringprint.build.cache import key_of
+from ringprint.machine import find_qemu
+from ringprint.operations.execution import execute
+from ringprint.operations.prepare import Prepared
+from ringprint.operations.replay import replay
+from ringprint.pool import Pulse
+from ringprint.recording import Recording, RecordingWriter
+from ringprint.scenario import Scenario
+from ringprint.scratch import scratch_folder
+from ringprint.soak.parcels import Parcel, pack, unpack
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A scenario, built once."""
+
+    scenario: Scenario
+    prepared: Prepared
+
+    @property
+    def digest(self) -> str:
+        """Changes with the kernel, the program, the inputs and every setting."""
+        boot = self.prepared.boot
+        context = boot.context.model_dump_json(exclude={"epoch_ns", "qemu"})
+        return key_of(boot.kernel, boot.program, context, self.scenario.to_toml())
+
+    def seed_of(self, turn: int) -> int:
+        """A seed that decides anything is a new one in each of the scenario's runs."""
+        record = self.scenario.record
+        is_seeded = "seeded" in (record.scheduler, record.entropy)
+        return (record.seed + turn * is_seeded) % (1 << 64)
+
+    def made(self, recording: Recording, seed: int) -> bool:
+        """Whether the recording is of this scenario, with this seed."""
+        boot = self.prepared.boot
+        own = {key: getattr(recording.context, key) for key in ("epoch_ns", "qemu")}
+        expected = boot.context.model_copy(update={**own, "seed": seed})
+        same_code = (recording.kernel, recording.program) == (boot.kernel, boot.program)
+        return same_code and recording.context.model_dump() == expected.model_dump()
+
+    def record(self, seed: int, pulse: Pulse) -> Parcel:
+        record, boot = self.scenario.record, self.prepared.boot
+        changes: dict[str, object] = {"seed": seed, "qemu": find_qemu().version}
+        if record.clock == "real" and record.scheduler != "seeded":
+            changes["epoch_ns"] = time.time_ns()
+        boot = replace(boot, context=boot.context.model_copy(update=changes))
+        text = self.scenario.with_options(seed=seed).to_toml()
+        parts = boot.context, boot.kernel, boot.program, self.prepared.sources, text
+        with scratch_folder() as folder:
+            execute(boot, RecordingWriter(folder / "recorded", *parts), pulse)
+            return pack(folder / "recorded")
+
+
+@dataclass(frozen=True)
+class Replays:
+    """What the last replay of a recording came to. Any before it matched."""
+
+    qemu: str
+    parallel: bool
+    fingerprint: str
+    diverged: Parcel | None  # the replay's own recording
+
+
+def replay_both_ways(parcel: Parcel, pulse: Pulse) -> Replays:
+    """Replays with the CPUs taking turns and then in parallel, unless the first diverges."""
+    with scratch_folder() as folder:
+        recording = unpack(parcel, folder / "recorded")
+        for parallel in (False, True):
+            path = folder / ("parallel" if parallel else "in-turns")
+            replayed = replay(recording, path, parallel=parallel, progress=pulse)
+            if replayed.verdict != "match":
+                break
+        diverged = None if replayed.verdict == "match" else pack(path)
+    return Replays(find_qemu().version, parallel, replayed.execution.fingerprint, diverged)
