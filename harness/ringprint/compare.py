@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ringprint.context import Algorithm, Context
+from ringprint.context import Algorithm
 from ringprint.fingerprint import Fingerprint
 from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, KINDS, Entries, Lane
 from ringprint.recording import Event, Recording
@@ -35,7 +35,7 @@ class Divergence:
 
 @dataclass(frozen=True)
 class ContextChange:
-    key: str  # one of the context's, or "kernel" or "program"
+    key: str  # one of the context's, or a file: "kernel", "program", "image.initrd"
     recorded: str
     replayed: str
 
@@ -73,14 +73,16 @@ def compare(recorded: Recording, replayed: Recording) -> Comparison:
 def _context_changes(recorded: Recording, replayed: Recording) -> tuple[ContextChange, ...]:
     def facts(recording: Recording) -> dict[str, str]:
         context = recording.context.model_dump(mode="json")
+        image, files = context.pop("image") or {}, recording.manifest.files
         return {
-            "kernel": recording.manifest.files["kernel.elf"].blake3,
-            "program": recording.manifest.files["program.elf"].blake3,
-            **{key: str(context[key]) for key in Context.model_fields},
+            **{name.removesuffix(".elf"): files[name].blake3 for name in recording.binaries},
+            **{f"image.{key}": str(value) for key, value in image.items() if key != "parts"},
+            **{key: str(value) for key, value in context.items()},
         }
 
     old, new = facts(recorded), facts(replayed)
-    return tuple(ContextChange(key, old[key], new[key]) for key in old if old[key] != new[key])
+    changes = (ContextChange(key, old.get(key, "None"), new.get(key, "None")) for key in old | new)
+    return tuple(change for change in changes if change.recorded != change.replayed)
 
 
 def _rehashed(recording: Recording, algorithm: Algorithm) -> Recording:

@@ -1,8 +1,9 @@
 """Everything besides kernel and program that a run depends on. A recording's manifest holds it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
+from blake3 import blake3
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, model_validator
 
 Order = Literal["sync", "memory"]
 Scheduler = Literal["parallel", "seeded"]
@@ -20,6 +21,10 @@ PerturbationKind = Literal[
 ]
 Outward = Literal["*", "write", "read", "open", "clock", "entropy", "spawn"]
 GuardKind = Literal["max-bytes", "path-roots"]
+Route = Literal["embedded", "unmodified"]  # whether an image's kernel has the recorder in it
+Board = Literal["pc", "q35", "microvm"]
+ImagePart = Literal["kernel", "initrd", "disk", "symbols"]
+IMAGE_PARTS: tuple[ImagePart, ...] = get_args(ImagePart)
 
 MAX_CPUS = 16
 MIN_MEMORY, MAX_MEMORY = 64 << 20, 3 << 30
@@ -32,6 +37,7 @@ MAX_PATH_BYTES = 255
 MAX_SWITCHES = 1 << 16
 MAX_GRANTS, MAX_GUARDS, MAX_ROOTS, MAX_ISSUERS = 64, 16, 16, 64
 MAX_TOKEN_BYTES = 4096
+MAX_LINE_BYTES = 2047  # of a kernel's command line, as in Linux
 
 # JSON numbers are exact only up to 2^53 − 1, so these are written as decimal strings.
 U64 = Annotated[int, Field(ge=0, lt=1 << 64), PlainSerializer(str, when_used="json")]
@@ -47,6 +53,38 @@ class InputFile(Record):
     name: str = Field(max_length=MAX_PATH_BYTES)  # as the program opens it; empty for stdin
     size: int = Field(ge=0, le=MAX_INPUT_BYTES)
     blake3: Digest
+
+
+NO_INPUT = InputFile(name="", size=0, blake3=blake3().hexdigest())
+
+
+def check_line(text: str) -> str:
+    if not text.isprintable() or len(text.encode()) > MAX_LINE_BYTES:
+        raise ValueError(f"write one line of printable text, of at most {MAX_LINE_BYTES} bytes")
+    return text
+
+
+Line = Annotated[str, AfterValidator(check_line)]
+
+
+class Image(Record):
+    """What boots in place of ringprint's kernel and a program."""
+
+    route: Route
+    machine: Board
+    parts: tuple[ImagePart, ...]  # the files that it has, in the order of IMAGE_PARTS
+    append: Line
+    until: Line | None
+
+    @model_validator(mode="after")
+    def _can_boot(self) -> Self:
+        if self.parts != tuple(part for part in IMAGE_PARTS if part in self.parts):
+            raise ValueError("parts has a name twice, or out of order")
+        if not {"kernel", "disk"} & set(self.parts):
+            raise ValueError("it has neither a kernel nor a disk")
+        if self.route == "embedded" and ("disk" in self.parts or self.until is not None):
+            raise ValueError("a kernel that embeds the recorder has no disk and no until")
+        return self
 
 
 def check_policy_path(path: str) -> str:
@@ -91,6 +129,7 @@ class Policy(Record):
 
 class Context(Record):
     name: str  # the scenario's, and argv[0]
+    image: Image | None = None  # None for a program. An image has no arguments, stdin or files
     args: tuple[str, ...]
     stdin: InputFile
     files: tuple[InputFile, ...] = Field(max_length=MAX_FILES)
@@ -100,22 +139,37 @@ class Context(Record):
     memory: int = Field(ge=MIN_MEMORY, le=MAX_MEMORY, multiple_of=1 << 20)
     ring: int = Field(ge=MIN_RING, le=MAX_RING, multiple_of=8 << 10)
 
-    order: Order
-    scheduler: Scheduler
+    order: Order | None  # this, scheduler and entropy are None for an image
+    scheduler: Scheduler | None
     seed: U64
     # From explore: in place of the seed's choices, the (turn, thread) of each switch that departs
     # from the rule in guest/kernel/search/plan.c.
     plan: tuple[Switch, ...] | None = Field(None, max_length=MAX_SWITCHES)
     epoch_ns: U64  # the real-time clock at the start
-    entropy: Literal["real", "seeded"]
+    entropy: Literal["real", "seeded"] | None
     timeout_ms: int = Field(ge=1, le=MAX_TIMEOUT_S * 1000)
     policy: Policy | None = None
 
     hash: Algorithm
     guest_hash: bool
     transport: Transport
-    toolchain: str
+    toolchain: str  # empty for an image that ringprint did not build
     qemu: str  # its version
+
+    @property
+    def route(self) -> Literal["program"] | Route:
+        return self.image.route if self.image else "program"
+
+    @model_validator(mode="after")
+    def _fits_its_route(self) -> Self:
+        settings = self.order, self.scheduler, self.entropy
+        if not self.image and None in settings:
+            raise ValueError("a program has an order, a scheduler and entropy")
+        if self.image and any((*settings, self.args, self.files, self.policy, self.plan)):
+            raise ValueError("an image has a setting that only a program can have")
+        if self.route == "unmodified" and self.cpus > 1:
+            raise ValueError("an unmodified image has one CPU")
+        return self
 
 
 class Aim(Record):

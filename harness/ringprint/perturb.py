@@ -30,7 +30,8 @@ KEYS: dict[str, tuple[str, ...]] = {
     "io": ("bit",),
 }
 _NOT_CALLS = (Syscall.START, Syscall.OUTCOME, Syscall.TEXT)
-_RETURNING = [call for call in Syscall if call not in (*_NOT_CALLS, Syscall.EXIT, Syscall.ABORT)]
+_NOT_RETURNING = [*_NOT_CALLS, Syscall.EXIT, Syscall.ABORT]
+_RETURNING = [call for call in Syscall if call not in _NOT_RETURNING]
 _WORD = 1 << 64
 
 Mask = Callable[[Entries], Any]
@@ -168,11 +169,13 @@ def _followed(recording: Recording, cpu: int) -> Iterator[Position]:
 
 
 def _calls(recording: Recording, perturbation: Perturbation) -> Iterator[Position]:
-    named = [Syscall[perturbation.syscall.upper()]] if perturbation.syscall else _RETURNING
+    named = [Syscall[perturbation.syscall.upper()]] if perturbation.syscall else _NOT_RETURNING
     result = (perturbation.value + _WORD // 2) % _WORD - _WORD // 2
 
     def changed(rows: Entries) -> Any:
-        return np.isin(rows["number"], named) & (rows["result"] != result)
+        # Without a name, any that returns: another kernel has calls of its own.
+        wanted = np.isin(rows["number"], named, invert=not perturbation.syscall)
+        return wanted & (rows["result"] != result)
 
     def returned_zero(rows: Entries) -> Any:
         return changed(rows) & (rows["result"] == 0)

@@ -80,7 +80,8 @@ def configured(name: str | Path, options: dict[str, Any]) -> "Scenario":
     except ValueError as error:
         raise BadInput(f"--cflags cannot be split into words: {error}.") from None
     if flags:
-        changes["cflags"] = [*scenario.program.cflags, *flags]
+        table = scenario.program or scenario.image
+        changes["cflags"] = [*(table.cflags if table else ()), *flags]
     if files := [str(path) for path in changes.pop("files")]:
         scenario = scenario.with_files({name: Path(name).absolute() for name in files})
     if changes["stdin"]:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -12,18 +13,20 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from ringprint import canonical
-from ringprint.context import Digest, Record
+from ringprint.context import Digest, Image, ImagePart, Record
 from ringprint.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.evidence.dsse import Envelope
 from ringprint.evidence.keys import PrivateKey, PublicKey
 from ringprint.evidence.output import write_file
 from ringprint.recording import Recording
 from ringprint.recording.files import read_regular
-from ringprint.recording.manifest import KERNEL, MANIFEST, PROGRAM, RECEIPTS
+from ringprint.recording.manifest import MANIFEST, RECEIPTS
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 MAX_RECEIPT_BYTES = 16 << 10
 MAX_RECEIPTS = 1000
+
+OwnImage = tuple[Image, Mapping[ImagePart, bytes]]  # as the replayer built or read it
 
 
 class Sha256(Record):
@@ -60,7 +63,7 @@ class Predicate(Record):
 
 class Statement(Record):
     type: Literal["https://in-toto.io/Statement/v1"] = Field(alias="_type")
-    subject: tuple[Subject, Subject, Subject]
+    subject: tuple[Subject, ...] = Field(min_length=2, max_length=5)  # the manifest, what boots
     predicate_type: Literal["urn:ringprint:receipt:1"] = Field(alias="predicateType")
     predicate: Predicate
 
@@ -126,14 +129,18 @@ def sign(recording: Recording, key: PrivateKey) -> Receipt:
     return _add(recording, key, None)
 
 
-def check_replay_signable(recording: Recording, *, perturbed: bool = False) -> None:
+def check_replay_signable(
+    recording: Recording, *, perturbed: bool = False, trusted: OwnImage | None = None
+) -> None:
     """Raises what `sign_replay` would, before the time for a replay is spent."""
     from ringprint.build.kernel import build_kernel
 
     _check_hash(recording)
     if perturbed:
         raise BadInput("A perturbed replay is never signed. Leave out --perturb or --sign.")
-    if recording.kernel != build_kernel():
+    if recording.context.image or trusted:
+        _check_image(recording, trusted)
+    elif recording.kernel != build_kernel():
         raise NoAnswer(
             f"The kernel in {recording.path} is not the one that this ringprint builds, and "
             "another's kernel could recite stored events, so the replay cannot be signed. "
@@ -141,11 +148,39 @@ def check_replay_signable(recording: Recording, *, perturbed: bool = False) -> N
         )
 
 
+def _check_image(recording: Recording, trusted: OwnImage | None) -> None:
+    """All of an image runs with the kernel's powers or steers it, so all must be the replayer's."""
+    image = recording.context.image
+    if image is None:
+        raise BadInput(f"{recording.path} is of a program, which is signed for without --image.")
+    if trusted is None:
+        raise NoAnswer(
+            f"{recording.path} brings its own kernel, which could recite stored events, so the "
+            "replay cannot be signed. Add --image SCENARIO, with a scenario of your own that "
+            "gives the same image, or replay without --sign."
+        )
+    own, files = trusted
+    differs = [
+        *(key for key, value in image if key != "parts" and value != getattr(own, key)),
+        *(p for p in ("kernel", "initrd", "disk") if recording.image.get(p) != files.get(p)),
+    ]
+    if differs:
+        raise NoAnswer(
+            f"The image in {recording.path} differs from yours in: {', '.join(differs)}. So the "
+            "replay cannot be signed. Build yours from the same sources with the same tools."
+        )
+
+
 def sign_replay(
-    recording: Recording, replay: Recording, key: PrivateKey, *, parallel: bool
+    recording: Recording,
+    replay: Recording,
+    key: PrivateKey,
+    *,
+    parallel: bool,
+    trusted: OwnImage | None = None,
 ) -> Receipt:
     """Adds a receipt to `recording`, saying that `replay`, which the caller ran, reproduced it."""
-    check_replay_signable(recording, perturbed=replay.manifest.aim is not None)
+    check_replay_signable(recording, perturbed=replay.manifest.aim is not None, trusted=trusted)
     followed = replay.manifest.replay_of == recording.fingerprint
     if not followed or replay.stalled or replay.fingerprint != recording.fingerprint:
         raise BadEvidence(f"No replay reproduced {recording.path}, so there is nothing to sign.")
@@ -163,11 +198,7 @@ def _check_hash(recording: Recording) -> None:
 
 
 def _subjects(recording: Recording) -> tuple[Subject, ...]:
-    files = {
-        MANIFEST: recording.manifest_bytes,
-        KERNEL: recording.kernel,
-        PROGRAM: recording.program,
-    }
+    files = {MANIFEST: recording.manifest_bytes, **recording.binaries}
     return tuple(
         Subject(name=name, digest=Sha256(sha256=hashlib.sha256(data).hexdigest()))
         for name, data in files.items()

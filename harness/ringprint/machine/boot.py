@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import get_args
 
-from ringprint.context import Aim, Algorithm, Context, PerturbationKind
+from ringprint.context import Aim, Algorithm, Context, Image, ImagePart, PerturbationKind
 from ringprint.errors import BadInput
 from ringprint.layout import Lane
 from ringprint.machine.launch import launch_file
@@ -15,6 +15,9 @@ from ringprint.machine.structs import LAYOUT_VERSION, Config, Extent, Mode, Pert
 from ringprint.policy.image import policy_file
 
 MAX_SCHEDULE_BYTES = (1 << 31) - 1  # of a fw_cfg file
+_MICROVM = "microvm,acpi=off,pit=off,pic=off,rtc=off,isa-serial=off,auto-kernel-cmdline=off"
+# An image gets all of its machine's devices, and no word on its command line but its own.
+_BOARDS = {"pc": "pc", "q35": "q35", "microvm": "microvm,isa-serial=off,auto-kernel-cmdline=off"}
 
 # Stores one of a boot's files under a name, and returns the path that QEMU can open it by.
 Store = Callable[[str, Iterable[bytes]], str]
@@ -32,11 +35,12 @@ class Replay:
 @dataclass(frozen=True)
 class Boot:
     kernel: bytes
-    program: bytes
+    program: bytes  # empty for an image
     context: Context
     disk: bytes = b""  # stdin, then the files; a replay does not get it
     replay: Replay | None = None
     files: Mapping[str, bytes] = field(default_factory=dict)  # more fw_cfg files, by name
+    image: Mapping[ImagePart, bytes] = field(default_factory=dict)
 
     @property
     def mode(self) -> Mode:
@@ -52,13 +56,13 @@ def option_value(text: str) -> str:
 
 
 def command_line(qemu: Qemu, boot: Boot, store: Store) -> list[str]:
-    """Lacks the character devices `wire` and, for a recording, `console`."""
+    """Lacks the character devices `wire` and, for a recording or an image, `console`."""
     context = boot.context
     cpus = 1 if context.scheduler == "seeded" else context.cpus
     threads = "single" if boot.mode is Mode.REPLAY or cpus == 1 else "multi"
     command = [
         qemu.path,
-        *("-M", "microvm,acpi=off,pit=off,pic=off,rtc=off,isa-serial=off,auto-kernel-cmdline=off"),
+        *("-M", _BOARDS[context.image.machine] if context.image else _MICROVM),
         *("-accel", f"tcg,thread={threads}", "-cpu", "qemu64", "-smp", str(cpus)),
         *("-m", f"{context.memory >> 20}M"),
         *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
@@ -66,7 +70,9 @@ def command_line(qemu: Qemu, boot: Boot, store: Store) -> list[str]:
         *("-device", "isa-serial,chardev=wire,index=1"),
         *("-kernel", store("kernel.elf", [boot.kernel])),
     ]
-    if boot.replay is None:
+    if context.image:
+        command += _image_options(context.image, boot, store)
+    elif boot.replay is None:
         command += ["-global", "virtio-mmio.force-legacy=true"]
         command += ["-device", "virtio-serial-device,max_ports=1"]
         command += ["-device", "virtconsole,chardev=console"]
@@ -74,6 +80,15 @@ def command_line(qemu: Qemu, boot: Boot, store: Store) -> list[str]:
         path = option_value(store(name, chunks))
         command += ["-fw_cfg", f"name=opt/ringprint/{name},file={path}"]
     return command
+
+
+def _image_options(image: Image, boot: Boot, store: Store) -> list[str]:
+    options = ["-device", "isa-serial,chardev=console,index=0"]
+    if initrd := boot.image.get("initrd"):
+        options += ["-initrd", store("initrd", [initrd])]
+    if image.append:
+        options += ["-append", image.append]  # QEMU takes this word as it is, commas and all
+    return options
 
 
 def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
@@ -102,7 +117,8 @@ def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
     if context.plan is not None:
         words = (len(context.plan), *itertools.chain.from_iterable(context.plan))
         yield "plan", [struct.pack(f"<{len(words)}Q", *words)]
-    yield "launch", [launch_file(boot.program, context)]
+    if not context.image:
+        yield "launch", [launch_file(boot.program, context)]
     yield "config", [bytes(config)]
 
 

@@ -19,6 +19,7 @@ Listener = Callable[[int, bytes], None]
 
 # The guest enforces the timeout. This only stops a kernel that fails to, such as a stranger's.
 _PATIENCE, _GRACE_S = 100, 600
+_KINDS = frozenset(MessageKind)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def drain(
     deadline = time.monotonic() + patience_s
     while time.monotonic() < deadline or not has_deadline:
         message = Message.from_buffer_copy(wire.receive(ctypes.sizeof(Message)))
-        payload = wire.receive(message.size)
+        payload = wire.receive(message.size) if message.kind in _KINDS else b""
         match message.kind:
             case MessageKind.PART if message.cpu < context.cpus:
                 lanes = _copy_part(transport, message.value, context)
@@ -78,7 +79,10 @@ def drain(
             case MessageKind.PANIC:
                 raise NoAnswer(f"The guest kernel panicked: {payload.decode(errors='replace')}.")
             case _:
-                raise NoAnswer(f"The guest sent a message that makes no sense: {bytes(message)!r}.")
+                advice = " Leave the second serial port to the recorder." if context.image else ""
+                raise NoAnswer(
+                    f"The guest sent a message that makes no sense: {bytes(message)!r}.{advice}"
+                )
     raise NoAnswer("The guest ran on far past its timeout.")
 
 

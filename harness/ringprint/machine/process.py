@@ -102,6 +102,8 @@ class QemuProcess(ExitStack):
             state = "QEMU is still there: it may be suspended, or the host overloaded."
         elif status < 0:
             state = f"QEMU was killed by signal {-status}."
+        elif status == 0:
+            state = "QEMU exited with status 0, as after a triple fault, a reset or a signal."
         else:
             state = f"QEMU exited with status {status}."
         log = self._log.read(_LOG_TAIL, max(0, self._log.size - _LOG_TAIL))

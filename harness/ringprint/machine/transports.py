@@ -1,10 +1,16 @@
 """The three ways to copy a finished part of a ring out of the guest."""
 
+import time
 from typing import Protocol
 
+from ringprint.errors import NoAnswer
 from ringprint.machine.process import QemuProcess
 
 _SILENCE_S = 30
+
+
+class OutOfTime(NoAnswer):
+    """The moment given to `Wire.listen_until` has come."""
 
 
 class Wire:
@@ -14,19 +20,42 @@ class Wire:
         self._process = process
         self._socket, self.options = process.chardev("wire")
         self._socket.settimeout(_SILENCE_S)
+        self._deadline: float | None = None
+        self.has_spoken = False
         self._reader = process.enter_context(self._socket.makefile("rb"))
 
     def wait_for_ever(self) -> None:
         self._socket.settimeout(None)
 
+    def allow_silence(self, seconds: float) -> None:
+        self._socket.settimeout(max(seconds, _SILENCE_S))
+
+    def listen_until(self, deadline: float) -> None:
+        """Allows any silence before that moment of time.monotonic, and nothing after it."""
+        self._deadline = deadline
+
     def receive(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            data += self._receive_some(size - len(data))
+        self.has_spoken = True
+        return bytes(data)
+
+    def _receive_some(self, most: int) -> bytes:
         try:
-            data = self._reader.read(size)
+            if self._deadline is not None:
+                if (left_s := self._deadline - time.monotonic()) <= 0:
+                    raise TimeoutError
+                self._socket.settimeout(left_s)
+            data = self._reader.read1(most)
         except TimeoutError:
-            raise self._process.failure(f"The guest was silent for {_SILENCE_S} s.") from None
+            if self._deadline is not None:
+                raise OutOfTime from None
+            silence_s = self._socket.gettimeout()
+            raise self._process.failure(f"The guest was silent for {silence_s:g} s.") from None
         except OSError:
             data = b""
-        if len(data) < size:
+        if not data:
             raise self._process.failure("The guest stopped before the end of its run.")
         return data
 

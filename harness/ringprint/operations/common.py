@@ -16,6 +16,15 @@ def silent(message: str) -> None:
     """The default Progress."""
 
 
+def refuse_image(command: str, image: object) -> None:
+    """For a command that needs ringprint's own kernel. `image` is a scenario's or a context's."""
+    if image:
+        raise BadInput(
+            f"`ringprint {command}` needs a [program] on ringprint's own kernel, and this is an "
+            "[image]. An image can be recorded, replayed, compared, shown and signed."
+        )
+
+
 def make_folder(folder: Path) -> None:
     """Raises BadInput unless `folder` is then one that can be written to."""
     try:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from ringprint.context import Context
 from ringprint.errors import BadInput, NoAnswer
-from ringprint.layout import STDERR, STDOUT, Entries, Lane
+from ringprint.layout import KINDS, STDERR, STDOUT, Entries, Lane
 from ringprint.machine import Boot, Ending, NoSafepoint, run_guest
 from ringprint.operations.common import Progress
 from ringprint.recording import Outcome, Recording, RecordingWriter
@@ -53,6 +53,8 @@ class Execution:
 
 def execute(boot: Boot, writer: RecordingWriter, progress: Progress) -> tuple[Recording, float]:
     """Returns the recording and the guest's seconds. A failure leaves no recording."""
+    if boot.context.route == "unmodified":
+        raise BadInput("The kernel does not embed the recorder. See docs/porting.md.")
     doing = f"{'replaying' if boot.replay else 'recording'} {boot.context.name}"
     aim = boot.replay.aim if boot.replay else None
 
@@ -66,18 +68,23 @@ def execute(boot: Boot, writer: RecordingWriter, progress: Progress) -> tuple[Re
         try:
             ending = run_guest(boot, sink)
         except NoSafepoint as error:
-            file, line = Symbols(boot.program).place(error.pc)
+            file, line = Symbols(boot.program or boot.image.get("symbols", boot.kernel)).place(
+                error.pc
+            )
             raise NoAnswer(f"{file}:{line}: {error}" if file else str(error)) from None
         if aim and not ending.perturbed:
+            planter = " An image's kernel has to plant it itself." if boot.context.image else ""
             raise BadInput(
                 f"The perturbation {aim.kind} never took effect at event {aim.cpu}:{aim.event}, "
                 "so the replay says nothing about it. Choose another index, and check that the "
-                "recording matches without a perturbation."
+                f"recording matches without a perturbation.{planter}"
             )
 
         def check(recording: Recording) -> None:
             _check_state(recording, ending)
-            if boot.replay is None:
+            if boot.replay is None and boot.context.image:
+                _check_port(recording)
+            elif boot.replay is None:
                 _check_console(recording, ending)
 
         return writer.finish(aim=aim, stalled=ending.stalled, check=check), ending.guest_seconds
@@ -90,6 +97,20 @@ def _check_state(recording: Recording, ending: Ending) -> None:
             f"The guest hashed its state to {in_guest}, and the harness to {recording.state}. "
             "Events changed on their way out of the guest: try another --transport."
         )
+
+
+def _check_port(recording: Recording) -> None:
+    """Finds, while its author is at hand, what a kernel's port of the recorder leaves out."""
+    for cpu, lanes in enumerate(recording.streams):
+        events = lanes[Lane.EVENT].entries
+        of_kinds = sum(lanes[lane].entries for lane in KINDS)
+        if lanes[Lane.REGISTERS].entries != events or of_kinds < events:
+            raise NoAnswer(
+                f"CPU {cpu} logged events that lack entries. After each rp_event, append one "
+                "registers entry, and one in the lane of the event's kind."
+            )
+    if recording.summary.outcome.kind == "stalled":
+        raise NoAnswer("The kernel finished with no outcome. Log one before rp_finish.")
 
 
 def _check_console(recording: Recording, ending: Ending) -> None:

@@ -10,7 +10,7 @@ from ringprint.operations.common import PathLike, Progress, make_folder, silent
 from ringprint.operations.prepare import prepare, resolve
 from ringprint.scenario import Scenario
 
-_FILES = ("kernel.elf", "program.elf", "launch", "config", "disk")
+_FILES = ("kernel.elf", "program.elf", "launch", "config", "disk", "initrd")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ def build_images(
         )
     progress(f"building {resolved.name}")
     boot = prepare(resolved).boot
+    if boot.context.route == "unmodified":
+        raise BadInput("The kernel does not embed the recorder. See docs/porting.md.")
     make_folder(folder)
-    command = export_boot(boot, folder)
-    written = (folder / name for name in _FILES if name != "disk" or boot.disk)
+    written, command = export_boot(boot, folder)
     return Images(tuple(written), tuple(command))

@@ -9,6 +9,7 @@ from typing import Literal
 from ringprint.compare import Comparison, compare
 from ringprint.layout import Lane
 from ringprint.machine import Boot, Replay, run_guest
+from ringprint.operations.common import refuse_image
 from ringprint.recording import Recording, RecordingWriter
 from ringprint.scratch import scratch_folder
 
@@ -31,6 +32,7 @@ def observe(
     debugger: Callable[[socket.socket], None] | None = None,
 ) -> Observed:
     """`purpose` names the boot file that tells the kernel. `debugger` is as for `run_guest`."""
+    refuse_image("races" if purpose == "trace" else purpose, original.context.image)
     aim = original.manifest.aim
     boot = Boot(
         original.kernel,

@@ -16,7 +16,9 @@ from ringprint.context import Context, InputFile, Policy
 from ringprint.errors import BadInput
 from ringprint.machine import Boot, find_qemu
 from ringprint.operations.common import PathLike
+from ringprint.operations.prepare_image import image_boot, load_image
 from ringprint.scenario import Scenario, load_scenario
+from ringprint.scenario.model import Program
 from ringprint.scenario.values import format_size
 
 _SEEDED_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
@@ -34,9 +36,13 @@ def resolve(scenario: Scenario | PathLike, options: Mapping[str, object]) -> Sce
 
 
 def prepare(scenario: Scenario) -> Prepared:
+    if table := scenario.image:
+        loaded = load_image(scenario, table)
+        return Prepared(image_boot(scenario, table, loaded, _epoch_ns(scenario)), loaded.sources)
     program, machine, options = scenario.program, scenario.machine, scenario.record
-    _check_arguments(scenario)
-    (stdin, *files), disk = _read_inputs(scenario)
+    assert program  # a scenario has one or the other
+    _check_arguments(scenario, program)
+    (stdin, *files), disk = _read_inputs(scenario, program)
     policy = _resolve_policy(scenario)
     qemu = find_qemu()
     built = build_program(scenario.folder, program.sources, program.flags, options.order)
@@ -83,9 +89,9 @@ def _epoch_ns(scenario: Scenario) -> int:
     return (start - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) * 1000
 
 
-def _check_arguments(scenario: Scenario) -> None:
+def _check_arguments(scenario: Scenario, program: Program) -> None:
     try:
-        size = sum(len(word.encode()) + 1 for word in (scenario.name, *scenario.program.args))
+        size = sum(len(word.encode()) + 1 for word in (scenario.name, *program.args))
     except UnicodeEncodeError:
         raise BadInput(f"{scenario.path}: program.args must be UTF-8 text.") from None
     if size > limits.MAX_ARGUMENT_BYTES:
@@ -95,9 +101,9 @@ def _check_arguments(scenario: Scenario) -> None:
         )
 
 
-def _read_inputs(scenario: Scenario) -> tuple[list[InputFile], bytes]:
+def _read_inputs(scenario: Scenario, program: Program) -> tuple[list[InputFile], bytes]:
     """Describes stdin and then each file, and returns their contents end to end."""
-    stdin, names = scenario.program.stdin, ["", *scenario.files]
+    stdin, names = program.stdin, ["", *scenario.files]
     if len(scenario.files) > limits.MAX_FILES:
         raise BadInput(f"{scenario.path}: program.files: list at most {limits.MAX_FILES}.")
     contents = [_read(scenario, "stdin", scenario.folder / stdin, 0) if stdin else b""]

@@ -32,4 +32,5 @@ def make_recording(
     prepared = prepare(scenario)
     boot = prepared.boot
     parts = boot.context, boot.kernel, boot.program, prepared.sources, scenario.to_toml()
-    return execute(boot, RecordingWriter(output, *parts, overwrite=force), progress)
+    writer = RecordingWriter(output, *parts, overwrite=force, image=boot.image)
+    return execute(boot, writer, progress)

@@ -16,13 +16,14 @@ from ringprint.operations.execution import Execution, execute
 from ringprint.operations.reading import load_recording
 from ringprint.perturb import Perturbation
 from ringprint.recording import Recording, RecordingWriter
-from ringprint.scenario import parse_perturbation
+from ringprint.scenario import Scenario, load_scenario, parse_perturbation
 from ringprint.scenario.model import Record
 from ringprint.scenario.problems import validated
 from ringprint.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from ringprint.evidence import Receipt
+    from ringprint.evidence.receipts import OwnImage
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,12 @@ class Replayed:
 
     @property
     def advice(self) -> str | None:
+        route = self.execution.context.route
+        if self.verdict == "diverged" and not self.aim and route == "embedded":
+            return (
+                "The kernel probably touches shared state without that state's stripe, or acts on "
+                "something that did not pass through rp_input or rp_signal."
+            )
         if self.verdict == "diverged" and not self.aim and self.execution.context.order == "sync":
             return (
                 "This was recorded with order sync, under which a data race makes a replay "
@@ -64,42 +71,57 @@ def replay(
     transport: str | None = None,
     force: bool = False,
     sign: PathLike | None = None,
+    image: Scenario | PathLike | None = None,
     progress: Progress = silent,
 ) -> Replayed:
     """With `output`, keeps the replay as a recording, which can be replayed in its turn.
 
-    With `sign`, a private key's file, a replay that matches adds a receipt to `recording`.
+    With `sign`, a private key's file, a replay that matches adds a receipt to `recording`. To
+    sign for an image takes `image`: a scenario of the replayer's own that gives the same one.
     """
+    if image is not None and sign is None:
+        raise BadInput("--image only says which image may be signed for. Add --sign, or drop it.")
     if isinstance(perturb, str):
         perturb = parse_perturbation(perturb)
     if transport is not None:
         transport = validated(Record, {"transport": transport}, "Wrong option").transport
     original = load_recording(recording, progress=progress)
     aim = _aim(original, perturb)
-    receipt = None
+    receipt, trusted = None, None if image is None else _own_image(image)
     if sign is not None:
         from ringprint import evidence
 
         key = evidence.load_private_key(Path(sign))
-        evidence.check_replay_signable(original, perturbed=aim is not None)
+        evidence.check_replay_signable(original, perturbed=aim is not None, trusted=trusted)
     context = original.context.model_copy(
         update={"transport": transport or original.context.transport, "qemu": find_qemu().version}
     )
-    boot = Boot(
-        original.kernel, original.program, context, replay=Replay(original.chunks, parallel, aim)
-    )
+    follows = Replay(original.chunks, parallel, aim)
+    boot = Boot(original.kernel, original.program, context, replay=follows, image=original.image)
     with ExitStack() as stack:
         path = stack.enter_context(scratch_folder()) / "replay" if output is None else Path(output)
         parts = context, original.kernel, original.program, original.sources, original.scenario
-        writer = RecordingWriter(path, *parts, overwrite=force, original=original)
+        writer = RecordingWriter(path, *parts, overwrite=force, original=original, image=boot.image)
         result, guest_seconds = execute(boot, writer, progress)
         comparison = compare(original, result)
         if sign is not None and comparison.verdict == "match":
-            receipt = evidence.sign_replay(original, result, key, parallel=parallel)
+            receipt = evidence.sign_replay(
+                original, result, key, parallel=parallel, trusted=trusted
+            )
         execution = Execution.of(result, guest_seconds)
     execution = replace(execution, path=None if output is None else path)
     words = excerpt(original, comparison.first_divergence)
     return Replayed(execution, comparison, aim, words, receipt)
+
+
+def _own_image(named: Scenario | PathLike) -> "OwnImage":
+    from ringprint.operations.prepare_image import load_image
+
+    scenario = named if isinstance(named, Scenario) else load_scenario(named)
+    if scenario.image is None:
+        raise BadInput(f"{scenario.path} has no [image]. A program is signed for without --image.")
+    loaded = load_image(scenario, scenario.image)
+    return loaded.image, loaded.files
 
 
 def _aim(recording: Recording, perturbation: Perturbation | None) -> Aim | None:

@@ -7,7 +7,7 @@ from blake3 import blake3
 from pydantic import Field, model_validator
 
 from ringprint import canonical
-from ringprint.context import Aim, Context, Digest, Record
+from ringprint.context import Aim, Context, Digest, ImagePart, Record
 from ringprint.layout import COMPONENTS, Lane
 
 VERSION = 1
@@ -24,6 +24,15 @@ Count = Annotated[int, Field(ge=0, le=1 << 40, strict=True)]
 
 def stream_file(cpu: int, lane: Lane) -> str:
     return f"{STREAMS}/{lane.label}.{cpu}"
+
+
+def image_file(part: ImagePart) -> str:
+    return f"image.{part}"
+
+
+def binary_files(context: Context) -> list[str]:
+    """What boots: ringprint's kernel and a program, or the files of an image."""
+    return list(map(image_file, context.image.parts)) if context.image else [KERNEL, PROGRAM]
 
 
 def source_file(number: int, name: str) -> str:
@@ -56,7 +65,7 @@ class Manifest(Record):
     def attached(self) -> list[str]:
         """The files that are not streams."""
         sources = [source_file(number, name) for number, name in enumerate(self.sources)]
-        return [KERNEL, PROGRAM, SCENARIO, *sources]
+        return [*binary_files(self.context), SCENARIO, *sources]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -76,7 +85,7 @@ class Manifest(Record):
         if set(self.files) != streams.union(self.attached()):
             raise ValueError("files does not list exactly the files of this recording")
         if sum(self.files[name].size for name in self.attached()) > MAX_ATTACHED_BYTES:
-            raise ValueError(f"kernel, program and sources exceed {MAX_ATTACHED_BYTES >> 20} MiB")
+            raise ValueError(f"what boots and its sources exceed {MAX_ATTACHED_BYTES >> 20} MiB")
         return self
 
     def encode(self) -> bytes:

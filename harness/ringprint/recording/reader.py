@@ -16,10 +16,12 @@ from ringprint.recording.manifest import (
     MAX_MANIFEST_BYTES,
     PROGRAM,
     RECEIPTS,
+    SCENARIO,
     SOURCES,
     STREAMS,
     Manifest,
     StoredFile,
+    image_file,
 )
 from ringprint.recording.recording import Recording, Streams, empty_streams, fingerprint_of
 from ringprint.recording.stream import Stream
@@ -51,8 +53,11 @@ def open_recording(path: Path, progress: Progress | None = None) -> Recording:
 
 def looks_like_recording(path: Path) -> bool:
     """Whether a folder is, or once was, a recording. One missing file does not change that."""
-    marks = sum(os.path.lexists(path / name) for name in (MANIFEST, KERNEL, PROGRAM, STREAMS))
-    return marks >= 3
+    images = ((image_file(part), SCENARIO) for part in ("kernel", "disk"))
+    return any(
+        sum(os.path.lexists(path / name) for name in (MANIFEST, STREAMS, *marks)) >= 3
+        for marks in ((KERNEL, PROGRAM), *images)
+    )
 
 
 def _recognise(path: Path) -> None:

@@ -8,12 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ringprint.context import Algorithm, Context
+from ringprint.context import Algorithm, Context, ImagePart
 from ringprint.errors import BadEvidence, BadInput
 from ringprint.fingerprint import Fingerprint, Tree, component_tree, hash_function
 from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, STDOUT, Entries, Lane
 from ringprint.recording.events import Event, read_events
-from ringprint.recording.manifest import KERNEL, PROGRAM, SCENARIO, Manifest, source_file
+from ringprint.recording.manifest import (
+    KERNEL,
+    PROGRAM,
+    SCENARIO,
+    Manifest,
+    binary_files,
+    image_file,
+    source_file,
+)
 from ringprint.recording.stream import Stream
 from ringprint.recording.summary import Summary, summarise
 from ringprint.symbols import Symbols
@@ -59,11 +67,29 @@ class Recording:
 
     @property
     def kernel(self) -> bytes:
-        return self.attached[KERNEL]
+        """Empty for an image that is only a disk."""
+        return self.image.get("kernel", b"") if self.context.image else self.attached[KERNEL]
 
     @property
     def program(self) -> bytes:
-        return self.attached[PROGRAM]
+        """Empty for an image."""
+        return self.attached.get(PROGRAM, b"")
+
+    @property
+    def image(self) -> dict[ImagePart, bytes]:
+        """An image's files. A program's recording has none."""
+        parts = self.context.image.parts if self.context.image else ()
+        return {part: self.attached[image_file(part)] for part in parts}
+
+    @property
+    def binaries(self) -> dict[str, bytes]:
+        """All that boots, by the names of its files."""
+        return {name: self.attached[name] for name in binary_files(self.context)}
+
+    @property
+    def symbol_file(self) -> bytes:
+        """The file that gives names and source lines to the events' addresses."""
+        return self.program or self.image.get("symbols", self.kernel)
 
     @property
     def scenario(self) -> str:
@@ -88,7 +114,7 @@ class Recording:
 
     @cached_property
     def symbols(self) -> Symbols:
-        return _symbols_of(self.program)
+        return _symbols_of(self.symbol_file)
 
     @cached_property
     def summary(self) -> Summary:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from ringprint import canonical
-from ringprint.context import Aim, Context
+from ringprint.context import Aim, Context, ImagePart
 from ringprint.errors import BadInput, NoAnswer
 from ringprint.layout import Lane
 from ringprint.recording.manifest import (
@@ -23,6 +23,7 @@ from ringprint.recording.manifest import (
     VERSION,
     Manifest,
     StoredFile,
+    image_file,
     source_file,
 )
 from ringprint.recording.reader import looks_like_recording
@@ -61,8 +62,12 @@ class RecordingWriter:
         *,
         overwrite: bool = False,
         original: Recording | None = None,
+        image: Mapping[ImagePart, bytes] | None = None,
     ) -> None:
-        """For a replay, `original` is the recording that it follows."""
+        """For a replay, `original` is the recording that it follows.
+
+        An `image` is stored in place of `kernel` and `program`.
+        """
         check_destination(path, overwrite=overwrite)
         place = path.resolve()
         if original and original.path.resolve() in (place, *place.parents):
@@ -71,11 +76,12 @@ class RecordingWriter:
         self._context, self._original = context, original
         self._hidden = place.with_name(f".{place.name[:50]}.{secrets.token_hex(4)}.partial")
         self._sources = tuple(name.encode(errors="replace").decode() for name in sources)
-        self._attached = {
-            KERNEL: kernel,
-            PROGRAM: program,
-            SCENARIO: scenario.encode(errors="replace"),
-        }
+        self._attached = (
+            {image_file(part): data for part, data in image.items()}
+            if image
+            else {KERNEL: kernel, PROGRAM: program}
+        )
+        self._attached[SCENARIO] = scenario.encode(errors="replace")
         for number, text in enumerate(sources.values()):
             self._attached[source_file(number, self._sources[number])] = text
         self._streams = empty_streams(self._hidden, context.cpus, context.hash)

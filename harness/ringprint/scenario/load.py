@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from ringprint.context import IMAGE_PARTS
 from ringprint.errors import BadInput
 from ringprint.resources import SCENARIOS
 from ringprint.scenario.model import Scenario, Tables
@@ -11,6 +12,11 @@ from ringprint.scenario.text import read_toml
 
 # Only the first two build. The others are here so that the builder can say so.
 _SOURCE_SUFFIXES = (".c", ".i", ".cc", ".cpp", ".cxx", ".h", ".s", ".rs")
+_KERNELS = {"kernel.elf", "image.kernel", "image.disk"}  # a recording has one
+_PATH_KEYS = {
+    "program": ("sources", "include_dirs", "stdin", "files"),
+    "image": ("sources", "include_dirs", "linker_script", *IMAGE_PARTS),
+}
 
 
 def bundled_names() -> list[str]:
@@ -23,6 +29,7 @@ def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
     is_source = path.suffix.lower() in _SOURCE_SUFFIXES
     data = {"program": {"sources": [path.name]}} if is_source else read_toml(path)
     tables = validated(Tables, data, str(path))
+    tables.check_subject(str(path))
     _check_paths(tables, path)
     name = tables.name or os.fsencode(path.stem).decode(errors="replace")
     return Scenario.model_construct(**{**dict(tables), "name": name, "path": path})
@@ -51,6 +58,9 @@ def looks_like_scenario(path: Path) -> bool:
         return True
     keys = {key.lower() for key in data}
     lists_sources = any(isinstance(table, dict) and "sources" in table for table in data.values())
+    image = data.get("image")
+    if isinstance(image, dict) and image.keys() & {"kernel", "disk"}:
+        return True
     return bool(keys & {"program", "machine", "record", "expect", "case", "sources"}) or (
         lists_sources and "project" not in keys
     )
@@ -60,7 +70,7 @@ def _below(folder: Path) -> list[Path]:
     """Passes over hidden folders and recordings."""
     found: list[Path] = []
     for parent, folders, files in os.walk(folder):
-        if "manifest.json" in files and "kernel.elf" in files:
+        if "manifest.json" in files and _KERNELS.intersection(files):
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith(".")]
@@ -93,15 +103,10 @@ def _similar_file(path: Path) -> str | None:
 
 
 def _check_paths(tables: Tables, path: Path) -> None:
-    program = tables.program
-    named = {
-        "sources": program.sources,
-        "include_dirs": program.include_dirs,
-        "stdin": [program.stdin] if program.stdin else [],
-        "files": program.files,
-    }
-    for key, names in named.items():
-        for name in names:
+    table = "image" if tables.image else "program"
+    for key in _PATH_KEYS[table]:
+        names = getattr(getattr(tables, table), key) or ()
+        for name in [names] if isinstance(names, str) else names:
             if not os.path.exists(target := path.parent / name):  # noqa: PTH110
                 if key == "stdin" and "\n" in name:
                     raise BadInput(
@@ -109,6 +114,6 @@ def _check_paths(tables: Tables, path: Path) -> None:
                     )
                 near = _similar_file(target)
                 raise BadInput(
-                    f"{path}: program.{key} names {name!r}, but there is no {target}. "
+                    f"{path}: {table}.{key} names {name!r}, but there is no {target}. "
                     + (f"Did you mean {near}?" if near else "Paths are relative to the scenario.")
                 )

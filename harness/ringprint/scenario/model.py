@@ -39,20 +39,49 @@ class Table(BaseModel):
         return folded
 
 
-class Program(Table):
-    sources: Many[PathText] = Field(min_length=1)
-    args: Words = ()
+class _Compiled(Table):
     cflags: Words = ()
     defines: values.Defines = ()
     include_dirs: Many[PathText] = ()
-    stdin: PathText | None = None
-    files: Many[PathText] = Field((), max_length=context.MAX_FILES)
 
     @property
     def flags(self) -> tuple[str, ...]:
         """Everything that the compiler is told."""
         defines = (f"-D{define}" for define in self.defines)
         return (*self.cflags, *defines, *(f"-I{folder}" for folder in self.include_dirs))
+
+
+class Program(_Compiled):
+    sources: Many[PathText] = Field(min_length=1)
+    args: Words = ()
+    stdin: PathText | None = None
+    files: Many[PathText] = Field((), max_length=context.MAX_FILES)
+
+
+class Image(_Compiled):
+    kernel: PathText | None = None
+    sources: Many[PathText] = ()  # to build the kernel from
+    linker_script: PathText | None = None
+    initrd: PathText | None = None
+    disk: PathText | None = None
+    symbols: PathText | None = None
+    append: context.Line = ""
+    until: context.Line | None = Field(None, min_length=1)
+    machine: Annotated[context.Board, AnyCase] = "pc"
+
+    @model_validator(mode="after")
+    def _can_boot(self) -> Self:
+        if self.kernel and self.sources:
+            raise ValueError("give either a kernel or the sources to build one from, not both")
+        if not (self.kernel or self.sources or self.disk):
+            raise ValueError('name what boots, as in kernel = "bzImage"')
+        if not (self.kernel or self.sources) and (self.initrd or self.append):
+            raise ValueError("initrd and append go to a kernel; name one, or remove them")
+        if self.sources and not self.linker_script:
+            raise ValueError('sources need a script, as in linker_script = "kernel.ld"')
+        if not self.sources and (self.flags or self.linker_script):
+            raise ValueError("without sources nothing is built; remove the keys for the compiler")
+        return self
 
 
 class Machine(Table):
@@ -208,16 +237,42 @@ class Policy(Table):
         return self
 
 
+# What only ringprint's own kernel acts on.
+_FOR_PROGRAMS = ("record.order", "record.scheduler", "record.seed", "record.entropy", "policy")
+
+
 class Tables(Table):
     """What a scenario's file holds."""
 
     name: Text = ""
-    program: Program
+    program: Program | None = None
     machine: Machine = Field(default_factory=Machine)
     record: Record = Field(default_factory=Record)
     expect: Expect = Field(default_factory=Expect)
     case: Many[Case] = ()
     policy: Policy | None = None
+    image: Image | None = None
+
+    def sets(self, key: str) -> bool:
+        """Whether a table, or a key such as "record.order", was given and is no mere default."""
+        name, _, inner = key.partition(".")
+        table: Table | None = getattr(self, name)
+        return table is not None and (not inner or inner in table.model_fields_set)
+
+    def check_subject(self, source: str) -> None:
+        """Raises BadInput unless there is one thing to run, with only the keys that apply to it."""
+        if self.program and self.image:
+            raise BadInput(f"{source}: [image] takes the place of [program]. Remove one of them.")
+        if not (self.program or self.image):
+            raise BadInput(
+                f'{source}: program.sources is missing. Add sources = ["main.c"] under [program], '
+                "or name a kernel under [image]."
+            )
+        for key in filter(self.sets, _FOR_PROGRAMS if self.image else ()):
+            raise BadInput(
+                f"{source}: {key} is for a [program] on ringprint's own kernel, and an [image] "
+                "brings another. Remove it."
+            )
 
 
 class Scenario(Tables):
@@ -239,33 +294,43 @@ class Scenario(Tables):
     @property
     def files(self) -> dict[str, Path]:
         """Where each file that the program may open is."""
-        named = {name: self.folder / name for name in self.program.files} | self.more_files
+        listed = self.program.files if self.program else ()
+        named = {name: self.folder / name for name in listed} | self.more_files
         return {posixpath.normpath(name): path for name, path in named.items()}
 
     def to_toml(self) -> str:
         """The scenario as it is run, with the defaults and options filled in."""
-        tables = self.model_dump(exclude_none=True, exclude={"case"})
+        # Some defaults are of keys that an image refuses.
+        tables = self.model_dump(
+            exclude_none=True, exclude_unset=bool(self.image), exclude={"case"}
+        )
         cases = [case.model_dump(exclude_defaults=True, by_alias=True) for case in self.case]
-        tables["program"]["files"] = list(self.files)
+        if self.program:
+            tables["program"]["files"] = list(self.files)
         return tomli_w.dumps({**tables, "case": cases} if cases else tables)
 
     def with_files(self, files: Mapping[str, Path]) -> "Scenario":
+        if self.image:
+            raise BadInput("An [image] has no files to open. Put them in its initrd.")
         return self.model_copy(update={"more_files": {**self.more_files, **files}})
 
     def with_options(self, **options: object) -> "Scenario":
-        """A copy with keys of [program], [machine] or [record] replaced. None changes nothing."""
+        """A copy with keys of its tables replaced. None changes nothing."""
         given = {key: value for key, value in options.items() if value is not None}
         changed: dict[str, Any] = {}
-        for name in ("program", "machine", "record"):
+        subject = "image" if self.image else "program"
+        for name in (subject, "machine", "record"):
             table: Table = getattr(self, name)
             own = {key: given.pop(key) for key in type(table).model_fields if key in given}
             changed[name] = _replaced(table, own)
         if given:
             raise BadInput(
-                f"There is no option {next(iter(given))!r}. "
-                "The options are the keys of [program], [machine] and [record]."
+                f"There is no option {next(iter(given))!r}{' for an image' if self.image else ''}. "
+                f"The options are the keys of [{subject}], [machine] and [record]."
             )
-        return self.model_copy(update=changed)
+        scenario = self.model_copy(update=changed)
+        scenario.check_subject("Wrong option")
+        return scenario
 
 
 def _replaced(table: Table, options: Mapping[str, object]) -> Table:

@@ -25,6 +25,7 @@ _FIXES = {
     "string_unicode": "write it in UTF-8",
     "string_pattern_mismatch": "write 64 hexadecimal digits",
     "model_type": "write a table of keys",
+    "string_too_short": "write some text, or remove the key",
     "too_short": "list at least {min_length}",
     "too_long": "list at most {max_length}",
     "greater_than_equal": "write {ge} or more",

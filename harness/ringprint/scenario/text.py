@@ -1,21 +1,14 @@
 """Reads a TOML file however an editor saved it."""
 
-import codecs
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from ringprint.errors import BadInput
+from ringprint.text import wide_encoding
 
 MAX_BYTES = 1 << 20
-# UTF-32 first, since its little-endian mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _ADVICE = {
     "[“”‘’]": "Replace the curly quotes with straight ones.",  # noqa: RUF001
     "[\u00a0\u200b\u202f\ufeff]": "Replace the no-break or invisible space with a plain one.",
@@ -47,22 +40,12 @@ def _read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise BadInput(f"{path} is larger than the limit of 1 MiB. Is it the right file?")
     try:
-        return re.sub(r"\r+\n|\r", "\n", data.decode(_encoding(data)))
+        return re.sub(r"\r+\n|\r", "\n", data.decode(wide_encoding(data) or "utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(
             f"{path}, line {line}: this is neither UTF-8 nor UTF-16 text. Save it as UTF-8."
         ) from None
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # TOML begins with an ASCII character, so UTF-16 without a mark shows in the first two bytes.
-    if b"\0" in data[:2]:
-        return "utf-16-le" if data[0] else "utf-16-be"
-    return "utf-8-sig"
 
 
 def _advice(text: str, message: str) -> str:

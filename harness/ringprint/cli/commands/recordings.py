@@ -29,6 +29,7 @@ from ringprint.errors import BadInput
 @click.option("--parallel", is_flag=True, help="Run all CPUs at once, not one at a time.")
 @transport_option
 @click.option("--sign", type=PATH, metavar="PRIVATE", help="If it matches, add a signed receipt.")
+@click.option("--image", metavar="SCENARIO", help="With --sign: your own copy of the image.")
 def replay(
     terminal: Terminal,
     recording: Path,
@@ -38,6 +39,7 @@ def replay(
     parallel: bool,
     transport: str | None,
     sign: Path | None,
+    image: str | None,
 ) -> Answer:
     """Run it a second time, and compare the fingerprints."""
     from ringprint.cli.answers import replayed_json
@@ -50,6 +52,7 @@ def replay(
         transport=transport,
         force=force,
         sign=sign,
+        image=image,
         progress=terminal.progress,
     )
     if not terminal.as_json:

@@ -43,14 +43,19 @@ def recording_view(recording: Recording) -> Parts:
     ]
     start = datetime.fromtimestamp(context.epoch_ns // 10**9, UTC)
     aim = manifest.aim
+    image = context.image
+    clock = f"{start:%Y-%m-%d %H:%M:%S} UTC, {context.entropy} entropy, seed {context.seed}"
     rows = {
+        "image": image and f"{', '.join(image.parts)}; on {image.machine}",
+        "append": image and image.append,
+        "until": image and image.until,
         "sources": shell_line(manifest.sources),
         "cflags": shell_line(context.cflags),
         "arguments": shell_line(context.args),
         "inputs": shell_line(inputs),
         "machine": f"{format_size(context.memory)} of memory, rings of {format_size(context.ring)}",
-        "clock": f"{start:%Y-%m-%d %H:%M:%S} UTC, {context.entropy} entropy, seed {context.seed}",
-        "made with": f"QEMU {context.qemu}, {context.toolchain}",
+        "clock": None if image else clock,
+        "made with": ", ".join(filter(None, (f"QEMU {context.qemu}", context.toolchain))),
         "size": count(size, "byte"),
         "replay of": manifest.replay_of,
         "perturbed": aim and f"{aim.kind} at event {aim.cpu}:{aim.event}",
@@ -69,7 +74,8 @@ def heading(context: Context) -> Text:
     if context.plan is not None:
         scheduler += ", schedule from explore"
     hashed = f"{context.hash}{' in guest and harness' if context.guest_hash else ''}"
-    settings = count(context.cpus, "CPU"), f"{context.order} order", scheduler, context.transport
+    how = ("its own kernel",) if context.image else (f"{context.order} order", scheduler)
+    settings = count(context.cpus, "CPU"), *how, context.transport
     return Text.assemble(text(context.name, "bold"), (f"  {', '.join(settings)}, {hashed}", QUIET))
 
 
