@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#define RP_LAYOUT_VERSION 1 // the value of the ELF symbol rp_layout_version
+#define RP_LAYOUT_VERSION 1 // the uint32_t at the ELF symbol rp_layout_version
 #define RP_MAX_CPUS 16
 #define RP_BLOCK_ENTRIES 1024 // entries under one leaf of a stream's Merkle tree
 #define RP_NONE 0xffffffffu   // no thread, or no CPU

@@ -2,6 +2,8 @@
 #include "internal.h"
 
 __attribute__((used, retain)) const uint32_t rp_layout_version = RP_LAYOUT_VERSION;
+// Kept whole, since the harness knows a stripped kernel by it.
+__attribute__((used, retain)) static const char config_name[] = "opt/ringprint/config";
 
 struct rp_config rp_config __attribute__((aligned(64))); // apart from what is written
 struct rp_cpu rp_cpus[RP_MAX_CPUS];
@@ -15,11 +17,12 @@ static struct rp_stripe parking; // never taken: only its waiters are used
 
 void rp_configure(void)
 {
-    uint16_t key = rp_file_find("opt/ringprint/config");
+    uint16_t key = rp_file_find(config_name);
     if (key)
         rp_file_read(key, 0, &rp_config, sizeof rp_config);
     if (rp_config.version != RP_LAYOUT_VERSION)
         rp_fail(RP_MESSAGE_PANIC, "no configuration of layout version #", RP_LAYOUT_VERSION);
+    rp_send(RP_MESSAGE_ALIVE, 0, 0, NULL, 0);
 }
 
 void rp_prepare(void *rings, unsigned running)
