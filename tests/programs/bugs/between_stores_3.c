@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <pthread.h>
 
-enum {
-    WRITERS = 3
-};
+#ifndef WRITERS
+#define WRITERS 3
+#endif
 
 static int has_name, has_address;
 #ifdef FIXED
