@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from ringprint.operations.run import ScenarioResult, run
     from ringprint.operations.table import events
     from ringprint.races import Races, find_races
+    from ringprint.report import Report, write_report
     from ringprint.scenario import Scenario, load_scenario
     from ringprint.search import Exploration, explore
+    from ringprint.soak import Soak, soak_scenarios
 
 # No name here may also be that of a module of this package, which would replace it on import.
 _HOMES = {
@@ -30,8 +32,10 @@ _HOMES = {
     "Exploration": "search",
     "Races": "races",
     "Replayed": "operations.replay",
+    "Report": "report",
     "Scenario": "scenario",
     "ScenarioResult": "operations.run",
+    "Soak": "soak",
     "build_images": "operations.images",
     "debug_replay": "debug",
     "diff": "operations.reading",
@@ -44,7 +48,9 @@ _HOMES = {
     "record": "operations.record",
     "replay": "operations.replay",
     "run": "operations.run",
+    "soak_scenarios": "soak",
     "verify": "operations.reading",
+    "write_report": "report",
 }
 
 __all__ = [
@@ -56,9 +62,11 @@ __all__ = [
     "NoAnswer",
     "Races",
     "Replayed",
+    "Report",
     "RingprintError",
     "Scenario",
     "ScenarioResult",
+    "Soak",
     "build_images",
     "debug_replay",
     "diff",
@@ -71,7 +79,9 @@ __all__ = [
     "record",
     "replay",
     "run",
+    "soak_scenarios",
     "verify",
+    "write_report",
 ]
 
 if not TYPE_CHECKING:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 import overhead
+import reports
 import scale
 import search
 from measuring import Table
@@ -22,6 +23,7 @@ GROUPS = {
     "start": (scale.start_up, None),
     "checking": (scale.checking, None),
     "long": (scale.long_runs, 1),
+    "reports": (reports.long_run, 1),
     "rate": (search.rate, None),
     "bugs": (search.bugs, 1),
 }
