@@ -7,8 +7,9 @@ from typing import Any
 from blake3 import blake3
 
 from ringprint.compare import Comparison
+from ringprint.fingerprint import Fingerprint
 from ringprint.layout import DENSE, KINDS, Lane, Syscall
-from ringprint.operations.excerpt import outcome_lines
+from ringprint.operations.excerpt import outcome_lines, source_line
 from ringprint.recording import Event, Recording, SyscallEntry
 from ringprint.recording.events import entry_fields
 from ringprint.recording.summary import OUTPUT_BYTES
@@ -42,11 +43,7 @@ def _comparison(comparison: Comparison) -> Json:
     return {
         "verdict": comparison.verdict,
         "differs": comparison.differs,
-        "trees": [
-            {"fingerprint": tree.root, "state": tree.state, "machine": tree.machine}
-            | tree.components
-            for tree in (comparison.recorded, comparison.replayed)
-        ],
+        "trees": [_tree(comparison.recorded), _tree(comparison.replayed)],
         "changes": [
             (change.key, short(change.recorded), short(change.replayed))
             for change in comparison.context_changes
@@ -61,9 +58,14 @@ def _comparison(comparison: Comparison) -> Json:
     }
 
 
+def _tree(tree: Fingerprint) -> Json:
+    inner = {"fingerprint": tree.root, "state": tree.state, "machine": tree.machine}
+    return inner | tree.components
+
+
 def _run(side: Side, end: int) -> Json:
     recording = side.recording
-    context, summary, tree = recording.context, recording.summary, recording.tree
+    context, summary = recording.context, recording.summary
     aim = recording.manifest.aim
     return {
         "label": side.label,
@@ -73,16 +75,11 @@ def _run(side: Side, end: int) -> Json:
         "hash": context.hash,
         "settings": _settings(recording),
         "planted": aim and f"{aim.kind} at event {aim.cpu}:{aim.event}",
-        "tree": {"fingerprint": tree.root, "state": tree.state, "machine": tree.machine}
-        | tree.components,
+        "tree": _tree(recording.tree),
         "total": summary.events,
         "lockEvents": summary.lock_events,
         "handoffs": summary.handoffs,
-        "outcome": {
-            "kind": summary.outcome.kind,
-            "status": summary.outcome.status,
-            "lines": [short(line) for line in outcome_lines(summary.outcome)],
-        },
+        "outcome": _outcome(recording),
         "output": _output(summary.output),
         "stderr": _output(summary.stderr),
         "density": overview.density(recording, end),
@@ -93,7 +90,20 @@ def _run(side: Side, end: int) -> Json:
 def _settings(recording: Recording) -> list[str]:
     context = recording.context
     scheduler = f"seed {context.seed}" if context.scheduler == "seeded" else "parallel"
-    return [f"{context.order} order", scheduler, context.hash, f"QEMU {short(context.qemu)}"]
+    how = [f"{context.route} image"] if context.image else [f"{context.order} order", scheduler]
+    return [*how, context.hash, f"QEMU {short(context.qemu)}"]
+
+
+def _outcome(recording: Recording) -> Json:
+    outcome = recording.summary.outcome
+    source = source_line(recording, outcome.file, outcome.line)
+    return {
+        "kind": outcome.kind,
+        "status": outcome.status,
+        "lines": [short(line) for line in outcome_lines(outcome)],
+        "place": short(f"{outcome.file}:{outcome.line}"),
+        "source": short(source) if source else None,
+    }
 
 
 def _output(text: str) -> Json:

@@ -1,6 +1,5 @@
 """Checks what is asked for, draws it in one of the formats, and writes the file."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from ringprint.compare import Comparison, compare
 from ringprint.errors import BadInput
 from ringprint.evidence.output import write_file
 from ringprint.operations.common import PathLike, Progress, make_folder, silent
+from ringprint.operations.destination import check_file_destination
 from ringprint.operations.reading import load_recording
 from ringprint.recording import Event, Recording
 from ringprint.report import dot, page, perfetto
@@ -65,7 +65,7 @@ def write_report(
     names = list(events)
     if len(names) > MAX_CHOSEN:
         raise BadInput(f"A report keeps detail around at most {MAX_CHOSEN} events. Name fewer.")
-    check_report_destination(path, overwrite=force)
+    check_file_destination(path, overwrite=force)
     given = [first] if second is None else [first, second]
     recordings = [load_recording(each, progress=progress) for each in given]
     for recording in recordings:
@@ -86,18 +86,9 @@ def write_report(
     data = render(picture := draw(subject, budget))
     while format == "html" and len(data) > MAX_PAGE_BYTES and (budget := budget // 2):
         data = render(picture := draw(subject, budget))
-    check_report_destination(path, overwrite=force)
+    check_file_destination(path, overwrite=force)
     write_file(path, data, overwrite=True)  # which renames a whole file into place
     return Report(path, format, len(data), subject.events, picture.detailed, comparison)
-
-
-def check_report_destination(path: Path, *, overwrite: bool) -> None:
-    if not os.path.lexists(path):
-        return
-    if path.is_symlink() or not path.is_file():
-        raise BadInput(f"{path} exists and is not a plain file. Choose another name.")
-    if not overwrite:
-        raise BadInput(f"{path} already exists. Choose another name, or replace it with --force.")
 
 
 def _find(recordings: Sequence[Recording], name: str) -> Event:

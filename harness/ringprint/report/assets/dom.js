@@ -36,7 +36,8 @@ const button = (label, onclick, attributes = {}) =>
 function fitted(text, width, fontSize) {
   const room = Math.floor(width / (fontSize * 0.602));
   if (text.length <= room) return text;
-  return room < 3 ? "" : `${text.slice(0, room - 1)}…`;
+  const tail = Math.ceil(room / 2); // names of locks tend to differ at the end
+  return room < 5 ? "" : `${text.slice(0, room - tail - 1)}…${text.slice(-tail)}`;
 }
 
 /** The index of the first item for which `reached` holds, as it does for all after it. */

@@ -56,14 +56,14 @@ function fieldsView(event) {
   const names = [...new Set(fields.flatMap((each) => [...each.keys()]))];
   const rows = names.map((name) => [name, fields.map((each) => each.get(name))]);
   const isMinor = ([name, values]) =>
-    /^(registers\.|event\.id)/.test(name) && values.every((value) => value === values[0]);
+    /^(registers\.|event\.(id|kind))/.test(name) && values.every((value) => value === values[0]);
   const sides = pair.map((each) => each.side);
   const missing = differs(event) ? "has no such event" : "has this event in a part that is summarised";
   return [
     html("h3", {}, "Fields"),
     side.other && !twin && html("p", { class: "quiet" }, `The ${side.other.label} run ${missing}.`),
     pairTable(sides, rows.filter((row) => !isMinor(row))),
-    html("details", {}, html("summary", {}, "Registers"), pairTable(sides, rows.filter(isMinor))),
+    html("details", {}, html("summary", {}, "Registers and more"), pairTable(sides, rows.filter(isMinor))),
   ];
 }
 

@@ -1,7 +1,14 @@
 // Draws the part of the lanes that is in view. `view` is the Timeline, which knows the geometry.
 
 const THREAD_COLOURS = 8;
-const LABELS_FROM = 36; // pixels a column
+const SHORT_NAMES = {
+  read_lock: "rdlock",
+  broadcast: "bcast",
+  sem_wait: "down",
+  sem_post: "up",
+  sem_value: "value",
+  thread_exit: "exit",
+};
 const MARKS = {
   take: "M-5.5 -4.5H5.5L0 5.5Z",
   give: "M-5.5 4.5H5.5L0 -5.5Z",
@@ -34,8 +41,9 @@ function drawRuler(view) {
     const time = view.report.axis.times[column];
     if (time % every || view.report.axis.columns.get(time) !== column) continue;
     const x = view.x(time);
+    const margin = 3.5 * number(time).length;
     ticks.push(
-      svg("text", { x, y: 12 }, number(time)),
+      x > margin && x < view.width - margin && svg("text", { x, y: 12 }, number(time)),
       svg("path", { d: `M${x} ${RULER}V${view.height}` }),
     );
   }
@@ -88,7 +96,7 @@ function drawStint(view, side, { cpu, thread, start, stop }) {
   const y = view.y(side, cpu);
   // The label sits between two columns, where no event can cover it.
   const labelX = Math.max(view.x(start), view.columnX(Math.ceil(view.columnAt(0) - 0.25))) + view.step / 2;
-  const hasRoom = view.step >= 26 && labelX + 8 < x + width;
+  const hasRoom = view.step >= (thread < 10 ? 26 : 40) && labelX + 8 < x + width;
   return svg(
     "g",
     { class: ["stint", threadClass(thread)] },
@@ -152,7 +160,7 @@ function drawEvent(view, event) {
     isFirst && svg("circle", { class: "halo", r: 12 }),
     event === view.chosen && svg("circle", { class: "ring", r: isFirst ? 12 : 10 }),
     svg("path", { class: "mark", d: MARKS[mark], transform: `scale(${scale} ${mark === "context" ? 1 : scale})` }),
-    hasLabel && svg("text", { y: -14 }, fitted(event.name.replace("thread_", ""), view.step - 1, 9)),
+    hasLabel && svg("text", { y: -14 }, fitted(SHORT_NAMES[event.name] ?? event.name, view.step - 1, 9)),
   );
 }
 

@@ -43,7 +43,7 @@ function startTimeline(report, choose) {
   addEventListener("keydown", (press) => {
     const key = press.key.toLowerCase();
     // Outside the timeline and the inspector, keys that scroll are left to do so.
-    const isMine = key.length === 1 || byId("events").contains(press.target);
+    const isMine = key.length === 1 || press.target.closest("#timeline, #inspector");
     if (!isMine || press.ctrlKey || press.metaKey || press.altKey) return;
     if (key in move) choose(move[key](timeline.chosen) ?? timeline.chosen, { show: true });
     else if ("+=-".includes(key)) timeline.zoom(key === "-" ? -1 : 1);
@@ -72,4 +72,4 @@ showVerdict(report, choose);
 showTree(report);
 showRuns(report);
 if (report.axis.times.length) timeline = startTimeline(report, choose);
-else byId("events").remove();
+else document.body.classList.add("eventless");

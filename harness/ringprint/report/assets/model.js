@@ -81,8 +81,12 @@ function nearest(events, time) {
 }
 
 function fieldsOf(event) {
-  const fields = new Map(event.side.shapes[event.shape].map((name, at) => [name, event.values[at]]));
-  return fields.set("event.lamport", `${event.time}`).set("event.vector", event.vector.join(" "));
+  return new Map([
+    ["event.kind", event.kind],
+    ...event.side.shapes[event.shape].map((name, at) => [name, event.values[at]]),
+    ["event.lamport", `${event.time}`],
+    ["event.vector", event.vector.join(" ")],
+  ]);
 }
 
 /** Whether the other run has this event with other fields, or ended without it. */

@@ -30,7 +30,7 @@ class Overview {
           y: 4 + row * this.rowHeight,
           width: this.x(binWidth),
           height: this.rowHeight - (this.rowHeight > 2 ? 1 : 0),
-          opacity: (0.12 + (0.6 * events) / most).toFixed(2),
+          opacity: (0.15 + (0.7 * events) / most).toFixed(2),
         }),
       ),
     );

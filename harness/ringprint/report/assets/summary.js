@@ -35,13 +35,14 @@ function showVerdict(report, choose) {
 }
 
 function runVerdict(side) {
-  const { kind, status, lines } = side.outcome;
+  const { kind, status, lines, place, source } = side.outcome;
   const headline = kind === "exit" ? `Exited with status ${status}` : ENDINGS[kind];
   return [
     endedWell(side) ? "plain" : "bad",
     headline ?? capitalised(kind),
-    html("p", {}, "One recording, compared with nothing. It says how this run went, not whether it replays."),
+    html("p", {}, "This is one recording. It shows how the run went, and not whether it replays."),
     outcomeLines(lines),
+    source && facts([[place, source]], "place"),
     facts([["fingerprint", side.tree.fingerprint]]),
   ];
 }
@@ -61,7 +62,8 @@ function comparisonVerdict({ comparison, sides, divergence }, choose) {
       context,
     ];
   }
-  const where = differs.length ? `in ${differs.join(", ")}` : "by stalling";
+  const named = differs.length > 3 ? count(differs.length, "component") : differs.join(", ");
+  const where = differs.length ? `in ${named}` : "by stalling";
   const planted = sides.filter((side) => side.planted);
   return [
     "bad",

@@ -4,6 +4,7 @@ const RULER = 18;
 const SIDE_HEADING = 22;
 const HOLD_ROW = 12;
 const MOST_HOLD_ROWS = 3;
+const ROOMY_LANES = 12; // with more, events are labelled only after zooming in
 const MARGIN = 24;
 const STEPS = [6, 10, 16, 26, 40, 56, 80]; // pixels a column
 
@@ -15,7 +16,8 @@ class Timeline {
     const holds = report.sides.flatMap((side) => side.holds);
     const levels = holds.reduce((most, hold) => Math.max(most, hold.level + 1), 0);
     this.levels = Math.min(levels, MOST_HOLD_ROWS);
-    this.step = lanes > 12 ? 26 : 40;
+    this.step = 40;
+    this.isCrowded = lanes > ROOMY_LANES;
     this.scroller.addEventListener("scroll", () => this.scroller.scrollLeft !== this.left && this.draw());
     byId("zoom-in").addEventListener("click", () => this.zoom(1));
     byId("zoom-out").addEventListener("click", () => this.zoom(-1));
@@ -30,7 +32,7 @@ class Timeline {
   }
 
   get hasLabels() {
-    return this.step >= LABELS_FROM;
+    return this.step >= (this.isCrowded ? 56 : 40);
   }
 
   columnX(column) {
