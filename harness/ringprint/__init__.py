@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ringprint.errors import BadEvidence, BadInput, NoAnswer, RingprintError
 
 if TYPE_CHECKING:
+    from ringprint.build.image import recorder_folder
     from ringprint.debug import Debugged, debug_replay
     from ringprint.operations.doctor import doctor
     from ringprint.operations.execution import Execution
@@ -46,6 +47,7 @@ _HOMES = {
     "load_recording": "operations.reading",
     "load_scenario": "scenario",
     "record": "operations.record",
+    "recorder_folder": "build.image",
     "replay": "operations.replay",
     "run": "operations.run",
     "soak_scenarios": "soak",
@@ -77,6 +79,7 @@ __all__ = [
     "load_recording",
     "load_scenario",
     "record",
+    "recorder_folder",
     "replay",
     "run",
     "soak_scenarios",

@@ -10,6 +10,7 @@ import overhead
 import reports
 import scale
 import search
+import tasks
 from measuring import Table
 from rich.console import Console
 from rich.table import Table as RichTable
@@ -25,6 +26,7 @@ GROUPS = {
     "long": (scale.long_runs, 1),
     "reports": (reports.long_run, 1),
     "rate": (search.rate, None),
+    "tasks": (tasks.costs, None),
     "bugs": (search.bugs, 1),
 }
 

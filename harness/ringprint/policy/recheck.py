@@ -10,6 +10,7 @@ from ringprint.errors import NoAnswer
 from ringprint.evidence import authenticate
 from ringprint.evidence.keys import PublicKey
 from ringprint.layout import GUARD_SHIFT, Ruling
+from ringprint.operations.common import refuse_image
 from ringprint.policy.evaluate import Decision, Evaluator
 from ringprint.policy.requests import Call, outward_calls
 from ringprint.policy.resolve import MissingFile, load_policy
@@ -52,6 +53,7 @@ class Recheck:
 def recheck(path: Path, against: Path, keys: Sequence[PublicKey] = ()) -> Recheck:
     """Raises BadEvidence unless each of `keys` has signed, and NoAnswer if it cannot decide."""
     recording = open_recording(path)
+    refuse_image("recheck", recording.context.image)
     if keys:
         authenticate(recording, keys)
     try:
