@@ -15,10 +15,12 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import ringprint
 from program_generator import generate
-from support import ROOT, answer, record, replay, round_trip
+from ringprint.scenario import bundled_names, load_scenario
+from support import answer, record, replay, round_trip
 
-LIBRARY = sorted(path.stem for path in (ROOT / "scenarios").glob("*.toml"))
+LIBRARY = [name for name in bundled_names() if load_scenario(name).program]
 TRANSPORTS = ("shared", "qmp", "serial")
 MODES = ([], ["--parallel"])
 
@@ -60,6 +62,21 @@ def generated(seed, folder):
         replay(recorded, "--parallel")
 
 
+def embedded(number, folder):
+    # Most rounds are the scenario as it is. The slower transports get less to carry.
+    options = {
+        7: {"ring": "16K"},
+        8: {"ring": "16K", "transport": "qmp", "append": "transfers=20"},
+        9: {"ring": "16K", "transport": "serial", "append": "transfers=20"},
+    }.get(number % 10, {})
+    recorded = ringprint.record("relay", folder / "rec", **options)
+    assert (recorded.context.cpus, recorded.outcome.status) == (4, 0)
+    assert recorded.handoffs > 0
+    for mode in MODES:
+        assert replay(recorded.path, *mode)["stderr"] == recorded.stderr
+    return recorded.stderr
+
+
 # How many rounds, and what share of them has every host core kept busy.
 LOOPS = {
     "experiment": (experiment, 200, 1 / 4),
@@ -67,6 +84,7 @@ LOOPS = {
     "amplifier": (amplifier, 20, 0),
     "library": (library, 1000, 1 / 3),
     "generated": (generated, 2000, 0),
+    "embedded": (embedded, 200, 1 / 4),
 }
 
 

@@ -12,7 +12,6 @@ enum apic_register {
     APIC_SEND = 0x300,
     APIC_SEND_TO = 0x310,
     APIC_TIMER = 0x320,
-    APIC_LEGACY_LINE = 0x350,
     APIC_TIMER_PERIOD = 0x380,
     APIC_TIMER_DIVISOR = 0x3e0,
 };
@@ -77,6 +76,12 @@ static void fill_gates(void)
     }
 }
 
+// The BIOS leaves its timer running. Masking that at the APIC would not withdraw a pending tick.
+static void mask_legacy_interrupts(void)
+{
+    __asm__ volatile("outb %0, $0x21" : : "a"((uint8_t)0xff));
+}
+
 static void take_interrupts(void)
 {
     const struct __attribute__((packed)) {
@@ -85,7 +90,6 @@ static void take_interrupts(void)
     } table = {sizeof gates - 1, gates};
     __asm__ volatile("lidt %0" : : "m"(table) : "memory");
     set_apic(APIC_ENABLE, 1 << 8 | VECTOR);
-    set_apic(APIC_LEGACY_LINE, 1 << 16);    // masked: the BIOS leaves its timer running
     set_apic(APIC_TIMER_DIVISOR, 0xb);      // by 1, which in QEMU counts nanoseconds
     set_apic(APIC_TIMER, 1 << 17 | VECTOR); // periodic
     set_apic(APIC_TIMER_PERIOD, TICK_NS);
@@ -124,6 +128,7 @@ _Noreturn void start_cpu(unsigned index)
         fill_gates();
     take_interrupts();
     if (index == 0) {
+        mask_legacy_interrupts();
         hpet->enabled = 1;
         rp_configure();
         set_up();

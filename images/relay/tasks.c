@@ -23,9 +23,10 @@ struct task {
 
 struct cpu {
     struct rp_cpu *log;
-    void *sp;           // of run_tasks
-    uint64_t slice_end; // host time, so it reaches the run only through rp_signal
-    bool is_asleep;     // only says whom to wake
+    void *sp;              // of run_tasks
+    enum rp_reason reason; // why its last task left
+    uint64_t slice_end;    // host time, so it reaches the run only through rp_signal
+    bool is_asleep;        // only says whom to wake
 };
 
 static struct task tasks[MAX_TASKS];
@@ -73,15 +74,36 @@ static void step_aside(struct task *self, enum rp_reason reason)
         push(&scheduler.ready, self);
     rp_log_switch(self->cpu->log, &scheduler.clock, &self->actor, self->actor.thread, RP_NONE,
                   reason);
+    self->cpu->reason = reason;
     switch_stacks(&self->sp, self->cpu->sp);
     leave_scheduler(self);
 }
 
-static void wake_a_cpu(void)
+static void wake_a_cpu(const struct cpu *waker)
 {
-    for (unsigned index = 0; index < rp_config.cpus; index++)
-        if (__atomic_exchange_n(&cpus[index].is_asleep, false, __ATOMIC_RELAXED))
-            return rp_port_wake(index);
+    for (unsigned step = 1; step < rp_config.cpus; step++) {
+        unsigned index = (waker->log->index + step) % rp_config.cpus;
+        if (__atomic_exchange_n(&cpus[index].is_asleep, false, __ATOMIC_RELAXED)) {
+            rp_port_wake(index);
+            return;
+        }
+    }
+}
+
+// Lets go of the scheduler for a while. Each look at the queue is a step, so a replay needs no
+// sleep: the schedule says when to look again.
+static void rest(struct cpu *cpu)
+{
+    bool has_work = scheduler.ready.first;
+    rp_release(cpu->log, &scheduler.stripe);
+    if (!rp_replaying()) {
+        if (has_work)
+            wake_a_cpu(cpu);
+        __atomic_store_n(&cpu->is_asleep, true, __ATOMIC_RELAXED);
+        rp_port_sleep();
+        __atomic_store_n(&cpu->is_asleep, false, __ATOMIC_RELAXED);
+    }
+    rp_acquire(cpu->log, &scheduler.stripe);
 }
 
 void run_tasks(struct rp_cpu *log)
@@ -97,13 +119,10 @@ void run_tasks(struct rp_cpu *log)
             rp_log_switch(log, &scheduler.clock, &task->actor, RP_NONE, task->actor.thread,
                           RP_REASON_DISPATCH);
             switch_stacks(&cpu->sp, task->sp);
-            continue;
         }
-        __atomic_store_n(&cpu->is_asleep, true, __ATOMIC_RELAXED);
-        rp_release(log, &scheduler.stripe);
-        if (!rp_replaying()) // in a replay, the schedule says when to look again
-            rp_port_sleep();
-        rp_acquire(log, &scheduler.stripe);
+        // Resting after a yield passes the work round, even on a host with fewer cores than vCPUs.
+        if (!task || cpu->reason == RP_REASON_YIELD)
+            rest(cpu);
     }
     rp_release(log, &scheduler.stripe);
     rp_park(log);
@@ -189,7 +208,7 @@ void unlock(struct task *self, struct mutex *mutex)
     enter_scheduler(self);
     push(&scheduler.ready, waiter);
     leave_scheduler(self);
-    wake_a_cpu();
+    wake_a_cpu(self->cpu);
 }
 
 // Returns with the scheduler's stripe, whose clock puts all calls in one order.

@@ -11,11 +11,13 @@ static uint64_t task_count, transfers_each;
 
 const struct span final_state = {balances, sizeof balances};
 
-static void transfer(struct task *self, unsigned from, unsigned to)
+static void transfer(struct task *self, unsigned from, unsigned to, bool dawdles)
 {
     lock(self, &locks[from < to ? from : to]);
     lock(self, &locks[from < to ? to : from]);
     uint64_t amount = observed(self, balances[from]) / 3;
+    if (dawdles) // so that others queue for these locks, even when the host runs one CPU at a time
+        yield(self);
     balances[from] -= amount;
     balances[to] += amount;
     unlock(self, &locks[to]);
@@ -28,9 +30,7 @@ static void teller(struct task *self)
     for (uint64_t done = 0; done < transfers_each; done++) {
         random = random * 6364136223846793005 + 1;
         unsigned from = (random >> 32) % ACCOUNTS, step = 1 + (random >> 48) % (ACCOUNTS - 1);
-        transfer(self, from, (from + step) % ACCOUNTS);
-        if (done % 16 == 0)
-            yield(self);
+        transfer(self, from, (from + step) % ACCOUNTS, done % 16 == 0);
     }
 }
 

@@ -19,6 +19,11 @@ _FLAGS = ("-std=gnu17", "-O2", "-g", "-ffreestanding", "-mgeneral-regs-only", "-
 _LINK_FLAGS = ("--error-limit=0", "-znorelro", "-zmax-page-size=4096")
 
 
+def recorder_folder() -> Path:
+    """The recorder's sources and headers, for a kernel with a build system of its own."""
+    return RECORDER
+
+
 def build_image(
     folder: Path, sources: Sequence[str], flags: Sequence[str], linker_script: str
 ) -> BuiltProgram:
