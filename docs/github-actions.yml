@@ -27,7 +27,7 @@ jobs:
       - name: Record and replay
         run: ringprint run scenarios/ --junit out/results.xml -o out/recordings
 
-      - name: Keep the results and recordings of a failure
+      - name: Keep the results, recordings and reports of a failure
         if: failure()
         uses: actions/upload-artifact@v4
         with:

@@ -12,7 +12,7 @@ from ringprint.report.page_data import page_data
 from ringprint.report.picture import Picture
 
 _ASSETS = files(__package__) / "assets"
-_STYLES = ("page", "timeline")
+_STYLES = ("page", "summary", "timeline", "inspector")
 # Joined into one module, so each may use what the others declare.
 _SCRIPTS = ("dom", "model", "summary", "tree", "overview", "lanes", "timeline", "inspector", "main")
 

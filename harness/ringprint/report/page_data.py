@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from blake3 import blake3
@@ -14,12 +15,13 @@ from ringprint.recording import Event, Recording, SyscallEntry
 from ringprint.recording.events import entry_fields
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.report import overview
-from ringprint.report.picture import Picture, Side, last_time, short
+from ringprint.report.picture import Picture, Side, Subject, last_time, short
 from ringprint.text import printable, shell_line
 
 Json = dict[str, Any]
 _LINES_AROUND = 5
 _IO_BYTES = 64
+_MOST_BEYOND = 160
 
 
 def page_data(picture: Picture) -> Json:
@@ -34,7 +36,10 @@ def page_data(picture: Picture) -> Json:
         "chosen": [(event.cpu, event.id) for event in subject.chosen],
         "windows": picture.windows,
         "binWidth": overview.bin_width(end),
-        "sides": [_run(side, end) | _detail(side) for side in picture.sides],
+        "sides": [
+            _run(side, end) | _detail(side) | {"beyond": _beyond(side, subject)}
+            for side in picture.sides
+        ],
     }
 
 
@@ -123,14 +128,11 @@ def _detail(side: Side) -> Json:
             {
                 "cpu": event.cpu,
                 "id": event.id,
-                "time": event.lamport,
+                **_brief(side, event),
                 "vector": event.vector,
                 "thread": event.thread,
                 "kind": event.kind,
                 "name": event.name,
-                "text": side.describe(event),
-                "file": file and short(file),
-                "line": line,
                 "causes": side.causes[event.cpu, event.id],
                 "shape": shapes.setdefault(tuple(fields), len(shapes)),
                 "values": list(fields.values()),
@@ -148,6 +150,26 @@ def _detail(side: Side) -> Json:
             if file in sources
         ],
     }
+
+
+def _beyond(side: Side, subject: Subject) -> list[tuple[str, Json]]:
+    """A line about some summarised events: those that a shown one has as the latest of a CPU."""
+    marked = [subject.divergence, *((event.cpu, event.id) for event in subject.chosen)]
+    shown = [*(side.events[key] for key in marked if key in side.events), *side.events.values()]
+    latest = dict.fromkeys(
+        (cpu, count - 1) for event in shown for cpu, count in enumerate(event.vector) if count
+    )
+    lines = []
+    for cpu, id in sorted(islice((key for key in latest if key not in side.events), _MOST_BEYOND)):
+        for event in side.recording.events_of(cpu, id, id + 1):
+            lines.append((f"{cpu}:{id}", _brief(side, event)))
+    return lines
+
+
+def _brief(side: Side, event: Event) -> Json:
+    file, line = side.recording.symbols.place(event.pc)
+    text = side.describe(event)
+    return {"time": event.lamport, "text": text, "file": file and short(file), "line": line}
 
 
 def _with_fields(side: Side) -> Iterator[tuple[Event, dict[str, str]]]:

@@ -27,7 +27,10 @@ const html = (tag, attributes = {}, ...children) =>
   fill(configure(document.createElement(tag), attributes), children);
 
 const svg = (tag, attributes = {}, ...children) =>
-  fill(configure(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), children);
+  fill(
+    configure(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes),
+    children,
+  );
 
 const button = (label, onclick, attributes = {}) =>
   html("button", { type: "button", onclick, ...attributes }, label);

@@ -30,7 +30,9 @@ function sourceView(event) {
   const lines = event.side.sources.get(event.file);
   const heading = html("h3", {}, "Source ", html("code", { id: "place" }, placeOf(event)));
   if (lines?.[event.line] === undefined) {
-    const why = event.file ? "The recording does not hold this file." : "This event has no source line.";
+    const why = event.file
+      ? "The recording does not hold this file."
+      : "This event has no source line.";
     return [heading, html("p", { class: "quiet" }, why)];
   }
   const numbers = range(2 * SOURCE_LINES_AROUND + 1)
@@ -58,12 +60,22 @@ function fieldsView(event) {
   const isMinor = ([name, values]) =>
     /^(registers\.|event\.(id|kind))/.test(name) && values.every((value) => value === values[0]);
   const sides = pair.map((each) => each.side);
-  const missing = differs(event) ? "has no such event" : "has this event in a part that is summarised";
+  const missing = differs(event)
+    ? "has no such event"
+    : "has this event in a part that is summarised";
   return [
     html("h3", {}, "Fields"),
     side.other && !twin && html("p", { class: "quiet" }, `The ${side.other.label} run ${missing}.`),
-    pairTable(sides, rows.filter((row) => !isMinor(row))),
-    html("details", {}, html("summary", {}, "Registers and more"), pairTable(sides, rows.filter(isMinor))),
+    pairTable(
+      sides,
+      rows.filter((row) => !isMinor(row)),
+    ),
+    html(
+      "details",
+      {},
+      html("summary", {}, "Registers and more"),
+      pairTable(sides, rows.filter(isMinor)),
+    ),
   ];
 }
 
@@ -71,21 +83,42 @@ function fieldsView(event) {
 function pastView(event, choose) {
   const { side, cpu, id, vector } = event;
   const own = range(Math.min(id, EVENTS_BEFORE)).map((back) => [cpu, id - 1 - back]);
-  const others = vector.map((events, each) => [each, events - 1]).filter(([c, last]) => c !== cpu && last >= 0);
-  const timeOf = (key) => side.event(...key)?.time ?? 0;
+  const others = vector
+    .map((events, each) => [each, events - 1])
+    .filter(([c, last]) => c !== cpu && last >= 0);
+  const known = (key) => side.event(...key) ?? side.beyond.get(key.join(":"));
+  const timeOf = (key) => known(key)?.time ?? 0;
   const row = (key) => {
-    const earlier = side.event(...key);
+    const [earlier, drawn] = [known(key), side.event(...key)];
     const isCause = event.causes.some(([each]) => each === key[0]);
     const cells = [
       html("span", { class: "quiet" }, key.join(":")),
-      html("span", {}, earlier?.text ?? "summarised", isCause && html("span", { class: "tag" }, "cause")),
+      html(
+        "span",
+        {},
+        earlier?.text ?? "summarised",
+        isCause && html("span", { class: "tag" }, "cause"),
+      ),
       html("span", { class: "quiet" }, earlier && placeOf(earlier).split("/").at(-1)),
     ];
-    return html("li", {}, button(cells, () => choose(earlier), { disabled: earlier ? null : "" }));
+    return html(
+      "li",
+      {},
+      button(cells, () => choose(drawn), { disabled: drawn ? null : "" }),
+    );
   };
   const total = vector.reduce((sum, each) => sum + each, 0) - 1;
   return [
-    html("h3", {}, "Happened before ", html("span", { class: "aside" }, count(total, "event"), total > 0 && ", latest first")),
-    html("ol", { class: "before" }, [...own, ...others].sort((a, b) => timeOf(b) - timeOf(a)).map(row)),
+    html(
+      "h3",
+      {},
+      "Happened before ",
+      html("span", { class: "aside" }, count(total, "event"), total > 0 && ", latest first"),
+    ),
+    html(
+      "ol",
+      { class: "before" },
+      [...own, ...others].sort((a, b) => timeOf(b) - timeOf(a)).map(row),
+    ),
   ];
 }

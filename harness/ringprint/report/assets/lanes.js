@@ -35,7 +35,9 @@ function drawLanes(view) {
 }
 
 function drawRuler(view) {
-  const every = [1, 2, 5, 10, 20, 50].find((each) => each * view.step >= 36 + 7 * `${view.to}`.length);
+  const every = [1, 2, 5, 10, 20, 50].find(
+    (each) => each * view.step >= 36 + 7 * `${view.to}`.length,
+  );
   const ticks = [];
   for (let column = view.firstColumn; column <= view.lastColumn; column++) {
     const time = view.report.axis.times[column];
@@ -53,19 +55,22 @@ function drawRuler(view) {
 function drawGap(view, { column, steps }) {
   const [x, width] = [view.columnX(column - 0.4), (GAP_COLUMNS - 0.2) * view.step];
   if (x > view.width || x + width < 0) return null;
-  const centre = `translate(${x + width / 2} ${Math.min(view.height / 2, 200)})`;
+  const line = (text, y) => svg("text", { x: x + width / 2, y: RULER + y }, text);
   return svg(
     "g",
     { class: "gap" },
     svg("rect", { x, y: RULER, width, height: view.height - RULER - 1, rx: 6 }),
-    svg("text", { transform: `${centre} rotate(-90)`, y: 4 }, `${count(steps, "step")} summarised`),
+    svg("title", {}, `${count(steps, "step")} of time are summarised here`),
+    width > 80 && [line(`+${number(steps)}`, 15), line("summarised", 28)],
   );
 }
 
 function drawSide(view, side) {
   const overlaps = ({ start, stop }) => start <= view.to && stop >= view.from;
   const [stints, holds] = [side.stints.filter(overlaps), side.holds.filter(overlaps)];
-  const [from, to] = [view.from, view.to + 1].map((time) => bisect(side.events, (e) => e.time >= time));
+  const [from, to] = [view.from, view.to + 1].map((time) =>
+    bisect(side.events, (e) => e.time >= time),
+  );
   const events = side.events.slice(from, to);
   const idle = (cpu) => svg("path", { class: "idle", d: `M0 ${view.y(side, cpu)}H${view.width}` });
   return svg(
@@ -95,7 +100,8 @@ function drawStint(view, side, { cpu, thread, start, stop }) {
   const [x, width] = view.span(start, stop);
   const y = view.y(side, cpu);
   // The label sits between two columns, where no event can cover it.
-  const labelX = Math.max(view.x(start), view.columnX(Math.ceil(view.columnAt(0) - 0.25))) + view.step / 2;
+  const labelX =
+    Math.max(view.x(start), view.columnX(Math.ceil(view.columnAt(0) - 0.25))) + view.step / 2;
   const hasRoom = view.step >= (thread < 10 ? 26 : 40) && labelX + 8 < x + width;
   return svg(
     "g",
@@ -134,8 +140,14 @@ function drawArrows(view, effect) {
     return svg(
       "g",
       { class: ["arrow", isChosen && "chosen"] },
-      svg("path", { d: `M${x1} ${y1}C${bend} ${y1 + (y2 - y1) * 0.15} ${x2 - 2 * lean} ${y2 - down * 2 * lean} ${x2} ${y2}` }),
-      svg("path", { class: "head", d: "M1 0l-6 -2.8v5.6Z", transform: `translate(${x2} ${y2}) rotate(${angle})` }),
+      svg("path", {
+        d: `M${x1} ${y1}C${bend} ${y1 + (y2 - y1) * 0.15} ${x2 - 2 * lean} ${y2 - down * 2 * lean} ${x2} ${y2}`,
+      }),
+      svg("path", {
+        class: "head",
+        d: "M1 0l-6 -2.8v5.6Z",
+        transform: `translate(${x2} ${y2}) rotate(${angle})`,
+      }),
     );
   });
 }
@@ -144,14 +156,21 @@ function drawEvent(view, event) {
   const first = view.report.divergence;
   const isFirst = event.cpu === first?.cpu && event.id === first.id;
   const mark = markOf(event);
-  const hasLabel = view.hasLabels && mark !== "context";
+  const x = view.x(event.time);
+  const hasLabel = view.hasLabels && mark !== "context" && x > 18 && x < view.width - 18;
   const scale = clamp(view.step / 16, 0.45, 1);
   const reach = Math.min(view.step, 24);
   return svg(
     "g",
     {
-      class: ["event", mark, isFirst && "first", (isFirst || differs(event)) && "differs", event.name === "stuck" && "stuck"],
-      transform: `translate(${view.x(event.time)} ${view.y(event.side, event.cpu)})`,
+      class: [
+        "event",
+        mark,
+        isFirst && "first",
+        (isFirst || differs(event)) && "differs",
+        event.name === "stuck" && "stuck",
+      ],
+      transform: `translate(${x} ${view.y(event.side, event.cpu)})`,
       "data-event": nameOf(event),
       onclick: () => view.choose(event),
     },
@@ -159,8 +178,13 @@ function drawEvent(view, event) {
     svg("rect", { class: "target", x: -reach / 2, y: -12, width: reach, height: 24 }),
     isFirst && svg("circle", { class: "halo", r: 12 }),
     event === view.chosen && svg("circle", { class: "ring", r: isFirst ? 12 : 10 }),
-    svg("path", { class: "mark", d: MARKS[mark], transform: `scale(${scale} ${mark === "context" ? 1 : scale})` }),
-    hasLabel && svg("text", { y: -14 }, fitted(SHORT_NAMES[event.name] ?? event.name, view.step - 1, 9)),
+    svg("path", {
+      class: "mark",
+      d: MARKS[mark],
+      transform: `scale(${scale} ${mark === "context" ? 1 : scale})`,
+    }),
+    hasLabel &&
+      svg("text", { y: -14 }, fitted(SHORT_NAMES[event.name] ?? event.name, view.step - 1, 9)),
   );
 }
 
@@ -179,7 +203,15 @@ function showLegend({ divergence }) {
     item("held", svg("g", { class: "hold" }, box())),
     item("other sync", mark("sync")),
     item("syscall", mark("syscall")),
-    item("cause", svg("g", { class: "arrow chosen" }, svg("path", { d: "M-9 0H5" }), svg("path", { class: "head", d: "M9 0l-6 -3v6Z" }))),
+    item(
+      "cause",
+      svg(
+        "g",
+        { class: "arrow chosen" },
+        svg("path", { d: "M-9 0H5" }),
+        svg("path", { class: "head", d: "M9 0l-6 -3v6Z" }),
+      ),
+    ),
     item("happened before", box("past")),
     divergence && item("differs", mark("sync", "differs")),
   );

@@ -11,7 +11,8 @@ function moves({ sides, divergence }) {
   const lanes = sides.flatMap((side) => side.lanes).filter((lane) => lane.length);
   const laneOf = (event) => event.side.lanes[event.cpu];
   const along = (by) => (event) => laneOf(event)[laneOf(event).indexOf(event) + by];
-  const across = (by) => (event) => nearest(lanes[lanes.indexOf(laneOf(event)) + by] ?? [], event.time);
+  const across = (by) => (event) =>
+    nearest(lanes[lanes.indexOf(laneOf(event)) + by] ?? [], event.time);
   return {
     arrowleft: along(-1),
     arrowright: along(1),
@@ -35,7 +36,10 @@ function startTimeline(report, choose) {
     ...report.chosen.map((event) => [nameOf(event), event]),
     ["End", end],
   ];
-  fill(byId("jumps"), jumps.map(([label, event]) => event && button(label, () => choose(event))));
+  fill(
+    byId("jumps"),
+    jumps.map(([label, event]) => event && button(label, () => choose(event))),
+  );
   timeline.start(report.chosen[0] ?? report.divergence ?? (endedWell(side) ? start : end));
   showEvent(timeline.chosen, choose);
 

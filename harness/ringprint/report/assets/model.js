@@ -24,12 +24,18 @@ class Side {
   constructor(data) {
     Object.assign(this, data);
     this.sources = new Map(data.sources);
+    this.beyond = new Map(data.beyond);
     this.lanes = range(data.cpus).map(() => []);
-    for (const event of this.events) this.lanes[event.cpu].push(Object.assign(event, { side: this }));
+    for (const event of this.events)
+      this.lanes[event.cpu].push(Object.assign(event, { side: this }));
     this.events.sort((a, b) => a.time - b.time || a.cpu - b.cpu);
     this.stints = data.stints.map(([cpu, thread, start, stop]) => ({ cpu, thread, start, stop }));
     this.holds = data.holds.map(([thread, lock, start, stop, level]) => ({
-      thread, lock, start, stop, level,
+      thread,
+      lock,
+      start,
+      stop,
+      level,
     }));
   }
 

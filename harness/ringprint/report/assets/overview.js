@@ -4,7 +4,9 @@ class Overview {
   constructor(report, choose) {
     this.report = report;
     this.element = byId("overview");
-    this.rows = report.sides.flatMap((side) => side.density.map((bins, cpu) => ({ side, cpu, bins })));
+    this.rows = report.sides.flatMap((side) =>
+      side.density.map((bins, cpu) => ({ side, cpu, bins })),
+    );
     this.bins = this.rows[0].bins.length;
     this.rowHeight = clamp(Math.floor(36 / this.rows.length), 2, 8);
     this.height = this.rowHeight * this.rows.length;
@@ -23,15 +25,16 @@ class Overview {
     this.width = this.element.clientWidth;
     const most = Math.max(1, ...this.rows.map((row) => Math.max(...row.bins)));
     const cells = this.rows.map(({ bins }, row) =>
-      bins.map((events, bin) =>
-        events > 0 &&
-        svg("rect", {
-          x: this.x(bin * binWidth),
-          y: 4 + row * this.rowHeight,
-          width: this.x(binWidth),
-          height: this.rowHeight - (this.rowHeight > 2 ? 1 : 0),
-          opacity: (0.15 + (0.7 * events) / most).toFixed(2),
-        }),
+      bins.map(
+        (events, bin) =>
+          events > 0 &&
+          svg("rect", {
+            x: this.x(bin * binWidth),
+            y: 4 + row * this.rowHeight,
+            width: this.x(binWidth),
+            height: this.rowHeight - (this.rowHeight > 2 ? 1 : 0),
+            opacity: (0.15 + (0.7 * events) / most).toFixed(2),
+          }),
       ),
     );
     const detail = ([start, stop]) => {
@@ -58,19 +61,29 @@ class Overview {
     const { binWidth, windows, sides, command } = this.report;
     const time = (click.offsetX / this.width) * this.bins * binWidth;
     const bin = clamp(Math.floor(time / binWidth), 0, this.bins - 1);
-    const isShown = windows.some(([start, stop]) => start < (bin + 2) * binWidth && stop > (bin - 1) * binWidth);
+    const isShown = windows.some(
+      ([start, stop]) => start < (bin + 2) * binWidth && stop > (bin - 1) * binWidth,
+    );
     if (isShown) {
       this.explain();
       return choose(nearest(sides.find((side) => side.events.length).events, time), { show: true });
     }
     const { cpu, bins } = this.rows.reduce((a, b) => (b.bins[bin] > a.bins[bin] ? b : a));
     const id = bins.slice(0, bin).reduce((sum, each) => sum + each, 0);
-    this.explain("That part is summarised. For its events: ", html("code", {}, `${command} --event ${cpu}:${id} -o detail.html`));
+    this.explain(
+      "That part is summarised. For its events: ",
+      html("code", {}, `${command} --event ${cpu}:${id} -o detail.html`),
+    );
   }
 
   explain(...advice) {
     const { coverage, axis } = this.report;
     const rest = axis.gaps.length > 0 && " The rest are only counted, in the strip above.";
-    fill(byId("coverage"), coverage, rest, advice.length > 0 && html("span", { class: "advice" }, advice));
+    fill(
+      byId("coverage"),
+      coverage,
+      rest,
+      advice.length > 0 && html("span", { class: "advice" }, advice),
+    );
   }
 }

@@ -51,14 +51,24 @@ function comparisonVerdict({ comparison, sides, divergence }, choose) {
   const { verdict, differs, first, changes, trees } = comparison;
   const context = changes.length > 0 && [
     html("h3", {}, "The context differs"),
-    pairTable(sides, changes.map(([key, ...values]) => [key, values])),
+    pairTable(
+      sides,
+      changes.map(([key, ...values]) => [key, values]),
+    ),
   ];
   if (verdict === "match") {
     return [
       "good",
       "Match",
-      html("p", {}, "The two runs have one fingerprint. That says nothing of other schedules, or that the program is correct."),
-      facts([["fingerprint", trees[0].fingerprint], ["outcome", sides[0].outcome.lines[0]]]),
+      html(
+        "p",
+        {},
+        "The two runs have one fingerprint. That says nothing of other schedules, or that the program is correct.",
+      ),
+      facts([
+        ["fingerprint", trees[0].fingerprint],
+        ["outcome", sides[0].outcome.lines[0]],
+      ]),
       context,
     ];
   }
@@ -107,7 +117,11 @@ function facts(rows, kind) {
 }
 
 const outcomeLines = ([first, ...waits]) =>
-  html("ul", { class: "outcome" }, (waits.length ? waits : [first]).map((line) => html("li", {}, line)));
+  html(
+    "ul",
+    { class: "outcome" },
+    (waits.length ? waits : [first]).map((line) => html("li", {}, line)),
+  );
 
 /** Rows of a name and a value for each side. A value that both have is written once. */
 function pairTable(sides, rows) {
@@ -120,7 +134,12 @@ function pairTable(sides, rows) {
       html("th", { scope: "row" }, name),
       isSame(values) ? html("td", { colspan: values.length }, values[0]) : values.map(cell),
     );
-  const headings = html("tr", {}, html("td"), sides.map((side) => html("th", {}, side.label)));
+  const headings = html(
+    "tr",
+    {},
+    html("td"),
+    sides.map((side) => html("th", {}, side.label)),
+  );
   return html(
     "table",
     { class: "pairs" },
@@ -136,13 +155,19 @@ function showRuns({ sides }) {
 function runCard(side) {
   const printed = (title, { text, cut }) => [
     html("h3", {}, title, cut && ", first 64 KiB"),
-    text ? html("pre", { class: "output", tabindex: 0 }, text) : html("p", { class: "quiet" }, "None."),
+    text
+      ? html("pre", { class: "output", tabindex: 0 }, text)
+      : html("p", { class: "quiet" }, "None."),
   ];
   return html(
     "section",
     { class: "card" },
     html("h2", {}, `The ${side.label} run `, html("code", { class: "quiet" }, side.path)),
-    html("p", { class: ["ending", !endedWell(side) && "failed"] }, capitalised(side.outcome.lines.join("\n"))),
+    html(
+      "p",
+      { class: ["ending", !endedWell(side) && "failed"] },
+      capitalised(side.outcome.lines.join("\n")),
+    ),
     printed("Output", side.output),
     side.stderr.text !== "" && printed("Standard error", side.stderr),
     html("h3", {}, "Events"),

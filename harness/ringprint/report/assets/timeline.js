@@ -18,7 +18,10 @@ class Timeline {
     this.levels = Math.min(levels, MOST_HOLD_ROWS);
     this.step = 40;
     this.isCrowded = lanes > ROOMY_LANES;
-    this.scroller.addEventListener("scroll", () => this.scroller.scrollLeft !== this.left && this.draw());
+    this.scroller.addEventListener(
+      "scroll",
+      () => this.scroller.scrollLeft !== this.left && this.draw(),
+    );
     byId("zoom-in").addEventListener("click", () => this.zoom(1));
     byId("zoom-out").addEventListener("click", () => this.zoom(-1));
     showLegend(report);
@@ -73,7 +76,11 @@ class Timeline {
       side.other && svg("text", { class: "side", y: this.tops.get(side) - 2 }, side.label),
       range(side.cpus).map((cpu) => svg("text", { y: this.y(side, cpu) + 4 }, `CPU ${cpu}`)),
     ]);
-    fill(configure(byId("lane-names"), { height: this.height }), svg("text", { y: 12 }, "time"), names);
+    fill(
+      configure(byId("lane-names"), { height: this.height }),
+      svg("text", { y: 12 }, "time"),
+      names,
+    );
     this.width = this.scroller.clientWidth;
     configure(byId("lanes"), { width: this.width, height: this.height });
     byId("extent").style.width = `${2 * MARGIN + (axis.times.length - 1) * this.step}px`;

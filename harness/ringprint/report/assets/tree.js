@@ -24,7 +24,9 @@ function showTree({ comparison, sides }) {
       : NODE.width / 2 + NODE.step * leaves++;
     const y = NODE.levels[children.length ? depth : 3];
     const digests = trees.map((tree) => tree[name]);
-    const differs = name ? digests.some((each) => each !== digests[0]) : children.some((c) => c.differs);
+    const differs = name
+      ? digests.some((each) => each !== digests[0])
+      : children.some((c) => c.differs);
     const bottom = name ? y + height : y;
     for (const child of children) {
       const middle = (bottom + child.y) / 2;
