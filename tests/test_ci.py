@@ -9,6 +9,7 @@ from junitparser import Error, Failure, JUnitXml
 from support import DEADLINE_S, ROOT, answer, cli, write
 
 HOSTILE = r"<b>&]]>[red]\u001b[2J"
+KEPT = {"same", "same.case-2", "same.case-2.html", "same-2", "same-2.html"}
 PRINTING = r"""
     #include <stdio.h>
     int main(void) { printf("<i>]]>\033[2J\377\1"); }
@@ -52,7 +53,13 @@ def test_junit_has_a_test_for_each_case(suite, tmp_path, jobs):
     report = JUnitXml.fromfile(str(junit))
     assert (report.tests, report.failures, report.errors) == (5, 2, 0)
     assert f"ringprint replay {kept / 'same'} --perturb io" in junit.read_text()
-    assert {"same", "same.case-2", "same-2"} < {path.name for path in kept.iterdir()}
+    assert {path.name for path in kept.iterdir()} > KEPT
+    reports = [str(kept / "same.case-2.html"), str(kept / "same-2.html")]
+    named = [each["report"] for s in ran["scenarios"] for each in (s, *s["cases"])]
+    assert list(filter(None, named)) == reports
+    failures = [failure for tests in report for test in tests for failure in test.result]
+    for failure, path in zip(failures, reports, strict=True):
+        assert f"Report: {path}\n" in failure.text
 
 
 def test_an_error_in_one_scenario_does_not_stop_the_others(suite, tmp_path):
@@ -69,7 +76,35 @@ def test_only_failures_are_kept_and_told_in_full(suite, scratch):
     assert "1 of 3 scenarios passed" in finished.stdout
     assert finished.stdout.count("First divergence") == 1
     assert "-other" in finished.stdout
-    assert {path.name for path in scratch.glob("*/*")} == {"same", "same.case-2", "same-2"}
+    assert {path.name for path in scratch.glob("*/*")} == KEPT
+    for report in scratch.glob("*/*.html"):
+        assert f"Report: {report}\n" in finished.stdout
+
+
+def test_a_report_is_replaced_only_when_asked_and_never_left_stale(suite, tmp_path):
+    earlier = write(tmp_path / "printing.case-1.html", "earlier")
+    refused = answer("run", suite / "printing.c", "-o", tmp_path, status=2)
+    assert "--force" in refused["error"]["message"]
+    assert earlier.read_text() == "earlier"
+    answer("run", suite / "printing.c", "-o", tmp_path, "--force")
+    assert [path.name for path in tmp_path.iterdir()] == ["printing"]
+
+
+def test_names_stay_text_in_a_failure(tmp_path):
+    folder = tmp_path / "<i>&[red]\x1b[2J\udcff"
+    write(folder / "printing.c", PRINTING)
+    case = f'[[case]]\nname = "{HOSTILE}"\nperturb = "io"\nverdict = "match"'
+    text = f'name = "{HOSTILE}"\n[program]\nsources = ["printing.c"]\n{case}'
+    junit = tmp_path / "junit.xml"
+    finished = cli("run", write(folder / "a.toml", text), "-o", folder / "kept", "--junit", junit)
+    assert finished.status == 1
+    ((test,),) = JUnitXml.fromfile(str(junit))
+    assert test.name == r"<b>&]]>[red]\x1b[2J"
+    assert test.name in finished.stdout
+    for shown in (finished.stdout, test.result[0].text):
+        assert rf"Report: {tmp_path}/<i>&[red]\x1b[2J\xff/kept/" in shown
+        assert "\x1b" not in shown
+    assert r"<i>]]>\x1b[2J" in junit.read_text().replace("&lt;", "<").replace("&gt;", ">")
 
 
 def run_pytest(folder, *options):
@@ -77,13 +112,16 @@ def run_pytest(folder, *options):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=DEADLINE_S)
 
 
-def test_pytest_collects_scenarios_only_when_asked(suite):
+def test_pytest_collects_scenarios_only_when_asked(suite, scratch):
     assert run_pytest(suite).returncode == pytest.ExitCode.NO_TESTS_COLLECTED
     assert "7 tests" in run_pytest(suite, "-o", "ringprint=true", "--collect-only").stdout
     finished = run_pytest(suite, "--ringprint")
     assert "2 failed, 5 passed" in finished.stdout
     for words in ("b.toml::io FAILED", "c.toml::expectations FAILED", "First divergence at CPU"):
         assert words in finished.stdout
+    reports = list(scratch.glob("*/*.html"))
+    assert len(reports) == 2
+    assert all(f"Report: {report}" in finished.stdout for report in reports)
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ringprint.errors import RingprintError
 from ringprint.operations.common import PathLike, Progress, make_folder, silent
+from ringprint.operations.destination import check_file_destination
 from ringprint.operations.excerpt import outcome_lines
 from ringprint.operations.execution import Execution
 from ringprint.operations.expectations import Check, check_case, check_recording, stdout_to_check
@@ -32,6 +33,7 @@ class CaseResult:
     replayed: Replayed
     check: Check
     seconds: float
+    report: Path | None = None  # of a failure: the recording beside this replay
 
     @property
     def failure(self) -> list[str]:
@@ -45,7 +47,7 @@ class CaseResult:
                 f"First divergence at CPU {first.cpu}, event {first.id}{where}: "
                 f"{first.field} was {first.recorded}, and is {first.replayed} in the replay."
             )
-        return [*lines, *filter(None, [self.replayed.advice])]
+        return [*lines, *filter(None, [self.replayed.advice]), *_report_line(self.report)]
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class ScenarioResult:
     cases: tuple[CaseResult, ...] = ()
     seconds: float = 0  # to build and record
     error: RingprintError | None = None  # what cut it short
+    report: Path | None = None  # of a recording that falls short of [expect]
 
     @property
     def all_checks(self) -> tuple[Check, ...]:
@@ -68,12 +71,15 @@ class ScenarioResult:
     @property
     def unmet_expectations(self) -> list[str]:
         """Where the recording falls short of [expect], in plain lines."""
-        lines = [
-            f"{check.name}: expected {check.expected[:200]!r}, got {check.actual[:200]!r}"
-            for check in self.checks
-            if not check.passed
-        ]
-        return [*lines, *outcome_lines(self.recorded.outcome)] if lines and self.recorded else []
+        lines = [_shortfall(check) for check in self.checks if not check.passed]
+        if not (lines and self.recorded):
+            return []
+        return [*lines, *outcome_lines(self.recorded.outcome), *_report_line(self.report)]
+
+    @property
+    def reports(self) -> list[Path]:
+        """A web page for each failure."""
+        return [each for each in (self.report, *(case.report for case in self.cases)) if each]
 
     @property
     def reproduction(self) -> list[str]:
@@ -87,6 +93,14 @@ class ScenarioResult:
             cases.insert(0, Case())
         commands = (["ringprint", "replay", path, *case.replay_options] for case in cases)
         return list(dict.fromkeys(map(shell_line, commands)))
+
+
+def _report_line(report: Path | None) -> list[str]:
+    return [f"Report: {report}"] if report else []
+
+
+def _shortfall(check: Check) -> str:
+    return f"{check.name}: expected {check.expected[:200]!r}, got {check.actual[:200]!r}"
 
 
 def run(
@@ -116,14 +130,16 @@ def run_all(
     """Yields each scenario's result, in order. An error in one does not stop the others.
 
     Without `output`, recordings go to a temporary folder, where only those of scenarios that did
-    not pass stay, or all with `keep`.
+    not pass stay, or all with `keep`. Each failure leaves a report beside them.
     """
     kept: set[Path | None] = set()
     with _temporary(kept) if output is None else contextlib.nullcontext(Path(output)) as folder:
         make_folder(folder)
         paths = [folder / name for name in _folder_names(scenarios)]
-        for path in paths:
+        for scenario, path in zip(scenarios, paths, strict=True):
             check_destination(path, overwrite=force)
+            for report in _report_paths(scenario, path):
+                check_file_destination(report, overwrite=force)
         jobs = min(jobs, len(scenarios))
         work = functools.partial(
             _run_one,
@@ -138,6 +154,7 @@ def run_all(
                 result = next(results)
                 kept.add(result.recorded.path if result.recorded else None)
                 kept.update(case.replayed.execution.path for case in result.cases)
+                kept.update(result.reports)
                 yield result
 
 
@@ -153,6 +170,8 @@ def _temporary(kept: set[Path | None]) -> Iterator[Path]:
         raise
     finally:
         for path in set(folder.iterdir()) - kept:
+            if path.is_file():
+                path.unlink()
             shutil.rmtree(path, ignore_errors=True)
         with contextlib.suppress(OSError):
             folder.rmdir()
@@ -172,6 +191,26 @@ def _folder_names(scenarios: Sequence[Scenario]) -> list[str]:
     return list(names.values())
 
 
+def _case_path(path: Path, number: int) -> Path:
+    return path.with_name(f"{path.name}.case-{number}")
+
+
+def _report_path(recording: Path) -> Path:
+    return recording.with_name(f"{recording.name}.html")
+
+
+def _report_paths(scenario: Scenario, path: Path) -> list[Path]:
+    cases = (_case_path(path, number + 1) for number in range(len(scenario.cases)))
+    return [_report_path(each) for each in (path, *cases)]
+
+
+def _report(recording: Recording, replayed: Path | None, remarks: list[str]) -> Path:
+    from ringprint.report import write_report  # a run that passes has no need of it
+
+    path = _report_path(replayed or recording.path)
+    return write_report(recording, replayed, output=path, remarks=remarks).path
+
+
 def _run_one(
     task: tuple[Scenario, Path], *, keep: bool, force: bool, progress: Progress
 ) -> ScenarioResult:
@@ -179,14 +218,17 @@ def _run_one(
     result, started = ScenarioResult(scenario), time.monotonic()
     try:
         recording, guest_seconds = make_recording(scenario, path, force, progress)
+        for stale in _report_paths(scenario, path) if force else ():
+            stale.unlink(missing_ok=True)
         recorded = Execution.of(recording, guest_seconds)
         checks = check_recording(
             scenario.expect, recorded, stdout_to_check(recording, scenario.expect)
         )
         result = ScenarioResult(scenario, recorded, checks, seconds=time.monotonic() - started)
+        if unmet := [_shortfall(check) for check in checks if not check.passed]:
+            result = replace(result, report=_report(recording, None, unmet))
         for number, case in enumerate(scenario.cases, 1):
-            place = path.with_name(f"{path.name}.case-{number}")
-            done = _run_case(case, recording, place, force, progress)
+            done = _run_case(case, recording, _case_path(path, number), force, progress)
             result = replace(result, cases=(*result.cases, done))
     except RingprintError as error:
         return replace(result, error=error)
@@ -199,7 +241,7 @@ def _run_one(
 def _run_case(
     case: Case, recording: Recording, path: Path, force: bool, progress: Progress
 ) -> CaseResult:
-    """Keeps the replay only if the case fails."""
+    """Keeps the replay, with a report, only if the case fails."""
     started = time.monotonic()
     replayed = replay(
         recording,
@@ -210,7 +252,10 @@ def _run_case(
         progress=progress,
     )
     check = check_case(case, replayed.comparison)
-    if check.passed:
-        shutil.rmtree(path)
-        replayed = replace(replayed, execution=replace(replayed.execution, path=None))
-    return CaseResult(case, replayed, check, time.monotonic() - started)
+    seconds = time.monotonic() - started
+    if not check.passed:
+        remarks = [_shortfall(check), *filter(None, [replayed.advice])]
+        return CaseResult(case, replayed, check, seconds, _report(recording, path, remarks))
+    shutil.rmtree(path)
+    replayed = replace(replayed, execution=replace(replayed.execution, path=None))
+    return CaseResult(case, replayed, check, seconds)

@@ -56,6 +56,7 @@ def totals_view(results: Sequence[ScenarioResult]) -> Parts:
             view.append(text(f"Recordings are in {result.recorded.path.parent}"))
         elif result.recorded and result.recorded.path:
             view += ["", text(f"{result.scenario.name} is kept in {result.recorded.path}")]
+            view += [text(f"Report: {report}") for report in result.reports]
             view += [Text("To see it again:"), *map(command_line, result.reproduction)]
     return view
 
