@@ -13,7 +13,7 @@ from ringprint.layout import Lane
 from ringprint.report import write_report, writing
 from ringprint.report.picture import Subject, draw
 from samples import busiest_cpu, copy_of, golden, long_recording
-from support import DEADLINE_S, answer, cli, write
+from support import DEADLINE_S, answer, cli, record_c, write
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +116,24 @@ def test_the_trace_has_every_event_hold_and_flow(tmp_path):
     assert len(sources) >= golden().summary.handoffs // 2
     for id, name in sources.items():
         assert events[name].id + 1 == events[ends[id]].vector[events[name].cpu]
+
+
+def test_holds_that_overlap_without_nesting_get_tracks_of_their_own(tmp_path):
+    source = """
+        #include <pthread.h>
+        static pthread_mutex_t chain[6];
+        int main(void) {
+            pthread_mutex_lock(&chain[0]);
+            for (int i = 1; i < 6; i++) {
+                pthread_mutex_lock(&chain[i]);
+                pthread_mutex_unlock(&chain[i - 1]);
+            }
+        }
+    """
+    write_report(record_c(tmp_path, source)["recording"], output=tmp_path / "chain.pb")
+    names, slices = read_trace(tmp_path / "chain.pb")
+    assert list(names.values()).count("thread 0 holds") == 2
+    assert len({each.track_event.name for each in begun(names, slices, " holds")}) == 6
 
 
 def test_the_trace_of_two_runs_names_the_divergence(diverged, tmp_path):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from heapq import heappop, heappush
 
 from ringprint.layout import NONE, Lane, Sync
 from ringprint.recording import ContextEntry, Event, LockEntry, Recording
@@ -71,9 +72,9 @@ def holds(recording: Recording, events: Sequence[Event], start: int, stop: int) 
             held[entry.address].append(found[-1])
         elif entry.operation == Sync.UNLOCK:
             holders = held[entry.address]
-            own = [at for at, hold in enumerate(holders) if hold.thread == entry.thread]
+            own = (at for at in reversed(range(len(holders))) if holders[at].thread == entry.thread)
             if holders:  # a plain mutex may be released by another thread
-                holders.pop(own[-1] if own else -1).stop = event.lamport
+                holders.pop(next(own, -1)).stop = event.lamport
             elif start > 1:
                 found.append(Hold(entry.thread, name, start, event.lamport))
     found.sort(key=lambda hold: hold.start)
@@ -82,11 +83,15 @@ def holds(recording: Recording, events: Sequence[Event], start: int, stop: int) 
 
 
 def _stack(ordered: Sequence[Hold]) -> None:
-    ends: dict[int, list[int]] = defaultdict(list)  # by thread and level
+    """Gives each hold the lowest level that its thread has free. There may be thousands."""
+    taken: dict[int, list[tuple[int, int]]] = defaultdict(list)  # heaps of ends and levels
+    free: dict[int, list[int]] = defaultdict(list)
     for hold in ordered:
-        levels = ends[hold.thread]
-        hold.level = next((at for at, end in enumerate(levels) if end <= hold.start), len(levels))
-        levels[hold.level : hold.level + 1] = [hold.stop]
+        ends, levels = taken[hold.thread], free[hold.thread]
+        while ends and ends[0][0] <= hold.start:
+            heappush(levels, heappop(ends)[1])
+        hold.level = heappop(levels) if levels else len(ends)
+        heappush(ends, (hold.stop, hold.level))
 
 
 def causes(event: Event, before: Sequence[int], known: Mapping[Key, Event]) -> list[Key]:

@@ -2,15 +2,18 @@
 
 const SOURCE_LINES_AROUND = 3;
 const EVENTS_BEFORE = 4;
+const LOCKS_NAMED = 8;
 
 function showEvent(event, choose) {
   const { side, thread, time } = event;
   const held = side.holds.filter((h) => h.thread === thread && h.start < time && time < h.stop);
+  const locks = held.slice(0, LOCKS_NAMED).map((hold) => hold.lock);
+  if (held.length > LOCKS_NAMED) locks.push(`${number(held.length - LOCKS_NAMED)} more`);
   const about = [
     side.other && `${side.label} run`,
     thread !== null && `thread ${thread}`,
     `time ${number(time)}`,
-    held.length > 0 && `holding ${held.map((hold) => hold.lock).join(", ")}`,
+    held.length > 0 && `holding ${locks.join(", ")}`,
   ];
   fill(
     byId("inspector"),

@@ -67,7 +67,8 @@ function drawGap(view, { column, steps }) {
 
 function drawSide(view, side) {
   const overlaps = ({ start, stop }) => start <= view.to && stop >= view.from;
-  const [stints, holds] = [side.stints.filter(overlaps), side.holds.filter(overlaps)];
+  const stints = side.stints.filter(overlaps);
+  const holds = side.holds.filter((hold) => hold.level < view.levels && overlaps(hold));
   const [from, to] = [view.from, view.to + 1].map((time) =>
     bisect(side.events, (e) => e.time >= time),
   );
@@ -117,7 +118,7 @@ function drawHold(view, side, stint, hold) {
   const [start, stop] = [Math.max(stint.start, hold.start), Math.min(stint.stop, hold.stop)];
   if (hold.thread !== stint.thread || start >= stop) return null;
   const [x, width] = view.span(start, stop);
-  const y = view.y(side, stint.cpu) + 10 + HOLD_ROW * Math.min(hold.level, view.levels - 1);
+  const y = view.y(side, stint.cpu) + 10 + HOLD_ROW * hold.level;
   const labelX = Math.max(x, 0) + 4;
   return svg(
     "g",
