@@ -9,7 +9,7 @@ enum {
     ROOT = 8
 };
 
-#define rotate __builtin_rotateright32
+#define rotate rp_rotate
 #define MIX(a, b, c, d, word)              \
     do {                                   \
         v[a] += v[b] + m[order[word]];     \
@@ -34,7 +34,7 @@ static void compress(uint32_t value[8], const void *block, uint64_t counter, uin
     __builtin_memcpy(m, block, sizeof m);
     __builtin_memcpy(v, value, 32);
     __builtin_memcpy(v + 8, initial, 16);
-#pragma unroll
+#pragma GCC unroll 7
     for (unsigned round = 0; round < 7; round++) {
         MIX(0, 4, 8, 12, 0);
         MIX(1, 5, 9, 13, 2);
@@ -44,7 +44,7 @@ static void compress(uint32_t value[8], const void *block, uint64_t counter, uin
         MIX(1, 6, 11, 12, 10);
         MIX(2, 7, 8, 13, 12);
         MIX(3, 4, 9, 14, 14);
-#pragma unroll
+#pragma GCC unroll 16
         for (unsigned word = 0; word < 16; word++)
             order[word] = permutation[order[word]];
     }

@@ -30,6 +30,12 @@ void rp_sha256_start(struct rp_hasher *hasher);
 void rp_sha256_block(struct rp_hasher *hasher);
 void rp_sha256_end(struct rp_hasher *hasher, uint8_t digest[RP_DIGEST_SIZE]);
 
+// To the right, by 1 to 31 bits. Compilers make one instruction of it.
+static inline uint32_t rp_rotate(uint32_t word, unsigned bits)
+{
+    return word >> bits | word << (32 - bits);
+}
+
 // How many bytes `block` holds. A full block waits there until more follow, since it may be last.
 static inline unsigned rp_hash_pending(const struct rp_hasher *hasher)
 {

@@ -8,9 +8,10 @@
 extern unsigned rp_running;
 extern const int64_t rp_never; // a word to wait on for ever, with a value above 0
 
+// The harness may read memory as soon as it hears of it, so no store may move past this.
 RP_INLINE void rp_out8(uint16_t port, uint8_t value)
 {
-    __asm__ volatile("outb %0, %1" : : "a"(value), "Nd"(port));
+    __asm__ volatile("outb %0, %1" : : "a"(value), "Nd"(port) : "memory");
 }
 
 RP_INLINE uint8_t rp_in8(uint16_t port)

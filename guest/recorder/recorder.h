@@ -12,6 +12,10 @@
 #include "layout.h"
 #include "port.h"
 
+#ifndef __x86_64__
+#error "the recorder is for x86-64 kernels"
+#endif
+
 // 0 leaves stripes as bare locks and drops the rest: the baseline of the benchmarks.
 #ifndef RP_RECORDING
 #define RP_RECORDING 1

@@ -1,7 +1,7 @@
 // SHA-256.
 #include "hash.h"
 
-#define rotate __builtin_rotateright32
+#define rotate rp_rotate
 
 // The fractional parts of the cube roots of the first 64 primes.
 static const uint32_t round_constants[64] = {
@@ -38,7 +38,7 @@ void rp_sha256_block(struct rp_hasher *hasher)
                          ((e & s[5]) ^ (~e & s[6])) + round_constants[t] + w[t];
         uint32_t second = (rotate(a, 2) ^ rotate(a, 13) ^ rotate(a, 22)) +
                           ((a & s[1]) ^ (a & s[2]) ^ (s[1] & s[2]));
-#pragma unroll
+#pragma GCC unroll 7
         for (unsigned word = 7; word > 0; word--)
             s[word] = s[word - 1];
         s[4] += first;
