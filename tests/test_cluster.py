@@ -199,7 +199,7 @@ def test_tls_comes_from_dasks_configuration_and_the_scheduler_needs_no_ringprint
     with Cluster(tmp_path, env={**settings, **no_ringprint(tmp_path / "bare")[0]}) as cluster:
         cluster.add("only", env={"PYTHONPATH": ""})
         assert cluster.address.startswith("tls://")
-        soak = ("soak", "paper", "--runs", 1, "--cluster", cluster.address)
+        soak = ("soak", "relay", "--runs", 1, "--cluster", cluster.address)  # an image
         finished = cli_process(*soak, env=settings)
         assert finished.status == 0, finished.stderr
         assert "the worker that recorded, since it was the only one" in finished.stdout

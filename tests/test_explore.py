@@ -241,3 +241,7 @@ def test_an_earlier_search_is_replaced_only_by_force(tmp_path):
 def test_bad_options_are_refused(option):
     refused = answer("explore", BUGS / "lost_update.c", option, status=2)
     assert refused["error"]["kind"] == "bad_input"
+
+
+def test_an_image_is_refused():
+    assert "[image]" in answer("explore", "relay", status=2)["error"]["message"]

@@ -5,10 +5,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ringprint.operations.prepare import prepare, resolve
+from ringprint.pool import PoolChoice
 from ringprint.search.exploration import search, searcher_for
 from ringprint.search.protocol import STRATEGIES
 
@@ -123,15 +125,24 @@ def bug_table(rows):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def schedules_a_second(jobs=1, schedules=40_000):
-    """From the first boot's start to the last one's end."""
+def schedules_a_second(jobs=1, schedules=100_000):
+    """From the start of the first process or boot to the end of the last."""
     ready = searcher(TEN_THREADS)
     started = time.perf_counter()
-    findings = search(ready, schedules, jobs)
+    findings = search(ready, schedules, PoolChoice(jobs))
     seconds = time.perf_counter() - started
     assert findings.schedules == schedules
     assert not findings.hits
     return schedules / seconds
+
+
+def side_by_side_a_second(schedules=50_000):
+    """Two QEMUs at once with no pool: the most that two jobs could reach on this machine."""
+    ready = searcher(TEN_THREADS)
+    started = time.perf_counter()
+    with ThreadPoolExecutor(2) as threads:
+        done = sum(each.schedules for each in threads.map(ready.search, [range(schedules)] * 2))
+    return done / (time.perf_counter() - started)
 
 
 def native_runs_a_second(runs=2000):
@@ -148,6 +159,8 @@ def rate(table):
     table.add("schedules a second, one job", searched, unit="")
     table.add("native runs a second", native, unit="")
     table.add("schedules ÷ native runs", searched / native, least=5)
+    table.add("two jobs ÷ one job", schedules_a_second(jobs=2) / searched, least=1.7)
+    table.add("two bare QEMUs ÷ one job", side_by_side_a_second() / searched)
 
 
 def bugs(table):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ringprint.errors import BadInput, NoAnswer
 from ringprint.layout import OutcomeKind
-from ringprint.operations.common import PathLike, Progress, make_folder, silent
+from ringprint.operations.common import PathLike, Progress, make_folder, refuse_image, silent
 from ringprint.operations.execution import Execution, execute
 from ringprint.operations.expectations import Check, check_recording, stdout_to_check
 from ringprint.operations.prepare import Prepared, prepare, resolve
@@ -87,7 +87,9 @@ def explore(
     _check(schedules, strategy, options)
     where = PoolChoice.of(jobs, cluster, cluster_wait)
     fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
-    resolved = resolve(scenario, {**options, **fixed})
+    loaded = resolve(scenario, {})
+    refuse_image("explore", loaded.image)
+    resolved = resolve(loaded, {**options, **fixed})
     if "timeout" not in resolved.record.model_fields_set:
         resolved = resolved.with_options(timeout=DEFAULT_TIMEOUT_S)
     earlier = [] if output is None else _claim(Path(output), force)

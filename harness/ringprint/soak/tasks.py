@@ -27,7 +27,8 @@ class Subject:
         """Changes with the kernel, the program, the inputs and every setting."""
         boot = self.prepared.boot
         context = boot.context.model_dump_json(exclude={"epoch_ns", "qemu"})
-        return key_of(boot.kernel, boot.program, context, self.scenario.to_toml())
+        images = boot.kernel, boot.program, *boot.image.values()
+        return key_of(*images, context, self.scenario.to_toml())
 
     def seed_of(self, turn: int) -> int:
         """A seed that decides anything is a new one in each of the scenario's runs."""
@@ -37,22 +38,22 @@ class Subject:
 
     def made(self, recording: Recording, seed: int) -> bool:
         """Whether the recording is of this scenario, with this seed."""
-        boot = self.prepared.boot
-        own = {key: getattr(recording.context, key) for key in ("epoch_ns", "qemu")}
-        expected = boot.context.model_copy(update={**own, "seed": seed})
-        same_code = (recording.kernel, recording.program) == (boot.kernel, boot.program)
-        return same_code and recording.context.model_dump() == expected.model_dump()
+        boot, context = self.prepared.boot, recording.context
+        came = recording.kernel, recording.program, recording.image, context.name, context.seed
+        return came == (boot.kernel, boot.program, boot.image, boot.context.name, seed)
 
     def record(self, seed: int, pulse: Pulse) -> Parcel:
-        record, boot = self.scenario.record, self.prepared.boot
+        scenario, boot = self.scenario, self.prepared.boot
         changes: dict[str, object] = {"seed": seed, "qemu": find_qemu().version}
-        if record.clock == "real" and record.scheduler != "seeded":
+        has_real_clock = scenario.record.clock == "real" and scenario.record.scheduler != "seeded"
+        if has_real_clock and boot.context.epoch_ns:
             changes["epoch_ns"] = time.time_ns()
+        if seed != scenario.record.seed:
+            scenario = scenario.with_options(seed=seed)
         boot = replace(boot, context=boot.context.model_copy(update=changes))
-        text = self.scenario.with_options(seed=seed).to_toml()
-        parts = boot.context, boot.kernel, boot.program, self.prepared.sources, text
+        parts = boot.context, boot.kernel, boot.program, self.prepared.sources, scenario.to_toml()
         with scratch_folder() as folder:
-            execute(boot, RecordingWriter(folder / "recorded", *parts), pulse)
+            execute(boot, RecordingWriter(folder / "recorded", *parts, image=boot.image), pulse)
             return pack(folder / "recorded")
 
 
@@ -70,7 +71,8 @@ def replay_both_ways(parcel: Parcel, pulse: Pulse) -> Replays:
     """Replays with the CPUs taking turns and then in parallel, unless the first diverges."""
     with scratch_folder() as folder:
         recording = unpack(parcel, folder / "recorded")
-        for parallel in (False, True):
+        # An unmodified image has one way, which is QEMU's own.
+        for parallel in (False,) if recording.context.route == "unmodified" else (False, True):
             path = folder / ("parallel" if parallel else "in-turns")
             replayed = replay(recording, path, parallel=parallel, progress=pulse)
             if replayed.verdict != "match":
