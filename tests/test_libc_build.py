@@ -1,6 +1,7 @@
 """Building programs: what links, what is refused, and that the result is reproducible."""
 
 import io
+import os
 import re
 import shutil
 
@@ -54,9 +55,19 @@ def test_bad_programs_are_explained(tmp_path, name, text, message):
         build(tmp_path, text, name=name)
 
 
-def test_a_missing_source_is_named(tmp_path):
-    with pytest.raises(BadInput, match=r"absent\.c.*No such file"):
-        build_program(tmp_path, ["absent.c"], [], None)
+@pytest.mark.parametrize(
+    ("name", "why"), [("absent.c", "No such"), ("pipe.c", "regular file"), ("huge.c", "64 MiB")]
+)
+def test_a_source_that_cannot_be_read_is_named(tmp_path, name, why):
+    os.mkfifo(tmp_path / "pipe.c")
+    with (tmp_path / "huge.c").open("wb") as file:
+        file.truncate(5 << 30)
+    with pytest.raises(BadInput, match=f"{name}.*{why}"):
+        build_program(tmp_path, [name], [], None)
+
+
+def test_a_capital_suffix_is_c_too(tmp_path):
+    assert "class" in symbols_of(build(tmp_path, "int class; main() {}", name="MAIN.C"))
 
 
 @pytest.mark.parametrize(

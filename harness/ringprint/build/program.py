@@ -75,11 +75,11 @@ def _compile(
 ) -> tuple[bytes, dict[str, bytes]]:
     """An object file, and the user's files that went into it."""
     text = read_source(folder, source)
-    if not source.endswith((".c", ".i")):
+    if not source.lower().endswith((".c", ".i")):
         raise BadInput(f"{source!r} is not a C source. Its name must end in .c or .i.")
     if posixpath.basename(source).startswith("@"):
         raise BadInput(f"The compiler cannot read {source!r}, whose name starts with @. Rename it.")
-    if source.endswith(".i") or (b"#include" not in text and _FROM_GLIBC.search(text)):
+    if source.lower().endswith(".i") or (b"#include" not in text and _FROM_GLIBC.search(text)):
         flags = [*flags, *_preprocessed_flags(text)]
     module, headers = _emit_ir(folder, source, flags, [source] if is_wide(folder, source) else [])
     key = key_of("program object", libc.build_key(), str(order), module)
@@ -98,7 +98,7 @@ def _emit_ir(folder: Path, source: str, flags: list[str], wide: list[str]) -> tu
         rule = scratch / "rule"
         own = [*overlay_flags(folder, wide, scratch), "-MD", "-MT", "out", "-MF", str(rule)]
         try:
-            module = emit_ir(argument, [*flags, *own], folder)
+            module = emit_ir(argument, [*flags, *own, "-xc"], folder)
             return module, _own_headers(os.fsdecode(rule.read_bytes()))
         except CompileError as error:
             builtins = {f"-fno-builtin-{name}" for name in _REDEFINED.findall(str(error))}
@@ -113,7 +113,7 @@ def _preprocessed_flags(text: bytes) -> list[str]:
     """Preprocesses the file once more, only to translate gcc's dialect."""
     defined = re.findall(rb"typedef [\w ]+ (_Float\w+);", text)
     types = [f"-D{name}={to}" for name, to in _GCC_TYPES.items() if name.encode() not in defined]
-    return ["-xc", "-undef", "-include", str(GUEST / "libc" / "preprocessed.h"), *types]
+    return ["-undef", "-include", str(GUEST / "libc" / "preprocessed.h"), *types]
 
 
 def _own_headers(rule: str) -> list[str]:

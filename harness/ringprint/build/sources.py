@@ -1,11 +1,14 @@
 """Reads a user's C files however an editor saved them."""
 
 import json
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
 from ringprint.errors import BadInput
 from ringprint.text import wide_encoding
+
+_MAX_BYTES = 64 << 20
 
 
 def read_source(folder: Path, name: str) -> bytes:
@@ -39,6 +42,11 @@ def overlay_flags(folder: Path, names: Iterable[str], scratch: Path) -> list[str
 
 def _read(folder: Path, name: str) -> bytes:
     try:
+        status = (folder / name).stat()
+        if not stat.S_ISREG(status.st_mode):  # the compiler reads it too, and a pipe may never end
+            raise ValueError("it is not a regular file")
+        if status.st_size > _MAX_BYTES:
+            raise ValueError(f"it is larger than the limit of {_MAX_BYTES >> 20} MiB")
         return (folder / name).read_bytes()
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
