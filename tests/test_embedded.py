@@ -8,9 +8,8 @@ import pytest
 import ringprint
 import second_verifier
 from forging import edit_manifest
-from ringprint import layout
+from ringprint import layout, recorder_folder
 from ringprint.build import toolchain
-from ringprint.build.image import recorder_folder
 from support import ROOT, answer, cli, record, replay, write
 
 RELAY = ROOT / "images" / "relay"
