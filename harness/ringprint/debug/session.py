@@ -19,7 +19,7 @@ from ringprint.debug.packets import Link
 from ringprint.debug.server import Connection
 from ringprint.debug.timeline import Timeline, find_event
 from ringprint.errors import BadInput, NoAnswer
-from ringprint.operations.common import PathLike, Progress, silent
+from ringprint.operations.common import PathLike, Progress, refuse_image, silent
 from ringprint.operations.observe import Observed
 from ringprint.operations.reading import load_recording
 from ringprint.recording import Event, Recording
@@ -78,6 +78,7 @@ def debug_replay(
     line before gdb starts.
     """
     original = load_recording(recording, progress=progress)
+    refuse_image("debug", original.context.image)
     first = find_event(original, event)
     if original.manifest.aim:
         raise BadInput(f"{original.path} is a perturbed replay. Debug the original recording.")

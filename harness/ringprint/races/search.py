@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ringprint.errors import BadInput, NoAnswer
 from ringprint.names import Names
-from ringprint.operations.common import PathLike, Progress, silent
+from ringprint.operations.common import PathLike, Progress, refuse_image, silent
 from ringprint.operations.observe import observe
 from ringprint.operations.reading import load_recording
 from ringprint.races.detector import Detector
@@ -25,6 +25,7 @@ class Races:
 def find_races(recording: Recording | PathLike, *, progress: Progress = silent) -> Races:
     """The data races of the recorded run. Raises NoAnswer unless the traced replay matches it."""
     original = load_recording(recording, progress=progress)
+    refuse_image("races", original.context.image)
     if original.context.order != "memory":
         raise BadInput(
             f"{original.path} was recorded with order {original.context.order}, which does not "
