@@ -159,13 +159,15 @@ def test_losing_every_worker_and_then_the_scheduler_gives_no_answer(cluster, tmp
         soak_scenarios("paper", cluster=cluster.address, cluster_wait=2, progress=kill_scheduler)
 
 
-def test_an_unreachable_cluster_gives_no_answer():
+@pytest.mark.parametrize("command", ["soak", "explore"])
+def test_an_unreachable_cluster_gives_no_answer(command):
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{bound.getsockname()[1]}"
-        for command in ("soak", "explore"):
-            message = error_of(command, "paper", "--cluster", address, "--cluster-wait", "200ms")
-            assert f"Cannot reach a Dask scheduler at {address}" in message
+        if command == "soak":
+            bound.listen()  # so this one is let in, and meets silence
+        message = error_of(command, "paper", "--cluster", address, "--cluster-wait", "200ms")
+        assert f"Cannot reach a Dask scheduler at {address}" in message
 
 
 @pytest.mark.parametrize("address", ["", "head", "http://head:8786", "head:0", "head:99999"])

@@ -4,17 +4,14 @@ Each task is pinned to a worker that has been checked. Left to itself, Dask woul
 worker that joins, and could move a replay back to the worker that recorded.
 """
 
-import asyncio
 import concurrent.futures
-import logging
 import operator
 import pickle
 import pkgutil
 import queue
 import time
 import uuid
-import warnings
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -24,18 +21,14 @@ from dask.task_spec import Task as Call
 from ringprint.errors import NoAnswer
 from ringprint.pool import remote
 from ringprint.pool.base import Lost, Pool, Task, Work, Worker
+from ringprint.pool.connection import Pending, connect, reason
 
 _ROLL_CALL_S = 0.5
 _GLANCE_S = 0.02
-_CLOSING_S = 3
 _INSTALL = "Install the same ringprint here and on every worker, and restart the workers."
-
-Pending = concurrent.futures.Future[Any]
 
 
 class Cluster(Pool):
-    """Talks to Dask only in coroutines on its client's thread, so no call can block for good."""
-
     def __init__(
         self, address: str, jobs: int | None, wait_s: float, progress: Callable[[str], None]
     ) -> None:
@@ -49,34 +42,14 @@ class Cluster(Pool):
         self._ended: queue.SimpleQueue[tuple[Task[Any], Pending]] = queue.SimpleQueue()
         self._roll_call: Pending | None = None
         self._called_at = self._staffed_at = 0.0
-        with ExitStack() as self._stack:
-            self._client = self._connect()
-            self._stack.callback(self._cancel_all)
+        with ExitStack() as stack:
+            connection = stack.enter_context(connect(address, wait_s))
+            self._client, self._spawn = connection.client, connection.spawn
             self._gather_workers()
-            self._stack = self._stack.pop_all()
+            self._stack = stack.pop_all()
 
     def close(self) -> None:
         self._stack.close()
-
-    def _connect(self) -> Any:
-        for name in ("distributed", "tornado", "asyncio"):  # what goes wrong is raised instead
-            logger = logging.getLogger(name)
-            self._stack.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.CRITICAL + 1)
-        self._stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", module="distributed")
-        try:
-            client = distributed.Client(  # type: ignore[no-untyped-call]
-                self._address, timeout=self._wait_s, set_as_default=False
-            )
-        except Exception as error:
-            raise NoAnswer(
-                f"Cannot reach a Dask scheduler at {self._address}: {_reason(error)}. Check that "
-                "`dask scheduler` runs there and, for tls://, that Dask's configuration names "
-                "the certificates."
-            ) from None
-        self._stack.callback(_disconnect, client)
-        return client
 
     def _gather_workers(self) -> None:
         """Waits for one worker at least, and for all that are there to be checked."""
@@ -142,7 +115,7 @@ class Cluster(Pool):
         if introduction.cancelled():
             return  # the next roll call finds it again, if it is still there
         if error := introduction.exception():
-            raise NoAnswer(f"The worker {name} cannot load ringprint: {_reason(error)}. {_INSTALL}")
+            raise NoAnswer(f"The worker {name} cannot load ringprint: {reason(error)}. {_INSTALL}")
         facts = introduction.result()
         if facts["release"] != remote.release():
             raise NoAnswer(
@@ -161,14 +134,6 @@ class Cluster(Pool):
     def _silence(self) -> NoAnswer:
         return NoAnswer(f"The Dask scheduler at {self._address} has stopped answering.")
 
-    def _cancel_all(self) -> None:
-        introductions = (each[2] for each in self._joining.values())
-        for pending in filter(None, [*self._pending.values(), *introductions, self._roll_call]):
-            pending.cancel()
-
-    def _spawn(self, coroutine: Coroutine[Any, Any, Any]) -> Pending:
-        return asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
-
     async def _call_roll(self, known: set[str]) -> tuple[set[str], dict[str, Any]]:
         """The addresses of all workers, and the scheduler's facts on those that are new."""
         present = set(await self._client.nthreads())
@@ -178,7 +143,7 @@ class Cluster(Pool):
         return set(workers), {address: workers[address] for address in workers.keys() - known}
 
     async def _perform(self, task: Task[Any], address: str) -> Any:
-        if task.work not in self._works:
+        if task.work not in self._works or self._works[task.work].status in ("cancelled", "error"):
             # Unlike scattered data, the result of a task outlives the workers that hold it.
             pickled = pickle.dumps(task.work)
             self._works[task.work] = self._client.submit(bytes, pickled, key=_key("work"))
@@ -205,20 +170,9 @@ def _outcome(worker: Worker, pending: Pending) -> object:
     except gone:
         pass
     except Exception as error:
-        raise NoAnswer(f"The worker {worker.name} failed: {_reason(error)}.") from None
+        raise NoAnswer(f"The worker {worker.name} failed: {reason(error)}.") from None
     return Lost(f"One worker after another was lost over a task, the last being {worker.name}.")
-
-
-def _disconnect(client: Any) -> None:
-    with suppress(Exception):  # the scheduler may be gone
-        client.close(timeout=_CLOSING_S)
 
 
 def _key(name: str) -> str:
     return f"ringprint-{name}-{uuid.uuid4().hex}"
-
-
-def _reason(error: BaseException) -> str:
-    while error.__cause__:
-        error = error.__cause__
-    return str(error).rpartition(">: ")[2].rstrip(".")[:300] or type(error).__name__

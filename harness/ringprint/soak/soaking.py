@@ -194,11 +194,13 @@ def _standing(folder: SoakFolder, output: PathLike | None) -> str:
     """For a soak that was cut short."""
     journal = folder.reload()
     counts = f"Runs so far: {_runs(journal):,}, of which {_counts(journal)}."
+    if not _runs(journal):
+        return ""
     if output is not None:
         return f"{counts} The same command goes on from there."
     if any(folder.kept()):
         return f"{counts} They are kept in {folder.path}, and -o with that folder goes on."
-    return counts if _runs(journal) else ""
+    return counts
 
 
 def _listed(
