@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from ringprint.build.cache import cached, tree_key
 from ringprint.build.flags import compiler_flags
 from ringprint.build.program import build_program
 from ringprint.errors import BadInput
@@ -133,3 +134,30 @@ def test_the_text_bounds_hold_the_programs_code_and_no_other(tmp_path):
     start, end = (symbols[f"__rp_text_{edge}"]["st_value"] for edge in ("start", "end"))
     functions = (s for s in symbols.values() if s["st_info"]["type"] == "STT_FUNC")
     assert {s.name for s in functions if start <= s["st_value"] < end} == {"odd", "main"}
+
+
+def test_a_folder_may_be_named_like_a_file_of_options(tmp_path):
+    for folder in ("@src", "src"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "src" / "main.c").write_text("--no-such-option")
+    assert "@src/main.c" in build(tmp_path, "int main(void) {}", name="@src/main.c").sources
+
+
+def test_a_user_without_a_home_does_without_a_cache(tmp_path, monkeypatch):
+    def no_entry(uid):
+        raise KeyError(uid)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pwd.getpwuid", no_entry)
+    monkeypatch.setenv("XDG_CACHE_HOME", "relative")
+    for name in ("HOME", "RINGPRINT_CACHE"):
+        monkeypatch.delenv(name, raising=False)
+    assert cached("ab" * 32, lambda: b"made") == b"made"
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_bytecode_that_is_being_written_is_no_part_of_a_key(tmp_path):
+    (tmp_path / "busy" / "__pycache__").mkdir(parents=True)
+    (tmp_path / "busy" / "__pycache__" / "ir.cpython-311.pyc.140321").write_bytes(b"half")
+    (tmp_path / "idle").mkdir()
+    assert tree_key(tmp_path / "busy") == tree_key(tmp_path / "idle")

@@ -1,1 +1,1 @@
-"""Turns a scenario into two ELF files: the kernel and the program."""
+"""Compiles C into ELF files: ringprint's kernel, a program with its libc, or an image's kernel."""

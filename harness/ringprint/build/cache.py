@@ -17,7 +17,12 @@ _DIGEST_SIZE = 32
 def cache_directory() -> Path:
     if chosen := os.environ.get("RINGPRINT_CACHE"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ringprint"
+    if (shared := Path(os.environ.get("XDG_CACHE_HOME", ""))).is_absolute():
+        return shared / "ringprint"
+    try:
+        return Path.home() / ".cache" / "ringprint"
+    except RuntimeError:  # a user with no home, as in a container, gets a place that stores nothing
+        return Path(os.devnull, "ringprint")
 
 
 def key_of(*parts: str | bytes) -> str:
@@ -31,7 +36,8 @@ def key_of(*parts: str | bytes) -> str:
 @functools.cache
 def tree_key(folder: Path) -> str:
     """A key for the names and contents of all the files below one of ringprint's own folders."""
-    files = sorted(p for p in folder.rglob("*") if p.is_file() and p.suffix != ".pyc")
+    # Another process may be writing bytecode, under a name that is gone a moment later.
+    files = sorted(p for p in folder.rglob("*") if p.parent.name != "__pycache__" and p.is_file())
     return key_of(*(key_of(p.relative_to(folder).as_posix(), p.read_bytes()) for p in files))
 
 

@@ -1,6 +1,5 @@
 """Builds a freestanding kernel from an [image] table's sources, with the recorder if it uses it."""
 
-import os
 import posixpath
 import re
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 from ringprint.build.program import BuiltProgram
-from ringprint.build.sources import read_source
+from ringprint.build.sources import as_argument, prerequisites, read_source
 from ringprint.errors import BadInput
 from ringprint.resources import GUEST
 
@@ -36,8 +35,12 @@ def build_image(
             )
     own = [f"-I{RECORDER}", f"-ffile-prefix-map={RECORDER}=recorder"]
     all_flags = [*toolchain.freestanding_flags(), *_FLAGS, *flags, *own]
-    needs = toolchain.in_parallel(lambda name: _prerequisites(folder, name, all_flags), sources)
-    names = {name for each in needs for name in each}
+
+    def rule_of(source: str) -> bytes:
+        return toolchain.clang([*all_flags, "-M", "-MT", "out", as_argument(source)], cwd=folder)
+
+    rules = toolchain.in_parallel(rule_of, sources)
+    names = {name for rule in rules for name in prerequisites(rule)}
     ours = (f"{toolchain.zig_directory()}/", f"{RECORDER}/")
     texts = {name: read_source(folder, name) for name in sorted(names) if not name.startswith(ours)}
     script = read_source(folder, linker_script).decode(errors="replace")
@@ -45,7 +48,7 @@ def build_image(
         sources = [*sources, *sorted(map(str, RECORDER.glob("*.c")))]
 
     def compile_source(source: str) -> bytes:
-        return toolchain.clang([*all_flags, "-c", _argument(source), "-o", "-"], cwd=folder)
+        return toolchain.clang([*all_flags, "-c", as_argument(source), "-o", "-"], cwd=folder)
 
     def make() -> bytes:
         objects = toolchain.in_parallel(compile_source, sources)
@@ -54,21 +57,9 @@ def build_image(
 
     contents = (key_of(name, text) for name, text in texts.items())
     key = key_of(
-        "image", toolchain.NAME, tree_key(RECORDER), script, *all_flags, *sources, *contents
+        "image", toolchain.key(), tree_key(RECORDER), script, *all_flags, *sources, *contents
     )
     # The compiler does not list what the assembler reads.
     has_unlisted = any(re.search(rb"\.(incbin|include)\b", text) for text in texts.values())
     elf = make() if has_unlisted else cached(key, make)
     return BuiltProgram(elf, {posixpath.normpath(name): text for name, text in texts.items()})
-
-
-def _prerequisites(folder: Path, source: str, flags: list[str]) -> list[str]:
-    """The source itself, and every header that it includes."""
-    made = toolchain.clang([*flags, "-M", "-MT", "out", _argument(source)], cwd=folder)
-    rule = os.fsdecode(made).removeprefix("out:").replace("\\\n", " ")
-    words = re.findall(r"(?:\\[ #]|[^ \n])+", rule)
-    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
-
-
-def _argument(source: str) -> str:
-    return f"./{source}" if source.startswith("-") else source

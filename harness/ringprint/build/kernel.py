@@ -19,7 +19,7 @@ def build_kernel(*, recording: bool = True, debug_info: bool = False) -> bytes:
     flags = [*_FLAGS, f"-DRP_RECORDING={int(recording)}", *(["-g"] if debug_info else [])]
     script = (IMAGES / "kernel.ld").read_text()
     trees = (tree_key(GUEST / folder) for folder in _FOLDERS)
-    key = key_of("kernel", toolchain.NAME, script, *flags, *trees)
+    key = key_of("kernel", toolchain.key(), script, *flags, *trees)
     return cached(key, lambda: _make(flags, script))
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 from ringprint.build.compile import emit_ir, emit_object
-from ringprint.build.symbols import read_symbols, rename_symbols
+from ringprint.build.objects import read_symbols, rename_symbols
 from ringprint.context import Order
 from ringprint.resources import GUEST, IMAGES
 from ringprint.scratch import scratch_folder
@@ -57,8 +57,7 @@ def header_flags(musl_internals: Iterable[Path] = ()) -> list[str]:
 def build_key() -> str:
     """Covers all that goes into ring 3 code, apart from the program itself."""
     files = [_RECIPE, GUEST / "kernel" / "uapi.h"]
-    trees = [tree_key(_OWN), tree_key(Path(__file__).parent)]
-    return key_of(toolchain.NAME, *trees, *(file.read_bytes() for file in files))
+    return key_of(toolchain.key(), tree_key(_OWN), *(file.read_bytes() for file in files))
 
 
 def build_libc(names: Iterable[str], order: Order | None) -> Library:

@@ -1,6 +1,5 @@
 """Builds a user's C program into the ELF file that the kernel runs."""
 
-import os
 import posixpath
 import re
 from collections.abc import Sequence
@@ -11,8 +10,8 @@ from ringprint.build import ir, libc, toolchain
 from ringprint.build.cache import cached, key_of
 from ringprint.build.compile import emit_ir, emit_object
 from ringprint.build.flags import compiler_flags
-from ringprint.build.sources import is_wide, overlay_flags, read_source
-from ringprint.build.symbols import read_symbols
+from ringprint.build.objects import read_symbols
+from ringprint.build.sources import as_argument, is_wide, overlay_flags, prerequisites, read_source
 from ringprint.build.toolchain import CompileError
 from ringprint.context import Order
 from ringprint.errors import BadInput
@@ -93,13 +92,12 @@ def _emit_ir(folder: Path, source: str, flags: list[str], wide: list[str]) -> tu
 
     That is a header in UTF-16, and a global named like one of its builtins, as in `int index;`.
     """
-    argument = f"./{source}" if source.startswith("-") else source
     with scratch_folder() as scratch:
         rule = scratch / "rule"
         own = [*overlay_flags(folder, wide, scratch), "-MD", "-MT", "out", "-MF", str(rule)]
         try:
-            module = emit_ir(argument, [*flags, *own, "-xc"], folder)
-            return module, _own_headers(os.fsdecode(rule.read_bytes()))
+            module = emit_ir(as_argument(source), [*flags, *own, "-xc"], folder)
+            return module, _own_headers(rule.read_bytes())
         except CompileError as error:
             builtins = {f"-fno-builtin-{name}" for name in _REDEFINED.findall(str(error))}
             more_flags = sorted(builtins - set(flags))
@@ -116,12 +114,10 @@ def _preprocessed_flags(text: bytes) -> list[str]:
     return ["-undef", "-include", str(GUEST / "libc" / "preprocessed.h"), *types]
 
 
-def _own_headers(rule: str) -> list[str]:
+def _own_headers(rule: bytes) -> list[str]:
     """The prerequisites of a make rule, without the toolchain's and libc's."""
-    words = re.findall(r"(?:\\[ #]|[^ \n])+", rule.removeprefix("out:").replace("\\\n", " "))
-    names = (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words)
     ours = (f"{toolchain.zig_directory()}/", f"{GUEST}/libc/")
-    return [name for name in names if not name.startswith(ours)]
+    return [name for name in prerequisites(rule) if not name.startswith(ours)]
 
 
 def _with_int_main(module: str) -> str:

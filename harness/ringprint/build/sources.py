@@ -1,6 +1,8 @@
-"""Reads a user's C files however an editor saved them."""
+"""A user's C files: reading them however an editor saved them, and naming them to clang."""
 
 import json
+import os
+import re
 import stat
 from collections.abc import Iterable
 from pathlib import Path
@@ -38,6 +40,18 @@ def overlay_flags(folder: Path, names: Iterable[str], scratch: Path) -> list[str
     text = json.dumps(overlay, ensure_ascii=False)
     (scratch / "overlay").write_bytes(text.encode(errors="surrogateescape"))
     return ["-ivfsoverlay", str(scratch / "overlay")]
+
+
+def as_argument(name: str) -> str:
+    """So that clang takes it for neither an option nor a file of options."""
+    return f"./{name}" if name.startswith(("-", "@")) else name
+
+
+def prerequisites(rule: bytes) -> list[str]:
+    """The files that clang lists in a make rule for the target `out`."""
+    text = os.fsdecode(rule).removeprefix("out:").replace("\\\n", " ")
+    words = re.findall(r"(?:\\[ #]|[^ \n])+", text)
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
 
 
 def _read(folder: Path, name: str) -> bytes:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+from ringprint.build.cache import key_of, tree_key
 from ringprint.errors import BadInput, NoAnswer
 from ringprint.scratch import scratch_folder
 
@@ -31,6 +32,11 @@ def zig_directory() -> Path:
     if spec is None or spec.origin is None:
         raise NoAnswer("The cross-compiler is missing. Install it: pip install ziglang==0.14.1")
     return Path(spec.origin).parent
+
+
+def key() -> str:
+    """Covers the tools, and this package's way of using them."""
+    return key_of(NAME, tree_key(Path(__file__).parent))
 
 
 def freestanding_flags() -> list[str]:

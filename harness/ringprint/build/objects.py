@@ -9,13 +9,13 @@ from elftools.elf.sections import SymbolTableSection
 
 
 @dataclass(frozen=True)
-class Symbols:
+class Linkage:
     defined: frozenset[str]
     needed: frozenset[str]
     optional: frozenset[str]  # weak references, which are null unless something defines them
 
 
-def read_symbols(data: bytes) -> Symbols:
+def read_symbols(data: bytes) -> Linkage:
     defined, needed, optional = set(), set(), set()
     for table in _tables(ELFFile(io.BytesIO(data))):
         for symbol in table.iter_symbols():
@@ -28,7 +28,7 @@ def read_symbols(data: bytes) -> Symbols:
                 optional.add(symbol.name)
             else:
                 needed.add(symbol.name)
-    return Symbols(frozenset(defined), frozenset(needed), frozenset(optional))
+    return Linkage(frozenset(defined), frozenset(needed), frozenset(optional))
 
 
 def rename_symbols(data: bytes, rename: Callable[[str], str]) -> bytes:
