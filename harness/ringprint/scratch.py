@@ -29,9 +29,10 @@ def removed_if_killed(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder(parent: str | None = None) -> Iterator[Path]:
+    """A private folder, by default among the temporary files."""
     # Named before it is made, so that the janitor is there first.
-    folder = Path(tempfile.gettempdir(), f"ringprint-{secrets.token_hex(8)}").absolute()
+    folder = Path(parent or tempfile.gettempdir(), f"ringprint-{secrets.token_hex(8)}").absolute()
     with removed_if_killed(folder):
         try:
             folder.mkdir(mode=0o700)

@@ -23,6 +23,7 @@ from ringprint.operations.common import PathLike, Progress, refuse_image, silent
 from ringprint.operations.observe import Observed
 from ringprint.operations.reading import load_recording
 from ringprint.recording import Event, Recording
+from ringprint.scratch import scratch_folder
 
 _MOST_CLIMBS = 16  # of `..` in a source's name
 _POLL_S = 0.05
@@ -84,7 +85,7 @@ def debug_replay(
         raise BadInput(f"{original.path} is a perturbed replay. Debug the original recording.")
     gdb = _find_gdb()
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(_private_folder()))
+        folder = stack.enter_context(scratch_folder(_plain_parent()))
         timeline = stack.enter_context(closing(Timeline(original)))
         progress(f"replaying to event {first.cpu}:{first.id}")
         timeline.go_to(first)
@@ -108,10 +109,10 @@ def _find_gdb() -> str:
     )
 
 
-def _private_folder() -> tempfile.TemporaryDirectory[str]:
+def _plain_parent() -> str:
     """A socket's path has to be short, and gdb's commands have no way to quote one."""
-    is_usable = re.fullmatch(r"[\w/.-]{1,70}", tempfile.gettempdir(), re.ASCII)
-    return tempfile.TemporaryDirectory(prefix="ringprint-", dir=None if is_usable else "/tmp")
+    usual = tempfile.gettempdir()
+    return usual if re.fullmatch(r"[\w/.-]{1,70}", usual, re.ASCII) else "/tmp"
 
 
 def _write_files(recording: Recording, folder: Path) -> list[str]:

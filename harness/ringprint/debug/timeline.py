@@ -36,9 +36,7 @@ class Timeline:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.event: Event | None = None  # where it is paused
-        self.result: Observed | None = (
-            None  # of the replay that last ended, or the first to diverge
-        )
+        self.result: Observed | None = None  # of the first replay to diverge, or else the latest
         self._layout = Layout.of(recording)
         self._names = Names(recording.program)
         self._guest: Guest | None = None
