@@ -17,6 +17,8 @@ from policies import (
 from ringprint.layout import Ruling, Syscall
 from ringprint.policy.evaluate import Request
 from ringprint.policy.requests import outward_calls
+from ringprint.policy.resolve import load_policy
+from ringprint.resources import SCENARIOS
 from support import answer, cli, record, replay, write
 
 ALLOWED = Ruling.ALLOWED
@@ -208,6 +210,14 @@ def test_a_wrong_policy_is_bad_input(tmp_path, policy, advice):
     scenario = write(tmp_path / "s.toml", f'[program]\nsources = ["main.c"]\n[policy]\n{policy}')
     error = answer("record", scenario, "-o", tmp_path / "rec", status=2)["error"]
     assert advice in error["message"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_token_that_an_editor_saved_again_is_the_same(tmp_path, encoding):
+    text = (SCENARIOS / "capabilities-main.token").read_text()
+    policy = write(tmp_path / "p.toml", '[policy]\ntokens = ["token"]')
+    (tmp_path / "token").write_text(f"{text}\r\n", encoding)
+    assert load_policy(policy).grants[0].token == text
 
 
 def test_grant_replaces_a_file_only_when_forced_and_never_its_key(tmp_path):

@@ -12,6 +12,9 @@ from ringprint.policy.tokens import check_token
 from ringprint.scenario import model
 from ringprint.scenario.problems import validated
 from ringprint.scenario.text import read_toml
+from ringprint.text import wide_encoding
+
+_MAX_TOKEN_FILE_BYTES = 4 * MAX_TOKEN_BYTES  # it may have been saved again as UTF-32
 
 
 class MissingFile(BadInput):
@@ -79,10 +82,10 @@ def _find(name: str, source: Path) -> Path:
 def _load_token(path: Path, issuers: tuple[str, ...]) -> Grant:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_TOKEN_BYTES + 1)
-        if len(data) > MAX_TOKEN_BYTES:
+            data = file.read(_MAX_TOKEN_FILE_BYTES + 1)
+        if len(data) > _MAX_TOKEN_FILE_BYTES:
             raise ValueError("it is too long")
-        return check_token(data.decode().strip(), issuers)
+        return check_token(data.decode(wide_encoding(data) or "utf-8-sig").strip(), issuers)
     except OSError as error:
         raise BadInput(f"Cannot read the token {path}: {error.strerror}.") from None
     except ValueError as error:
