@@ -108,3 +108,20 @@ def test_a_bad_free_aborts_at_its_line_and_keeps_earlier_output(tmp_path, mistak
     recorded = record_c(tmp_path, source)
     assert (recorded["outcome"]["kind"], recorded["outcome"]["line"]) == ("assert", 6)
     assert recorded["output"] == "before\n"
+
+
+def test_a_thread_born_detached_cannot_make_its_creation_fail(tmp_path):
+    source = """
+        #include <assert.h>
+        #include <pthread.h>
+        static void *leave(void *unused) { pthread_detach(pthread_self()); return unused; }
+        int main(void) {
+            pthread_t thread;
+            pthread_attr_t detached;
+            pthread_attr_init(&detached);
+            pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
+            for (int i = 0; i < 200; i++)
+                assert(pthread_create(&thread, &detached, leave, NULL) == 0);
+        }
+    """
+    assert run(tmp_path, write(tmp_path / "main.c", source), "--scheduler", "seeded") == ""

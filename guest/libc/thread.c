@@ -49,8 +49,10 @@ static int spawn(pthread_t *thread, void *runner, void *function, void *argument
     if (id < 0)
         return -id;
     *thread = id + 1;
+    if (is_detached)
+        pthread_detach(id + 1); // before the thread can detach itself, or end
     sync_call(RP_SYNC_START, (void *)id, 0, 0);
-    return is_detached ? pthread_detach(id + 1) : 0;
+    return 0;
 }
 
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
