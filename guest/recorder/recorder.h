@@ -232,6 +232,7 @@ RP_INLINE uint32_t rp_event(struct rp_cpu *cpu, enum rp_lane kind, union rp_cloc
 void rp_merge(union rp_clock *into, const union rp_clock *from);
 // Add to the event last logged.
 void rp_log_io(struct rp_cpu *cpu, uint16_t channel, const void *bytes, size_t size);
+// Only to a CPU's final event: it takes room that a later event would count on.
 void rp_log_digest(struct rp_cpu *cpu, const uint8_t digest[RP_DIGEST_SIZE]);
 
 // Whether a perturbation of this kind is aimed at the next event of this CPU.
