@@ -1,0 +1,93 @@
+"""The shape of the package, as docs/architecture.md draws it. Reads the source and runs nothing."""
+
+import ast
+
+from support import ROOT
+
+PACKAGE = ROOT / "harness" / "ringprint"
+# Each part may import only from the lines above its own, even within a function.
+LAYERS = """
+    errors resources scratch interrupts text context layout symbols
+    canonical names image_layout
+    scenario build fingerprint image_symbols
+    machine recording
+    compare perturb evidence pool
+    image policy
+    operations
+    report races debug search soak
+    __init__
+    cli pytest_plugin
+    __main__
+"""
+HEIGHT = {part: n for n, line in enumerate(LAYERS.splitlines()) for part in line.split()}
+AGAINST_THE_FLOW = {
+    ("compare.py", "image"),
+    ("image/machine.py", "debug"),
+    ("machine/boot.py", "policy"),
+    ("operations/run.py", "report"),
+    ("policy/recheck.py", "operations"),
+    ("report/writing.py", "debug"),
+    ("scenario/model.py", "perturb"),
+}
+PRINTS_OR_EXITS = {"print", "exit", "quit", "SystemExit", "os._exit"}
+PRINTS_OR_EXITS |= {"sys.exit", "sys.stdout", "sys.stderr", "click", "rich"}
+
+
+def names_in(node):
+    """The dotted names that one node imports, and those that it uses."""
+    match node:
+        case ast.Import():
+            return [alias.name for alias in node.names], []
+        case ast.ImportFrom():
+            assert node.level == 0, "a relative import would go unseen"
+            return [f"{node.module}.{alias.name}" for alias in node.names], []
+        case ast.Name(id=name):
+            return [], [name]
+        case ast.Attribute(value=ast.Name(id=owner), attr=name):
+            return [], [f"{owner}.{name}"]
+    return [], []
+
+
+def read(path):
+    found = [names_in(node) for node in ast.walk(ast.parse(path.read_bytes()))]
+    return tuple({name for each in found for name in each[side]} for side in (0, 1))
+
+
+MODULES = {path.relative_to(PACKAGE).as_posix(): read(path) for path in PACKAGE.rglob("*.py")}
+
+
+def part_of(module):
+    return module.partition("/")[0].removesuffix(".py")
+
+
+PARTS = set(map(part_of, MODULES))
+
+
+def parts_imported_by(module):
+    paths = (f"{name}.".split(".") for name in MODULES[module][0])
+    inner = (path[1] for path in paths if path[0] == "ringprint")
+    return {name if name in PARTS else "__init__" for name in inner} - {part_of(module)}
+
+
+def test_every_part_has_its_place():
+    assert set(HEIGHT) == PARTS
+
+
+def test_imports_point_one_way():
+    edges = {(module, part) for module in MODULES for part in parts_imported_by(module)}
+    upward = {(module, part) for module, part in edges if HEIGHT[part] >= HEIGHT[part_of(module)]}
+    assert upward == AGAINST_THE_FLOW
+
+
+def test_hashing_and_comparing_know_nothing_of_qemu():
+    for module in MODULES:
+        if part_of(module) in ("fingerprint", "recording", "compare", "evidence"):
+            assert "machine" not in parts_imported_by(module), module
+
+
+def test_only_the_cli_prints_or_exits():
+    def talks(module):
+        imported, used = MODULES[module]
+        return PRINTS_OR_EXITS & {*imported, *used, *(name.split(".")[0] for name in imported)}
+
+    assert {part_of(module) for module in MODULES if talks(module)} == {"cli"}
