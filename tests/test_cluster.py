@@ -1,6 +1,7 @@
 """`soak` and `explore` on a real Dask cluster, whose workers have only what they are sent."""
 
 import datetime
+import os
 import shutil
 import socket
 import subprocess
@@ -146,6 +147,7 @@ def test_an_unfit_worker_is_named(cluster, flaw, tmp_path):
 
 def test_losing_every_worker_and_then_the_scheduler_gives_no_answer(cluster, tmp_path):
     soak = ("soak", "paper", "--for", "1h", "-o", tmp_path, "--cluster", cluster.address)
+    answer(*soak, "--runs", 1)  # so that the workers' imports do not count against the short wait
     with ThreadPoolExecutor() as thread:
         killed = [thread.submit(kill_in_mid_run, cluster, name) for name in WORKERS]
         assert "has had no worker to use for 2 s" in error_of(*soak, "--cluster-wait", 2)
@@ -199,7 +201,7 @@ def tls_settings(path):
 def test_tls_comes_from_dasks_configuration_and_the_scheduler_needs_no_ringprint(tmp_path):
     settings = tls_settings(tmp_path / "dask.pem")
     with Cluster(tmp_path, env={**settings, **no_ringprint(tmp_path / "bare")[0]}) as cluster:
-        cluster.add("only", env={"PYTHONPATH": ""})
+        cluster.add("only", env={"PYTHONPATH": os.environ.get("PYTHONPATH", "")})
         assert cluster.address.startswith("tls://")
         soak = ("soak", "relay", "--runs", 1, "--cluster", cluster.address)  # an image
         finished = cli_process(*soak, env=settings)

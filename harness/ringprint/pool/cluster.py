@@ -90,7 +90,7 @@ class Cluster(Pool):
             self._staffed_at = now
             return
         self._progress(f"waiting for a worker at {self._address}")
-        if self._is_overdue(self._staffed_at):
+        if self._is_overdue(self._staffed_at) and not self._roll_call:  # or it may be the scheduler
             raise NoAnswer(
                 f"The cluster at {self._address} has had no worker to use for {self._wait_s:g} s. "
                 f"Start one with `dask worker {self._address}`, or raise --cluster-wait."
