@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import ringprint
+import tiny_images
 from clusters import Cluster, freeze_with_qemu, is_gone, qemus_of, until
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -75,6 +76,14 @@ def test_a_soak_replays_on_the_other_worker_and_names_both(cluster, tmp_path):
         }
         assert ringprint.diff(kept["recording"], kept["replay"]).verdict == "diverged"
     assert [cluster.files_of(name) for name in WORKERS] == [[], []]  # nor did they build
+
+
+def test_images_soak_too(cluster, tmp_path):
+    (tmp_path / "ticker").write_bytes(tiny_images.ticker())
+    keys = 'image = { kernel = "ticker", until = "finished" }\nmachine.memory = "64M"'
+    unmodified = write(tmp_path / "ticker.toml", keys)
+    result = answer("soak", "relay", unmodified, "--runs", 2, "--cluster", cluster.address)
+    assert [each["matched"] for each in result["scenarios"]] == [1, 1]
 
 
 def test_explore_finds_what_it_finds_locally_though_a_worker_is_killed(cluster):
@@ -203,7 +212,7 @@ def test_tls_comes_from_dasks_configuration_and_the_scheduler_needs_no_ringprint
     with Cluster(tmp_path, env={**settings, **no_ringprint(tmp_path / "bare")[0]}) as cluster:
         cluster.add("only", env={"PYTHONPATH": os.environ.get("PYTHONPATH", "")})
         assert cluster.address.startswith("tls://")
-        soak = ("soak", "relay", "--runs", 1, "--cluster", cluster.address)  # an image
+        soak = ("soak", "paper", "--runs", 1, "--cluster", cluster.address)
         finished = cli_process(*soak, env=settings)
         assert finished.status == 0, finished.stderr
         assert "the worker that recorded, since it was the only one" in finished.stdout
