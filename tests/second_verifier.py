@@ -73,6 +73,8 @@ def fingerprint(path):
         assert listed == {"size": len(data), "blake3": blake3(data).hexdigest()}
     hash_, cpus = HASHES[manifest["context"]["hash"]], manifest["context"]["cpus"]
     sizes = [12 + 4 * (cpus + (cpus % 2 == 0)), 64, 24, 16, 16, 64, 64]
+    if (manifest["context"].get("image") or {}).get("route") == "unmodified":
+        sizes = [None, None, None, None, 40, 624, 64]
 
     def label(lane, size, cpu):
         count = manifest["entries"][lane][cpu]
@@ -84,7 +86,7 @@ def fingerprint(path):
         return hash_(b"\1" + left + right)
 
     event, syscall, lock, context, memory, registers, io = (
-        tree(hash_, [label(lane, size, cpu) for cpu in range(cpus)])
+        tree(hash_, [label(lane, size, cpu) for cpu in range(cpus)]) if size else bytes(32)
         for lane, size in zip(LANES[:7], sizes, strict=True)
     )
     state = node(node(event, syscall), node(lock, context))

@@ -7,7 +7,7 @@ import ringprint
 from program_generator import generate
 from support import ROOT, answer, cli, record, replay, round_trip
 
-LIBRARY = sorted(path.stem for path in (ROOT / "scenarios").glob("*.toml"))
+LIBRARY = sorted({path.stem for path in (ROOT / "scenarios").glob("*.toml")} - {"linux"})
 GENERATED = range(int(os.environ.get("RINGPRINT_GENERATED_PROGRAMS", 24)))
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from ringprint.context import Algorithm
 from ringprint.fingerprint import Fingerprint
-from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, KINDS, Entries, Lane
+from ringprint.image.differences import Narrowing, narrow
+from ringprint.layout import COMPONENTS, DENSE, KINDS, Lane
 from ringprint.recording import Event, Recording
+from ringprint.recording.checkpoints import checkpoint_count
 from ringprint.recording.events import entry_fields
 from ringprint.recording.recording import empty_streams, fingerprint_of
 from ringprint.recording.stream import Stream
@@ -31,6 +31,7 @@ class Divergence:
     recorded_event: Event | None
     replayed_event: Event | None
     before: tuple[Event, ...]  # on that CPU, the same on both sides
+    narrowing: Narrowing | None = None  # for an unmodified image, whose `id` is a checkpoint
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def _context_changes(recorded: Recording, replayed: Recording) -> tuple[ContextC
 
 
 def _rehashed(recording: Recording, algorithm: Algorithm) -> Recording:
-    streams = empty_streams(recording.path, recording.context.cpus, algorithm)
+    context = recording.context
+    streams = empty_streams(recording.path, context.cpus, algorithm, context.route)
     for lanes, originals in zip(streams, recording.streams, strict=True):
         for lane in COMPONENTS:
             lanes[lane].rehash(originals[lane])
@@ -103,6 +105,9 @@ class _Difference:
 
 def _first_divergence(recorded: Recording, replayed: Recording) -> Divergence | None:
     """The least by Lamport time and CPU, with every changed event before every missing one."""
+    routes = {side.context.route for side in (recorded, replayed)}
+    if "unmodified" in routes:  # checkpoints and events have nothing in common
+        return _first_checkpoint(recorded, replayed) if len(routes) == 1 else None
     found = []
     for cpu in range(max(recorded.context.cpus, replayed.context.cpus)):
         counts = recorded.event_count(cpu), replayed.event_count(cpu)
@@ -120,6 +125,22 @@ def _first_divergence(recorded: Recording, replayed: Recording) -> Divergence | 
     return _explain(recorded, replayed, cpu, event, difference)
 
 
+def _first_checkpoint(recorded: Recording, replayed: Recording) -> Divergence | None:
+    narrowing = narrow(recorded, replayed)
+    if narrowing is None:
+        return None
+    first, changes = narrowing.first_differing, narrowing.changes
+    named = [
+        *((f"registers.{each.what}", each.recorded, each.replayed) for each in changes.registers),
+        *((f"memory.page[{each.what}]", each.recorded, each.replayed) for each in changes.memory),
+        *([("io", changes.io.recorded, changes.io.replayed)] if changes.io else []),
+    ]
+    sides = (recorded, replayed)
+    was, now = (f"at {first.pc}" if checkpoint_count(side) > first.id else None for side in sides)
+    field, was, now = named[0] if named else ("checkpoint", was, now)
+    return Divergence(0, first.id, None, field, was, now, None, None, None, None, (), narrowing)
+
+
 def _changed_event(recorded: Recording, replayed: Recording, cpu: int) -> _Difference | None:
     old, new = recorded.streams[cpu], replayed.streams[cpu]
     differences = filter(None, (_first_difference(old[lane], new[lane]) for lane in _TELLING))
@@ -127,14 +148,12 @@ def _changed_event(recorded: Recording, replayed: Recording, cpu: int) -> _Diffe
 
 
 def _first_difference(old: Stream, new: Stream) -> _Difference | None:
-    block = old.tree.common_leaves(new.tree)
-    if block == len(old.tree) == len(new.tree):
+    at = old.common_entries(new)
+    if at == old.entries == new.entries:
         return None
-    blocks = old.block(block), new.block(block)
-    at = _common_entries(*blocks)
-    entries = [rows[at] if at < len(rows) else None for rows in blocks]
+    entries = [next(iter(stream.rows(at, at + 1)), None) for stream in (old, new)]
     if old.lane in DENSE:
-        event = block * BLOCK_ENTRIES + at
+        event = at
     else:
         event = min(int(entry["event"]) for entry in entries if entry is not None)
         # An entry that belongs to a later event means that this event lacks one on that side.
@@ -147,14 +166,6 @@ def _first_difference(old: Stream, new: Stream) -> _Difference | None:
         name = "memory.checksum" if was["memory.word"] == "0" else "memory.digest"
         return _Difference(event, name, was[field], now[field])
     return _Difference(event, field, was.get(field), now.get(field))
-
-
-def _common_entries(old: Entries, new: Entries) -> int:
-    if old.dtype != new.dtype:
-        return 0
-    count = min(len(old), len(new))
-    unequal = np.flatnonzero(old[:count] != new[:count])
-    return int(unequal[0]) if len(unequal) else count
 
 
 def _joined(fields: dict[str, str]) -> str | None:

@@ -43,6 +43,7 @@ MAX_LINE_BYTES = 2047  # of a kernel's command line, as in Linux
 U64 = Annotated[int, Field(ge=0, lt=1 << 64), PlainSerializer(str, when_used="json")]
 Switch = tuple[Annotated[int, Field(ge=0, lt=1 << 53)], Annotated[int, Field(ge=0, lt=1 << 32)]]
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+FirmwareName = Annotated[str, Field(pattern="^[a-z0-9_.-]{1,40}$")]
 
 
 class Record(BaseModel):
@@ -74,7 +75,18 @@ class Image(Record):
     machine: Board
     parts: tuple[ImagePart, ...]  # the files that it has, in the order of IMAGE_PARTS
     append: Line
-    until: Line | None
+    until: Line | None  # "symbol:NAME" or "serial:TEXT"
+    checkpoint_every: int | None = Field(None, ge=1, lt=1 << 53)  # instructions
+
+    @property
+    def end_symbol(self) -> str | None:
+        kind, _, name = (self.until or "").partition(":")
+        return name if kind == "symbol" else None
+
+    @property
+    def end_marker(self) -> bytes | None:
+        kind, _, text = (self.until or "").partition(":")
+        return text.encode() if kind == "serial" else None
 
     @model_validator(mode="after")
     def _can_boot(self) -> Self:
@@ -84,6 +96,8 @@ class Image(Record):
             raise ValueError("it has neither a kernel nor a disk")
         if self.route == "embedded" and ("disk" in self.parts or self.until is not None):
             raise ValueError("a kernel that embeds the recorder has no disk and no until")
+        if self.route == "unmodified" and not (self.end_symbol or self.end_marker):
+            raise ValueError("an unmodified image ends at a symbol or a serial marker")
         return self
 
 
@@ -155,6 +169,7 @@ class Context(Record):
     transport: Transport
     toolchain: str  # empty for an image that ringprint did not build
     qemu: str  # its version
+    firmware: dict[FirmwareName, Digest] = Field({}, max_length=8)  # for an unmodified image
 
     @property
     def route(self) -> Literal["program"] | Route:

@@ -32,6 +32,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "verdict": comparison.verdict,
         "differs": comparison.differs,
         "first_divergence": first and {key: getattr(first, key) for key in _DIVERGENCE_KEYS},
+        "narrowing": asdict(first.narrowing) if first and first.narrowing else None,
     }
 
 
@@ -50,6 +51,7 @@ def scenario_json(result: ScenarioResult) -> dict[str, Any]:
         "name": result.scenario.name,
         "passed": result.passed,
         **recorded,
+        "report": result.report and str(result.report),
         "expectations": [asdict(check) for check in result.checks],
         "cases": [_case_json(case) for case in result.cases],
         **error_json(result.error),
@@ -68,6 +70,7 @@ def _case_json(result: CaseResult) -> dict[str, Any]:
         "expected": result.case.expected,
         **comparison_json(result.replayed.comparison),
         "passed": result.check.passed,
+        "report": result.report and str(result.report),
         **{key: replayed[key] for key in shown},
     }
 

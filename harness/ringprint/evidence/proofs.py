@@ -11,14 +11,17 @@ from ringprint import canonical
 from ringprint.context import MAX_CPUS, Digest, Record
 from ringprint.errors import BadEvidence, BadInput
 from ringprint.fingerprint import Tree, hash_function, label, leaf_hash, root_from_path
-from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, Entries, Lane, entry_type
+from ringprint.fingerprint.shape import ABSENT
+from ringprint.image_layout import entry_type
+from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, Entries, Lane
 from ringprint.recording import Recording, codec
+from ringprint.recording.checkpoints import checkpoint_count
 from ringprint.recording.events import entry_fields
 from ringprint.recording.manifest import Count
 from ringprint.recording.recording import component_of
 
 VERSION = 1
-MAX_PROOF_BYTES = 256 << 10
+MAX_PROOF_BYTES = 1 << 20
 _LANES = {lane.label: lane for lane in COMPONENTS}
 
 
@@ -28,6 +31,7 @@ class Proof(Record):
     # Not FNV: a forger could choose it, and reach any expected fingerprint.
     hash: Literal["blake3", "sha256"]
     fingerprint: Digest
+    of_checkpoints: bool = False  # whether its entries are those of an unmodified image
     component: str
     cpu: int
     cpus: int = Field(ge=1, le=MAX_CPUS)
@@ -64,23 +68,21 @@ def prove(recording: Recording, component: str, cpu: int, event: int) -> bytes:
             "A path of FNV hashes proves nothing, since anyone can forge one. "
             "Record with --hash blake3 or --hash sha256."
         )
-    kind = recording.event(cpu, event).kind
+    of_checkpoints = recording.context.route == "unmodified"
+    (_check_checkpoint if of_checkpoints else _check_event)(recording, lane, cpu, event)
     stream = recording.streams[cpu][lane]
-    if not len(stream.of_events(event, event + 1)):
-        raise BadInput(
-            f"Event {event} of CPU {cpu} is a {kind} event, with no entry in {component}. "
-            f"Try --component {kind}."
-        )
     block = stream.position(event) // BLOCK_ENTRIES
     frame = codec.encode(stream.block(block).view("u1").data, stream.type.itemsize)
     top = Tree(hash_function(algorithm))
     for each in COMPONENTS:
-        top.append_hash(bytes.fromhex(recording.components[each.label]))
+        digest = recording.components[each.label]
+        top.append_hash(bytes.fromhex(digest) if digest else ABSENT)
     proof = Proof(
         format="ringprint-proof",
         version=VERSION,
         hash=algorithm,
         fingerprint=recording.fingerprint,
+        of_checkpoints=of_checkpoints,
         component=component,
         cpu=cpu,
         cpus=recording.context.cpus,
@@ -110,6 +112,30 @@ def check_proof(data: bytes) -> ProvenEvent:
         raise BadEvidence(f"The proof does not hold: {canonical.reason(error)}.") from None
 
 
+def _check_event(recording: Recording, lane: Lane, cpu: int, event: int) -> None:
+    kind = recording.event(cpu, event).kind
+    if not len(recording.streams[cpu][lane].of_events(event, event + 1)):
+        raise BadInput(
+            f"Event {event} of CPU {cpu} is a {kind} event, with no entry in {lane.label}. "
+            f"Try --component {kind}."
+        )
+
+
+def _check_checkpoint(recording: Recording, lane: Lane, cpu: int, number: int) -> None:
+    stream, count = recording.streams[0][lane], checkpoint_count(recording)
+    if stream.is_absent:
+        raise BadInput(
+            f"{lane.label} is absent from an unmodified image. Choose memory, registers or io."
+        )
+    if cpu != 0 or not 0 <= number < count:
+        raise BadInput(f"The image has CPU 0 alone, with {count} checkpoints numbered from 0.")
+    if not len(stream.of_events(number, number + 1)):
+        raise BadInput(
+            f"Checkpoint {number} has no entry in {lane.label}, where nothing had changed. "
+            "`ringprint show --events` says what changed at each."
+        )
+
+
 def _path(tree: Tree, index: int) -> tuple[str, ...]:
     return tuple(digest.hex() for digest in tree.path(index))
 
@@ -118,7 +144,7 @@ def _block(proof: Proof, lane: Lane) -> Entries:
     count = min(BLOCK_ENTRIES, proof.entries - proof.block * BLOCK_ENTRIES)
     if count < 1:
         raise ValueError("its block lies past the end of the stream")
-    entry = entry_type(lane, proof.cpus)
+    entry = entry_type(lane, proof.cpus, "unmodified" if proof.of_checkpoints else "program")
     frame = base64.b64decode(proof.data, validate=True)
     return np.frombuffer(codec.decode(frame, count, entry.itemsize), entry)
 

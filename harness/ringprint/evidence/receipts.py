@@ -138,6 +138,8 @@ def check_replay_signable(
     _check_hash(recording)
     if perturbed:
         raise BadInput("A perturbed replay is never signed. Leave out --perturb or --sign.")
+    if recording.context.route == "unmodified" and not trusted:
+        return  # the harness reads the machine itself, so no kernel could recite anything
     if recording.context.image or trusted:
         _check_image(recording, trusted)
     elif recording.kernel != build_kernel():

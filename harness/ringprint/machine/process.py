@@ -1,6 +1,7 @@
 """Owns a QEMU process with its files and sockets, so that none of them outlives the harness."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 from ringprint.errors import NoAnswer
@@ -15,7 +17,7 @@ from ringprint.errors import NoAnswer
 # Its input is a pipe that only the harness can write to, so it ends however the harness does. It
 # then kills its own process group, which holds QEMU and nothing else.
 _WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
-_DYING_TIMEOUT_S = 2
+_DYING_TIMEOUT_S, _EXIT_TIMEOUT_S = 2, 30
 _LOG_TAIL = 2000
 
 
@@ -66,7 +68,7 @@ class QemuProcess(ExitStack):
         self._far_ends.append(far)
         return near, ["-chardev", f"socket,id={name},fd={far.fileno()}"]
 
-    def start(self, command: Sequence[str]) -> None:
+    def start(self, command: Sequence[str], cwd: Path | None = None) -> None:
         self._log = self.file(in_memory=True)
         silent = subprocess.DEVNULL
         watchdog = subprocess.Popen(
@@ -76,6 +78,7 @@ class QemuProcess(ExitStack):
         try:
             self._qemu = subprocess.Popen(
                 command,
+                cwd=cwd,
                 stdin=silent,
                 stdout=self._log.file,
                 stderr=self._log.file,
@@ -93,6 +96,19 @@ class QemuProcess(ExitStack):
     def pid(self) -> int:
         return self._qemu.pid
 
+    @property
+    def has_given_up(self) -> bool:
+        """Whether QEMU ended on an error of its own finding, and was not killed."""
+        return self._qemu.poll() in (1, -signal.SIGABRT)
+
+    def terminate(self) -> None:
+        """Lets QEMU finish its files and exit."""
+        self._qemu.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._qemu.wait(_EXIT_TIMEOUT_S)
+        if self._qemu.returncode != 0:
+            raise self.failure("QEMU did not exit cleanly.")
+
     def failure(self, what: str) -> NoAnswer:
         """The error for a QEMU that has stopped answering, with its status and its last words."""
         with suppress(subprocess.TimeoutExpired):
@@ -106,5 +122,8 @@ class QemuProcess(ExitStack):
             state = "QEMU exited with status 0, as after a triple fault, a reset or a signal."
         else:
             state = f"QEMU exited with status {status}."
+        return NoAnswer(f"{what} {state}\n{self.last_words()}".strip())
+
+    def last_words(self) -> str:
         log = self._log.read(_LOG_TAIL, max(0, self._log.size - _LOG_TAIL))
-        return NoAnswer(f"{what} {state}\n{log.decode(errors='replace')}".strip())
+        return log.decode(errors="replace")

@@ -44,6 +44,12 @@ def _describe(path: str) -> Qemu:
     raise NoAnswer(f"{path} does not answer as QEMU does ({answer.strip()[:200]!r}). {_INSTALL}")
 
 
+@functools.cache
+def firmware_folders(path: str) -> list[str]:
+    """Where the QEMU at `path` looks, in order."""
+    return _ask([path, "-L", "help"]).splitlines()
+
+
 def _ask(command: list[str]) -> str:
     try:
         done = subprocess.run(

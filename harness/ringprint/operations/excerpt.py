@@ -69,7 +69,9 @@ def excerpt(
     old, new = divergence.recorded_event, divergence.replayed_event
     other = replayed or recorded
     return Excerpt(
-        source=source_line(recorded if old else other, divergence.file, divergence.line),
+        source=source_line(
+            other if new and not old else recorded, divergence.file, divergence.line
+        ),
         before=tuple(event_line(recorded, event) for event in divergence.before),
         recorded=event_line(recorded, old) if old else None,
         replayed=event_line(other, new) if new else None,

@@ -23,8 +23,8 @@ class Execution:
     path: Path | None  # None for a replay that was not kept
     context: Context
     fingerprint: str
-    state: str
-    components: dict[str, str]
+    state: str | None  # None, as in `components`, where an unmodified image has none
+    components: dict[str, str | None]
     events: int
     lock_events: int
     handoffs: int
@@ -54,7 +54,9 @@ class Execution:
 def execute(boot: Boot, writer: RecordingWriter, progress: Progress) -> tuple[Recording, float]:
     """Returns the recording and the guest's seconds. A failure leaves no recording."""
     if boot.context.route == "unmodified":
-        raise BadInput("The kernel does not embed the recorder. See docs/porting.md.")
+        from ringprint.operations import unmodified  # qemu.qmp is slow to import
+
+        return unmodified.execute(boot, writer, progress)
     doing = f"{'replaying' if boot.replay else 'recording'} {boot.context.name}"
     aim = boot.replay.aim if boot.replay else None
 

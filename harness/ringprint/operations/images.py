@@ -10,13 +10,14 @@ from ringprint.operations.common import PathLike, Progress, make_folder, silent
 from ringprint.operations.prepare import prepare, resolve
 from ringprint.scenario import Scenario
 
-_FILES = ("kernel.elf", "program.elf", "launch", "config", "disk", "initrd")
+_FILES = ("kernel.elf", "program.elf", "launch", "config", "disk", "initrd", "kernel", "log")
 
 
 @dataclass(frozen=True)
 class Images:
     files: tuple[Path, ...]
     command: tuple[str, ...]  # QEMU's command line
+    route: str
 
 
 def build_images(
@@ -38,8 +39,11 @@ def build_images(
         )
     progress(f"building {resolved.name}")
     boot = prepare(resolved).boot
-    if boot.context.route == "unmodified":
-        raise BadInput("The kernel does not embed the recorder. See docs/porting.md.")
     make_folder(folder)
-    written, command = export_boot(boot, folder)
-    return Images(tuple(written), tuple(command))
+    if boot.context.route == "unmodified":
+        from ringprint.operations.unmodified import export
+
+        written, command = export(boot, folder)
+    else:
+        written, command = export_boot(boot, folder)
+    return Images(tuple(written), tuple(command), boot.context.route)

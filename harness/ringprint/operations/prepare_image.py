@@ -6,17 +6,23 @@ from ringprint import context
 from ringprint.build import toolchain
 from ringprint.context import Context, ImagePart, Route
 from ringprint.errors import BadInput
+from ringprint.image.aiming import find_symbol
+from ringprint.image.pins import firmware
+from ringprint.image_layout import absent_lanes
+from ringprint.image_symbols import ImageSymbols, is_system_map
 from ringprint.machine import Boot, find_qemu
 from ringprint.machine.kernels import is_elf, route_of
 from ringprint.recording.files import read_regular
 from ringprint.recording.manifest import MAX_ATTACHED_BYTES
 from ringprint.scenario import Scenario
+from ringprint.scenario.load import is_unmade
 from ringprint.scenario.model import Image
 
 # The keys that a route has no use for, and why. Those that neither has are in the scenario's model.
 _UNUSED: dict[Route, dict[str, str]] = {
     "embedded": {
         "image.until": "it ends the run itself, with rp_finish",
+        "image.checkpoint_every": "it logs events, and has no checkpoints",
         "image.disk": "what it read from a disk would bypass the recorder; pass the data as initrd",
         "record.clock": "it reads the clock itself, and records that with rp_input",
     },
@@ -41,6 +47,11 @@ class LoadedImage:
 
 def load_image(scenario: Scenario, table: Image) -> LoadedImage:
     """Reads or builds the image's files, and finds its route. It needs no QEMU."""
+    if is_unmade(scenario.path):
+        raise BadInput(
+            f"{scenario.path}: the Linux image has not been made. Run `make linux-image` in "
+            "ringprint's source folder, which fetches it with apt."
+        )
     files: dict[ImagePart, bytes] = {}
     sources: dict[str, bytes] = {}
     if table.sources and table.linker_script:
@@ -53,19 +64,24 @@ def load_image(scenario: Scenario, table: Image) -> LoadedImage:
             files[part] = _read(scenario, part, name, sum(map(len, files.values())))
     route = _route(scenario, table, files)
     _check_keys(scenario, route)
+    if route == "unmodified":
+        _check_unmodified(scenario, table)
     image = context.Image(
         route=route,
         machine=table.machine,
         parts=tuple(files),
         append=table.append,
         until=table.until,
+        checkpoint_every=table.checkpoint_every,
     )
+    if image.end_symbol:
+        _check_end(scenario, image.end_symbol, files)
     return LoadedImage(image, files, sources)
 
 
 def image_boot(scenario: Scenario, table: Image, loaded: LoadedImage, epoch_ns: int) -> Boot:
     machine, options = scenario.machine, scenario.record
-    is_embedded = loaded.image.route == "embedded"
+    is_embedded, qemu = loaded.image.route == "embedded", find_qemu()
     made = Context(
         name=scenario.name,
         image=loaded.image,
@@ -86,7 +102,8 @@ def image_boot(scenario: Scenario, table: Image, loaded: LoadedImage, epoch_ns: 
         guest_hash=options.guest_hash,
         transport=options.transport,
         toolchain=toolchain.NAME if table.sources else "",
-        qemu=find_qemu().version,
+        qemu=qemu.version,
+        firmware={} if is_embedded else firmware(qemu, has_kernel="kernel" in loaded.files),
     )
     return Boot(loaded.files.get("kernel", b""), b"", made, image=loaded.files)
 
@@ -106,15 +123,16 @@ def _read(scenario: Scenario, part: ImagePart, name: str, used: int) -> bytes:
 
 
 def _route(scenario: Scenario, table: Image, files: dict[ImagePart, bytes]) -> Route:
-    if "symbols" in files and not is_elf(files["symbols"]):
+    symbols = files.get("symbols")
+    if symbols and not (is_elf(symbols) or is_system_map(symbols)):
         raise BadInput(
-            f"{scenario.path}: image.symbols: {table.symbols} is not an ELF file. "
+            f"{scenario.path}: image.symbols: {table.symbols} is not an ELF file or a System.map. "
             "Name the kernel as the linker wrote it."
         )
     if "kernel" not in files:
         return "unmodified"
     try:
-        return route_of(files["kernel"], files.get("symbols"))
+        return route_of(files["kernel"], symbols if symbols and is_elf(symbols) else None)
     except BadInput as error:
         kernel = table.kernel or "the kernel built from image.sources"
         raise BadInput(f"{scenario.path}: {kernel} {error}") from None
@@ -126,9 +144,41 @@ def _check_keys(scenario: Scenario, route: Route) -> None:
             raise BadInput(
                 f"{scenario.path}: {key} does not apply to {_DESCRIBED[route]}: {why}. Remove it."
             )
-    if route == "unmodified" and scenario.sets("machine.cpus") and scenario.machine.cpus > 1:
+
+
+def _check_unmodified(scenario: Scenario, table: Image) -> None:
+    if scenario.sets("machine.cpus") and scenario.machine.cpus > 1:
         raise BadInput(
             f"{scenario.path}: an image without the recorder runs on one vCPU, since QEMU's own "
             f"record and replay cannot order {scenario.machine.cpus}. Remove machine.cpus, or "
             "embed the recorder in the kernel, as docs/porting.md describes."
         )
+    if table.machine != "pc":
+        raise BadInput(
+            f"{scenario.path}: image.machine: an image without the recorder runs on pc. Remove it."
+        )
+    if table.until is None:
+        raise BadInput(
+            f"{scenario.path}: image.until is missing, and an image without the recorder cannot "
+            'say where it ends. Add until = { symbol = "NAME" } or until = { serial = "TEXT" }.'
+        )
+    absent = [lane.label for lane in absent_lanes("unmodified")]
+    for case in scenario.case:
+        where = f"{scenario.path}: the case {case.title!r}"
+        if named := [name for name in (*case.differs, *case.same) if name in absent]:
+            raise BadInput(
+                f"{where} names {named[0]}, which is absent from an image without the recorder. "
+                "It has only memory, registers and io."
+            )
+        if case.parallel:
+            raise BadInput(f"{where} cannot be parallel, since the image has one vCPU. Remove it.")
+
+
+def _check_end(scenario: Scenario, symbol: str, files: dict[ImagePart, bytes]) -> None:
+    try:
+        find_symbol(ImageSymbols(files.get("symbols") or files.get("kernel", b"")), symbol)
+    except ValueError as error:
+        raise BadInput(
+            f"{scenario.path}: image.until: {error}. To end at text on the serial port, write "
+            'until = { serial = "TEXT" }.'
+        ) from None

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from ringprint import perturb as perturbations
 from ringprint.compare import Comparison, Divergence, compare
-from ringprint.context import Aim
+from ringprint.context import Aim, Context
 from ringprint.errors import BadInput
+from ringprint.image import aiming
 from ringprint.machine import Boot, Replay, find_qemu
 from ringprint.operations.common import PathLike, Progress, silent
 from ringprint.operations.excerpt import Excerpt, excerpt
@@ -77,7 +78,8 @@ def replay(
     """With `output`, keeps the replay as a recording, which can be replayed in its turn.
 
     With `sign`, a private key's file, a replay that matches adds a receipt to `recording`. To
-    sign for an image takes `image`: a scenario of the replayer's own that gives the same one.
+    sign for a kernel that embeds the recorder takes `image`: a scenario of the replayer's own
+    that gives the same one.
     """
     if image is not None and sign is None:
         raise BadInput("--image only says which image may be signed for. Add --sign, or drop it.")
@@ -93,9 +95,7 @@ def replay(
 
         key = evidence.load_private_key(Path(sign))
         evidence.check_replay_signable(original, perturbed=aim is not None, trusted=trusted)
-    context = original.context.model_copy(
-        update={"transport": transport or original.context.transport, "qemu": find_qemu().version}
-    )
+    context = _context(original.context, parallel, transport)
     follows = Replay(original.chunks, parallel, aim)
     boot = Boot(original.kernel, original.program, context, replay=follows, image=original.image)
     with ExitStack() as stack:
@@ -104,6 +104,10 @@ def replay(
         writer = RecordingWriter(path, *parts, overwrite=force, original=original, image=boot.image)
         result, guest_seconds = execute(boot, writer, progress)
         comparison = compare(original, result)
+        if context.route == "unmodified":
+            from ringprint.operations.unmodified import with_instruction
+
+            comparison = with_instruction(comparison, boot, original, progress)
         if sign is not None and comparison.verdict == "match":
             receipt = evidence.sign_replay(
                 original, result, key, parallel=parallel, trusted=trusted
@@ -112,6 +116,16 @@ def replay(
     execution = replace(execution, path=None if output is None else path)
     words = excerpt(original, comparison.first_divergence)
     return Replayed(execution, comparison, aim, words, receipt)
+
+
+def _context(recorded: Context, parallel: bool, transport: str | None) -> Context:
+    if recorded.route != "unmodified":
+        changes = {"transport": transport or recorded.transport, "qemu": find_qemu().version}
+        return recorded.model_copy(update=changes)
+    if parallel or transport:
+        option = "--parallel" if parallel else "--transport"
+        raise BadInput(f"An unmodified image has one vCPU and no rings. Leave out {option}.")
+    return recorded  # with QEMU's version, which is pinned
 
 
 def _own_image(named: Scenario | PathLike) -> "OwnImage":
@@ -132,4 +146,6 @@ def _aim(recording: Recording, perturbation: Perturbation | None) -> Aim | None:
             f"{recording.path} is a replay with the perturbation {recording.manifest.aim.kind}, "
             "and a replay takes only one. Perturb the original recording."
         )
+    if recording.context.route == "unmodified":
+        return aiming.aim(recording, perturbation)
     return perturbations.aim(recording, perturbation)

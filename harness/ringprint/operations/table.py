@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ringprint.errors import BadInput
 from ringprint.layout import NONE, Entries, Lane, Named, Reason, Sync, Syscall
 from ringprint.operations.common import PathLike
 from ringprint.operations.reading import load_recording
@@ -27,6 +28,10 @@ _COLUMNS = [
 def events(recording: Recording | PathLike) -> NDArray[np.void]:
     """A structured array with a row for each event, by Lamport time and then CPU."""
     opened = load_recording(recording)
+    if opened.context.route == "unmodified":
+        raise BadInput(
+            "An unmodified image has checkpoints, not events. `show --events` lists them."
+        )
     table = np.concatenate([_of_cpu(opened, cpu) for cpu in range(opened.context.cpus)])
     return table[np.argsort(table["lamport"], kind="stable")]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ringprint.errors import BadEvidence
+from ringprint.image_layout import GENERAL
 from ringprint.layout import (
     NONE,
     REGISTERS,
@@ -22,7 +23,7 @@ from ringprint.recording.stream import Stream
 from ringprint.symbols import Symbols
 
 ON_THREADS = (Sync.START, Sync.JOIN, Sync.DETACH)  # their object is a thread's ID
-_HEX_FIELDS = {"address", "arguments", "value", *REGISTERS}
+_HEX_FIELDS = {"address", "arguments", "value", "page", "rip", *REGISTERS, *GENERAL}
 _NO_ARGUMENTS = (Syscall.YIELD, Syscall.GETPID, Syscall.CPUS)
 
 
@@ -128,6 +129,8 @@ def entry_fields(lane: Lane, entry: Any) -> dict[str, str]:
         value = entry[name].tolist()
         if name == "data":
             fields[name] = repr(bytes(value).rstrip(b"\0"))[1:]
+        elif isinstance(value, bytes):  # a page's digest, or a wide register
+            fields[name] = value.hex() if name == "digest" else f"0x{value[::-1].hex()}"
         elif isinstance(value, list):
             fields |= {f"{name}[{at}]": _field(name, each) for at, each in enumerate(value)}
         else:

@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 
 from ringprint import canonical
 from ringprint.context import Aim, Context, Digest, ImagePart, Record
-from ringprint.layout import COMPONENTS, Lane
+from ringprint.image_layout import MAX_CHECKPOINTS, MAX_LOG_BYTES, absent_lanes
+from ringprint.layout import COMPONENTS, REGISTERS, Lane
 
 VERSION = 1
 MANIFEST = "manifest.json"
@@ -57,7 +58,7 @@ class Manifest(Record):
     entries: dict[str, tuple[Count, ...]]  # by lane, then CPU
     files: dict[str, StoredFile]
     fingerprint: Digest
-    components: dict[str, Digest]
+    components: dict[str, Digest | None]  # None for one that the route cannot have
     replay_of: Digest | None  # the fingerprint of the recording whose schedule this run followed
     aim: Aim | None
     stalled: bool
@@ -86,7 +87,27 @@ class Manifest(Record):
             raise ValueError("files does not list exactly the files of this recording")
         if sum(self.files[name].size for name in self.attached()) > MAX_ATTACHED_BYTES:
             raise ValueError(f"what boots and its sources exceed {MAX_ATTACHED_BYTES >> 20} MiB")
+        if self.context.route == "unmodified":
+            self._check_unmodified()
         return self
+
+    def _check_unmodified(self) -> None:
+        count = {lane: self.entries[lane.label][0] for lane in Lane}
+        if any(count[lane] for lane in absent_lanes(self.context.route)):
+            raise ValueError("it has entries that an unmodified image cannot have")
+        if not 0 < count[Lane.SCHEDULE] <= MAX_CHECKPOINTS or count[Lane.INPUT] > MAX_LOG_BYTES:
+            raise ValueError(
+                f"an image has 1 to {MAX_CHECKPOINTS} checkpoints, "
+                f"and at most {MAX_LOG_BYTES >> 30} GiB of log"
+            )
+        reached = count[Lane.REGISTERS]
+        if reached > count[Lane.SCHEDULE] or self.stalled == (reached == count[Lane.SCHEDULE]):
+            raise ValueError("its checkpoints are not those of its schedule")
+        if aim := self.aim:
+            is_memory = aim.kind == "memory" and aim.address < self.context.memory
+            is_register = aim.kind == "registers" and 2 <= aim.address < len(REGISTERS)
+            if not ((is_memory and aim.value < 256) or is_register):
+                raise ValueError("its perturbation is none that an unmodified image takes")
 
     def encode(self) -> bytes:
         return canonical.seal(self)

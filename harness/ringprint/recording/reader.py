@@ -42,9 +42,10 @@ def open_recording(path: Path, progress: Progress | None = None) -> Recording:
         manifest = Manifest.decode(manifest_bytes)
     _check_listing(path, manifest)
     attached = {name: _attached(path, name, manifest.files[name]) for name in manifest.attached()}
-    streams = empty_streams(path, manifest.context.cpus, manifest.context.hash)
+    context = manifest.context
+    streams = empty_streams(path, context.cpus, context.hash, context.route)
     _check_streams(path, manifest, streams, progress)
-    tree = fingerprint_of(streams, manifest.context.hash)
+    tree = fingerprint_of(streams, context.hash)
     with _blaming(path, MANIFEST):
         if (tree.root, tree.components) != (manifest.fingerprint, manifest.components):
             raise ValueError("its fingerprint is not that of the streams")

@@ -11,7 +11,9 @@ import numpy as np
 from ringprint.context import Algorithm, Context, ImagePart
 from ringprint.errors import BadEvidence, BadInput
 from ringprint.fingerprint import Fingerprint, Tree, component_tree, hash_function
+from ringprint.image_symbols import ImageSymbols
 from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, STDOUT, Entries, Lane
+from ringprint.recording.checkpoints import serial_output
 from ringprint.recording.events import Event, read_events
 from ringprint.recording.manifest import (
     KERNEL,
@@ -29,11 +31,15 @@ from ringprint.symbols import Symbols
 Streams = Sequence[Mapping[Lane, Stream]]  # by CPU
 
 _symbols_of = lru_cache(maxsize=2)(Symbols)  # a recording and its replays have one program
+_image_symbols_of = lru_cache(maxsize=1)(ImageSymbols)
 
 
-def empty_streams(folder: Path, cpus: int, algorithm: Algorithm) -> Streams:
+def empty_streams(folder: Path, cpus: int, algorithm: Algorithm, route: str = "program") -> Streams:
     hash_ = hash_function(algorithm)
-    return [{lane: Stream(folder, cpu, lane, cpus, hash_) for lane in Lane} for cpu in range(cpus)]
+    return [
+        {lane: Stream(folder, cpu, lane, cpus, hash_, route) for lane in Lane}
+        for cpu in range(cpus)
+    ]
 
 
 def component_of(streams: Streams, lane: Lane, algorithm: Algorithm) -> Tree:
@@ -42,7 +48,10 @@ def component_of(streams: Streams, lane: Lane, algorithm: Algorithm) -> Tree:
 
 
 def fingerprint_of(streams: Streams, algorithm: Algorithm) -> Fingerprint:
-    roots = [component_of(streams, lane, algorithm).root() for lane in COMPONENTS]
+    roots = [
+        None if streams[0][lane].is_absent else component_of(streams, lane, algorithm).root()
+        for lane in COMPONENTS
+    ]
     return Fingerprint.of(hash_function(algorithm), roots)
 
 
@@ -105,16 +114,20 @@ class Recording:
         return self.tree.root
 
     @property
-    def state(self) -> str:
+    def state(self) -> str | None:
         return self.tree.state
 
     @property
-    def components(self) -> dict[str, str]:
+    def components(self) -> dict[str, str | None]:
         return self.tree.components
 
     @cached_property
     def symbols(self) -> Symbols:
         return _symbols_of(self.symbol_file)
+
+    @cached_property
+    def image_symbols(self) -> ImageSymbols:
+        return _image_symbols_of(self.symbol_file)
 
     @cached_property
     def summary(self) -> Summary:
@@ -160,6 +173,8 @@ class Recording:
 
     def output(self, channel: int = STDOUT) -> Iterator[bytes]:
         """All that the program wrote to a channel, in order and in small pieces."""
+        if self.context.route == "unmodified":
+            return serial_output(self) if channel == STDOUT else iter(())
 
         def pieces(cpu: int) -> Iterator[tuple[int, bytes]]:
             for frame in self.streams[cpu][Lane.IO].frames():

@@ -12,6 +12,7 @@ from blake3 import blake3
 from ringprint import layout
 from ringprint.errors import BadEvidence
 from ringprint.fingerprint import Hash, Tree
+from ringprint.image_layout import absent_lanes, entry_type
 from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, Entries, Lane
 from ringprint.recording import codec
 from ringprint.recording.files import open_regular
@@ -26,10 +27,13 @@ _LENGTH = struct.Struct("<I")
 class Stream:
     """Starts empty, and learns its frames as they are written or checked."""
 
-    def __init__(self, folder: Path, cpu: int, lane: Lane, cpus: int, hash_: Hash) -> None:
+    def __init__(
+        self, folder: Path, cpu: int, lane: Lane, cpus: int, hash_: Hash, route: str = "program"
+    ) -> None:
         self.folder, self.cpu, self.lane = folder, cpu, lane
+        self.is_absent = lane in absent_lanes(route)
         self.name = stream_file(cpu, lane)
-        self.type = layout.entry_type(lane, cpus)
+        self.type = entry_type(lane, cpus, route)
         self.frame_entries = FRAME_BYTES_OF_INPUT if lane == Lane.INPUT else FRAME_ENTRIES
         self.tree = Tree(hash_)  # stays empty outside the fingerprint
         self.entries = 0
@@ -126,6 +130,16 @@ class Stream:
 
     def block(self, block: int) -> Entries:
         return self.rows(block * BLOCK_ENTRIES, (block + 1) * BLOCK_ENTRIES)
+
+    def common_entries(self, other: "Stream") -> int:
+        """How many entries both start with. It reads one block of each."""
+        block = self.tree.common_leaves(other.tree)
+        if block == len(self.tree) == len(other.tree):
+            return self.entries
+        own, others = self.block(block), other.block(block)
+        count = min(len(own), len(others)) if self.type == other.type else 0
+        unequal = np.flatnonzero(own[:count] != others[:count] if count else [])
+        return block * BLOCK_ENTRIES + (int(unequal[0]) if len(unequal) else count)
 
     def position(self, event: int) -> int:
         """The index of the first entry that belongs to this event or to a later one."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ringprint.layout import NONE, STDERR, STDOUT, Cause, Lane, OutcomeKind, Sync, Syscall
+from ringprint.recording import checkpoints
 from ringprint.recording.events import Event, LockEntry, SyscallEntry, object_name
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Summary:
-    events: int
+    events: int  # of an unmodified image, its checkpoints
     lock_events: int
     handoffs: int
     outcome: Outcome
@@ -70,11 +71,14 @@ class Summary:
 
 def summarise(recording: Recording) -> Summary:
     locks = [lanes[Lane.LOCK] for lanes in recording.streams]
+    is_image = recording.context.route == "unmodified"
     return Summary(
-        events=sum(map(recording.event_count, range(recording.context.cpus))),
+        events=sum(
+            lanes[Lane.REGISTERS if is_image else Lane.EVENT].entries for lanes in recording.streams
+        ),
         lock_events=sum(stream.lock_events for stream in locks),
         handoffs=sum(stream.handoffs for stream in locks),
-        outcome=_outcome(recording),
+        outcome=_image_outcome(recording) if is_image else _outcome(recording),
         output=_beginning(recording.output(STDOUT)),
         stderr=_beginning(recording.output(STDERR)),
     )
@@ -99,6 +103,29 @@ def _outcome(recording: Recording) -> Outcome:
                     if isinstance(event.entry, SyscallEntry):
                         return _ending(recording, event, event.entry)
     return Outcome("stalled", None, "the replay could not follow the schedule to its end")
+
+
+def _image_outcome(recording: Recording) -> Outcome:
+    image, count = recording.context.image, checkpoints.checkpoint_count(recording)
+    if recording.stalled or not image:
+        where = f"after checkpoint {count - 1}" if count else "before its first checkpoint"
+        return Outcome("stalled", None, f"the replay stalled {where}: the guest left QEMU's log")
+    last = checkpoints.read_checkpoint(recording, count - 1)
+    if symbol := image.end_symbol:
+        goal, is_there = symbol, int(last.pc, 16) in recording.image_symbols.addresses(symbol)
+    else:
+        marker = (image.end_marker or b"").decode()
+        goal, is_there = f"the marker {marker!r}", checkpoints.has_marker(recording)
+    if is_there:
+        return Outcome("exit", 0, f"reached {goal}")
+    where = f"{last.pc} ({last.symbol})" if last.symbol else last.pc
+    if checkpoints.cpu_state(recording, count - 1)["halted"]:
+        text = f"the image never reached {goal}: it halted with interrupts off at {where}"
+        return Outcome("deadlock", None, text)
+    limit = f"{recording.context.timeout_ms / 1000:g} s"
+    return Outcome(
+        "timeout", None, f"the image did not reach {goal} within {limit}, and was at {where}"
+    )
 
 
 def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:

@@ -73,7 +73,7 @@ class RecordingWriter:
         if original and original.path.resolve() in (place, *place.parents):
             raise BadInput(f"{path} is within the recording being replayed. Choose another name.")
         self._path, self._place, self._overwrite = path, place, overwrite
-        self._context, self._original = context, original
+        self._context, self.original = context, original
         self._hidden = place.with_name(f".{place.name[:50]}.{secrets.token_hex(4)}.partial")
         self._sources = tuple(name.encode(errors="replace").decode() for name in sources)
         self._attached = (
@@ -84,7 +84,7 @@ class RecordingWriter:
         self._attached[SCENARIO] = scenario.encode(errors="replace")
         for number, text in enumerate(sources.values()):
             self._attached[source_file(number, self._sources[number])] = text
-        self._streams = empty_streams(self._hidden, context.cpus, context.hash)
+        self._streams = empty_streams(self._hidden, context.cpus, context.hash, context.route)
         self._writers = {
             (cpu, lane): StreamWriter(stream, original.streams[cpu][lane] if original else None)
             for cpu, lanes in enumerate(self._streams)
@@ -150,7 +150,7 @@ class RecordingWriter:
                     files=files,
                     fingerprint=tree.root,
                     components=tree.components,
-                    replay_of=self._original.fingerprint if self._original else None,
+                    replay_of=self.original.fingerprint if self.original else None,
                     aim=aim,
                     stalled=stalled,
                 )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ringprint.context import IMAGE_PARTS
 from ringprint.errors import BadInput
-from ringprint.resources import SCENARIOS
+from ringprint.resources import IMAGES, SCENARIOS
 from ringprint.scenario.model import Scenario, Tables
 from ringprint.scenario.problems import suggestion, validated
 from ringprint.scenario.text import read_toml
@@ -13,6 +13,7 @@ from ringprint.scenario.text import read_toml
 # Only the first two build. The others are here so that the builder can say so.
 _SOURCE_SUFFIXES = (".c", ".i", ".cc", ".cpp", ".cxx", ".h", ".s", ".rs")
 _KERNELS = {"kernel.elf", "image.kernel", "image.disk"}  # a recording has one
+_LINUX_IMAGE = IMAGES / "linux" / "out" / "initrd"
 _PATH_KEYS = {
     "program": ("sources", "include_dirs", "stdin", "files"),
     "image": ("sources", "include_dirs", "linker_script", *IMAGE_PARTS),
@@ -30,7 +31,8 @@ def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
     data = {"program": {"sources": [path.name]}} if is_source else read_toml(path)
     tables = validated(Tables, data, str(path))
     tables.check_subject(str(path))
-    _check_paths(tables, path)
+    if not is_unmade(path):  # which is said only when it is run
+        _check_paths(tables, path)
     name = tables.name or os.fsencode(path.stem).decode(errors="replace")
     return Scenario.model_construct(**{**dict(tables), "name": name, "path": path})
 
@@ -50,7 +52,7 @@ def find_scenarios(scenario: str | os.PathLike[str]) -> list[Path]:
 
 def looks_like_scenario(path: Path) -> bool:
     """Tells scenarios from other TOML. One that cannot be read counts, so that it is reported."""
-    if path.suffix.lower() != ".toml" or not path.is_file():
+    if path.suffix.lower() != ".toml" or not path.is_file() or is_unmade(path):
         return False
     try:
         data = read_toml(path)
@@ -64,6 +66,11 @@ def looks_like_scenario(path: Path) -> bool:
     return bool(keys & {"program", "machine", "record", "expect", "case", "sources"}) or (
         lists_sources and "project" not in keys
     )
+
+
+def is_unmade(path: Path) -> bool:
+    """Whether it is the bundled scenario whose image has to be fetched first, and was not."""
+    return path.resolve() == (SCENARIOS / "linux.toml").resolve() and not _LINUX_IMAGE.exists()
 
 
 def _below(folder: Path) -> list[Path]:

@@ -58,6 +58,21 @@ class Program(_Compiled):
     files: Many[PathText] = Field((), max_length=context.MAX_FILES)
 
 
+def _until(value: object) -> object:
+    """Spells it "symbol:NAME" or "serial:TEXT". Text alone is a symbol if C could name it so."""
+    if isinstance(value, dict) and len(value) == 1:
+        ((kind, text),) = value.items()
+        kind = kind.lower()
+    elif isinstance(value, str) and value.startswith(("symbol:", "serial:")):
+        kind, _, text = value.partition(":")
+    else:
+        is_name = isinstance(value, str) and re.fullmatch(r"[A-Za-z_]\w*", value, re.ASCII)
+        kind, text = "symbol" if is_name else "serial", value
+    if kind not in ("symbol", "serial") or not (isinstance(text, str) and text):
+        raise ValueError('write { symbol = "NAME" } or { serial = "TEXT" }')
+    return f"{kind}:{text}"
+
+
 class Image(_Compiled):
     kernel: PathText | None = None
     sources: Many[PathText] = ()  # to build the kernel from
@@ -66,7 +81,8 @@ class Image(_Compiled):
     disk: PathText | None = None
     symbols: PathText | None = None
     append: context.Line = ""
-    until: context.Line | None = Field(None, min_length=1)
+    until: Annotated[context.Line, BeforeValidator(_until)] | None = None
+    checkpoint_every: Integer | None = Field(None, ge=1, lt=1 << 53)
     machine: Annotated[context.Board, AnyCase] = "pc"
 
     @model_validator(mode="after")

@@ -106,7 +106,17 @@ def show(
         from ringprint.cli.views.runs import recording_view
 
         terminal.show(*recording_view(recording))
-    if events or cpu is not None or limit is not None:
+    is_listing = events or cpu is not None or limit is not None
+    if is_listing and recording.context.route == "unmodified":
+        from ringprint.cli.views.checkpoints import checkpoint_listing
+        from ringprint.recording.checkpoints import read_checkpoint
+
+        listed = (read_checkpoint(recording, at) for at in range(recording.summary.events)[:limit])
+        if terminal.as_json:
+            data["event_list"] = map(vars, listed)
+        else:
+            terminal.list(checkpoint_listing(listed))
+    elif is_listing:
         chosen = recording.events() if cpu is None else recording.events_of(cpu)
         lines = (event_line(recording, event) for event in islice(chosen, limit))
         if terminal.as_json:

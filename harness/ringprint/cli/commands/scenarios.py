@@ -115,10 +115,17 @@ def build(terminal: Terminal, scenario: str, output: Path, force: bool, **option
     images = ringprint.build_images(
         configured(scenario, options), output, force=force, progress=terminal.progress
     )
+    remarks = (
+        ("This records them with QEMU alone, which checks nothing, until you press Ctrl-C:",)
+        if images.route == "unmodified"
+        else (
+            "This boots them. Nothing drains the rings, so the guest stops when half of one is",
+            "full, and QEMU stays until you press Ctrl-C:",
+        )
+    )
     terminal.show(
         *(f"wrote {printable(path)}" for path in images.files),
-        "\nThis boots them. Nothing drains the rings, so the guest stops when half of one is full,",
-        "and QEMU stays until you press Ctrl-C:\n",
+        *("", *remarks, ""),
         f"  {shell_line(images.command)}",
     )
     return Answer({"files": [str(path) for path in images.files], "command": images.command})

@@ -5,8 +5,9 @@ from pathlib import Path
 from rich.text import Text
 
 from ringprint.cli.views import parts
+from ringprint.cli.views.checkpoints import narrowing_view
 from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, facts, grid, indented, place, text
-from ringprint.cli.views.runs import heading, summary_view
+from ringprint.cli.views.runs import aim_text, heading, summary_view
 from ringprint.cli.views.tree import compared_tree_lines
 from ringprint.compare import Comparison, Divergence
 from ringprint.fingerprint import bits_flipped
@@ -20,7 +21,12 @@ _DIFF = ("first", "second")
 
 def replayed_view(replayed: Replayed, original: Path) -> Parts:
     execution = replayed.execution
-    view = [heading(execution.context), *summary_view(execution), *replay_details(replayed), ""]
+    view = [
+        heading(execution.context),
+        *summary_view(execution, execution.context),
+        *replay_details(replayed),
+        "",
+    ]
     if execution.path:
         view.append(text(f"The replay is in {execution.path}"))
     if replayed.verdict == "match":
@@ -35,11 +41,14 @@ def replayed_view(replayed: Replayed, original: Path) -> Parts:
 
 
 def replay_details(replayed: Replayed) -> Parts:
-    aim = replayed.aim
-    view = facts([("planted", text(f"{aim.kind} at event {aim.cpu}:{aim.event}"))] if aim else [])
+    aim, context = replayed.aim, replayed.execution.context
+    view = facts([("planted", text(aim_text(aim, context)))] if aim else [])
     view += _comparison(replayed.comparison, replayed.excerpt, _REPLAY)
     if replayed.execution.outcome.kind == "stalled":
-        view += ["", Text("  The replay stalled: no CPU could follow the schedule any further.")]
+        why = "no CPU could follow the schedule any further"
+        if context.route == "unmodified":
+            why = "the guest did not do what QEMU's log has next"
+        view += ["", Text(f"  The replay stalled: {why}.")]
     if replayed.advice:
         view += ["", indented(text(replayed.advice, "yellow"))]
     return view
@@ -75,8 +84,11 @@ def _comparison(comparison: Comparison, excerpt: Excerpt | None, sides: Sides) -
     )
     if comparison.differs:
         view += ["", *compared_tree_lines(old, new, sides)]
-    if comparison.first_divergence and excerpt:
-        view += ["", *_divergence(comparison.first_divergence, excerpt, sides)]
+    first = comparison.first_divergence
+    if first and first.narrowing:
+        view += ["", *narrowing_view(first.narrowing, sides)]
+    elif first and excerpt:
+        view += ["", *_divergence(first, excerpt, sides)]
     return view
 
 

@@ -7,7 +7,8 @@ from rich.text import Text
 
 from ringprint.cli.views.parts import BAD, QUIET, Parts, count, facts, pasteable, place, text
 from ringprint.cli.views.tree import tree_lines
-from ringprint.context import Context
+from ringprint.context import Aim, Context
+from ringprint.layout import REGISTERS
 from ringprint.operations.excerpt import EventLine, outcome_lines
 from ringprint.operations.execution import Execution
 from ringprint.recording import Outcome, Recording, Summary
@@ -30,7 +31,7 @@ def recorded_view(execution: Execution) -> Parts:
 def execution_view(execution: Execution) -> Parts:
     return [
         heading(execution.context),
-        *summary_view(execution),
+        *summary_view(execution, execution.context),
         *facts([("fingerprint", text(execution.fingerprint, "bold"))]),
     ]
 
@@ -45,6 +46,7 @@ def recording_view(recording: Recording) -> Parts:
     aim = manifest.aim
     image = context.image
     clock = f"{start:%Y-%m-%d %H:%M:%S} UTC, {context.entropy} entropy, seed {context.seed}"
+    rings = "" if context.route == "unmodified" else f", rings of {format_size(context.ring)}"
     rows = {
         "image": image and f"{', '.join(image.parts)}; on {image.machine}",
         "append": image and image.append,
@@ -53,20 +55,28 @@ def recording_view(recording: Recording) -> Parts:
         "cflags": shell_line(context.cflags),
         "arguments": shell_line(context.args),
         "inputs": shell_line(inputs),
-        "machine": f"{format_size(context.memory)} of memory, rings of {format_size(context.ring)}",
+        "machine": f"{format_size(context.memory)} of memory{rings}",
         "clock": None if image else clock,
         "made with": ", ".join(filter(None, (f"QEMU {context.qemu}", context.toolchain))),
+        "firmware": ", ".join(context.firmware),
         "size": count(size, "byte"),
         "replay of": manifest.replay_of,
-        "perturbed": aim and f"{aim.kind} at event {aim.cpu}:{aim.event}",
+        "perturbed": aim and aim_text(aim, context),
     }
     return [
         heading(context),
         *facts((label, text(value)) for label, value in rows.items() if value),
-        *summary_view(recording.summary, output_lines=None),
+        *summary_view(recording.summary, context, output_lines=None),
         "",
         *tree_lines(recording.tree),
     ]
+
+
+def aim_text(aim: Aim, context: Context) -> str:
+    if context.route != "unmodified":
+        return f"{aim.kind} at event {aim.cpu}:{aim.event}"
+    where = f"the byte at {aim.address:#x}" if aim.kind == "memory" else REGISTERS[aim.address]
+    return f"bit {aim.value.bit_length() - 1} of {where}, just after checkpoint {aim.event}"
 
 
 def heading(context: Context) -> Text:
@@ -76,10 +86,15 @@ def heading(context: Context) -> Text:
     hashed = f"{context.hash}{' in guest and harness' if context.guest_hash else ''}"
     how = ("its own kernel",) if context.image else (f"{context.order} order", scheduler)
     settings = count(context.cpus, "CPU"), *how, context.transport
+    if context.route == "unmodified":
+        settings = count(context.cpus, "CPU"), "an unmodified image"
     return Text.assemble(text(context.name, "bold"), (f"  {', '.join(settings)}, {hashed}", QUIET))
 
 
-def summary_view(run: Summary | Execution, output_lines: int | None = _OUTPUT_LINES) -> Parts:
+def summary_view(
+    run: Summary | Execution, context: Context, output_lines: int | None = _OUTPUT_LINES
+) -> Parts:
+    is_image = context.route == "unmodified"
     events = (
         f"{run.events:,}, with {count(run.lock_events, 'lock event')} "
         f"and {count(run.handoffs, 'hand-off')} between CPUs"
@@ -88,7 +103,9 @@ def summary_view(run: Summary | Execution, output_lines: int | None = _OUTPUT_LI
         *facts(_labelled("output", _output(run.output, output_lines))),
         *facts(_labelled("stderr", _output(run.stderr, output_lines))),
         *_outcome(run.outcome),
-        *facts([("events", text(events))]),
+        *facts(
+            [("checkpoints", text(f"{run.events:,}")) if is_image else ("events", text(events))]
+        ),
     ]
 
 
@@ -110,7 +127,7 @@ def event_listing(events: Iterable[EventLine]) -> Iterator[str]:
 
 
 def _output(output: str, most: int | None) -> list[Text]:
-    lines = output.removesuffix("\n").split("\n") if output else []
+    lines = output.replace("\r\n", "\n").removesuffix("\n").split("\n") if output else []
     shown = [Text(printable(line, lines=True)) for line in lines]
     if most and len(shown) > most + 1:
         gap = text(f"… {len(shown) - most} more lines, which `ringprint show` prints", QUIET)

@@ -20,22 +20,30 @@ _NODES = (
     "  └ io",
 )
 _DIGITS = 16
+_ABSENT = "absent"
 
 
 def tree_lines(tree: Fingerprint) -> Parts:
-    return [Text.assemble(f"  {_drawn(node):<14}", _digest(tree, node)) for node in _NODES]
+    absent = Text(_ABSENT, QUIET)
+    return [
+        Text.assemble(f"  {_drawn(node):<14}", _digest(tree, node) or absent) for node in _NODES
+    ]
 
 
 def compared_tree_lines(old: Fingerprint, new: Fingerprint, sides: tuple[str, str]) -> Parts:
     lines: Parts = [Text(f"  {'':<15}{sides[0]:<{_DIGITS + 2}}{sides[1]}", QUIET)]
     for node in _NODES:
         was, now = _digest(old, node), _digest(new, node)
-        line = f"  {_drawn(node):<15}{was[:_DIGITS]}  {now[:_DIGITS]}"
-        lines.append(Text(f"{line}  same", QUIET) if was == now else Text(f"{line}  DIFFERS", BAD))
+        cells = (f"{(digest or _ABSENT)[:_DIGITS]:<{_DIGITS}}" for digest in (was, now))
+        line = f"  {_drawn(node):<15}{'  '.join(cells)}"
+        if was != now:
+            lines.append(Text(f"{line}  DIFFERS", BAD))
+        else:
+            lines.append(Text(f"{line}  same" if was else line.rstrip(), QUIET))
     return lines
 
 
-def _digest(tree: Fingerprint, node: str) -> str:
+def _digest(tree: Fingerprint, node: str) -> str | None:
     inner = {"fingerprint": tree.root, "state": tree.state, "machine": tree.machine}
     return (inner | tree.components)[node.split()[-1]]
 

@@ -1,0 +1,35 @@
+"""Builds the small images in programs/images, which know nothing of ringprint."""
+
+import functools
+import io
+import random
+
+from elftools.elf.elffile import ELFFile
+from ringprint.build import toolchain
+from support import ROOT
+
+_SOURCES = ROOT / "tests" / "programs" / "images"
+_FLAGS = "--target=i386-none -ffreestanding -mgeneral-regs-only -O1 -g -Wall -Wextra -Werror"
+
+
+@functools.cache
+def _link(name, address, *link_flags):
+    headers = f"-isystem{toolchain.zig_directory() / 'lib' / 'include'}"
+    compiled = toolchain.clang([*_FLAGS.split(), headers, "-c", name, "-o", "-"], cwd=_SOURCES)
+    script = f"ENTRY(start) SECTIONS {{ . = {address}; .text : {{ *(.multiboot) *(.text*) }} "
+    script += ".data ALIGN(4096) : { *(.data*) } }"
+    return toolchain.link([("image.o", compiled)], script, link_flags)
+
+
+def ticker(*, stripped=False):
+    return _link("ticker.c", 0x100000, *(["--strip-all"] if stripped else []))
+
+
+def sector_symbols():
+    return _link("sector.S", 0x7C00)
+
+
+def disk():
+    """It boots, and is noise after its first two sectors."""
+    code = ELFFile(io.BytesIO(sector_symbols())).get_section_by_name(".text").data()
+    return code + random.Random(0).randbytes((1 << 20) - len(code))
