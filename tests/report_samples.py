@@ -4,6 +4,7 @@ import os
 
 from samples import golden
 from support import record, replay, write
+from tiny_images import ticker
 
 HOSTILE = '<img src=x onerror=alert(1)>"&amp;\\N[red]$data\x1b[2J\u202e'
 SHOWN = r'<img src=x onerror=alert(1)>"&amp;\N[red]$data\x1b[2J\u202e'
@@ -23,6 +24,15 @@ def diverged_paper(folder):
     """The two paths, and the JSON of the first divergence."""
     replayed = replay(golden().path, "--perturb", "lock-address", "-o", folder / "bad", status=1)
     return golden().path, folder / "bad", replayed["first_divergence"]
+
+
+def diverged_image(folder):
+    """An unmodified image's recording, and a replay with a flipped bit."""
+    (folder / "ticker.elf").write_bytes(ticker())
+    text = '[image]\nkernel = "ticker.elf"\nuntil = { serial = "all done" }'
+    recorded = record(write(folder / "ticker.toml", text), folder / "ticker")
+    replay(recorded, "--perturb", "memory:symbol=salt", "-o", folder / "flipped", status=1)
+    return folder / "ticker", folder / "flipped"
 
 
 def hostile_recording(folder):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from forging import rewritten
 from playwright.sync_api import expect, sync_playwright
-from report_samples import SHOWN, diverged_paper, hostile_recording
+from report_samples import SHOWN, diverged_image, diverged_paper, hostile_recording
 from ringprint.report import write_report
 from samples import golden, long_recording
 from support import answer, cli, record
@@ -26,7 +26,8 @@ def made(tmp_path_factory):
         "unlike": [folder / "deadlock", rewritten(golden(), folder / "empty", {}, cpus=2).path],
         "deadlock": [folder / "deadlock"],
         "hostile": [hostile_recording(folder)],
-        "empty": [folder / "empty"],
+        "image": diverged_image(folder),
+        "mixed": [folder / "ticker", original],
     }
     for name, paths in subjects.items():
         answer("report", *paths, "-o", folder / f"{name}.html")
@@ -181,10 +182,21 @@ def test_a_long_run_says_what_is_summarised_and_how_to_see_it(visit, tmp_path):
     expect(page.locator(f'[data-event="{last.cpu}:{last.id}"]')).to_be_visible()
 
 
-def test_runs_of_other_shapes_or_without_events(visit):
+def test_runs_of_other_shapes(visit):
     page = visit("unlike")
     assert "The second run has no such event" in page.inner_text("#inspector")
     assert "The context differs" in page.inner_text("#verdict")
-    page = visit("empty")
-    assert page.locator("#tree .node").count() == 10
+    assert "Diverged" in visit("mixed").inner_text("h1")
+
+
+def test_an_unmodified_image_has_absent_components_and_no_lanes(visit, made):
+    page = visit("image")
+    absent = page.locator("#tree .absent .name").all_text_contents()
+    assert sorted(absent) == ["context", "event", "lock", "state", "syscall"]
+    paths = made.folder / "ticker", made.folder / "flipped"
+    first = answer("diff", *paths, status=1)["first_divergence"]
+    assert f"first difference is at checkpoint {first['id']}." in page.inner_text("#verdict")
+    assert first["replayed"][:16] in page.inner_text("#verdict .pairs")
+    assert "all done" in page.inner_text(".output")
+    answer("report", *paths, "-o", made.folder / "image.dot", status=2)
     assert not page.is_visible("#timeline")

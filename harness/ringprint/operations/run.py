@@ -43,8 +43,9 @@ class CaseResult:
         lines = [f"expected {self.check.expected}, got {self.check.actual}"]
         if first := self.replayed.first_divergence:
             where = f" ({first.file}:{first.line})" if first.file else ""
+            unit = "checkpoint" if first.narrowing else f"CPU {first.cpu}, event"
             lines.append(
-                f"First divergence at CPU {first.cpu}, event {first.id}{where}: "
+                f"First divergence at {unit} {first.id}{where}: "
                 f"{first.field} was {first.recorded}, and is {first.replayed} in the replay."
             )
         return [*lines, *filter(None, [self.replayed.advice]), *_report_line(self.report)]

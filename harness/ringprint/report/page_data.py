@@ -9,9 +9,11 @@ from blake3 import blake3
 
 from ringprint.compare import Comparison
 from ringprint.fingerprint import Fingerprint
+from ringprint.image.differences import Change, Narrowing
 from ringprint.layout import DENSE, KINDS, Lane, Syscall
 from ringprint.operations.excerpt import outcome_lines, source_line
 from ringprint.recording import Event, Recording, SyscallEntry
+from ringprint.recording.checkpoints import Checkpoint
 from ringprint.recording.events import entry_fields
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.report import overview
@@ -21,6 +23,8 @@ from ringprint.text import printable, shell_line
 Json = dict[str, Any]
 _LINES_AROUND = 5
 _IO_BYTES = 64
+_MOST_PAGES = 8
+_DIGITS = 16  # of a page's digest
 _MOST_BEYOND = 160
 
 
@@ -58,8 +62,34 @@ def _comparison(comparison: Comparison) -> Json:
             "cpu": first.cpu,
             "id": first.id,
             "field": first.field,
+            "narrowing": first.narrowing and _narrowing(first.narrowing),
             "values": [each and short(each) for each in (first.recorded, first.replayed)],
         },
+    }
+
+
+def _narrowing(narrowing: Narrowing) -> Json:
+    def words(checkpoint: Checkpoint) -> str:
+        where = " ".join(filter(None, (checkpoint.pc, checkpoint.symbol)))
+        after = f"after {checkpoint.instructions:,} instructions"
+        return short(f"checkpoint {checkpoint.id}, {after}, at {where}")
+
+    last, changes = narrowing.last_matching, narrowing.changes
+    pages = [
+        Change(f"page {page.what}", page.recorded[:_DIGITS], page.replayed[:_DIGITS])
+        for page in changes.memory[:_MOST_PAGES]
+    ]
+    listed = [*changes.registers, *pages, *filter(None, [changes.io])]
+    return {
+        "facts": [
+            ("last match", words(last) if last else "none"),
+            (
+                "not reached" if narrowing.is_missing else "differs",
+                words(narrowing.first_differing),
+            ),
+            ("pages that differ", f"{changes.pages:,}"),
+        ],
+        "changes": [(each.what, (short(each.recorded), short(each.replayed))) for each in listed],
     }
 
 
@@ -71,7 +101,6 @@ def _tree(tree: Fingerprint) -> Json:
 def _run(side: Side, end: int) -> Json:
     recording = side.recording
     context, summary = recording.context, recording.summary
-    aim = recording.manifest.aim
     return {
         "label": side.label,
         "name": short(context.name),
@@ -79,9 +108,10 @@ def _run(side: Side, end: int) -> Json:
         "cpus": context.cpus,
         "hash": context.hash,
         "settings": _settings(recording),
-        "planted": aim and f"{aim.kind} at event {aim.cpu}:{aim.event}",
+        "planted": _planted(recording),
         "tree": _tree(recording.tree),
         "total": summary.events,
+        "hasCheckpoints": context.route == "unmodified",
         "lockEvents": summary.lock_events,
         "handoffs": summary.handoffs,
         "outcome": _outcome(recording),
@@ -90,6 +120,15 @@ def _run(side: Side, end: int) -> Json:
         "density": overview.density(recording, end),
         "tally": overview.tally(recording),
     }
+
+
+def _planted(recording: Recording) -> str | None:
+    aim = recording.manifest.aim
+    if aim is None:
+        return None
+    if recording.context.route == "unmodified":
+        return f"{aim.kind} after checkpoint {aim.event}"
+    return f"{aim.kind} at event {aim.cpu}:{aim.event}"
 
 
 def _settings(recording: Recording) -> list[str]:
@@ -112,7 +151,8 @@ def _outcome(recording: Recording) -> Json:
 
 
 def _output(text: str) -> Json:
-    return {"text": printable(text, lines=True), "cut": len(text.encode()) >= OUTPUT_BYTES}
+    shown = printable(text.replace("\r\n", "\n"), lines=True)
+    return {"text": shown, "cut": len(text.encode()) >= OUTPUT_BYTES}
 
 
 def _detail(side: Side) -> Json:

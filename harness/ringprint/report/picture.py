@@ -39,7 +39,8 @@ class Subject:
 
     @property
     def events(self) -> int:
-        return sum(recording.summary.events for recording in self.recordings)
+        """An unmodified image's checkpoints are not among them."""
+        return sum(lanes[Lane.EVENT].entries for each in self.recordings for lanes in each.streams)
 
     @property
     def title(self) -> str:

@@ -51,7 +51,8 @@ def report(
         progress=terminal.progress,
     )
     shown = "all" if written.detailed == written.events else f"{written.detailed:,} of"
-    terminal.show(f"wrote {printable(written.path)}, with {shown} {written.events:,} events")
+    detail = f", with {shown} {written.events:,} events" if written.events else ""
+    terminal.show(f"wrote {printable(written.path)}{detail}")
     data = {
         "report": str(written.path),
         "format": written.format,

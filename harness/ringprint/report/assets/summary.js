@@ -36,7 +36,8 @@ function showVerdict(report, choose) {
 
 function runVerdict(side) {
   const { kind, status, lines, place, source } = side.outcome;
-  const headline = kind === "exit" ? `Exited with status ${status}` : ENDINGS[kind];
+  const exited = side.hasCheckpoints ? "Reached its end" : `Exited with status ${status}`;
+  const headline = kind === "exit" ? exited : ENDINGS[kind];
   return [
     endedWell(side) ? "plain" : "bad",
     headline ?? capitalised(kind),
@@ -78,9 +79,20 @@ function comparisonVerdict({ comparison, sides, divergence }, choose) {
   return [
     "bad",
     ["Diverged ", html("span", { class: "where" }, where)],
-    first && firstDivergence(first, sides, divergence, choose),
+    first &&
+      (first.narrowing
+        ? firstCheckpoint(first, sides)
+        : firstDivergence(first, sides, divergence, choose)),
     facts(planted.map((side) => ["planted", `${side.planted} of the ${side.label} run`])),
     context,
+  ];
+}
+
+function firstCheckpoint({ id, narrowing }, sides) {
+  return [
+    html("p", {}, `The first difference is at checkpoint ${id}.`),
+    facts(narrowing.facts),
+    pairTable(sides, narrowing.changes),
   ];
 }
 
@@ -171,15 +183,16 @@ function runCard(side) {
     printed("Output", side.output),
     side.stderr.text !== "" && printed("Standard error", side.stderr),
     html("h3", {}, "Events"),
-    html(
-      "p",
-      {},
-      side.total
-        ? `${number(side.total)}, with ${count(side.lockEvents, "lock event")} and ${count(side.handoffs, "hand-off")} between CPUs.`
-        : "This recording has none.",
-    ),
+    html("p", {}, eventTotals(side)),
     tally(side.tally),
   );
+}
+
+function eventTotals({ total, hasCheckpoints, lockEvents, handoffs }) {
+  if (hasCheckpoints)
+    return `None: an unmodified image is seen only at its ${count(total, "checkpoint")}.`;
+  const locks = `${count(lockEvents, "lock event")} and ${count(handoffs, "hand-off")} between CPUs`;
+  return `${number(total)}, with ${locks}.`;
 }
 
 function tally(rows) {
