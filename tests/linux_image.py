@@ -56,7 +56,7 @@ def test_a_flipped_bit_is_caught_at_the_next_checkpoint(recorded, run, monkeypat
 def test_the_bundled_scenario_names_what_reads_the_flipped_variable():
     (ran,) = answer("run", "linux")["scenarios"]
     narrowing = ran["cases"][1]["narrowing"]
-    assert narrowing["instruction"]["symbol"].startswith("pid_idr_init")
+    assert narrowing["instruction"]["symbol"].startswith("alloc_pid")
 
 
 def test_a_symbol_ends_the_boot(tmp_path):

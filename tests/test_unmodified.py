@@ -104,8 +104,15 @@ def test_a_flipped_bit_is_followed_to_the_instruction_that_reads_it(recorded, tm
     assert "salt" in shown
 
 
-def test_a_bit_that_nothing_reads_differs_in_its_page_alone(recorded):
-    replayed = replay(recorded, "--perturb", "memory:symbol=unread", status=1)
+def test_a_flipped_register_is_caught(recorded):
+    """The ticker counts its rounds in rbx."""
+    narrowing = replay(recorded, "--perturb", "registers:index=1", status=1)["narrowing"]
+    assert narrowing["instruction"]["symbol"].startswith(("kernel+", "on_"))
+
+
+def test_a_bit_that_nothing_reads_differs_in_its_page_alone(recorded, tmp_path):
+    replayed = replay(recorded, "--perturb", "memory:symbol=unread", "-o", tmp_path / "r", status=1)
+    assert replay(tmp_path / "r")["fingerprint"] == replayed["fingerprint"]
     assert replayed["differs"] == ["memory"]
     (page,) = replayed["narrowing"]["changes"]["memory"]
     assert int(page["what"], 16) == address_of("unread") & ~0xFFF
@@ -179,6 +186,13 @@ def test_an_image_that_never_gets_there_says_so_and_replays(append, timeout, kin
     assert ran["outcome"]["kind"] == kind
     assert words in ran["outcome"]["description"]
     assert ran["cases"][0]["verdict"] == "match"
+
+
+def test_a_long_sleep_is_no_stall(tmp_path, monkeypatch):
+    """The ticker idles with its timer masked, so the log goes on and the count does not."""
+    monkeypatch.setattr("ringprint.image.replayer._PATIENCE", 100)
+    path = scenario(tmp_path, append="i", until="never written", checkpoint_every=None)
+    replay(record(path, tmp_path / "rec", "--timeout", 2))
 
 
 def test_a_disk_boots_and_is_never_written(tmp_path):

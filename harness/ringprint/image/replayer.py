@@ -18,9 +18,10 @@ from ringprint.machine.qemu import Qemu
 # does. Those events gather at checkpoints, so questions come faster as one nears.
 _SHORTEST_POLL_S, _LONGEST_POLL_S = 0.001, 0.02
 _INSTRUCTIONS_PER_S = 10**9
-# A replay has stalled once QEMU has answered this often with the same count. Counting answers,
-# not seconds, keeps a busy or suspended host from passing for a stall.
-_PATIENCE = 1500
+# A replay has stalled once QEMU has answered twice this often with the same count, and has read no
+# more of its log in the second half. Counting answers, not seconds, keeps a busy or suspended host
+# from passing for a stall.
+_PATIENCE = 750
 _SLOWER, _START_S = 10, 60  # the time that a replay may take, against its recording's limit
 
 
@@ -49,6 +50,7 @@ class Player:
         self._deadline = time.monotonic() + self._limit_s
         self._goal: int | None = None  # while it moves
         self._seen = self._answers = 0
+        self._read: list[str] = []
 
     def go_to(self, instructions: int) -> "Player":
         """To any state with that count, but for the last count to the very end of the log."""
@@ -75,8 +77,11 @@ class Player:
                 return True
             now = self.machine.instructions()
         self._seen, self._answers = now, self._answers + 1 if now == self._seen else 0
-        if self._answers >= _PATIENCE:
-            raise Stalled
+        if self._answers and self._answers % _PATIENCE == 0:
+            read = self.machine.process.positions_in(self.machine.log)
+            if self._answers > _PATIENCE and read == self._read:
+                raise Stalled
+            self._read = read
         if time.monotonic() > self._deadline:
             raise NoAnswer(
                 f"The replay did not end within {self._limit_s:.0f} s. "

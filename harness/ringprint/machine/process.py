@@ -101,6 +101,15 @@ class QemuProcess(ExitStack):
         """Whether QEMU ended on an error of its own finding, and was not killed."""
         return self._qemu.poll() in (1, -signal.SIGABRT)
 
+    def positions_in(self, shared: SharedFile) -> list[str]:
+        """Something that changes as QEMU reads on in a file. Empty on a host without /proc."""
+        own, found = os.fstat(shared.file.fileno()), []
+        with suppress(OSError):
+            for link in sorted(Path(f"/proc/{self.pid}/fd").iterdir()):
+                if os.path.samestat(link.stat(), own):
+                    found.append((link.parents[1] / "fdinfo" / link.name).read_text())
+        return found
+
     def terminate(self) -> None:
         """Lets QEMU finish its files and exit."""
         self._qemu.terminate()
