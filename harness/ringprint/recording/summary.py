@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ringprint.image_layout import program_counter
 from ringprint.layout import NONE, STDERR, STDOUT, Cause, Lane, OutcomeKind, Sync, Syscall
 from ringprint.recording import checkpoints
 from ringprint.recording.events import Event, LockEntry, SyscallEntry, object_name
@@ -110,16 +111,17 @@ def _image_outcome(recording: Recording) -> Outcome:
     if recording.stalled or not image:
         where = f"after checkpoint {count - 1}" if count else "before its first checkpoint"
         return Outcome("stalled", None, f"the replay stalled {where}: the guest left QEMU's log")
-    last = checkpoints.read_checkpoint(recording, count - 1)
+    last = checkpoints.cpu_state(recording, count - 1)
+    pc, symbols = program_counter(last), recording.image_symbols
     if symbol := image.end_symbol:
-        goal, is_there = symbol, int(last.pc, 16) in recording.image_symbols.addresses(symbol)
+        goal, is_there = symbol, pc in symbols.addresses(symbol)
     else:
         marker = (image.end_marker or b"").decode()
         goal, is_there = f"the marker {marker!r}", checkpoints.has_marker(recording)
     if is_there:
         return Outcome("exit", 0, f"reached {goal}")
-    where = f"{last.pc} ({last.symbol})" if last.symbol else last.pc
-    if checkpoints.cpu_state(recording, count - 1)["halted"]:
+    where = f"{pc:#x} ({name})" if (name := symbols.name(pc)) else f"{pc:#x}"
+    if last["halted"]:
         text = f"the image never reached {goal}: it halted with interrupts off at {where}"
         return Outcome("deadlock", None, text)
     limit = f"{recording.context.timeout_ms / 1000:g} s"
