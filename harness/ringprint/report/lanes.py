@@ -94,18 +94,24 @@ def _stack(ordered: Sequence[Hold]) -> None:
         heappush(ends, (hold.stop, hold.level))
 
 
-def causes(event: Event, before: Sequence[int], known: Mapping[Key, Event]) -> list[Key]:
+def causes(
+    recording: Recording, event: Event, before: Sequence[int], known: Mapping[Key, Event]
+) -> list[Key]:
     """The events of other CPUs that `event` directly follows.
 
     `before` is the vector clock of the event before it on its CPU. Whatever that one or another
-    `known` cause already follows is left out.
+    cause already follows is left out. `known` events need not be read again.
     """
     news = [
         (cpu, count - 1)
         for cpu, (count, earlier) in enumerate(zip(event.vector, before, strict=True))
         if count > earlier and cpu != event.cpu
     ]
-    others = [known[key] for key in news if key in known]
+    others = [
+        known.get(key) or recording.event(*key)
+        for key in news
+        if key[1] < recording.event_count(key[0])
+    ]
     return [
         (cpu, id)
         for cpu, id in news

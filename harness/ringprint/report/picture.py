@@ -136,5 +136,5 @@ def _read(side: Side, window: Window, budget: int) -> None:
         earlier = next(recording.events_of(cpu, numbers.start - 1, numbers.start), None)
         clock = earlier.vector if earlier else (0,) * len(ranges)
         for event in own:
-            side.causes[cpu, event.id] = lanes.causes(event, clock, side.events)
+            side.causes[cpu, event.id] = lanes.causes(recording, event, clock, side.events)
             clock = event.vector
