@@ -16,6 +16,7 @@ lint: setup-tests
 	find guest images -name '*.[ch]' -exec $(BIN)/clang-format --dry-run --Werror {} +
 
 bench: setup-tests
+	@case "$(ARGS)" in ""|-*|*linux*) $(MAKE) -s linux-image || echo "Going on without Linux." ;; esac
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python tests/benchmarks/bench.py $(ARGS)
 
 stress: setup-tests
@@ -26,7 +27,7 @@ faults: setup-tests
 
 linux-image: images/linux/out/initrd
 
-images/linux/out/initrd: images/linux/make.sh images/linux/init
+images/linux/out/initrd: images/linux/make.sh images/linux/init | setup
 	sh images/linux/make.sh
 
 test-linux: setup-tests linux-image

@@ -6,6 +6,7 @@ import platform
 from pathlib import Path
 
 import click
+import linux
 import overhead
 import reports
 import scale
@@ -14,6 +15,7 @@ import tasks
 from measuring import Table
 from rich.console import Console
 from rich.table import Table as RichTable
+from ringprint import BadInput
 from ringprint.machine import find_qemu
 
 # With the most rounds that each is worth.
@@ -25,6 +27,7 @@ GROUPS = {
     "checking": (scale.checking, None),
     "long": (scale.long_runs, 1),
     "reports": (reports.long_run, 1),
+    "linux": (linux.against_qemu, None),
     "rate": (search.rate, None),
     "tasks": (tasks.costs, None),
     "bugs": (search.bugs, 1),
@@ -57,7 +60,11 @@ def main(groups, rounds, path):
         table = Table()
         for number in range(min(rounds, most_rounds or rounds)):
             click.echo(f"{name}, round {number + 1}", err=True)
-            measure(table)
+            try:
+                measure(table)
+            except BadInput as error:  # the Linux image needs apt
+                click.echo(f"{name} is not measured: {error}", err=True)
+                break
         _show(name, table)
         rows += [{**vars(row), "median": row.median, "met": row.met} for row in table.values()]
         path.write_text(json.dumps({"machine": machine, "measures": rows}, indent=1) + "\n")
