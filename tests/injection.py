@@ -180,7 +180,7 @@ def judge(round, fault, harness, fingerprint):
 
 def check_leftovers(round):
     assert not list(round.temporary.iterdir()), list(round.temporary.iterdir())
-    assert not (left := [*round.out.rglob(".*"), *round.cache.rglob("*.*")]), left
+    assert not (left := [*round.out.rglob(".*"), *round.cache.rglob(".*")]), left
     for streams in round.out.rglob("streams"):
         assert cli_process("verify", streams.parent).status == 0, streams.parent
 

@@ -2,7 +2,8 @@
 
 import pytest
 from ringprint.errors import BadInput
-from ringprint.perturb import Perturbation, aim
+from ringprint.perturb import aim
+from ringprint.scenario.perturbation import Perturbation
 from samples import golden, long_recording
 
 

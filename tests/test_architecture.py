@@ -8,27 +8,20 @@ PACKAGE = ROOT / "harness" / "ringprint"
 # Each part may import only from the lines above its own, even within a function.
 LAYERS = """
     errors resources scratch interrupts text context layout symbols
-    canonical names image_layout
+    canonical files names image_layout
     scenario build fingerprint image_symbols
-    machine recording
-    compare perturb evidence pool
-    image policy
+    recording
+    compare perturb evidence
+    policy report
+    machine
+    image pool
     operations
-    report races debug search soak
+    races debug search soak
     __init__
     cli pytest_plugin
     __main__
 """
 HEIGHT = {part: n for n, line in enumerate(LAYERS.splitlines()) for part in line.split()}
-AGAINST_THE_FLOW = {
-    ("compare.py", "image"),
-    ("image/machine.py", "debug"),
-    ("machine/boot.py", "policy"),
-    ("operations/run.py", "report"),
-    ("policy/recheck.py", "operations"),
-    ("report/writing.py", "debug"),
-    ("scenario/model.py", "perturb"),
-}
 PRINTS_OR_EXITS = {"print", "exit", "quit", "SystemExit", "os._exit"}
 PRINTS_OR_EXITS |= {"sys.exit", "sys.stdout", "sys.stderr", "click", "rich"}
 
@@ -76,13 +69,7 @@ def test_every_part_has_its_place():
 def test_imports_point_one_way():
     edges = {(module, part) for module in MODULES for part in parts_imported_by(module)}
     upward = {(module, part) for module, part in edges if HEIGHT[part] >= HEIGHT[part_of(module)]}
-    assert upward == AGAINST_THE_FLOW
-
-
-def test_hashing_and_comparing_know_nothing_of_qemu():
-    for module in MODULES:
-        if part_of(module) in ("fingerprint", "recording", "compare", "evidence"):
-            assert "machine" not in parts_imported_by(module), module
+    assert not upward
 
 
 def test_only_the_cli_prints_or_exits():

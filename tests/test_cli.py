@@ -374,7 +374,7 @@ def test_the_command_that_build_gives_boots_the_program(counter, tmp_path):
 
 
 def test_doctor_boots_over_every_transport():
-    checks = {check["name"]: check["status"] for check in answer("doctor")["checks"]}
+    checks = {check["name"]: check["status"] for check in answer("doctor")["findings"]}
     assert [checks[f"boot ({name})"] for name in ("shared", "qmp", "serial")] == ["passed"] * 3
 
 

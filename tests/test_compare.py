@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from forging import rewritten, streams_of
-from ringprint.compare import EVENTS_BEFORE, compare
+from ringprint.compare.divergence import EVENTS_BEFORE, compare
 from ringprint.layout import COMPONENTS, DENSE, Lane
 from ringprint.recording import open_recording
 from ringprint.recording.stream import FRAME_ENTRIES, Stream

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 import ringprint
-from ringprint.debug.packets import Link
-from ringprint.debug.timeline import Timeline, find_event
+from ringprint.debug.timeline import Timeline
 from ringprint.machine import transports
+from ringprint.machine.packets import Link
 from support import answer, cli_process, record, record_c, write
 
 needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
@@ -218,7 +218,7 @@ def test_an_interrupt_stops_the_replay_which_can_then_go_on(tmp_path):
     recording = ringprint.load_recording(record_c(tmp_path, source, "--ring", "64K")["recording"])
     gdb, server = socket.socketpair()
     with gdb, server, closing(Timeline(recording)) as timeline:
-        timeline.go_to(find_event(recording, "start"))
+        timeline.go_to(recording.find_event("start"))
         Link(gdb).interrupt()
         assert timeline.run(set(), Link(server)).interrupted
         assert timeline.finish().fingerprint == recording.fingerprint

@@ -7,8 +7,8 @@ import shutil
 
 import pytest
 from ringprint.cli.app import COMMANDS
-from ringprint.perturb import KEYS
 from ringprint.scenario import bundled_names, model
+from ringprint.scenario.perturbation import KEYS
 from support import ROOT, cli, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

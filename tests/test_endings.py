@@ -1,7 +1,7 @@
 """However a program ends, that is an outcome with a line, and a replay reaches it unaided."""
 
 import pytest
-from support import cli, replay, round_trip
+from support import ROOT, answer, cli, replay, round_trip, write
 
 # Another thread is still busy when line 8 ends the run.
 PROGRAM = """
@@ -60,6 +60,13 @@ def test_a_timeout(tmp_path, loop, options):
     source = f"#include <unistd.h>\nvolatile int flag;\nint main(void) {{\n    {loop}\n}}\n"
     recorded = round_trip(tmp_path, source, "--timeout", 0.1, "--cflags", "-O2", *options)
     assert (recorded["outcome"]["kind"], recorded["outcome"]["line"]) == ("timeout", 4)
+
+
+def test_a_deadlock_has_no_status_that_could_meet_an_expectation(tmp_path):
+    source = ROOT / "scenarios" / "deadlock.c"
+    text = f'[program]\nsources = ["{source}"]\n[expect]\noutcome = "any"\nstatus = 0\n'
+    (scenario,) = answer("run", write(tmp_path / "any.toml", text), status=1)["scenarios"]
+    assert (scenario["outcome"]["kind"], scenario["outcome"]["status"]) == ("deadlock", None)
 
 
 def test_the_first_of_several_exits_wins(tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from processes import Harness, wait_for
+from samples import GOLDENS
 from support import COMMAND, DEADLINE_S, answer, cli_process, record_c, replay, write
 
 ENDLESS = """
@@ -163,6 +164,14 @@ def test_no_room_for_the_answer(tmp_path, form):
     assert finished.returncode == 3
     assert "No space left" in finished.stderr
     assert "Traceback" not in finished.stderr
+
+
+def test_a_reader_that_leaves_is_no_verdict():
+    command = [*COMMAND, "show", GOLDENS / "relay", "--events"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout.read(20_000)
+        process.stdout.close()
+    assert process.returncode == 3
 
 
 def test_an_interrupt_that_strikes_in_a_finaliser_is_not_lost():

@@ -11,7 +11,7 @@ import zstandard
 from forging import edit_manifest, replace_file
 from ringprint.errors import BadEvidence
 from ringprint.recording import Manifest, open_recording
-from samples import copy_of, golden
+from samples import GOLDENS, copy_of, golden
 from support import COMMAND, DEADLINE_S, answer
 
 STREAM = "streams/event.0"
@@ -55,6 +55,12 @@ def test_damage_to_any_file_is_found_and_named(path, damage):
         assert file.name in refuse(path)
         file.write_bytes(data)
     answer("verify", path)
+
+
+def test_a_file_managers_litter_is_no_damage(path):
+    for folder in (path, path / "streams", path / "receipts"):
+        (folder / ".DS_Store").write_bytes(b"\0")
+    answer("verify", path, "--key", GOLDENS / "recorder.pub")
 
 
 def test_deleting_any_file_is_found(path, tmp_path):
@@ -106,6 +112,11 @@ def test_another_version_is_bad_input(path):
     assert "version 2" in refuse(path, 2)
 
 
+def test_a_later_releases_key_is_not_called_damage(path):
+    edit_manifest(path, lambda body: body["context"].update(novelty=True))
+    assert "context.novelty" in refuse(path, 2)
+
+
 LIES = {
     "fingerprint": lambda body: body.update(fingerprint="0" * 64),
     "component": lambda body: body["components"].update(io="0" * 64),
@@ -114,7 +125,6 @@ LIES = {
     "text for a number": lambda body: body["context"].update(cpus="4"),
     "option in a number": lambda body: body["context"].update(memory="512M,share=on"),
     "absurd memory": lambda body: body["context"].update(memory=1 << 50),
-    "unknown key": lambda body: body.update(extra=1),
     "missing key": lambda body: body.pop("stalled"),
     "path outside": lambda body: body["files"].update({"../outside": body["files"][STREAM]}),
     "absolute path": lambda body: body["files"].update({"/outside": body["files"].pop(STREAM)}),

@@ -23,8 +23,8 @@ def test_every_public_name_is_documented_and_is_no_module():
 
 def test_importing_and_help_load_nothing_heavy():
     script = """
-import sys, ringprint.cli
-ringprint.cli.execute(["--help"])
+import sys, ringprint.cli.app
+ringprint.cli.app.execute(["--help"])
 sys.exit(" ".join({"numpy", "pydantic", "rich", "cryptography"} & set(sys.modules)) or 0)
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)

@@ -10,7 +10,8 @@ from forging import rewritten, streams_of
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 from report_samples import SHOWN, diverged_paper, hostile_recording
 from ringprint.layout import Lane
-from ringprint.report import write_report, writing
+from ringprint.operations import report as writing
+from ringprint.operations.report import write_report
 from ringprint.report.picture import Subject, draw
 from samples import busiest_cpu, copy_of, golden, long_recording
 from support import DEADLINE_S, answer, cli, record_c, write

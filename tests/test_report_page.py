@@ -8,7 +8,7 @@ import pytest
 from forging import rewritten
 from playwright.sync_api import expect, sync_playwright
 from report_samples import SHOWN, diverged_image, diverged_paper, hostile_recording
-from ringprint.report import write_report
+from ringprint.operations.report import write_report
 from samples import golden, long_recording
 from support import answer, cli, record
 

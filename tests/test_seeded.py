@@ -21,9 +21,10 @@ def lay_out(folder, scenario=SCENARIO, text="one"):
     return write(folder / "pinned.toml", scenario)
 
 
-def test_another_folder_cache_transport_and_ring_give_the_same_fingerprint(tmp_path):
+def test_another_folder_name_cache_transport_and_ring_give_the_same_fingerprint(tmp_path):
     first = record(lay_out(tmp_path / "here"), tmp_path / "a")
     elsewhere = lay_out(tmp_path / "somewhere, else" / "déep")
+    elsewhere = elsewhere.rename(elsewhere.with_stem("under another name"))
     second = cli_process(
         *("record", elsewhere, "-o", tmp_path / "b", "--json", "--transport=qmp", "--ring=64K"),
         env={"RINGPRINT_CACHE": tmp_path / "cold"},

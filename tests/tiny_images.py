@@ -14,8 +14,8 @@ _FLAGS = "--target=i386-none -ffreestanding -mgeneral-regs-only -O1 -g -Wall -We
 
 @functools.cache
 def _link(name, address, *link_flags):
-    headers = f"-isystem{toolchain.zig_directory() / 'lib' / 'include'}"
-    compiled = toolchain.clang([*_FLAGS.split(), headers, "-c", name, "-o", "-"], cwd=_SOURCES)
+    flags = [*toolchain.freestanding_flags()[len(toolchain.TARGET) :], *_FLAGS.split()]
+    compiled = toolchain.clang([*flags, "-c", name, "-o", "-"], cwd=_SOURCES)
     script = f"ENTRY(start) SECTIONS {{ . = {address}; .text : {{ *(.multiboot) *(.text*) }} "
     script += ".data ALIGN(4096) : { *(.data*) } }"
     return toolchain.link([("image.o", compiled)], script, link_flags)

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from ringprint.operations.reading import diff, load_recording, verify
     from ringprint.operations.record import record
     from ringprint.operations.replay import Replayed, replay
+    from ringprint.operations.report import Report, write_report
     from ringprint.operations.run import ScenarioResult, run
     from ringprint.operations.table import events
     from ringprint.races import Races, find_races
-    from ringprint.report import Report, write_report
     from ringprint.scenario import Scenario, load_scenario
     from ringprint.search import Exploration, explore
     from ringprint.soak import Soak, soak_scenarios
@@ -33,7 +33,7 @@ _HOMES = {
     "Exploration": "search",
     "Races": "races",
     "Replayed": "operations.replay",
-    "Report": "report",
+    "Report": "operations.report",
     "Scenario": "scenario",
     "ScenarioResult": "operations.run",
     "Soak": "soak",
@@ -52,7 +52,7 @@ _HOMES = {
     "run": "operations.run",
     "soak_scenarios": "soak",
     "verify": "operations.reading",
-    "write_report": "report",
+    "write_report": "operations.report",
 }
 
 __all__ = [

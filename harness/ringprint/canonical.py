@@ -65,7 +65,15 @@ def unseal(model: type[Model], data: bytes, version: int) -> Model:
             f"This {model.__name__.lower()} is in format version {found}, and this ringprint "
             f"reads version {version}. Use the release that made it, or a later one."
         )
-    return validated(model, body)
+    try:
+        return validated(model, body)
+    except ValidationError as error:
+        if any(each["type"] != "extra_forbidden" for each in error.errors()):
+            raise
+        raise BadInput(
+            f"This {model.__name__.lower()} has a key that this ringprint does not know "
+            f"({reason(error)}). Use the release that made it, or a later one."
+        ) from None
 
 
 def _checksum(body: dict[str, Any]) -> str:

@@ -142,7 +142,7 @@ class Policy(Record):
 
 
 class Context(Record):
-    name: str  # the scenario's, and argv[0]
+    name: str  # the scenario's
     image: Image | None = None  # None for a program. An image has no arguments, stdin or files
     args: tuple[str, ...]
     stdin: InputFile

@@ -1,92 +1,22 @@
-"""A perturbation as users write it, and the event of a recording that it is aimed at."""
-
-from __future__ import annotations
+"""Finds the event of a recording that a perturbation is aimed at."""
 
 import difflib
 import heapq
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import Any
 
 import numpy as np
-from pydantic import Field, StrictBool, StrictInt, ValidationError, model_validator
 
-from ringprint import canonical, layout
-from ringprint.context import Aim, PerturbationKind, Record
+from ringprint import layout
+from ringprint.context import Aim
 from ringprint.errors import BadInput
 from ringprint.layout import NONE, REGISTERS, Entries, Lane, Sync, Syscall
-
-if TYPE_CHECKING:
-    from ringprint.recording import Event, Recording
-
-KEYS: dict[str, tuple[str, ...]] = {
-    "swap-events": (),
-    "swap-order": (),
-    "lock-address": ("delta",),
-    "syscall-result": ("syscall", "value"),
-    "context-switch": ("what",),
-    "memory": ("symbol", "address", "bit", "quiet"),
-    "registers": ("register", "bit", "lasting"),
-    "io": ("bit",),
-}
-_NOT_CALLS = (Syscall.START, Syscall.OUTCOME, Syscall.TEXT)
-_NOT_RETURNING = [*_NOT_CALLS, Syscall.EXIT, Syscall.ABORT]
-_RETURNING = [call for call in Syscall if call not in _NOT_RETURNING]
-_WORD = 1 << 64
+from ringprint.recording import ContextEntry, Event, LockEntry, Recording
+from ringprint.scenario.perturbation import NOT_CALLS, NOT_RETURNING, WORD, Perturbation
 
 Mask = Callable[[Entries], Any]
 Position = tuple[int, int, int]  # Lamport time, CPU, event
-
-
-class Perturbation(Record):
-    kind: PerturbationKind
-    index: StrictInt = Field(0, ge=0, lt=1 << 40)  # counts the eligible events
-    delta: StrictInt = Field(0x1000, gt=-_WORD // 2, lt=_WORD)
-    syscall: str | None = None
-    value: StrictInt = Field(42, ge=-_WORD // 2, lt=_WORD)
-    what: Literal["reason", "thread"] = "reason"
-    symbol: str | None = None
-    address: StrictInt = Field(0, ge=0, lt=1 << 36)  # with `symbol`, an offset from it
-    bit: StrictInt = Field(0, ge=0, le=63)
-    quiet: StrictBool = False
-    register_name: str = Field("r15", alias="register")  # pydantic's models have a `register`
-    lasting: StrictBool = False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict) and isinstance(kind := given.get("kind"), str):
-            _one_of("perturbation", kind, get_args(PerturbationKind))
-            for key in given:
-                _one_of(f"key of {kind}", key, ("kind", "index", *KEYS[kind]))
-        return given
-
-    @model_validator(mode="after")
-    def _can_take_effect(self) -> Self:
-        if self.syscall is not None:
-            _one_of("syscall that returns", self.syscall, [call.label for call in _RETURNING])
-        _one_of("callee-saved register", self.register_name, REGISTERS[2:])
-        if self.kind != "registers" and self.bit > 7:
-            raise ValueError("bit must be from 0 to 7")
-        if self.delta == 0:
-            raise ValueError("a delta of 0 would change nothing")
-        return self
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        """Reads KIND or KIND:KEY=VALUE,… and raises BadInput if it is wrong."""
-        kind, _, options = text.partition(":")
-        given: dict[str, object] = {"kind": kind}
-        for option in filter(None, options.split(",")):
-            key, equals, value = (part.strip() for part in option.partition("="))
-            if key in given:
-                raise BadInput(f"The perturbation {text!r} gives {key!r} twice.")
-            given[key] = _scalar(value) if equals else True
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            why = canonical.reason(error).removeprefix("Value error, ")
-            raise BadInput(f"The perturbation {text!r} is wrong: {why}.") from None
 
 
 def aim(recording: Recording, perturbation: Perturbation) -> Aim:
@@ -100,7 +30,7 @@ def aim(recording: Recording, perturbation: Perturbation) -> Aim:
     elif kind == "context-switch":
         value = int(perturbation.what == "thread")
     elif kind == "syscall-result":
-        value = perturbation.value % _WORD
+        value = perturbation.value % WORD
 
     count, chosen = 0, None
     for chosen in islice(_eligible(recording, perturbation), perturbation.index + 1):  # noqa: B007
@@ -114,7 +44,7 @@ def aim(recording: Recording, perturbation: Perturbation) -> Aim:
     _, cpu, event = chosen
     if kind == "lock-address":
         address = int(recording.streams[cpu][Lane.LOCK].of_events(event, event + 1)["address"][0])
-        value = perturbation.delta % _WORD
+        value = perturbation.delta % WORD
     lasting = perturbation.quiet or perturbation.lasting
     return Aim(kind=kind, cpu=cpu, event=event, address=address, value=value, lasting=lasting)
 
@@ -140,7 +70,7 @@ def _eligible(recording: Recording, perturbation: Perturbation) -> Iterable[Posi
             return _where(recording, Lane.IO, lambda rows: rows["size"] > 0)
         case "memory" | "registers":  # at an event that a thread of the program brought about
             return heapq.merge(
-                _where(recording, Lane.SYSCALL, lambda rows: ~np.isin(rows["number"], _NOT_CALLS)),
+                _where(recording, Lane.SYSCALL, lambda rows: ~np.isin(rows["number"], NOT_CALLS)),
                 _where(recording, Lane.LOCK, lambda rows: rows["operation"] < int(Sync.WOKEN)),
             )
 
@@ -169,8 +99,8 @@ def _followed(recording: Recording, cpu: int) -> Iterator[Position]:
 
 
 def _calls(recording: Recording, perturbation: Perturbation) -> Iterator[Position]:
-    named = [Syscall[perturbation.syscall.upper()]] if perturbation.syscall else _NOT_RETURNING
-    result = (perturbation.value + _WORD // 2) % _WORD - _WORD // 2
+    named = [Syscall[perturbation.syscall.upper()]] if perturbation.syscall else NOT_RETURNING
+    result = (perturbation.value + WORD // 2) % WORD - WORD // 2
 
     def changed(rows: Entries) -> Any:
         # Without a name, any that returns: another kernel has calls of its own.
@@ -191,8 +121,6 @@ def _calls(recording: Recording, perturbation: Perturbation) -> Iterator[Positio
 
 def _reversible(recording: Recording) -> Iterator[Position]:
     """Acquisitions that the lock's next holder could have come before. Not in order."""
-    from ringprint.recording import ContextEntry, LockEntry
-
     latest: dict[int, Event] = {}  # by thread: its last event, or the one that started it
     taken: dict[int, Event] = {}  # by lock
     for event in recording.events():
@@ -221,18 +149,3 @@ def _memory_address(recording: Recording, perturbation: Perturbation) -> int:
         fix = f"Did you mean {close[0]!r}?" if close else "Name a global or static variable."
         raise BadInput(f"The program has no variable {perturbation.symbol!r}. {fix}")
     return start + perturbation.address
-
-
-def _one_of(what: str, word: str, choices: Iterable[str]) -> None:
-    known = list(choices)
-    if word not in known:
-        close = difflib.get_close_matches(str(word), known, 1)
-        fix = f"the nearest is {close[0]!r}" if close else f"choose from {', '.join(known)}"
-        raise ValueError(f"{word!r} is not a {what}; {fix}")
-
-
-def _scalar(text: str) -> object:
-    try:
-        return int(text, 0)
-    except ValueError:
-        return {"true": True, "false": False}.get(text, text)

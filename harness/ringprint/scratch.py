@@ -4,8 +4,8 @@ import secrets
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 # Its input is a pipe from this process, which ends without a line only if the process dies.
@@ -29,8 +29,10 @@ def removed_if_killed(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def scratch_folder(parent: str | None = None) -> Iterator[Path]:
-    """A private folder, by default among the temporary files."""
+def scratch_folder(
+    keeps: Callable[[Path], bool] = lambda _: False, *, parent: str | None = None
+) -> Iterator[Path]:
+    """At the end, `keeps` says which of its entries stay. With none, the folder goes too."""
     # Named before it is made, so that the janitor is there first.
     folder = Path(parent or tempfile.gettempdir(), f"ringprint-{secrets.token_hex(8)}").absolute()
     with removed_if_killed(folder):
@@ -38,4 +40,10 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
             folder.mkdir(mode=0o700)
             yield folder
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                for path in [path for path in folder.iterdir() if not keeps(path)]:
+                    if path.is_dir() and not path.is_symlink():
+                        shutil.rmtree(path, ignore_errors=True)
+                    else:
+                        path.unlink()
+                folder.rmdir()

@@ -7,6 +7,7 @@ ever a help, so any failure just means that there is none.
 import io
 import posixpath
 import struct
+import threading
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,11 +40,12 @@ class Symbols:
         self._data = elf
         self._units: list[_Lines] = []
         self._unread = self._read_units()
+        self._reading = threading.Lock()  # recordings of one program share this, across threads
 
     def place(self, pc: int) -> Place:
         """The file and line of an instruction, or two Nones."""
-        if pc:
-            for unit in self._all_units():
+        with self._reading:
+            for unit in self._all_units() if pc else ():
                 at = bisect_right(unit.addresses, pc)
                 if at and unit.places[at - 1] is not _NOWHERE:
                     return unit.places[at - 1]
@@ -87,7 +89,7 @@ class Symbols:
 
     @cached_property
     def _variables(self) -> list[tuple[int, int, str]]:
-        with suppress(Exception):
+        with self._reading, suppress(Exception):
             symbols = self._elf.get_section_by_name(".symtab").iter_symbols()
             return sorted(
                 (each["st_value"], each["st_size"], each.name)

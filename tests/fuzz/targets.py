@@ -19,8 +19,9 @@ from ringprint.evidence.dsse import Envelope
 from ringprint.evidence.keys import PrivateKey
 from ringprint.evidence.receipts import PAYLOAD_TYPE, read_receipt
 from ringprint.layout import COMPONENTS
-from ringprint.perturb import KEYS, Perturbation, aim
+from ringprint.perturb import aim
 from ringprint.recording import open_recording
+from ringprint.scenario.perturbation import KEYS, Perturbation
 from ringprint.symbols import Symbols
 
 GOLDENS = Path(__file__).resolve().parents[1] / "goldens"

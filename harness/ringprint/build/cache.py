@@ -3,13 +3,13 @@
 import contextlib
 import functools
 import os
-import secrets
 from collections.abc import Callable
 from pathlib import Path
 
 from blake3 import blake3
 
-from ringprint.scratch import removed_if_killed
+from ringprint.errors import RingprintError
+from ringprint.files import write_file
 
 _DIGEST_SIZE = 32
 
@@ -49,21 +49,10 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
         if stored[:_DIGEST_SIZE] == _seal(key, stored[_DIGEST_SIZE:]):
             return stored[_DIGEST_SIZE:]
     made = make()
-    with contextlib.suppress(OSError):
-        _store(path, _seal(key, made) + made)
+    with contextlib.suppress(RingprintError):
+        write_file(path, _seal(key, made) + made, overwrite=True)
     return made
 
 
 def _seal(key: str, data: bytes) -> bytes:
     return bytes.fromhex(key_of(key, data))
-
-
-def _store(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{secrets.token_hex(8)}")
-    with removed_if_killed(partial):
-        try:
-            partial.write_bytes(data)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)

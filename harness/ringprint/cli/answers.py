@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ringprint.compare import Comparison
+from ringprint.context import Aim
 from ringprint.errors import RingprintError
 from ringprint.operations.execution import Execution
 from ringprint.operations.replay import Replayed
@@ -18,7 +19,7 @@ def recording_json(recording: Recording) -> dict[str, Any]:
     return {
         **_run_json(recording, recording.summary),
         "replay_of": recording.manifest.replay_of,
-        "perturbation": aim and aim.model_dump(mode="json"),
+        "perturbation": _aim_json(aim),
     }
 
 
@@ -40,7 +41,7 @@ def replayed_json(replayed: Replayed) -> dict[str, Any]:
     return {
         **execution_json(replayed.execution),
         **comparison_json(replayed.comparison),
-        "perturbation": replayed.aim and replayed.aim.model_dump(mode="json"),
+        "perturbation": _aim_json(replayed.aim),
         "advice": replayed.advice,
     }
 
@@ -60,6 +61,10 @@ def scenario_json(result: ScenarioResult) -> dict[str, Any]:
 
 def error_json(error: RingprintError | None) -> dict[str, Any]:
     return {"error": {"kind": error.kind, "message": str(error)}} if error else {}
+
+
+def _aim_json(aim: Aim | None) -> dict[str, Any] | None:
+    return {"kind": aim.kind, "cpu": aim.cpu, "event": aim.event} if aim else None
 
 
 def _case_json(result: CaseResult) -> dict[str, Any]:

@@ -51,7 +51,10 @@ class Terminal:
         """Prints lines as they are, which is far quicker than `show`."""
         if not self.as_json:
             self.clear_progress()
-            sys.stdout.writelines(f"{line}\n" for line in lines)
+            try:
+                sys.stdout.writelines(f"{line}\n" for line in lines)
+            except BrokenPipeError:
+                raise BrokenPipeError from None  # with an errno, click would exit with 1
 
     def progress(self, message: str) -> None:
         """A spinner on a terminal. Elsewhere a line now and then, so that quick work is silent."""

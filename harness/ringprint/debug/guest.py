@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from ringprint.debug.kernel import Layout
-from ringprint.debug.packets import Link
 from ringprint.errors import NoAnswer
 from ringprint.layout import NONE
+from ringprint.machine.packets import Link
 from ringprint.operations.observe import Observed, observe
 from ringprint.recording import Recording
 

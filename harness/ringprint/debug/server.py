@@ -4,10 +4,10 @@ import re
 from contextlib import suppress
 
 from ringprint.debug.guest import Ended, Stop
-from ringprint.debug.packets import Link
 from ringprint.debug.threads import USER_END, Thread
-from ringprint.debug.timeline import Timeline, find_event
+from ringprint.debug.timeline import Timeline
 from ringprint.errors import BadInput, NoAnswer
+from ringprint.machine.packets import Link
 from ringprint.machine.structs import PROGRAM_BASE
 from ringprint.text import printable
 
@@ -50,7 +50,7 @@ class Connection:
             case "vCont":
                 return self._resume(rest.split(";"))
             case "vRun":
-                timeline.go_to(find_event(timeline.recording, "start"))
+                timeline.go_to(timeline.recording.find_event("start"))
                 return self._stopped("T05")
             case "qRcmd":
                 return self._command(bytes.fromhex(rest).decode(errors="replace").split())
@@ -128,7 +128,7 @@ class Connection:
         try:
             match words:
                 case ["goto", event]:
-                    timeline.go_to(find_event(timeline.recording, event), self._gdb)
+                    timeline.go_to(timeline.recording.find_event(event), self._gdb)
                 case ["event"]:
                     self._say(self._position())
                 case _:

@@ -15,10 +15,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ringprint.debug.packets import Link
 from ringprint.debug.server import Connection
-from ringprint.debug.timeline import Timeline, find_event
+from ringprint.debug.timeline import Timeline
 from ringprint.errors import BadInput, NoAnswer
+from ringprint.machine.packets import Link
 from ringprint.operations.common import PathLike, Progress, refuse_image, silent
 from ringprint.operations.observe import Observed
 from ringprint.operations.reading import load_recording
@@ -80,12 +80,12 @@ def debug_replay(
     """
     original = load_recording(recording, progress=progress)
     refuse_image("debug", original.context.image)
-    first = find_event(original, event)
+    first = original.find_event(event)
     if original.manifest.aim:
         raise BadInput(f"{original.path} is a perturbed replay. Debug the original recording.")
     gdb = _find_gdb()
     with ExitStack() as stack:
-        folder = stack.enter_context(scratch_folder(_plain_parent()))
+        folder = stack.enter_context(scratch_folder(parent=_plain_parent()))
         timeline = stack.enter_context(closing(Timeline(original)))
         progress(f"replaying to event {first.cpu}:{first.id}")
         timeline.go_to(first)

@@ -1,33 +1,18 @@
 """Moves through a recorded run: to any event, by a step, or on to a breakpoint."""
 
-import re
 from collections.abc import Set
 from contextlib import suppress
 
 from ringprint.debug.guest import Ended, Guest, Stop
 from ringprint.debug.kernel import Layout
-from ringprint.debug.packets import Link
 from ringprint.debug.threads import Scene, Thread
-from ringprint.errors import BadInput, NoAnswer
+from ringprint.errors import NoAnswer
+from ringprint.machine.packets import Link
 from ringprint.names import Names
 from ringprint.operations.observe import Observed
 from ringprint.recording import Event, Recording
 
 _SYSCALL = b"\x0f\x05"
-
-
-def find_event(recording: Recording, text: str) -> Event:
-    """Takes CPU:ID, `start` or `end`."""
-    if found := re.fullmatch(r"([0-9]{1,10}):([0-9]{1,10})", "0:0" if text == "start" else text):
-        return recording.event(int(found[1]), int(found[2]))
-    if text != "end":
-        raise BadInput(
-            f"{text!r} is not an event. Write CPU:ID, as `ringprint show --events` lists them, "
-            "or start, or end."
-        )
-    counts = {cpu: recording.event_count(cpu) for cpu in range(recording.context.cpus)}
-    lasts = [recording.event(cpu, count - 1) for cpu, count in counts.items() if count]
-    return max(lasts or [recording.event(0, 0)], key=lambda event: event.lamport)
 
 
 class Timeline:

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from ringprint.errors import BadInput
-from ringprint.evidence.output import write_file
+from ringprint.files import write_file
 
 PrivateKey = Ed25519PrivateKey
 PublicKey = Ed25519PublicKey

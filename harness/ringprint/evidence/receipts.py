@@ -17,7 +17,7 @@ from ringprint.context import Digest, Image, ImagePart, Record
 from ringprint.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.evidence.dsse import Envelope
 from ringprint.evidence.keys import PrivateKey, PublicKey
-from ringprint.evidence.output import write_file
+from ringprint.files import LITTER, write_file
 from ringprint.recording import Recording
 from ringprint.recording.files import read_regular
 from ringprint.recording.manifest import MANIFEST, RECEIPTS
@@ -119,7 +119,8 @@ def read_receipts(folder: Path) -> list[Receipt]:
         names = sorted(each.name for each in islice(found, MAX_RECEIPTS + 1))
     if len(names) > MAX_RECEIPTS:
         raise BadEvidence(f"{folder} holds more than {MAX_RECEIPTS} receipts.")
-    return [read_receipt(folder / name) for name in names]
+    own = (name for name in names if name not in LITTER and not name.endswith(".partial"))
+    return [read_receipt(folder / name) for name in own]
 
 
 def sign(recording: Recording, key: PrivateKey) -> Receipt:

@@ -9,8 +9,8 @@ from ringprint.errors import BadInput
 from ringprint.image_layout import PAGE, ZERO_DIGEST
 from ringprint.image_symbols import ImageSymbols
 from ringprint.layout import REGISTERS
-from ringprint.perturb import Perturbation
 from ringprint.recording import Recording, checkpoints
+from ringprint.scenario.perturbation import Perturbation
 
 _LONG_MODE = 1 << 10  # in efer
 _FIRMWARE = range(0xA0000 // PAGE, 0x100000 // PAGE)  # where the guest may be unable to write

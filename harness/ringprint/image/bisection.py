@@ -11,8 +11,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from ringprint.context import Aim
-from ringprint.image.differences import (
+from ringprint.compare.narrowing import (
     MOST_LISTED,
     Change,
     Changes,
@@ -20,6 +19,7 @@ from ringprint.image.differences import (
     output_change,
     register_changes,
 )
+from ringprint.context import Aim
 from ringprint.image.replayer import Player, Script, Stalled, finish
 from ringprint.image_layout import PAGE, program_counter
 from ringprint.image_symbols import ImageSymbols

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ringprint.debug.packets import Link
 from ringprint.errors import NoAnswer
 from ringprint.image.command import Setup, command, write_inputs
 from ringprint.image.ram import Ram
 from ringprint.image_layout import CPU_STATE, GENERAL, REGISTER_BYTES
 from ringprint.machine.monitor import Monitor
+from ringprint.machine.packets import Link
 from ringprint.machine.process import QemuProcess
 from ringprint.machine.qemu import Qemu
 from ringprint.scratch import scratch_folder

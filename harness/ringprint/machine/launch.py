@@ -18,6 +18,7 @@ from ringprint.errors import BadInput
 from ringprint.machine.structs import PROGRAM_BASE, Launch, LaunchFile
 
 _STEPS_PER_MS = 1000  # the seeded scheduler's clock counts a microsecond a step
+_ARGV_0 = "a.out"  # not the scenario's name, so that renaming it keeps a pinned fingerprint
 _MAX_PROGRAM_END = 1 << 31
 _MAX_TLS_SIZE = 4 << 20
 _MAX_TLS_ALIGNMENT = 256
@@ -31,7 +32,7 @@ class _Loaded(NamedTuple):
 
 def launch_file(program: bytes, context: Context) -> bytes:
     image, fields = _load(program, context.memory)
-    arguments = b"".join(_utf8(word) + b"\0" for word in (context.name, *context.args))
+    arguments = b"".join(_utf8(word) + b"\0" for word in (_ARGV_0, *context.args))
     if len(arguments) > MAX_ARGUMENT_BYTES:
         raise BadInput(f"The program's arguments are past the limit of {MAX_ARGUMENT_BYTES} bytes.")
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from ringprint.errors import NoAnswer
 from ringprint.machine.boot import Boot, command_line, option_value
-from ringprint.machine.drain import Ending, Listener, Sink, drain
+from ringprint.machine.drain import Ending, Listener, NoSafepoint, Sink, drain
 from ringprint.machine.process import QemuProcess, SharedFile
 from ringprint.machine.qemu import find_qemu
 from ringprint.machine.transports import OutOfTime, Qmp, Serial, Shared, Transport, Wire
+from ringprint.symbols import Symbols
 
 _CONSOLE_SAMPLE = 64 << 10
 _LAST_WORDS = 1000
@@ -42,11 +43,21 @@ def run_guest(
         process.start([*command, *wire.options, *transport.options])
         if isinstance(transport, Qmp):
             transport.connect()
-        with _supervised(boot, wire, console) if boot.context.image else nullcontext():
+        supervision = _supervised(boot, wire, console) if boot.context.image else nullcontext()
+        with supervision, _placed(boot):
             ending = drain(wire, transport, boot.context, sink, listener, has_deadline=not debugger)
         return dataclasses.replace(
             ending, console_size=console.size, console=console.read(_CONSOLE_SAMPLE)
         )
+
+
+@contextmanager
+def _placed(boot: Boot) -> Iterator[None]:
+    try:
+        yield
+    except NoSafepoint as error:
+        file, line = Symbols(boot.program or boot.image.get("symbols", boot.kernel)).place(error.pc)
+        raise NoAnswer(f"{file}:{line}: {error}" if file else str(error)) from None
 
 
 @contextmanager

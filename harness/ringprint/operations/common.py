@@ -1,12 +1,12 @@
 """What the operations share."""
 
-import errno
 import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from ringprint.errors import BadInput
+from ringprint.files import cannot_write
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[str], None]  # is told what is going on, in a line
@@ -31,7 +31,6 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        why = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise BadInput(f"Cannot write in {folder}: {why}. Choose another folder.") from None
+        if isinstance(error, FileExistsError):
+            raise BadInput(f"{folder} is not a folder. Choose another.") from None
+        raise cannot_write(f"in {folder}", error) from None

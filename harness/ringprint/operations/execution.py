@@ -2,7 +2,7 @@
 
 import heapq
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,10 +10,9 @@ from typing import Any, Self
 from ringprint.context import Context
 from ringprint.errors import BadInput, NoAnswer
 from ringprint.layout import KINDS, STDERR, STDOUT, Entries, Lane
-from ringprint.machine import Boot, Ending, NoSafepoint, run_guest
+from ringprint.machine import Boot, Ending, run_guest
 from ringprint.operations.common import Progress
 from ringprint.recording import Outcome, Recording, RecordingWriter
-from ringprint.symbols import Symbols
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,19 @@ class Execution:
         return os.fspath(self.path)
 
 
+def writer_for(
+    boot: Boot,
+    path: Path,
+    sources: Mapping[str, bytes],
+    scenario: str,
+    *,
+    overwrite: bool = False,
+    original: Recording | None = None,
+) -> RecordingWriter:
+    parts = boot.context, boot.kernel, boot.program, sources, scenario
+    return RecordingWriter(path, *parts, overwrite=overwrite, original=original, image=boot.image)
+
+
 def execute(boot: Boot, writer: RecordingWriter, progress: Progress) -> tuple[Recording, float]:
     """Returns the recording and the guest's seconds. A failure leaves no recording."""
     if boot.context.route == "unmodified":
@@ -67,13 +79,7 @@ def execute(boot: Boot, writer: RecordingWriter, progress: Progress) -> tuple[Re
 
     progress(doing)
     with writer:
-        try:
-            ending = run_guest(boot, sink)
-        except NoSafepoint as error:
-            file, line = Symbols(boot.program or boot.image.get("symbols", boot.kernel)).place(
-                error.pc
-            )
-            raise NoAnswer(f"{file}:{line}: {error}" if file else str(error)) from None
+        ending = run_guest(boot, sink)
         if aim and not ending.perturbed:
             planter = " An image's kernel has to plant it itself." if boot.context.image else ""
             raise BadInput(

@@ -4,13 +4,14 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from ringprint.context import IMAGE_PARTS
 from ringprint.errors import BadInput
 from ringprint.machine import export_boot
 from ringprint.operations.common import PathLike, Progress, make_folder, silent
 from ringprint.operations.prepare import prepare, resolve
 from ringprint.scenario import Scenario
 
-_FILES = ("kernel.elf", "program.elf", "launch", "config", "disk", "initrd", "kernel", "log")
+_FILES = ("kernel.elf", "program.elf", "launch", "config", "policy", "log", *IMAGE_PARTS)
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,13 @@
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from ringprint.compare import Comparison, compare
 from ringprint.layout import Lane
 from ringprint.machine import Boot, Replay, run_guest
-from ringprint.operations.common import refuse_image
-from ringprint.recording import Recording, RecordingWriter
+from ringprint.operations.execution import writer_for
+from ringprint.recording import Recording
 from ringprint.scratch import scratch_folder
 
 
@@ -32,7 +31,6 @@ def observe(
     debugger: Callable[[socket.socket], None] | None = None,
 ) -> Observed:
     """`purpose` names the boot file that tells the kernel. `debugger` is as for `run_guest`."""
-    refuse_image("races" if purpose == "trace" else purpose, original.context.image)
     aim = original.manifest.aim
     boot = Boot(
         original.kernel,
@@ -41,10 +39,9 @@ def observe(
         replay=Replay(original.chunks, aim=aim),
         files={purpose: b"\1"},
     )
-    parts = original.context, original.kernel, original.program, original.sources, ""
     with (
         scratch_folder() as folder,
-        RecordingWriter(Path(folder, "replay"), *parts, original=original) as writer,
+        writer_for(boot, folder / "replay", original.sources, "", original=original) as writer,
     ):
 
         def sink(cpu: int, lane: Lane, data: bytes) -> None:

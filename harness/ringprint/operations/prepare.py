@@ -91,7 +91,7 @@ def _epoch_ns(scenario: Scenario) -> int:
 
 def _check_arguments(scenario: Scenario, program: Program) -> None:
     try:
-        size = sum(len(word.encode()) + 1 for word in (scenario.name, *program.args))
+        size = sum(len(word.encode()) + 1 for word in ("a.out", *program.args))
     except UnicodeEncodeError:
         raise BadInput(f"{scenario.path}: program.args must be UTF-8 text.") from None
     if size > limits.MAX_ARGUMENT_BYTES:

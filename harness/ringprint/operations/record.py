@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ringprint.operations.common import PathLike, Progress, silent
-from ringprint.operations.execution import Execution, execute
+from ringprint.operations.execution import Execution, execute, writer_for
 from ringprint.operations.prepare import prepare, resolve
-from ringprint.recording import Recording, RecordingWriter, check_destination
+from ringprint.recording import Recording, check_destination
 from ringprint.scenario import Scenario
 
 
@@ -30,7 +30,7 @@ def make_recording(
     check_destination(output, overwrite=force)  # before the work of building
     progress(f"building {scenario.name}")
     prepared = prepare(scenario)
-    boot = prepared.boot
-    parts = boot.context, boot.kernel, boot.program, prepared.sources, scenario.to_toml()
-    writer = RecordingWriter(output, *parts, overwrite=force, image=boot.image)
-    return execute(boot, writer, progress)
+    writer = writer_for(
+        prepared.boot, output, prepared.sources, scenario.to_toml(), overwrite=force
+    )
+    return execute(prepared.boot, writer, progress)

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 
 from ringprint import perturb as perturbations
 from ringprint.compare import Comparison, Divergence, compare
+from ringprint.compare.excerpt import Excerpt, excerpt
 from ringprint.context import Aim, Context
 from ringprint.errors import BadInput
 from ringprint.image import aiming
 from ringprint.machine import Boot, Replay, find_qemu
 from ringprint.operations.common import PathLike, Progress, silent
-from ringprint.operations.excerpt import Excerpt, excerpt
-from ringprint.operations.execution import Execution, execute
+from ringprint.operations.execution import Execution, execute, writer_for
 from ringprint.operations.reading import load_recording
-from ringprint.perturb import Perturbation
-from ringprint.recording import Recording, RecordingWriter
+from ringprint.recording import Recording
 from ringprint.scenario import Scenario, load_scenario, parse_perturbation
 from ringprint.scenario.model import Record
+from ringprint.scenario.perturbation import Perturbation
 from ringprint.scenario.problems import validated
 from ringprint.scratch import scratch_folder
 
@@ -100,8 +100,8 @@ def replay(
     boot = Boot(original.kernel, original.program, context, replay=follows, image=original.image)
     with ExitStack() as stack:
         path = stack.enter_context(scratch_folder()) / "replay" if output is None else Path(output)
-        parts = context, original.kernel, original.program, original.sources, original.scenario
-        writer = RecordingWriter(path, *parts, overwrite=force, original=original, image=boot.image)
+        kept = original.sources, original.scenario
+        writer = writer_for(boot, path, *kept, overwrite=force, original=original)
         result, guest_seconds = execute(boot, writer, progress)
         comparison = compare(original, result)
         if context.route == "unmodified":

@@ -4,17 +4,16 @@ import contextlib
 import functools
 import re
 import shutil
-import tempfile
 import time
 import unicodedata
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ringprint.compare.excerpt import outcome_lines
 from ringprint.errors import RingprintError
+from ringprint.files import check_file_destination
 from ringprint.operations.common import PathLike, Progress, make_folder, silent
-from ringprint.operations.destination import check_file_destination
-from ringprint.operations.excerpt import outcome_lines
 from ringprint.operations.execution import Execution
 from ringprint.operations.expectations import Check, check_case, check_recording, stdout_to_check
 from ringprint.operations.jobs import in_processes
@@ -23,7 +22,7 @@ from ringprint.operations.record import make_recording
 from ringprint.operations.replay import Replayed, replay
 from ringprint.recording import Recording, check_destination
 from ringprint.scenario import Case, Scenario
-from ringprint.scratch import removed_if_killed
+from ringprint.scratch import scratch_folder
 from ringprint.text import shell_line
 
 
@@ -162,20 +161,12 @@ def run_all(
 @contextlib.contextmanager
 def _temporary(kept: set[Path | None]) -> Iterator[Path]:
     """A folder in which only what is in `kept` by the end stays."""
-    folder = Path(tempfile.mkdtemp(prefix="ringprint-"))
-    try:
-        with removed_if_killed(folder):
+    with scratch_folder(kept.__contains__) as folder:
+        try:
             yield folder
-    except BaseException:
-        kept.clear()  # nobody would be told where it is
-        raise
-    finally:
-        for path in set(folder.iterdir()) - kept:
-            if path.is_file():
-                path.unlink()
-            shutil.rmtree(path, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            folder.rmdir()
+        except BaseException:
+            kept.clear()  # nobody would be told where it is
+            raise
 
 
 def _folder_names(scenarios: Sequence[Scenario]) -> list[str]:
@@ -206,7 +197,7 @@ def _report_paths(scenario: Scenario, path: Path) -> list[Path]:
 
 
 def _report(recording: Recording, replayed: Path | None, remarks: list[str]) -> Path:
-    from ringprint.report import write_report  # a run that passes has no need of it
+    from ringprint.operations.report import write_report  # a run that passes has no need of it
 
     path = _report_path(replayed or recording.path)
     return write_report(recording, replayed, output=path, remarks=remarks).path

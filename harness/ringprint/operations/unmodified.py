@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from ringprint.compare import Comparison
+from ringprint.compare.narrowing import Changes
 from ringprint.context import Image, ImagePart
 from ringprint.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.image import recorder, replayer
 from ringprint.image.aiming import find_symbol
 from ringprint.image.bisection import first_instruction
 from ringprint.image.command import Setup, command, write_inputs
-from ringprint.image.differences import Changes
 from ringprint.image.pins import check_pins
 from ringprint.image_layout import PAGE
 from ringprint.image_symbols import ImageSymbols

@@ -8,7 +8,7 @@ from ringprint import canonical
 from ringprint.context import Digest, Grant, Record, Terms
 from ringprint.evidence.dsse import Envelope
 from ringprint.evidence.keys import PrivateKey, PublicKey
-from ringprint.evidence.output import write_file
+from ringprint.files import write_file
 
 PAYLOAD_TYPE = "application/vnd.ringprint.capability+json"
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ringprint import canonical
 from ringprint.errors import BadEvidence, BadInput, NoAnswer
+from ringprint.files import LITTER
 from ringprint.recording.files import read_regular
 from ringprint.recording.manifest import (
     KERNEL,
@@ -91,7 +92,7 @@ def _check_listing(path: Path, manifest: Manifest) -> None:
             continue
         with _blaming(path, folder or "."), os.scandir(path / folder) as found:
             for each in found:
-                if folder + each.name not in known:
+                if folder + each.name not in known and each.name not in LITTER:
                     raise ValueError(f"{each.name!r} is not part of the recording")
                 if folder + each.name in folders and not each.is_dir(follow_symlinks=False):
                     raise ValueError(f"{each.name} is not a folder")

@@ -1,6 +1,7 @@
 """A recording whose integrity is established."""
 
 import heapq
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -148,6 +149,20 @@ class Recording:
                 f"CPU {cpu} has no event {id}. It has {self.event_count(cpu)}, numbered from 0."
             )
         return next(self.events_of(cpu, id, id + 1))
+
+    def find_event(self, text: str) -> Event:
+        """Takes CPU:ID, `start` or `end`."""
+        text = "0:0" if text == "start" else text
+        if found := re.fullmatch(r"([0-9]{1,10}):([0-9]{1,10})", text):
+            return self.event(int(found[1]), int(found[2]))
+        if text != "end":
+            raise BadInput(
+                f"{text!r} is not an event. Write CPU:ID, as `ringprint show --events` lists them, "
+                "or start, or end."
+            )
+        counts = {cpu: self.event_count(cpu) for cpu in range(self.context.cpus)}
+        lasts = [self.event(cpu, count - 1) for cpu, count in counts.items() if count]
+        return max(lasts or [self.event(0, 0)], key=lambda event: event.lamport)
 
     def events_of(self, cpu: int, start: int = 0, stop: int | None = None) -> Iterator[Event]:
         """Those events of one CPU in the range that exist."""

@@ -142,7 +142,7 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
         file, line = waits[0].file, waits[0].line
     return Outcome(
         kind=OutcomeKind.label_of(kind),
-        status=status,
+        status=None if kind in (OutcomeKind.DEADLOCK, OutcomeKind.TIMEOUT) else status,
         description=text.format(status=status, address=address),
         file=file,
         line=line,

@@ -11,6 +11,7 @@ from typing import Self
 from ringprint import canonical
 from ringprint.context import Aim, Context, ImagePart
 from ringprint.errors import BadInput, NoAnswer
+from ringprint.files import cannot_write
 from ringprint.layout import Lane
 from ringprint.recording.manifest import (
     KERNEL,
@@ -93,13 +94,13 @@ class RecordingWriter:
         self._event_bytes = 0
 
     def __enter__(self) -> Self:
-        try:
-            self._hidden.mkdir(parents=True)
-        except OSError as error:
-            raise BadInput(f"Cannot write a recording at {self._path}: {error.strerror}.") from None
         with ExitStack() as stack:
             stack.enter_context(removed_if_killed(self._hidden))
             stack.callback(shutil.rmtree, self._hidden, ignore_errors=True)
+            try:
+                self._hidden.mkdir(parents=True)
+            except OSError as error:
+                raise cannot_write(f"a recording at {self._path}", error) from None
             with self._writing():
                 (self._hidden / STREAMS).mkdir()
                 (self._hidden / SOURCES).mkdir()
@@ -192,7 +193,7 @@ class RecordingWriter:
         except BaseException:
             replaced.rename(self._place)
             raise
-        shutil.rmtree(replaced, ignore_errors=True)
+        replaced.rename(self._hidden)  # which goes away, even after a kill
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -8,10 +8,10 @@ from typing import Any
 from blake3 import blake3
 
 from ringprint.compare import Comparison
+from ringprint.compare.excerpt import outcome_lines, source_line
+from ringprint.compare.narrowing import Change, Narrowing
 from ringprint.fingerprint import Fingerprint
-from ringprint.image.differences import Change, Narrowing
 from ringprint.layout import DENSE, KINDS, Lane, Syscall
-from ringprint.operations.excerpt import outcome_lines, source_line
 from ringprint.recording import Event, Recording, SyscallEntry
 from ringprint.recording.checkpoints import Checkpoint
 from ringprint.recording.events import entry_fields

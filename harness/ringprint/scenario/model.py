@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from ringprint import context
 from ringprint.errors import BadInput
-from ringprint.perturb import Perturbation
 from ringprint.scenario import values
+from ringprint.scenario.perturbation import Perturbation
 from ringprint.scenario.problems import validated
 from ringprint.scenario.values import AnyCase, Integer, Many, PathText, Text, Words
 

@@ -2,21 +2,22 @@
 
 import re
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ringprint.errors import BadInput, NoAnswer
 from ringprint.layout import OutcomeKind
 from ringprint.operations.common import PathLike, Progress, make_folder, refuse_image, silent
-from ringprint.operations.execution import Execution, execute
+from ringprint.operations.execution import Execution, execute, writer_for
 from ringprint.operations.expectations import Check, check_recording, stdout_to_check
 from ringprint.operations.prepare import Prepared, prepare, resolve
 from ringprint.pool import PoolChoice
-from ringprint.recording import Outcome, Recording, RecordingWriter, check_destination
+from ringprint.recording import Outcome, Recording, check_destination
 from ringprint.scenario import Scenario
+from ringprint.scratch import scratch_folder
 from ringprint.search.protocol import ROUND_SCHEDULES, STRATEGIES
 from ringprint.search.story import StoryLine, tell
 from ringprint.search.tasks import Findings, Hit, Searcher, Shrunk
@@ -102,8 +103,8 @@ def explore(
     seconds = time.monotonic() - started
 
     failures: list[Failure] = []
-    if findings.hits:
-        folder = Path(output or tempfile.mkdtemp(prefix="ringprint-"))
+    temporary = scratch_folder(lambda _: len(failures) == len(findings.hits))
+    with temporary if output is None else nullcontext(Path(output)) as folder:
         for number, hit in enumerate(findings.hits, 1):
             progress(f"shrinking schedule {hit.schedule + 1:,}")
             path = folder / f"failure-{number}"
@@ -196,8 +197,8 @@ def _hand_over(
     def record(shrunk: Shrunk) -> tuple[Recording, float]:
         context = prepared.boot.context.model_copy(update={"plan": shrunk.plan})
         boot = replace(prepared.boot, context=context)
-        parts = context, boot.kernel, boot.program, prepared.sources, scenario.to_toml()
-        return execute(boot, RecordingWriter(path, *parts, overwrite=True), progress)
+        writer = writer_for(boot, path, prepared.sources, scenario.to_toml(), overwrite=True)
+        return execute(boot, writer, progress)
 
     shrunk = searcher.shrink(hit)
     recording, seconds = record(shrunk)
@@ -229,7 +230,8 @@ def _hand_over(
 
 def _shows(hit: Hit, recording: Recording, unmet: tuple[Check, ...]) -> bool:
     symptom, outcome = hit.symptom, recording.summary.outcome
-    if (outcome.kind, outcome.status) != (OutcomeKind.label_of(symptom.outcome), symptom.status):
+    expected = OutcomeKind.label_of(symptom.outcome), symptom.status
+    if (outcome.kind, outcome.status or 0) != expected:
         return False
     if symptom.outcome in (OutcomeKind.ASSERT, OutcomeKind.FAULT):
         return (outcome.file, outcome.line) == recording.symbols.place(symptom.place)

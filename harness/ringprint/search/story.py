@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ringprint.build.accesses import Hook
+from ringprint.compare.excerpt import source_line
 from ringprint.layout import Sync, Syscall
-from ringprint.operations.excerpt import source_line
 from ringprint.recording import Recording
 from ringprint.search.protocol import Note, NoteKind
 

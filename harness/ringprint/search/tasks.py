@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
-from ringprint.errors import NoAnswer
 from ringprint.layout import OutcomeKind
-from ringprint.machine import Boot, NoSafepoint, run_guest
+from ringprint.machine import Boot, run_guest
 from ringprint.search import protocol
 from ringprint.search.protocol import ROUND_SCHEDULES, Errand, Report
-from ringprint.symbols import Symbols
 
 Struct = TypeVar("Struct", bound=ctypes.Structure)
 _LEAST_ENDLESS_STEPS = 100_000
@@ -133,11 +131,7 @@ class Searcher:
                     on_count(protocol.Progress.from_buffer_copy(payload).schedules)
             reports[kind] += payload
 
-        try:
-            run_guest(replace(self.boot, files=files), lambda *_: None, listen)
-        except NoSafepoint as error:
-            file, line = Symbols(self.boot.program).place(error.pc)
-            raise NoAnswer(f"{file}:{line}: {error}" if file else str(error)) from None
+        run_guest(replace(self.boot, files=files), lambda *_: None, listen)
         return reports
 
 

@@ -3,11 +3,9 @@
 import itertools
 import math
 import os
-import shutil
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +14,7 @@ from ringprint.operations.common import PathLike, Progress, silent
 from ringprint.operations.prepare import prepare, resolve
 from ringprint.pool import Pool, PoolChoice, duration
 from ringprint.scenario import Scenario, find_scenarios
-from ringprint.scratch import removed_if_killed
+from ringprint.scratch import scratch_folder
 from ringprint.soak.folder import KeptRun, SoakFolder, open_folder
 from ringprint.soak.journal import Apart, Host, Journal, Tally
 from ringprint.soak.runs import Runs
@@ -88,7 +86,7 @@ def soak_scenarios(
         subjects.append(Subject(scenario, prepare(scenario)))
     tallies = [Tally(name=each.scenario.name, digest=each.digest) for each in subjects]
 
-    place = _temporary() if output is None else nullcontext(Path(output))
+    place = scratch_folder(_is_beside_a_kept_run) if output is None else nullcontext(Path(output))
     with place as path, open_folder(path, tallies) as folder:
         journal = folder.journal
         resumed = _runs(journal)
@@ -210,13 +208,5 @@ def _listed(
         yield from [each] if isinstance(each, Scenario) else find_scenarios(each)
 
 
-@contextmanager
-def _temporary() -> Iterator[Path]:
-    """A folder that stays only if a run is kept in it."""
-    folder = Path(tempfile.mkdtemp(prefix="ringprint-"))
-    try:
-        with removed_if_killed(folder):
-            yield folder
-    finally:
-        if not any(folder.glob("run-*")):
-            shutil.rmtree(folder, ignore_errors=True)
+def _is_beside_a_kept_run(path: Path) -> bool:
+    return any(path.parent.glob("run-*"))

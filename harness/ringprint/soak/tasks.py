@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from ringprint.build.cache import key_of
 from ringprint.machine import find_qemu
-from ringprint.operations.execution import execute
+from ringprint.operations.execution import execute, writer_for
 from ringprint.operations.prepare import Prepared
 from ringprint.operations.replay import replay
 from ringprint.pool import Pulse
-from ringprint.recording import Recording, RecordingWriter
+from ringprint.recording import Recording
 from ringprint.scenario import Scenario
 from ringprint.scratch import scratch_folder
 from ringprint.soak.parcels import Parcel, pack, unpack
@@ -51,9 +51,11 @@ class Subject:
         if seed != scenario.record.seed:
             scenario = scenario.with_options(seed=seed)
         boot = replace(boot, context=boot.context.model_copy(update=changes))
-        parts = boot.context, boot.kernel, boot.program, self.prepared.sources, scenario.to_toml()
         with scratch_folder() as folder:
-            execute(boot, RecordingWriter(folder / "recorded", *parts, image=boot.image), pulse)
+            writer = writer_for(
+                boot, folder / "recorded", self.prepared.sources, scenario.to_toml()
+            )
+            execute(boot, writer, pulse)
             return pack(folder / "recorded")
 
 

@@ -1,6 +1,5 @@
 """verify, keygen, sign and prove."""
 
-import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import force_option
 from ringprint.cli.terminal import Terminal
 from ringprint.errors import BadEvidence, BadInput
+from ringprint.files import check_file_destination
 from ringprint.text import printable
 
 if TYPE_CHECKING:
@@ -113,11 +113,10 @@ def prove(
 ) -> Answer:
     """Write evidence for the block that holds one event, without the other blocks."""
     from ringprint import evidence
-    from ringprint.evidence.output import write_file
+    from ringprint.files import write_file
     from ringprint.recording import open_recording
 
-    if os.path.lexists(output) and not force:
-        raise BadInput(f"{output} already exists. Choose another name, or replace it with --force.")
+    check_file_destination(output, overwrite=force)
     if path.resolve() in output.resolve().parents:
         raise BadInput(
             f"{output} is inside the recording, which must not change. Put it elsewhere."

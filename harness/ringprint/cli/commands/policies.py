@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +11,11 @@ from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import force_option
 from ringprint.cli.terminal import Terminal
 from ringprint.errors import BadInput
+from ringprint.files import check_file_destination
 from ringprint.text import printable
 
 if TYPE_CHECKING:
-    from ringprint.policy.recheck import Change, Finding, Recheck
+    from ringprint.operations.recheck import Change, Finding, Recheck
 
 _MOST_SHOWN = 20
 _CAVEAT = (
@@ -57,8 +57,7 @@ def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: st
     private = load_private_key(key)
     if output.exists() and output.samefile(key):
         raise BadInput(f"{output} is the key itself. Choose another name for the token.")
-    if os.path.lexists(output) and not force:
-        raise BadInput(f"{output} already exists. Choose another name, or replace it with --force.")
+    check_file_destination(output, overwrite=force)
     issue(terms, private, output, overwrite=force)
     issuer = key_id(private.public_key())
     terminal.show(f"token   {printable(output)}", f"issuer  {issuer}")
@@ -79,7 +78,7 @@ def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: st
 def recheck(terminal: Terminal, path: Path, against: Path, keys: tuple[Path, ...]) -> Answer:
     """Find the recorded calls that another policy would decide differently. Needs no QEMU."""
     from ringprint.evidence.keys import load_public_key
-    from ringprint.policy.recheck import recheck as decide_again
+    from ringprint.operations.recheck import recheck as decide_again
 
     result = decide_again(path, against, [load_public_key(key) for key in keys])
     if not terminal.as_json:

@@ -73,7 +73,7 @@ def replay(
 def diff(terminal: Terminal, first: Path, second: Path) -> Answer:
     """Find where two recordings first differ."""
     from ringprint.cli.answers import comparison_json
-    from ringprint.operations.excerpt import excerpt
+    from ringprint.compare.excerpt import excerpt
 
     old, new = (ringprint.load_recording(at, progress=terminal.progress) for at in (first, second))
     comparison = ringprint.diff(old, new)
@@ -96,7 +96,7 @@ def show(
 ) -> Answer:
     """Say what a recording holds."""
     from ringprint.cli.answers import recording_json
-    from ringprint.operations.excerpt import event_line
+    from ringprint.compare.excerpt import event_line
 
     recording = ringprint.load_recording(path, progress=terminal.progress)
     if cpu is not None and cpu >= recording.context.cpus:

@@ -39,7 +39,7 @@ def report(
     --event. The exit status is 0 once the file is written, whatever the verdict.
     """
     from ringprint.cli.answers import comparison_json
-    from ringprint.report import write_report
+    from ringprint.operations.report import write_report
 
     written = write_report(
         first,
@@ -56,7 +56,7 @@ def report(
     data = {
         "report": str(written.path),
         "format": written.format,
-        "bytes": written.size,
+        "size": written.size,
         "events": written.events,
         "detailed": written.detailed,
         **(comparison_json(written.comparison) if written.comparison else {}),

@@ -27,7 +27,7 @@ def doctor(terminal: Terminal) -> Answer:
         from ringprint.cli.views.results import findings_view
 
         terminal.show(*findings_view(findings))
-    data = {"checks": [asdict(finding) for finding in findings], **error_json(error)}
+    data = {"findings": [asdict(finding) for finding in findings], **error_json(error)}
     return Answer(data, error.exit_code if error else 0)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from rich.text import Text
 
 from ringprint.cli.views.parts import QUIET, Parts, count, facts, grid, indented, place, text
-from ringprint.image.differences import Change, Changes, Instruction, Narrowing
+from ringprint.compare.narrowing import Change, Changes, Instruction, Narrowing
 from ringprint.recording.checkpoints import Checkpoint
 from ringprint.text import printable
 

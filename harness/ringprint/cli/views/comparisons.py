@@ -10,8 +10,8 @@ from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, facts, grid, inde
 from ringprint.cli.views.runs import aim_text, heading, summary_view
 from ringprint.cli.views.tree import compared_tree_lines
 from ringprint.compare import Comparison, Divergence
+from ringprint.compare.excerpt import EventLine, Excerpt
 from ringprint.fingerprint import bits_flipped
-from ringprint.operations.excerpt import EventLine, Excerpt
 from ringprint.operations.replay import Replayed
 
 Sides = tuple[str, str]

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, place, text
-from ringprint.operations.excerpt import source_line
+from ringprint.compare.excerpt import source_line
 from ringprint.races import Allocation, Race, Races, RacingAccess
 from ringprint.recording import Recording
 

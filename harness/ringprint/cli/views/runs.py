@@ -7,9 +7,9 @@ from rich.text import Text
 
 from ringprint.cli.views.parts import BAD, QUIET, Parts, count, facts, pasteable, place, text
 from ringprint.cli.views.tree import tree_lines
+from ringprint.compare.excerpt import EventLine, outcome_lines
 from ringprint.context import Aim, Context
 from ringprint.layout import REGISTERS
-from ringprint.operations.excerpt import EventLine, outcome_lines
 from ringprint.operations.execution import Execution
 from ringprint.recording import Outcome, Recording, Summary
 from ringprint.recording.summary import OUTPUT_BYTES

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, pasteable, place, text
-from ringprint.operations.excerpt import outcome_lines
+from ringprint.compare.excerpt import outcome_lines
 from ringprint.search import Exploration, Failure, StoryLine
 from ringprint.text import printable
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from ringprint.compare import Comparison, compare
 from ringprint.errors import BadInput
-from ringprint.evidence.output import write_file
+from ringprint.files import check_file_destination, write_file
 from ringprint.operations.common import PathLike, Progress, make_folder, silent
-from ringprint.operations.destination import check_file_destination
 from ringprint.operations.reading import load_recording
 from ringprint.recording import Event, Recording
 from ringprint.report import dot, page, perfetto
@@ -86,18 +85,15 @@ def write_report(
     data = render(picture := draw(subject, budget))
     while format == "html" and len(data) > MAX_PAGE_BYTES and (budget := budget // 2):
         data = render(picture := draw(subject, budget))
-    check_file_destination(path, overwrite=force)
-    write_file(path, data, overwrite=True)  # which renames a whole file into place
+    write_file(path, data, overwrite=force)
     return Report(path, format, len(data), subject.events, picture.detailed, comparison)
 
 
 def _find(recordings: Sequence[Recording], name: str) -> Event:
     """From the first recording that has it."""
-    from ringprint.debug.timeline import find_event
-
     try:
-        return find_event(recordings[0], name)
+        return recordings[0].find_event(name)
     except BadInput:
         if len(recordings) == 1:
             raise
-        return find_event(recordings[1], name)
+        return recordings[1].find_event(name)

@@ -1,11 +1,11 @@
-"""Whether two recordings are the same run, and where they first differ."""
+"""Compares two trees, and descends them to the first event that differs."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ringprint.compare.narrowing import Narrowing, narrow
 from ringprint.context import Algorithm
 from ringprint.fingerprint import Fingerprint
-from ringprint.image.differences import Narrowing, narrow
 from ringprint.layout import COMPONENTS, DENSE, KINDS, Lane
 from ringprint.recording import Event, Recording
 from ringprint.recording.checkpoints import checkpoint_count

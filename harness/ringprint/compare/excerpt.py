@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ringprint.compare import Divergence
+from ringprint.compare.divergence import Divergence
 from ringprint.recording import Event, Outcome, Recording, Wait
 
 _WAITS = {
