@@ -4,6 +4,10 @@ import json
 
 import pytest
 import second_verifier
+from ringprint import RingprintError
+from ringprint.image.pins import check_pins
+from ringprint.machine import find_qemu
+from ringprint.recording import open_recording
 from samples import GOLDENS
 from support import answer, replay
 
@@ -19,6 +23,12 @@ def test_a_golden_recording_verifies(name):
 
 @pytest.mark.parametrize("name", FINGERPRINTS)
 def test_a_golden_recording_replays(name):
+    context = open_recording(GOLDENS / name).context
+    if context.route == "unmodified":
+        try:
+            check_pins(context, find_qemu(), has_kernel=True)
+        except RingprintError as error:
+            pytest.skip(f"QEMU's own log needs the QEMU that wrote it: {error}")
     assert replay(GOLDENS / name)["fingerprint"] == FINGERPRINTS[name]
 
 

@@ -6,6 +6,7 @@ add new ones beside them instead of running this.
 
 import json
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,16 +18,21 @@ RUNS = {
     "paper": {"hash": "blake3"},
     "wordcount": {"hash": "sha256", "order": "memory", "cpus": 2},
     "capabilities": {"hash": "fnv1a256", "scheduler": "seeded", "cpus": 3},
+    "relay": {},
 }
 
 
 def main():
-    fingerprints = {}
-    for name, options in RUNS.items():
-        ringprint.record(
-            ringprint.load_scenario(name).with_options(**options), HERE / name, force=True
-        )
-        fingerprints[name] = ringprint.load_recording(HERE / name).fingerprint
+    sys.path.insert(0, str(HERE.parent))
+    from test_unmodified import scenario
+
+    with tempfile.TemporaryDirectory() as folder:
+        runs = {name: (name, options) for name, options in RUNS.items()}
+        runs["ticker"] = scenario(Path(folder), checkpoint_every=10**7), {}
+        fingerprints = {
+            name: ringprint.record(source, HERE / name, force=True, **options).fingerprint
+            for name, (source, options) in runs.items()
+        }
     (HERE / "fingerprints.json").write_text(json.dumps(fingerprints, indent=2) + "\n")
 
     paper = ringprint.load_recording(HERE / "paper")
