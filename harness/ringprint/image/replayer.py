@@ -16,8 +16,9 @@ from ringprint.machine.qemu import Qemu
 
 # QEMU's main loop sleeps through some events of the log until something wakes it, as a question
 # does. Those events gather at checkpoints, so questions come faster as one nears.
-_SHORTEST_POLL_S, _LONGEST_POLL_S = 0.001, 0.02
-_INSTRUCTIONS_PER_S = 10**9
+# With a disk they come anywhere. Without one, asking often only slows QEMU down.
+_SHORTEST_POLL_S, _LONGEST_POLL_S, _DISK_POLL_S = 0.001, 0.25, 0.02
+_INSTRUCTIONS_PER_S = 4 * 10**8
 # A replay has stalled once QEMU has answered twice this often with the same count, and has read no
 # more of its log in the second half. Counting answers, not seconds, keeps a busy or suspended host
 # from passing for a stall.
@@ -71,8 +72,9 @@ class Player:
         if self._goal is None:
             return True
         pause_s = 0 if self._answers else (self._goal - self._seen) / _INSTRUCTIONS_PER_S
+        longest_s = _DISK_POLL_S if self.machine.has_disk else _LONGEST_POLL_S
         with self._noticing_stalls():
-            if self.machine.stops_within(min(max(pause_s, _SHORTEST_POLL_S), _LONGEST_POLL_S)):
+            if self.machine.stops_within(min(max(pause_s, _SHORTEST_POLL_S), longest_s)):
                 self._goal = None
                 return True
             now = self.machine.instructions()
