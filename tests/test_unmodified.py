@@ -81,6 +81,37 @@ def test_checkpoints_among_interrupts_raise_no_false_alarm(tmp_path):
     replay(made)
 
 
+@pytest.mark.parametrize("module", [{}, {"initrd": b" and a module\0"}], ids=["alone", "module"])
+def test_none_of_qemus_heap_reaches_a_small_multiboot_kernel(module, tmp_path):
+    path = scenario(tmp_path, files={"kernel": tiny_images.small(), **module}, append="words")
+    made = record(path, tmp_path / "rec")
+    assert made["output"] == "kernel words" + " and a module" * len(module) + "\nready\n"
+    for _ in range(3):
+        replay(made)
+    planted = replay(made, "--perturb", "memory:symbol=table", status=1)
+    assert planted["narrowing"]["instruction"]["symbol"].startswith("kernel+")
+
+
+@pytest.mark.parametrize(
+    ("until", "reached", "output"),
+    [
+        ("start", "start", ""),
+        ("ready", "the marker 'ready'", "kernel \nready"),
+        ("ready\n", "the marker 'ready\\n'", "kernel \nready\n"),
+    ],
+)
+def test_until_is_a_symbol_if_there_is_one_and_else_a_marker(until, reached, output, tmp_path):
+    path = scenario(tmp_path, files={"kernel": tiny_images.small()}, until=until)
+    (ran,) = answer("run", path)["scenarios"]
+    assert (ran["outcome"]["description"], ran["output"]) == (f"reached {reached}", output)
+
+
+@pytest.mark.parametrize(("start", "words"), [(b"", "55 AA"), (b"QFI\xfb", "qemu-img convert")])
+def test_a_disk_that_cannot_boot_is_refused(start, words, tmp_path):
+    path = scenario(tmp_path, files={"disk": start + bytes(4096)}, until="DONE")
+    assert words in refusal("record", path, "-o", tmp_path / "rec")
+
+
 def test_a_flipped_bit_is_followed_to_the_instruction_that_reads_it(recorded, tmp_path):
     options = ("--perturb", "memory:symbol=salt,bit=4", "-o", tmp_path / "bad")
     replayed = replay(recorded, *options, status=1)

@@ -25,6 +25,10 @@ def ticker(*, stripped=False):
     return _link("ticker.c", 0x100000, *(["--strip-all"] if stripped else []))
 
 
+def small():
+    return _link("small.c", 0x100000)
+
+
 def sector_symbols():
     return _link("sector.S", 0x7C00)
 

@@ -65,7 +65,13 @@ def check_line(text: str) -> str:
     return text
 
 
+def check_until(text: str) -> str:
+    check_line(text.replace("\n", " ").replace("\r", " "))
+    return text
+
+
 Line = Annotated[str, AfterValidator(check_line)]
+Until = Annotated[str, AfterValidator(check_until)]
 
 
 class Image(Record):
@@ -75,7 +81,7 @@ class Image(Record):
     machine: Board
     parts: tuple[ImagePart, ...]  # the files that it has, in the order of IMAGE_PARTS
     append: Line
-    until: Line | None  # "symbol:NAME" or "serial:TEXT"
+    until: Until | None  # "symbol:NAME" or "serial:TEXT"
     checkpoint_every: int | None = Field(None, ge=1, lt=1 << 53)  # instructions
 
     @property

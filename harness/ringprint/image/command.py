@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from ringprint.context import ImagePart
 from ringprint.machine.boot import option_value
+from ringprint.machine.kernels import Multiboot, multiboot_of
 from ringprint.machine.qemu import Qemu
 
 _SHIFT = 5  # the virtual clock advances by 2^5 ns an instruction
@@ -29,6 +31,10 @@ class Setup:
     append: str
     memory: int
     epoch_ns: int
+
+    @cached_property
+    def multiboot(self) -> Multiboot | None:
+        return multiboot_of(self.inputs.get("kernel", b""))
 
 
 def write_inputs(setup: Setup, folder: Path) -> list[Path]:

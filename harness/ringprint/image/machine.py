@@ -93,6 +93,9 @@ class Machine:
     def break_at(self, address: int) -> None:
         self._ask(f"Z1,{address:x},1", "OK")
 
+    def remove_break(self, address: int) -> None:
+        self._ask(f"z1,{address:x},1", "OK")
+
     def cpu(self) -> Any:
         """The CPU's state, as an entry of the registers stream."""
         registers = bytes.fromhex(self._ask("g"))

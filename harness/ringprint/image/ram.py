@@ -32,6 +32,14 @@ class Ram:
         shared = mmap.mmap(descriptor, size, prot=mmap.PROT_READ)
         self.pages: Pages = np.frombuffer(shared, np.uint64).reshape(-1, _WORDS)
 
+    def clear(self, addresses: range) -> None:
+        """Behind QEMU's back, so only where the guest has run no code yet."""
+        memory, stop = self.pages.data.cast("B"), min(addresses.stop, self._size)
+        for start in range(addresses.start, stop, PAGE):
+            zeros = bytes(min(PAGE, stop - start))
+            if memory[start : start + len(zeros)] != zeros:
+                os.pwrite(self._descriptor, zeros, start)
+
     def touched(self) -> Iterator[range]:
         """The pages that are no holes in the file. All others are zero, and always have been."""
         stop = 0

@@ -11,14 +11,17 @@ from ringprint.image import quiet
 from ringprint.image.checkpoints import Checkpoints, Sink
 from ringprint.image.command import Setup
 from ringprint.image.machine import Machine
+from ringprint.image.multiboot import clear_slack
 from ringprint.image.replayer import Player, Script, Stalled, finish
 from ringprint.image_layout import program_counter
 from ringprint.layout import Lane
+from ringprint.machine.kernels import Multiboot
 from ringprint.machine.process import QemuProcess
 from ringprint.machine.qemu import Qemu
 
 _POLL_S = 0.002
 _STEP_S = 0.1  # a step that takes longer is of a sleeping CPU
+_FIRMWARE_S = 120
 _LOG_PIECE = 1 << 20
 
 
@@ -29,9 +32,10 @@ class Plan:
     timeout_s: float
     every: int | None  # instructions between checkpoints
 
-    def next_after(self, last: int) -> int:
+    def next_after(self, last: int, origin: int) -> int:
         """By default close at first, for small images, and in the end in step with the run."""
-        return last + (self.every or max(10**6, min(last // 2, 50 * 10**6), last // 64))
+        run = last - origin
+        return last + (self.every or max(10**6, min(run // 2, 50 * 10**6), run // 64))
 
 
 def record(qemu: Qemu, setup: Setup, plan: Plan, sink: Sink) -> float:
@@ -42,7 +46,8 @@ def record(qemu: Qemu, setup: Setup, plan: Plan, sink: Sink) -> float:
         # wrongly then. So that run is left alone, and a replay of it takes the checkpoints.
         checkpoints = Checkpoints(machine, _discard if machine.has_disk else sink)
         started = time.monotonic()
-        stops = _Recorder(machine, plan).run(checkpoints, pauses=not machine.has_disk)
+        origin = _enter(machine, setup.multiboot) if setup.multiboot else 0
+        stops = _Recorder(machine, plan).run(checkpoints, origin, pauses=not machine.has_disk)
         seconds = time.monotonic() - started
         process.terminate()  # which completes the log, with the exact count
 
@@ -59,18 +64,35 @@ def record(qemu: Qemu, setup: Setup, plan: Plan, sink: Sink) -> float:
     return seconds
 
 
+def _enter(machine: Machine, kernel: Multiboot) -> int:
+    """Runs to the kernel's entry, whose count is of one state since interrupts are off there."""
+    machine.break_at(kernel.entry)
+    machine.resume()
+    if not machine.stops_within(_FIRMWARE_S) or machine.has_ended:
+        raise machine.process.failure("The firmware did not start the Multiboot kernel.")
+    machine.remove_break(kernel.entry)
+    clear_slack(machine, kernel)
+    return machine.instructions()
+
+
 class _Recorder:
     def __init__(self, machine: Machine, plan: Plan) -> None:
         self._machine, self._plan = machine, plan
         self._deadline = time.monotonic() + plan.timeout_s
         self._searched = 0  # bytes of serial output without the marker
 
-    def run(self, checkpoints: Checkpoints, *, pauses: bool) -> list[int]:
-        """Returns the checkpoints' instruction counts."""
-        machine, stops = self._machine, list[int]()
-        if self._plan.address is not None:
-            machine.break_at(self._plan.address)
-        while self._run_to(self._plan.next_after(machine.instructions()) if pauses else None):
+    def run(self, checkpoints: Checkpoints, origin: int, *, pauses: bool) -> list[int]:
+        """Returns the checkpoints' instruction counts. An `origin` that is not 0 is the first."""
+        machine, plan, stops = self._machine, self._plan, list[int]()
+        if origin:
+            checkpoints.take()
+            stops.append(origin)
+            if program_counter(machine.cpu()) == plan.address:
+                checkpoints.wait()
+                return stops
+        if plan.address is not None:
+            machine.break_at(plan.address)
+        while self._run_to(plan.next_after(machine.instructions(), origin) if pauses else None):
             if count := quiet.take_checkpoint(machine, checkpoints, self._step):
                 stops.append(count)
             if self._is_at_end(machine.cpu()):
@@ -118,23 +140,25 @@ class _Recorder:
 
 def _survey(script: Script, plan: Plan, sink: Sink, recorded: object) -> list[int]:
     """Takes the checkpoints in a replay, which has to end in the `recorded` state."""
-    (end,) = script.stops
-    stops: list[int] = []
+    *stops, end = script.stops
+    origin = stops[0] if stops else 0
     with QemuProcess() as process:
-        player = Player(process, script)
-        checkpoints = Checkpoints(player.machine, sink)
-
-        def step(_: Any) -> bool:
-            finish(player.step())
-            return True
-
         try:
-            due = plan.next_after(0)
+            player = Player(process, script)
+            checkpoints = Checkpoints(player.machine, sink)
+
+            def step(_: Any) -> bool:
+                finish(player.step())
+                return True
+
+            if origin:
+                checkpoints.take()
+            due = plan.next_after(origin, origin)
             while due + quiet.MAX_STEPS < end:
                 finish(player.go_to(due))
                 if count := quiet.take_checkpoint(player.machine, checkpoints, step):
                     stops.append(count)
-                due = plan.next_after(player.machine.instructions())
+                due = plan.next_after(player.machine.instructions(), origin)
             finish(player.go_to(end))
             checkpoints.take()
             if checkpoints.last_state() == recorded:

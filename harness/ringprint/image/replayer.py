@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from ringprint.context import Aim
@@ -10,6 +10,7 @@ from ringprint.errors import BadInput, NoAnswer
 from ringprint.image.checkpoints import Checkpoints, Sink
 from ringprint.image.command import Setup
 from ringprint.image.machine import Machine
+from ringprint.image.multiboot import clear_slack
 from ringprint.layout import REGISTERS
 from ringprint.machine.process import QemuProcess
 from ringprint.machine.qemu import Qemu
@@ -52,11 +53,16 @@ class Player:
         self._goal: int | None = None  # while it moves
         self._seen = self._answers = 0
         self._read: list[str] = []
+        self._asked: int | None = None
+        if script.setup.multiboot:  # whose first checkpoint is at its entry
+            finish(self.go_to(script.stops[0]))
+            clear_slack(self.machine, script.setup.multiboot)
 
     def go_to(self, instructions: int) -> "Player":
         """To any state with that count, but for the last count to the very end of the log."""
+        is_new, self._asked = instructions != self._asked, instructions
         with self._noticing_stalls():
-            if instructions >= self._end or instructions > self.machine.instructions():
+            if is_new and (instructions >= self._end or instructions > self.machine.instructions()):
                 self._begin(instructions)
                 self.machine.resume(None if instructions >= self._end else instructions)
         return self
@@ -136,11 +142,12 @@ class Played:
 def replay(script: Script, aim: Aim | None, sink: Sink) -> Played:
     """Gives `sink` the three components. A perturbation strikes just after its checkpoint."""
     stalled = is_planted = False
-    with QemuProcess() as process:
-        player = Player(process, script)
-        checkpoints = Checkpoints(player.machine, sink)
-        started = time.monotonic()
+    started = time.monotonic()
+    with QemuProcess() as process, ExitStack() as at_end:
         try:
+            player = Player(process, script)
+            checkpoints = Checkpoints(player.machine, sink)
+            at_end.callback(checkpoints.wait)
             for number, stop in enumerate(script.stops):
                 finish(player.go_to(stop))
                 checkpoints.take()
@@ -149,5 +156,4 @@ def replay(script: Script, aim: Aim | None, sink: Sink) -> Played:
                     is_planted = True
         except Stalled:
             stalled = True
-        checkpoints.wait()
-        return Played(time.monotonic() - started, stalled, is_planted)
+    return Played(time.monotonic() - started, stalled, is_planted)

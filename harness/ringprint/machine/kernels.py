@@ -2,8 +2,10 @@
 
 import io
 import struct
+from dataclasses import dataclass
 from typing import Any
 
+from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from ringprint.context import Route
@@ -17,6 +19,37 @@ _XEN_PHYS32_ENTRY = 18
 _VERSION_SYMBOL = "rp_layout_version"
 # Every recorder asks QEMU for this file, so its name outlasts stripping.
 _RECORDER_MARK = b"opt/ringprint/config\0"
+
+
+@dataclass(frozen=True)
+class Multiboot:
+    """Where QEMU puts a Multiboot kernel, in physical addresses."""
+
+    entry: int
+    loaded: tuple[range, ...]  # from its file
+
+
+def multiboot_of(kernel: bytes) -> Multiboot | None:
+    """None for a kernel that boots in another way."""
+    offset = None if kernel[_LINUX_HEADER] == b"HdrS" else _multiboot_header(kernel)
+    if offset is None:
+        return None
+    try:
+        flags, header, start, end, entry = struct.unpack_from("<4xI4x3I4xI", kernel, offset)
+        if flags & _MULTIBOOT_ADDRESSES:
+            return Multiboot(entry, (range(start, end or header - offset + len(kernel)),))
+        elf = _elf(kernel)
+        entry, loaded = elf["e_entry"], []
+        for segment in elf.iter_segments("PT_LOAD"):
+            start, size = segment["p_paddr"], segment["p_filesz"]
+            within = elf["e_entry"] - segment["p_vaddr"]
+            if 0 <= within < size and segment["p_flags"] & P_FLAGS.PF_X:
+                entry = start + within
+            if segment["p_memsz"]:
+                loaded.append(range(start, start + size))
+    except Exception as error:  # pyelftools fails on a broken file in many ways
+        raise BadInput(f"The Multiboot kernel is damaged ({error}). Build it again.") from None
+    return Multiboot(entry, tuple(loaded))
 
 
 def route_of(kernel: bytes, symbols: bytes | None) -> Route:
@@ -53,7 +86,8 @@ def _check_bootable(kernel: bytes) -> None:
     """Tries the ways that QEMU's -kernel knows, in its order."""
     if kernel[_LINUX_HEADER] == b"HdrS":
         return
-    flags = _multiboot_flags(kernel)
+    offset = _multiboot_header(kernel)
+    flags = None if offset is None else struct.unpack_from("<4xI", kernel, offset)[0]
     if flags is None and not (is_elf(kernel) and _has_pvh_entry(_elf(kernel))):
         what = "an ELF file, but no kernel" if is_elf(kernel) else "not a kernel"
         raise BadInput(
@@ -68,11 +102,11 @@ def _check_bootable(kernel: bytes) -> None:
         )
 
 
-def _multiboot_flags(kernel: bytes) -> int | None:
+def _multiboot_header(kernel: bytes) -> int | None:
     for offset in range(0, min(len(kernel), _MULTIBOOT_REACH) - 11, 4):
         magic, flags, checksum = struct.unpack_from("<3I", kernel, offset)
         if magic == _MULTIBOOT_MAGIC and (magic + flags + checksum) % (1 << 32) == 0:
-            return int(flags)
+            return offset
     return None
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ringprint.compare import Comparison
+from ringprint.context import Aim
 from ringprint.operations.execution import Execution
 from ringprint.recording import Recording
 from ringprint.recording.summary import OUTPUT_BYTES
@@ -51,7 +52,7 @@ def stdout_to_check(recording: Recording, expect: Expect) -> bytes:
     return bytes(data)
 
 
-def check_case(case: Case, comparison: Comparison) -> Check:
+def check_case(case: Case, comparison: Comparison, aim: Aim | None) -> Check:
     differs = set(comparison.differs)
     passed = (
         comparison.verdict == case.expected
@@ -61,6 +62,9 @@ def check_case(case: Case, comparison: Comparison) -> Check:
     expected = _verdict(case.expected, case.differs)
     if not differs.isdisjoint(case.same):
         expected += f"; {', '.join(case.same)} the same"
+    first = comparison.first_divergence
+    if aim and first and first.narrowing and first.id <= aim.event:
+        return Check(case.title, expected, "diverged before the bit was planted", passed=False)
     return Check(case.title, expected, _verdict(comparison.verdict, comparison.differs), passed)
 
 

@@ -1,5 +1,6 @@
 """Turns a scenario's [image] into what the machine boots, by the route that its kernel allows."""
 
+import re
 from dataclasses import dataclass
 
 from ringprint import context
@@ -66,12 +67,14 @@ def load_image(scenario: Scenario, table: Image) -> LoadedImage:
     _check_keys(scenario, route)
     if route == "unmodified":
         _check_unmodified(scenario, table)
+    if "kernel" not in files:
+        _check_disk(scenario, files["disk"])
     image = context.Image(
         route=route,
         machine=table.machine,
         parts=tuple(files),
         append=table.append,
-        until=table.until,
+        until=table.until and _until(table.until, files, table.append),
         checkpoint_every=table.checkpoint_every,
     )
     if image.end_symbol:
@@ -174,9 +177,35 @@ def _check_unmodified(scenario: Scenario, table: Image) -> None:
             raise BadInput(f"{where} cannot be parallel, since the image has one vCPU. Remove it.")
 
 
+def _until(given: str, files: dict[ImagePart, bytes], append: str) -> str:
+    """A name alone is a marker only if it is no symbol, and looks like text the image may print."""
+    if ":" in given:
+        return given
+    word = re.compile(rb"(?<!\w)%s(?!\w)" % given.encode())
+    texts = (append.encode(), *(data for part, data in files.items() if part != "symbols"))
+    is_marker = not _symbols(files).addresses(given) and (
+        given.isupper() or any(given.encode() in text and word.search(text) for text in texts)
+    )
+    return f"{'serial' if is_marker else 'symbol'}:{given}"
+
+
+def _symbols(files: dict[ImagePart, bytes]) -> ImageSymbols:
+    return ImageSymbols(files.get("symbols") or files.get("kernel", b""))
+
+
+def _check_disk(scenario: Scenario, disk: bytes) -> None:
+    if disk.startswith(b"QFI\xfb"):
+        fix = "it is in qcow2. Convert it with `qemu-img convert -O raw`"
+    elif disk[510:512] != b"\x55\xaa":
+        fix = "its first sector does not end in 55 AA. Name a raw disk that does, or add a kernel"
+    else:
+        return
+    raise BadInput(f"{scenario.path}: image.disk cannot be booted: {fix}.")
+
+
 def _check_end(scenario: Scenario, symbol: str, files: dict[ImagePart, bytes]) -> None:
     try:
-        find_symbol(ImageSymbols(files.get("symbols") or files.get("kernel", b"")), symbol)
+        find_symbol(_symbols(files), symbol)
     except ValueError as error:
         raise BadInput(
             f"{scenario.path}: image.until: {error}. To end at text on the serial port, write "

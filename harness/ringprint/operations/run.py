@@ -243,7 +243,7 @@ def _run_case(
         force=force,
         progress=progress,
     )
-    check = check_case(case, replayed.comparison)
+    check = check_case(case, replayed.comparison, replayed.aim)
     seconds = time.monotonic() - started
     if not check.passed:
         remarks = [_shortfall(check), *filter(None, [replayed.advice])]

@@ -138,6 +138,11 @@ class Recording:
         """A stream's bytes, in pieces of at most about a megabyte."""
         return (frame.tobytes() for frame in self.streams[cpu][lane].frames())
 
+    @property
+    def total_events(self) -> int:
+        """Or an unmodified image's checkpoints: either has one entry of registers."""
+        return sum(lanes[Lane.REGISTERS].entries for lanes in self.streams)
+
     def event_count(self, cpu: int) -> int:
         return self.streams[cpu][Lane.EVENT].entries if 0 <= cpu < len(self.streams) else 0
 

@@ -74,9 +74,7 @@ def summarise(recording: Recording) -> Summary:
     locks = [lanes[Lane.LOCK] for lanes in recording.streams]
     is_image = recording.context.route == "unmodified"
     return Summary(
-        events=sum(
-            lanes[Lane.REGISTERS if is_image else Lane.EVENT].entries for lanes in recording.streams
-        ),
+        events=recording.total_events,
         lock_events=sum(stream.lock_events for stream in locks),
         handoffs=sum(stream.handoffs for stream in locks),
         outcome=_image_outcome(recording) if is_image else _outcome(recording),

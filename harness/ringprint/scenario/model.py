@@ -59,15 +59,16 @@ class Program(_Compiled):
 
 
 def _until(value: object) -> object:
-    """Spells it "symbol:NAME" or "serial:TEXT". Text alone is a symbol if C could name it so."""
+    """Spells it "symbol:NAME" or "serial:TEXT". A name alone stays, since it may be either."""
     if isinstance(value, dict) and len(value) == 1:
         ((kind, text),) = value.items()
         kind = kind.lower()
     elif isinstance(value, str) and value.startswith(("symbol:", "serial:")):
         kind, _, text = value.partition(":")
+    elif isinstance(value, str) and re.fullmatch(r"[A-Za-z_]\w*", value, re.ASCII):
+        return value
     else:
-        is_name = isinstance(value, str) and re.fullmatch(r"[A-Za-z_]\w*", value, re.ASCII)
-        kind, text = "symbol" if is_name else "serial", value
+        kind, text = "serial", value
     if kind not in ("symbol", "serial") or not (isinstance(text, str) and text):
         raise ValueError('write { symbol = "NAME" } or { serial = "TEXT" }')
     return f"{kind}:{text}"
@@ -81,7 +82,7 @@ class Image(_Compiled):
     disk: PathText | None = None
     symbols: PathText | None = None
     append: context.Line = ""
-    until: Annotated[context.Line, BeforeValidator(_until)] | None = None
+    until: Annotated[context.Until, BeforeValidator(_until)] | None = None
     checkpoint_every: Integer | None = Field(None, ge=1, lt=1 << 53)
     machine: Annotated[context.Board, AnyCase] = "pc"
 

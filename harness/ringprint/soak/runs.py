@@ -6,7 +6,6 @@ from typing import Any
 
 from ringprint.compare import compare
 from ringprint.errors import BadEvidence, RingprintError
-from ringprint.layout import Lane
 from ringprint.pool import Pool, Task, Worker
 from ringprint.soak.folder import RECORDED, REPLAYED, SoakFolder
 from ringprint.soak.journal import Difference, Place, Run
@@ -63,7 +62,7 @@ class Runs:
         if recording.manifest.replay_of or not run.subject.made(recording, run.facts["seed"]):
             raise BadEvidence("What came back is not a recording of this run.")
         run.parcel, run.fingerprint = task.result(), recording.fingerprint
-        run.facts["events"] = sum(recording.manifest.entries[Lane.EVENT.label])
+        run.facts["events"] = recording.total_events
         run.facts["recorded_on"] = _place(task.worker, recording.context.qemu)
         self._tasks[self._pool.submit(replay_both_ways, run.parcel, away_from=task.worker)] = run
 
