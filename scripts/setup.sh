@@ -100,3 +100,5 @@ fi
 if [ -z "${RINGPRINT_QEMU:-}" ] && ! have qemu-system-x86_64; then
     install QEMU qemu-system-x86 qemu-system-x86-core qemu-system-x86 qemu
 fi
+# As pip does for a wheel. Where Python may not write bytecode itself, this spares every command.
+.venv/bin/python -m compileall -q harness >/dev/null || true

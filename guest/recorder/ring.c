@@ -56,16 +56,32 @@ void rp_open_ring(struct rp_cpu *cpu, uint8_t *ring)
     start_part(cpu);
 }
 
+// Moves the lanes up to the header, so that the harness gets a short run's part with one request.
+static void close_gaps(struct rp_part *part)
+{
+    volatile uint64_t *words = (uint64_t *)part; // or the compiler would call memmove
+    uint32_t to = HEADER_ROOM / 8;
+    for (unsigned lane = 0; lane < RP_LANES; lane++) {
+        uint32_t from = part->offset[lane] / 8, end = to + (part->used[lane] + 7) / 8;
+        part->offset[lane] = to * 8;
+        while (to < end)
+            words[to++] = words[from++];
+    }
+}
+
 void rp_ship(struct rp_cpu *cpu)
 {
     struct rp_part *part = open_part(cpu);
+    uint32_t used = 0;
     for (unsigned lane = 0; lane < RP_LANES; lane++) {
         const uint8_t *bytes = (uint8_t *)part + part->offset[lane];
-        part->used[lane] = cpu->lanes[lane].next - bytes;
+        used += part->used[lane] = cpu->lanes[lane].next - bytes;
         if (rp_config.guest_hash && lane < RP_STATE_LANES)
             rp_tree_add(&cpu->trees[lane], bytes, part->used[lane],
                         rp_entry_size(lane) * RP_BLOCK_ENTRIES);
     }
+    if (used < rp_config.ring_size / 32)
+        close_gaps(part);
     rp_send_part(cpu, part);
     cpu->parts_sent++;
     // The other part is overwritten only once the harness has it. This wait is no step.

@@ -87,15 +87,21 @@ def drain(
 
 
 def _copy_part(transport: Transport, address: int, context: Context) -> dict[Lane, bytes]:
+    start = b""
+
     def copy(offset: int, size: int, unit: int = 1) -> bytes:
         if offset + size > context.ring // 2 or size % unit:
             raise NoAnswer("The guest described a part of its ring that cannot be.")
+        if offset + size <= len(start):
+            return start[offset : offset + size]
         data = transport.copy(address + offset, size)
         if len(data) != size:
             raise NoAnswer("A part of the guest's ring could not be copied whole.")
         return data
 
-    part = Part.from_buffer_copy(copy(0, ctypes.sizeof(Part)))
+    # A part that is nearly empty has all its lanes at the start.
+    start = copy(0, context.ring // 32 if transport.reads_ahead else ctypes.sizeof(Part))
+    part = Part.from_buffer_copy(start)
     return {
         lane: copy(part.offset[lane], part.used[lane], entry_size(lane, context.cpus))
         for lane in Lane

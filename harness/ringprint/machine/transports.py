@@ -68,6 +68,7 @@ class Wire:
 
 class Transport(Protocol):
     options: list[str]
+    reads_ahead: bool  # whether a request costs more than the bytes that it brings
 
     def copy(self, address: int, size: int) -> bytes:
         """Asked for a part's header, then for each lane that it uses, in order."""
@@ -75,6 +76,8 @@ class Transport(Protocol):
 
 class Serial:
     """The bytes follow the message on the wire."""
+
+    reads_ahead = False
 
     def __init__(self, wire: Wire) -> None:
         self._wire = wire
@@ -87,6 +90,8 @@ class Serial:
 class Shared:
     """The guest's memory is a file that the harness has open too."""
 
+    reads_ahead = False
+
     def __init__(self, process: QemuProcess, memory: int) -> None:
         self._memory = process.file(in_memory=True)
         backend = f"memory-backend-file,id=ram,size={memory},share=on,mem-path={self._memory.path}"
@@ -98,6 +103,8 @@ class Shared:
 
 class Qmp:
     """QEMU saves the bytes to a file on request."""
+
+    reads_ahead = True
 
     def __init__(self, process: QemuProcess) -> None:
         self._process = process
