@@ -20,8 +20,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import tiny_images
 from processes import Harness, wait_for
 from support import ROOT, cli_process
+from test_unmodified import scenario as image_scenario
 
 BUG = ROOT / "tests" / "programs" / "bugs" / "lost_update.c"
 SEEDED = ("bank", "--scheduler", "seeded")
@@ -37,7 +39,15 @@ COMMANDS = [
     (("replay", "{reference}", "--perturb", "io", "-o", "{out}/rec"), 1, False),
     (("explore", str(BUG), "-o", "{out}", "--jobs", "2"), 1, False),
     (("races", "{reference}"), 0, False),
+    (("report", "{reference}", "-o", "{out}/page.html"), 0, False),
+    (("soak", "bank", "--runs", "2", "--jobs", "2", "-o", "{out}"), 0, False),
+    (("record", "relay", "-o", "{out}/rec"), 0, False),
+    (("run", "{image}", "-o", "{out}"), 0, False),
 ]
+
+
+def inputs_in(base):
+    return {"reference": base / "reference", "image": base / "image.toml"}
 
 
 class Round:
@@ -51,14 +61,14 @@ class Round:
             folder.mkdir(parents=True)
         shutil.copytree(base / "cache", self.cache)
         self.number = self.random.randrange(len(COMMANDS))
-        self.reference = base / "reference"
+        self.inputs = inputs_in(base)
         self.undo = contextlib.ExitStack()
         self.moment_s = self.random.uniform(0.1, 1) * seconds[self.number]
         self.has_struck = True
 
     def start(self, out=None):
         words = COMMANDS[self.number][0]
-        words = [word.format(out=out or self.out, reference=self.reference) for word in words]
+        words = [word.format(out=out or self.out, **self.inputs) for word in words]
         harness = Harness(*words, env={"TMPDIR": self.temporary, "RINGPRINT_CACHE": self.cache})
         self.undo.callback(harness.end)
         return harness
@@ -168,9 +178,8 @@ def judge(round, fault, harness, fingerprint):
     assert "Traceback" not in finished.stderr, finished.stderr
     answer = finished.json
     if finished.status == 3 and fault not in HARMLESS:
-        (error, *_) = (
-            each["error"] for each in (answer, *answer.get("scenarios", ())) if "error" in each
-        )
+        parts = (answer, *answer.get("scenarios", ()))
+        (error, *_) = (each["error"] for each in parts if "error" in each)
         assert "fault of its own" not in error["message"], error
         return "status 3: " + re.sub(r"/\S+|\d+", "…", error["message"]).partition("\n")[0][:110]
     assert finished.status == status, finished.stdout + finished.stderr
@@ -180,8 +189,12 @@ def judge(round, fault, harness, fingerprint):
 
 def check_leftovers(round):
     assert not list(round.temporary.iterdir()), list(round.temporary.iterdir())
-    assert not (left := [*round.out.rglob(".*"), *round.cache.rglob(".*")]), left
-    for streams in round.out.rglob("streams"):
+    hidden = [*round.out.rglob(".*"), *round.cache.rglob(".*")]
+    # A soak's folder has a lock and a workspace of its own, which its next run takes over.
+    assert not (left := [path for path in hidden if not path.name.startswith(".soak.")]), left
+    for streams in round.out.glob("**/[!.]*/streams"):
+        if ".soak.partial" in streams.parts:
+            continue
         assert cli_process("verify", streams.parent).status == 0, streams.parent
 
 
@@ -204,10 +217,11 @@ def main(count=300, first=0):
     base = Path(tempfile.mkdtemp(prefix="faults-"))
     env = {"RINGPRINT_CACHE": base / "cache"}
     reference = cli_process("record", *SEEDED, "-o", base / "reference", "--json", env=env).json
+    image_scenario(base, files={"kernel": tiny_images.small()})
     seconds = []
     for number, (words, status, _) in enumerate(COMMANDS):
         for turn in ("cold", "warm"):
-            places = {"out": base / f"{turn}-{number}", "reference": base / "reference"}
+            places = {"out": base / f"{turn}-{number}", **inputs_in(base)}
             started = time.monotonic()
             assert cli_process(*(w.format(**places) for w in words), env=env).status == status
         seconds.append(time.monotonic() - started)
