@@ -25,9 +25,9 @@ stress: setup-tests
 faults: setup-tests
 	unshare --map-root-user --mount $(BIN)/python tests/injection.py $(ARGS)
 
-linux-image: images/linux/out/initrd
+linux-image: build/linux/initrd
 
-images/linux/out/initrd: images/linux/make.sh images/linux/init | setup
+build/linux/initrd: images/linux/make.sh images/linux/init | setup
 	sh images/linux/make.sh
 
 test-linux: setup-tests linux-image

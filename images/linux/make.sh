@@ -1,11 +1,12 @@
 #!/bin/sh
-# Makes a small Linux image in images/linux/out from two Debian packages. It needs no root: apt
+# Makes a small Linux image in build/linux from two Debian packages. It needs no root: apt
 # reads the system's sources, but keeps its lists in a temporary folder, and installs nothing.
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)
+out=$here/../../build/linux
 if ! command -v apt-get >/dev/null; then
-    echo "This recipe needs Debian's apt. Elsewhere, put a vmlinuz and an initrd in $here/out." >&2
+    echo "This recipe needs Debian's apt. Elsewhere, put vmlinuz, System.map and initrd in $out." >&2
     exit 3
 fi
 work=$(mktemp -d)
@@ -44,6 +45,6 @@ timeout 600 "${RINGPRINT_QEMU:-qemu-system-x86_64}" -nodefaults -display none -n
     rdinit=/bin/busybox -- sh -c \"$list; busybox sleep 1; busybox reboot -f\""
 tr -d '\r' <symbols | grep -a '^[A-Za-z0-9+/=]*$' | base64 -d | gzip -d >System.map
 
-mkdir -p "$here/out"
-cp vmlinuz System.map initrd "$here/out"
-echo "Wrote vmlinuz, System.map and initrd to $here/out, from $kernel."
+mkdir -p "$out"
+cp vmlinuz System.map initrd "$out"
+echo "Wrote vmlinuz, System.map and initrd to $out, from $kernel."

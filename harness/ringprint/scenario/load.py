@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ringprint.context import IMAGE_PARTS
 from ringprint.errors import BadInput
-from ringprint.resources import IMAGES, SCENARIOS
+from ringprint.resources import ROOT, SCENARIOS
 from ringprint.scenario.model import Scenario, Tables
 from ringprint.scenario.problems import suggestion, validated
 from ringprint.scenario.text import read_toml
@@ -13,7 +13,7 @@ from ringprint.scenario.text import read_toml
 # Only the first two build. The others are here so that the builder can say so.
 _SOURCE_SUFFIXES = (".c", ".i", ".cc", ".cpp", ".cxx", ".h", ".s", ".rs")
 _KERNELS = {"kernel.elf", "image.kernel", "image.disk"}  # a recording has one
-_LINUX_IMAGE = IMAGES / "linux" / "out" / "initrd"
+_LINUX_IMAGE = ROOT / "build" / "linux" / "initrd"
 _PATH_KEYS = {
     "program": ("sources", "include_dirs", "stdin", "files"),
     "image": ("sources", "include_dirs", "linker_script", *IMAGE_PARTS),
