@@ -4,7 +4,6 @@ import functools
 import importlib.util
 import os
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -76,18 +75,18 @@ def in_parallel(make: Callable[[Item], Made], items: Iterable[Item]) -> list[Mad
 
 
 def _run(arguments: Sequence[str], cwd: Path | None, stdin: bytes) -> bytes:
-    # The caller's environment could add include paths, and the date would differ between builds.
-    environment = {"SOURCE_DATE_EPOCH": "0", "TMPDIR": tempfile.gettempdir()}
     try:
-        done = subprocess.run(
-            [zig_directory() / "zig", *arguments],
-            cwd=cwd,
-            input=stdin,
-            env=environment,
-            capture_output=True,
-            timeout=_TIMEOUT_S,
-            check=False,
-        )
+        with scratch_folder() as scratch:  # an interrupted clang leaves its temporary files
+            done = subprocess.run(
+                [zig_directory() / "zig", *arguments],
+                cwd=cwd,
+                input=stdin,
+                # The caller's could add include paths, and the date would differ between builds.
+                env={"SOURCE_DATE_EPOCH": "0", "TMPDIR": str(scratch)},
+                capture_output=True,
+                timeout=_TIMEOUT_S,
+                check=False,
+            )
     except subprocess.TimeoutExpired:
         raise NoAnswer(f"{arguments[0]} did not finish within {_TIMEOUT_S} s.") from None
     message = done.stderr.decode(errors="replace").strip()
