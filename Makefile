@@ -7,7 +7,7 @@ run-experiment: setup
 	$(BIN)/ringprint run paper
 
 test: setup-tests lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup-tests
 	$(BIN)/ruff check
