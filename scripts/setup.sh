@@ -94,6 +94,8 @@ if [ "${1:-}" = --tests ]; then
     have gdb || install gdb gdb gdb gdb gdb
     have dot || install Graphviz graphviz graphviz graphviz graphviz
     have chromium || have chromium-browser || install Chromium chromium chromium chromium chromium
+    .venv/bin/python -m playwright --version >/dev/null 2>&1 ||
+        install "libatomic, which Playwright needs," libatomic1 libatomic gcc-libs gcc
 else
     install_python installed .
 fi
