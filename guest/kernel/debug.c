@@ -37,6 +37,9 @@ __attribute__((used, retain)) const struct {
      IN_FRAME(r12), IN_FRAME(r13), IN_FRAME(r14), IN_FRAME(r15), IN_FRAME(rip)},
 };
 
+_Static_assert(sizeof debug_layout == 256, "version 1 is frozen");
+_Static_assert(THREAD_RUNNABLE == 2 && THREAD_BLOCKED == 3, "the debugger knows these numbers");
+
 // The debugger aims at an event as a perturbation does, so other runs pay nothing for it.
 void start_debugging(void)
 {

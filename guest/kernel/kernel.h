@@ -148,6 +148,7 @@ struct cpu {
 } __attribute__((aligned(4096)));
 
 extern struct launch launch;
+extern struct settings settings;
 extern struct cpu cpus[RP_MAX_CPUS];
 extern unsigned cpu_count; // that really run: one, under the seeded scheduler
 extern struct thread threads[RP_MAX_THREADS];

@@ -1,7 +1,33 @@
-// What the harness tells this kernel at boot: the fw_cfg file opt/ringprint/launch.
+// The protocol between the harness and this kernel, and what the harness tells it at boot.
+//
+// A recording keeps its kernel, so the harness speaks every released version of the protocol. A
+// kernel gives its version in the uint32_t at the ELF symbol kernel_protocol. One without that
+// symbol speaks version 1.
+//
+// Version 1 is frozen: nothing below changes its layout, its number or its meaning.
+// - The fw_cfg files under opt/ringprint/: launch and disk (here), config and schedule (the
+//   recorder's layout.h), policy (policy.h), plan and search (the search's protocol.h), and debug
+//   and trace, which count by being there.
+// - The messages, parts and entries of layout.h, and the reports of protocol.h.
+// - The numbers in events: the enumerations here, in uapi.h and in policy.h.
+// - What the debugger reads: the ELF symbol debug_layout and what it points to (debug.c), and the
+//   numbers of THREAD_RUNNABLE and THREAD_BLOCKED.
+// - What the race detector reads: the entries of trace.h.
+// - The ELF symbol rp_layout_version.
+//
+// Version 2 is version 1 and the file opt/ringprint/settings, where every new setting goes.
 #pragma once
 
 #include <stdint.h>
+
+#define KERNEL_PROTOCOL 2
+
+// The fw_cfg file opt/ringprint/settings. It only ever grows, at its end. The kernel reads as much
+// as it knows, and takes what is missing, or an absent file, as zero. So zero must mean what the
+// kernel did before it had the setting.
+struct settings {
+    uint32_t protocol; // KERNEL_PROTOCOL, or 0. The kernel refuses any other
+};
 
 #define MAX_FILES 64
 #define MAX_ARGUMENT_BYTES (64 * 1024)
@@ -13,8 +39,9 @@ struct launch_file {
     char name[256];
 };
 
-// The header is followed by `file_count` files (stdin first), `arguments_size` bytes of arguments
-// and `image_size` bytes of the program as it lies in memory from RP_PROGRAM_BASE.
+// The fw_cfg file opt/ringprint/launch starts with this. Then come `file_count` files (stdin
+// first), `arguments_size` bytes of arguments and `image_size` bytes of the program as it lies in
+// memory from RP_PROGRAM_BASE.
 struct launch {
     uint64_t memory_size;
     uint8_t context[24]; // a digest of seed, clock, arguments and files, for the first event
@@ -36,6 +63,9 @@ struct launch {
     uint64_t data_start, data_end;
     uint64_t tls_size;
 };
+
+_Static_assert(sizeof(struct launch_file) == 272, "version 1 is frozen");
+_Static_assert(sizeof(struct launch) == 160, "version 1 is frozen: add to struct settings");
 
 // How a run ended: the first argument of RP_SYS_OUTCOME. The second is the status, and the third
 // the address of a fault.

@@ -1,13 +1,27 @@
 // Loads the program, and starts its main thread.
 #include "kernel.h"
 
+__attribute__((used, retain)) const uint32_t kernel_protocol = KERNEL_PROTOCOL;
+
 struct launch launch __attribute__((section(".data.settled"))); // apart from what is written
+struct settings settings __attribute__((section(".data.settled")));
 
 static uint16_t launch_key;
 static char *arguments;
 
+static void read_settings(void)
+{
+    uint16_t key = rp_file_find("opt/ringprint/settings");
+    if (key) // fw_cfg gives zeros past the end of a file
+        rp_file_read(key, 0, &settings, sizeof settings);
+    if (settings.protocol && settings.protocol != KERNEL_PROTOCOL)
+        panic("the settings are of protocol #, which this kernel does not speak",
+              settings.protocol);
+}
+
 void read_launch(void)
 {
+    read_settings();
     launch_key = rp_file_find("opt/ringprint/launch");
     if (!launch_key)
         panic("there is no program to launch", 0);

@@ -24,3 +24,5 @@ struct trace_entry {
     uint8_t bits;
     uint16_t operation;
 };
+
+_Static_assert(sizeof(struct trace_entry) == 24, "version 1 is frozen");

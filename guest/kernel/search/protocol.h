@@ -90,3 +90,10 @@ struct note {
     uint16_t kind;
     uint8_t is_access, has_value;
 };
+
+_Static_assert(sizeof(struct planned_switch) == 16, "version 1 is frozen");
+_Static_assert(sizeof(struct search) == 40, "version 1 is frozen");
+_Static_assert(sizeof(struct progress) == 24, "version 1 is frozen");
+_Static_assert(sizeof(struct failure) == 32, "version 1 is frozen");
+_Static_assert(sizeof(struct shrunk) == 24, "version 1 is frozen");
+_Static_assert(sizeof(struct note) == 32, "version 1 is frozen");
