@@ -20,10 +20,10 @@ bench: setup-tests
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python tests/benchmarks/bench.py $(ARGS)
 
 stress: setup-tests
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python tests/stress.py $(ARGS)
+	OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python tests/long/stress.py $(ARGS)
 
 faults: setup-tests
-	unshare --map-root-user --mount $(BIN)/python tests/injection.py $(ARGS)
+	PYTHONPATH=tests unshare --map-root-user --mount $(BIN)/python tests/long/injection.py $(ARGS)
 
 linux-image: build/linux/initrd
 
@@ -31,7 +31,7 @@ build/linux/initrd: images/linux/make.sh images/linux/init | setup
 	sh images/linux/make.sh
 
 test-linux: setup-tests linux-image
-	$(BIN)/pytest tests/linux_image.py
+	$(BIN)/pytest tests/long/linux_image.py
 
 setup:
 	@sh scripts/setup.sh

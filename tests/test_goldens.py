@@ -3,13 +3,12 @@
 import json
 
 import pytest
-import second_verifier
 from ringprint import RingprintError
-from ringprint.image.pins import check_pins
-from ringprint.machine import find_qemu
+from ringprint.engines.whole_machine.pins import check_pins
+from ringprint.qemu.find import find_qemu
 from ringprint.recording import open_recording
-from samples import GOLDENS
-from support import answer, replay
+from support import answer, replay, second_verifier
+from support.samples import GOLDENS
 
 FINGERPRINTS = json.loads((GOLDENS / "fingerprints.json").read_text())
 

@@ -7,7 +7,7 @@ only for what it needs.
 import importlib
 from typing import TYPE_CHECKING
 
-from ringprint.errors import BadEvidence, BadInput, NoAnswer, RingprintError
+from ringprint.base.errors import BadEvidence, BadInput, NoAnswer, RingprintError
 
 if TYPE_CHECKING:
     from ringprint.build.image import recorder_folder

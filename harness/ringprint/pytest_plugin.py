@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 import ringprint
-from ringprint.errors import RingprintError
-from ringprint.text import printable
+from ringprint.base.errors import RingprintError
+from ringprint.base.text import printable
 
 if TYPE_CHECKING:
     from ringprint import ScenarioResult

@@ -16,7 +16,7 @@ from measuring import Table
 from rich.console import Console
 from rich.table import Table as RichTable
 from ringprint import BadInput
-from ringprint.machine import find_qemu
+from ringprint.qemu.find import find_qemu
 
 # With the most rounds that each is worth.
 GROUPS = {

@@ -6,7 +6,7 @@ import time
 
 from measuring import timed
 from ringprint import build_images, record
-from ringprint.scratch import scratch_folder
+from ringprint.base.scratch import scratch_folder
 
 MARKER = b"ringprint: done"
 # First read when init starts, so each round of the search boots nearly all of Linux twice.

@@ -6,11 +6,11 @@ from statistics import geometric_mean
 
 import ringprint
 from measuring import PROGRAMS, discard, plain_boot, scenario, timed
-from ringprint.machine import find_qemu, run_guest
-from ringprint.machine.boot import command_line
-from ringprint.machine.drain import drain
-from ringprint.machine.process import QemuProcess
-from ringprint.machine.transports import Serial, Wire
+from ringprint.engines.rings.boot import command_line
+from ringprint.engines.rings.session import drain, run_guest
+from ringprint.engines.rings.transports import Serial, Wire
+from ringprint.qemu.find import find_qemu
+from ringprint.qemu.process import QemuProcess
 
 ORDERS = ("sync", "memory")
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import ringprint
 from blake3 import blake3
 from measuring import HERE, PROGRAMS, THREADS, discard, plain_boot, scenario, timed
-from ringprint.layout import COMPONENTS
-from ringprint.machine import find_qemu, run_guest
-from ringprint.machine.boot import command_line
-from ringprint.machine.drain import drain
-from ringprint.machine.process import QemuProcess
-from ringprint.machine.transports import Qmp, Wire
+from ringprint.engines.rings.boot import command_line
+from ringprint.engines.rings.session import drain, run_guest
+from ringprint.engines.rings.transports import Qmp, Wire
+from ringprint.qemu.find import find_qemu
+from ringprint.qemu.process import QemuProcess
+from ringprint.recording.layout import COMPONENTS
 from ringprint.recording.recording import empty_streams, fingerprint_of
 
 MILLION = 1_000_000

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import psutil
 import search
-from ringprint.operations.common import silent
+from ringprint.base.progress import silent
 from ringprint.pool import PoolChoice
 from ringprint.soak import soak_scenarios
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from clusters import Cluster
+from support.clusters import Cluster
 
 FEW, MANY = 4, 104  # the difference leaves out what it costs to build and connect
 IDLE_S = 5

@@ -11,18 +11,17 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 
-import forging
 from ringprint import evidence
+from ringprint.base.errors import RingprintError
 from ringprint.compare import compare
-from ringprint.errors import RingprintError
-from ringprint.evidence.dsse import Envelope
-from ringprint.evidence.keys import PrivateKey
+from ringprint.elf.symbols import Symbols
+from ringprint.engines.rings.faults import aim
 from ringprint.evidence.receipts import PAYLOAD_TYPE, read_receipt
-from ringprint.layout import COMPONENTS
-from ringprint.perturb import aim
+from ringprint.evidence.signing import Envelope, PrivateKey
 from ringprint.recording import open_recording
+from ringprint.recording.layout import COMPONENTS
 from ringprint.scenario.perturbation import KEYS, Perturbation
-from ringprint.symbols import Symbols
+from support import forging
 
 GOLDENS = Path(__file__).resolve().parents[1] / "goldens"
 

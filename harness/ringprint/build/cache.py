@@ -8,8 +8,8 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from ringprint.errors import RingprintError
-from ringprint.files import write_file
+from ringprint.base.errors import RingprintError
+from ringprint.base.files import write_file
 
 _DIGEST_SIZE = 32
 

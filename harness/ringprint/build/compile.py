@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ringprint.build import toolchain
 from ringprint.build.instrument import instrument
-from ringprint.context import Order
+from ringprint.recording.context import Order
 
 # Stack probes keep a huge frame from jumping the gap into the next thread's stack.
 _USER_FLAGS = (

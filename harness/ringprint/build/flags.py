@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ringprint.errors import BadInput
+from ringprint.base.errors import BadInput
 
 _TAKES_VALUE = {"-D", "-U", "-I", "-include", "-isystem", "-iquote", "-idirafter", "-l", "-L"}
 # There is one library and one way to link it, and debugging information is always made.

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from ringprint.base.errors import BadInput
+from ringprint.base.resources import GUEST
 from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 from ringprint.build.program import BuiltProgram
 from ringprint.build.sources import as_argument, prerequisites, read_source
-from ringprint.errors import BadInput
-from ringprint.resources import GUEST
 
 RECORDER = GUEST / "recorder"
 

@@ -9,11 +9,11 @@ import itertools
 import re
 from collections import defaultdict
 
+from ringprint.base.resources import GUEST
 from ringprint.build import ir
 from ringprint.build.accesses import Access, Hook, Sharing, parse_access
 from ringprint.build.loops import Latch, place_ticks
-from ringprint.context import Order
-from ringprint.resources import GUEST
+from ringprint.recording.context import Order
 
 _CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:tail |notail |musttail )?call ")
 _NOT_A_FUNCTION = re.compile(r' @llvm\.[\w.]+\(| asm (?:\w+ )*"')

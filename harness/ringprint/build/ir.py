@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ringprint.errors import BadInput
+from ringprint.base.errors import BadInput
 
 NAME = r'(?:[-\w$.]+|"[^"]*")'
 LOCAL = re.compile(f"%{NAME}")

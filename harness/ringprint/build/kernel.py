@@ -1,8 +1,8 @@
 """Builds the kernel, with the recorder in it."""
 
+from ringprint.base.resources import GUEST, IMAGES
 from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
-from ringprint.resources import GUEST, IMAGES
 
 _FOLDERS = ("kernel", "kernel/search", "recorder")
 _FLAGS = (

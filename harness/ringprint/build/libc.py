@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ringprint.base.resources import GUEST, IMAGES
+from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 from ringprint.build.compile import emit_ir, emit_object
 from ringprint.build.objects import read_symbols, rename_symbols
-from ringprint.context import Order
-from ringprint.resources import GUEST, IMAGES
-from ringprint.scratch import scratch_folder
+from ringprint.recording.context import Order
 
 PREFIX = "libc."
 _OWN = GUEST / "libc"

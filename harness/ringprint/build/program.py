@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ringprint.base.errors import BadInput
+from ringprint.base.resources import GUEST, IMAGES
+from ringprint.base.scratch import scratch_folder
 from ringprint.build import ir, libc, toolchain
 from ringprint.build.cache import cached, key_of
 from ringprint.build.compile import emit_ir, emit_object
@@ -13,10 +16,7 @@ from ringprint.build.flags import compiler_flags
 from ringprint.build.objects import read_symbols
 from ringprint.build.sources import as_argument, is_wide, overlay_flags, prerequisites, read_source
 from ringprint.build.toolchain import CompileError
-from ringprint.context import Order
-from ringprint.errors import BadInput
-from ringprint.resources import GUEST, IMAGES
-from ringprint.scratch import scratch_folder
+from ringprint.recording.context import Order
 
 _DEFAULT_FLAGS = (
     "-O0",

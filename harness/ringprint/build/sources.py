@@ -7,8 +7,8 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from ringprint.errors import BadInput
-from ringprint.text import wide_encoding
+from ringprint.base.errors import BadInput
+from ringprint.base.text import wide_encoding
 
 _MAX_BYTES = 64 << 20
 

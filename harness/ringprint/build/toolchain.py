@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.scratch import scratch_folder
 from ringprint.build.cache import key_of, tree_key
-from ringprint.errors import BadInput, NoAnswer
-from ringprint.scratch import scratch_folder
 
 NAME = "ziglang 0.14.1"
 TARGET = ("--target=x86_64-unknown-linux-musl", "-march=x86-64", "-fno-pic", "-fno-pie")

@@ -3,13 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
+from ringprint.base.errors import RingprintError
 from ringprint.compare import Comparison
-from ringprint.context import Aim
-from ringprint.errors import RingprintError
 from ringprint.operations.execution import Execution
 from ringprint.operations.replay import Replayed
 from ringprint.operations.run import CaseResult, ScenarioResult
 from ringprint.recording import Recording, Summary
+from ringprint.recording.context import Aim
 
 _DIVERGENCE_KEYS = ("cpu", "id", "thread", "field", "recorded", "replayed", "file", "line")
 

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 import click
 
+from ringprint.base.errors import BadInput, NoAnswer, RingprintError
+from ringprint.base.interrupts import Interrupts
 from ringprint.cli.command import Answer, Command, shared_options, split_arguments
 from ringprint.cli.terminal import Terminal
-from ringprint.errors import BadInput, NoAnswer, RingprintError
-from ringprint.interrupts import Interrupts
 
 # Each command, and the module of ringprint.cli.commands that defines a function of its name.
 # Modules are imported on demand, and leave heavy imports to their functions.
@@ -24,9 +24,9 @@ COMMANDS = {
     "replay": "recordings",
     "diff": "recordings",
     "show": "recordings",
-    "report": "report",
+    "report": "recordings",
     "soak": "soak",
-    "explore": "search",
+    "explore": "diagnosis",
     "races": "diagnosis",
     "debug": "diagnosis",
     "build": "scenarios",

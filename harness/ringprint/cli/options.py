@@ -9,14 +9,36 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from ringprint.base.errors import BadInput
+from ringprint.base.resources import SCENARIOS
 from ringprint.cli.command import PATH
-from ringprint.errors import BadInput
-from ringprint.resources import SCENARIOS
 
 if TYPE_CHECKING:
     from ringprint.scenario import Scenario
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+force_option = click.option("--force", is_flag=True, help="Replace what an earlier run wrote.")
+jobs_option = click.option(
+    "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Processes to use."
+)
+
+POOL_KEYS = ("jobs", "cluster", "cluster_wait")
+_OPTIONS = [
+    click.option(
+        "--jobs",
+        "-j",
+        type=int,
+        metavar="N",
+        help="QEMUs at a time. Default: 1, or a cluster's all.",
+    ),
+    click.option("--cluster", metavar="ADDRESS", help="Use the workers of this Dask scheduler."),
+    click.option(
+        "--cluster-wait",
+        metavar="DURATION",
+        help="How long to wait for the scheduler, or for a worker. Default: 20s.",
+    ),
+]
 
 
 def choice(name: str, choices: str, text: str) -> Callable[[Function], Function]:
@@ -36,11 +58,7 @@ def complete_scenario(
     return [CompletionItem(start, type="file")]
 
 
-force_option = click.option("--force", is_flag=True, help="Replace what an earlier run wrote.")
 transport_option = choice("--transport", "shared|qmp|serial", "How events leave the guest.")
-jobs_option = click.option(
-    "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Processes to use."
-)
 _SCENARIO_OPTIONS = [
     click.option("--cpus", metavar="N", help="Virtual CPUs, 1 to 16."),
     click.option("--memory", metavar="SIZE", help="The guest's memory, such as 512M."),
@@ -87,3 +105,9 @@ def configured(name: str | Path, options: dict[str, Any]) -> "Scenario":
     if changes["stdin"]:
         changes["stdin"] = str(changes["stdin"].absolute())
     return scenario.with_options(**changes)
+
+
+def pool_options(function: Function) -> Function:
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function

@@ -7,7 +7,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from ringprint.interrupts import Interrupts
+from ringprint.base.interrupts import Interrupts
 
 
 def main() -> NoReturn:

@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Self
 
-from ringprint.errors import RingprintError
-from ringprint.text import printable
+from ringprint.base.errors import RingprintError
+from ringprint.base.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ringprint.compare.narrowing import Narrowing, narrow
-from ringprint.context import Algorithm
-from ringprint.fingerprint import Fingerprint
-from ringprint.layout import COMPONENTS, DENSE, KINDS, Lane
 from ringprint.recording import Event, Recording
 from ringprint.recording.checkpoints import checkpoint_count
+from ringprint.recording.context import Algorithm
 from ringprint.recording.events import entry_fields
+from ringprint.recording.fingerprint import Fingerprint
+from ringprint.recording.layout import COMPONENTS, DENSE, KINDS, Lane
 from ringprint.recording.recording import empty_streams, fingerprint_of
 from ringprint.recording.stream import Stream
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ringprint.image_layout import CPU_STATE, PAGE, number
-from ringprint.image_symbols import ImageSymbols
-from ringprint.layout import DENSE, Lane
+from ringprint.elf.kernel_symbols import ImageSymbols
 from ringprint.recording import Recording, checkpoints
 from ringprint.recording.checkpoints import Checkpoint
+from ringprint.recording.contents import CPU_STATE, PAGE, number
+from ringprint.recording.layout import DENSE, Lane
 
 MOST_LISTED = 32
 _MOST_NAMES = 6

@@ -1,23 +1,68 @@
 """One boot of a replay, held by QEMU's gdb stub."""
 
+import io
 import re
 import select
 import socket
+import struct
 import threading
 from collections.abc import Set
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
-from ringprint.debug.kernel import Layout
-from ringprint.errors import NoAnswer
-from ringprint.layout import NONE
-from ringprint.machine.packets import Link
+from elftools.elf.elffile import ELFFile
+
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.elf.symbols import Symbols
 from ringprint.operations.observe import Observed, observe
+from ringprint.qemu.gdb import Link
 from ringprint.recording import Recording
+from ringprint.recording.layout import NONE
+
+REGISTERS = 17  # in gdb's order: rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp, r8 to r15, rip
+_MOST_BYTES = 1 << 14  # of a thread or a frame
 
 _MOST_READ = 2048  # in one of QEMU's packets
 _INTERRUPTED = "T02"
 _DYING_TIMEOUT_S = 15
+
+
+class Layout(NamedTuple):
+    """Where a recording's kernel keeps what the debugger needs, as guest/kernel/debug.c says."""
+
+    # Addresses.
+    paused_thread: int
+    aimed_cpu: int
+    aimed_event: int
+    first_event_count: int
+    threads: int
+    thread_slots: int
+    data_end: int
+    tls_size: int
+    # Sizes and offsets.
+    cpu_size: int
+    thread_size: int
+    id: int
+    state: int
+    frame: int
+    block: int
+    frame_size: int
+    registers: tuple[int, ...]
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        words = struct.Struct(f"<{len(cls._fields) - 1 + REGISTERS}Q")
+        with suppress(Exception):  # the file may be a stranger's
+            elf = ELFFile(io.BytesIO(recording.kernel))
+            offset = next(
+                elf.address_offsets(Symbols(recording.kernel).address("debug_layout") or 0)
+            )
+            values = words.unpack_from(recording.kernel, offset)
+            layout = cls._make([*values[:-REGISTERS], values[-REGISTERS:]])
+            if max(layout.thread_size, layout.frame_size) <= _MOST_BYTES:
+                return layout
+        raise BadInput(f"The kernel in {recording.path} cannot be debugged. Record it again.")
 
 
 class Ended(Exception):

@@ -3,13 +3,13 @@
 import re
 from contextlib import suppress
 
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.text import printable
 from ringprint.debug.guest import Ended, Stop
 from ringprint.debug.threads import USER_END, Thread
 from ringprint.debug.timeline import Timeline
-from ringprint.errors import BadInput, NoAnswer
-from ringprint.machine.packets import Link
-from ringprint.machine.structs import PROGRAM_BASE
-from ringprint.text import printable
+from ringprint.engines.rings.protocol import PROGRAM_BASE
+from ringprint.qemu.gdb import Link
 
 _REFUSED = "E01"
 _SIGKILL = 9

@@ -15,15 +15,17 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.files import PathLike
+from ringprint.base.progress import Progress, silent
+from ringprint.base.scratch import scratch_folder
 from ringprint.debug.server import Connection
 from ringprint.debug.timeline import Timeline
-from ringprint.errors import BadInput, NoAnswer
-from ringprint.machine.packets import Link
-from ringprint.operations.common import PathLike, Progress, refuse_image, silent
+from ringprint.operations.common import refuse_image
 from ringprint.operations.observe import Observed
 from ringprint.operations.reading import load_recording
+from ringprint.qemu.gdb import Link
 from ringprint.recording import Event, Recording
-from ringprint.scratch import scratch_folder
 
 _MOST_CLIMBS = 16  # of `..` in a source's name
 _POLL_S = 0.05

@@ -5,10 +5,9 @@ import struct
 from dataclasses import dataclass
 from functools import cached_property
 
-from ringprint.debug.guest import Guest
-from ringprint.debug.kernel import REGISTERS
-from ringprint.machine.structs import PROGRAM_BASE
-from ringprint.names import Names
+from ringprint.debug.guest import REGISTERS, Guest
+from ringprint.elf.symbols import Names
+from ringprint.engines.rings.protocol import PROGRAM_BASE
 
 USER_END = 1 << 36
 _HEAP_BASE = 1 << 32

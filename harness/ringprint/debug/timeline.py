@@ -3,13 +3,12 @@
 from collections.abc import Set
 from contextlib import suppress
 
-from ringprint.debug.guest import Ended, Guest, Stop
-from ringprint.debug.kernel import Layout
+from ringprint.base.errors import NoAnswer
+from ringprint.debug.guest import Ended, Guest, Layout, Stop
 from ringprint.debug.threads import Scene, Thread
-from ringprint.errors import NoAnswer
-from ringprint.machine.packets import Link
-from ringprint.names import Names
+from ringprint.elf.symbols import Names
 from ringprint.operations.observe import Observed
+from ringprint.qemu.gdb import Link
 from ringprint.recording import Event, Recording
 
 _SYSCALL = b"\x0f\x05"

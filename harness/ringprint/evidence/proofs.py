@@ -7,16 +7,22 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from ringprint import canonical
-from ringprint.context import MAX_CPUS, Digest, Record
-from ringprint.errors import BadEvidence, BadInput
-from ringprint.fingerprint import Tree, hash_function, label, leaf_hash, root_from_path
-from ringprint.fingerprint.shape import ABSENT
-from ringprint.image_layout import entry_type
-from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, Entries, Lane
+from ringprint.base import canonical
+from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.recording import Recording, codec
 from ringprint.recording.checkpoints import checkpoint_count
+from ringprint.recording.contents import entry_type
+from ringprint.recording.context import MAX_CPUS, Digest, Record
 from ringprint.recording.events import entry_fields
+from ringprint.recording.fingerprint import (
+    ABSENT,
+    Tree,
+    hash_function,
+    label,
+    leaf_hash,
+    root_from_path,
+)
+from ringprint.recording.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, Entries, Lane
 from ringprint.recording.manifest import Count
 from ringprint.recording.recording import component_of
 

@@ -12,14 +12,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ringprint import canonical
-from ringprint.context import Digest, Image, ImagePart, Record
-from ringprint.errors import BadEvidence, BadInput, NoAnswer
-from ringprint.evidence.dsse import Envelope
-from ringprint.evidence.keys import PrivateKey, PublicKey
-from ringprint.files import LITTER, write_file
+from ringprint.base import canonical
+from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
+from ringprint.base.files import LITTER, read_regular, write_file
+from ringprint.evidence.signing import Envelope, PrivateKey, PublicKey
 from ringprint.recording import Recording
-from ringprint.recording.files import read_regular
+from ringprint.recording.context import Digest, Image, ImagePart, Record
 from ringprint.recording.manifest import MANIFEST, RECEIPTS
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"

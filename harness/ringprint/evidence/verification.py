@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ringprint.errors import BadEvidence, BadInput
-from ringprint.evidence.keys import PublicKey, key_id
+from ringprint.base.errors import BadEvidence, BadInput
+from ringprint.base.files import open_regular
 from ringprint.evidence.proofs import MAX_PROOF_BYTES, ProvenEvent, check_proof
 from ringprint.evidence.receipts import Receipt, binding_of, read_receipt, read_receipts
+from ringprint.evidence.signing import PublicKey, key_id
 from ringprint.recording import Recording, open_recording
-from ringprint.recording.files import open_regular
 from ringprint.recording.manifest import RECEIPTS
 from ringprint.recording.reader import Progress, looks_like_recording
 

@@ -8,17 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from ringprint.base.errors import NoAnswer, RingprintError
+from ringprint.base.files import make_folder
+from ringprint.base.progress import Progress, silent
+from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
 from ringprint.build.cache import cache_directory
 from ringprint.build.kernel import build_kernel
-from ringprint.context import Transport
-from ringprint.errors import NoAnswer, RingprintError
-from ringprint.machine import find_qemu
-from ringprint.operations.common import Progress, make_folder, silent
 from ringprint.operations.run import run_all
 from ringprint.operations.template import write_template
+from ringprint.qemu.find import find_qemu
+from ringprint.recording.context import Transport
 from ringprint.scenario import load_scenario
-from ringprint.scratch import scratch_folder
 
 
 @dataclass(frozen=True)

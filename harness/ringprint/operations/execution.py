@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from ringprint.context import Context
-from ringprint.errors import BadInput, NoAnswer
-from ringprint.layout import KINDS, STDERR, STDOUT, Entries, Lane
-from ringprint.machine import Boot, Ending, run_guest
-from ringprint.operations.common import Progress
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.progress import Progress
+from ringprint.engines.rings.boot import Boot
+from ringprint.engines.rings.session import Ending, run_guest
 from ringprint.recording import Outcome, Recording, RecordingWriter
+from ringprint.recording.context import Context
+from ringprint.recording.layout import KINDS, STDERR, STDOUT, Entries, Lane
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def writer_for(
 def execute(boot: Boot, writer: RecordingWriter, progress: Progress) -> tuple[Recording, float]:
     """Returns the recording and the guest's seconds. A failure leaves no recording."""
     if boot.context.route == "unmodified":
-        from ringprint.operations import unmodified  # qemu.qmp is slow to import
+        from ringprint.engines.qemu_log import engine as unmodified  # qemu.qmp is slow to import
 
         return unmodified.execute(boot, writer, progress)
     doing = f"{'replaying' if boot.replay else 'recording'} {boot.context.name}"

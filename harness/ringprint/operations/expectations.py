@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ringprint.compare import Comparison
-from ringprint.context import Aim
 from ringprint.operations.execution import Execution
 from ringprint.recording import Recording
+from ringprint.recording.context import Aim
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.scenario import Case, Expect
 

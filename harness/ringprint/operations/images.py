@@ -4,11 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ringprint.context import IMAGE_PARTS
-from ringprint.errors import BadInput
-from ringprint.machine import export_boot
-from ringprint.operations.common import PathLike, Progress, make_folder, silent
+from ringprint.base.errors import BadInput
+from ringprint.base.files import PathLike, make_folder
+from ringprint.base.progress import Progress, silent
+from ringprint.engines.rings.session import export_boot
 from ringprint.operations.prepare import prepare, resolve
+from ringprint.recording.context import IMAGE_PARTS
 from ringprint.scenario import Scenario
 
 _FILES = ("kernel.elf", "program.elf", "launch", "config", "policy", "log", *IMAGE_PARTS)
@@ -42,7 +43,7 @@ def build_images(
     boot = prepare(resolved).boot
     make_folder(folder)
     if boot.context.route == "unmodified":
-        from ringprint.operations.unmodified import export
+        from ringprint.engines.qemu_log.engine import export
 
         written, command = export(boot, folder)
     else:

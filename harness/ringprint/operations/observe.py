@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from ringprint.base.scratch import scratch_folder
 from ringprint.compare import Comparison, compare
-from ringprint.layout import Lane
-from ringprint.machine import Boot, Replay, run_guest
+from ringprint.engines.rings.boot import Boot, Replay
+from ringprint.engines.rings.session import run_guest
 from ringprint.operations.execution import writer_for
 from ringprint.recording import Recording
-from ringprint.scratch import scratch_folder
+from ringprint.recording.layout import Lane
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,16 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from ringprint import context as limits
+from ringprint.base.errors import BadInput
+from ringprint.base.files import PathLike
 from ringprint.build import toolchain
 from ringprint.build.kernel import build_kernel
 from ringprint.build.program import build_program
-from ringprint.context import Context, InputFile, Policy
-from ringprint.errors import BadInput
-from ringprint.machine import Boot, find_qemu
-from ringprint.operations.common import PathLike
+from ringprint.engines.rings.boot import Boot
 from ringprint.operations.prepare_image import image_boot, load_image
+from ringprint.qemu.find import find_qemu
+from ringprint.recording import context as limits
+from ringprint.recording.context import Context, InputFile, Policy
 from ringprint.scenario import Scenario, load_scenario
 from ringprint.scenario.model import Program
 from ringprint.scenario.values import format_size

@@ -3,17 +3,17 @@
 import re
 from dataclasses import dataclass
 
-from ringprint import context
+from ringprint.base.errors import BadInput
+from ringprint.base.files import read_regular
 from ringprint.build import toolchain
-from ringprint.context import Context, ImagePart, Route
-from ringprint.errors import BadInput
-from ringprint.image.aiming import find_symbol
-from ringprint.image.pins import firmware
-from ringprint.image_layout import absent_lanes
-from ringprint.image_symbols import ImageSymbols, is_system_map
-from ringprint.machine import Boot, find_qemu
-from ringprint.machine.kernels import is_elf, route_of
-from ringprint.recording.files import read_regular
+from ringprint.elf.kernel_symbols import ImageSymbols, find_symbol, is_system_map
+from ringprint.elf.kernels import is_elf, route_of
+from ringprint.engines.rings.boot import Boot
+from ringprint.engines.whole_machine.pins import firmware
+from ringprint.qemu.find import find_qemu
+from ringprint.recording import context
+from ringprint.recording.contents import absent_lanes
+from ringprint.recording.context import Context, ImagePart, Route
 from ringprint.recording.manifest import MAX_ATTACHED_BYTES
 from ringprint.scenario import Scenario
 from ringprint.scenario.load import is_unmade

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ringprint.base.files import PathLike
+from ringprint.base.progress import Progress, silent
 from ringprint.compare import Comparison, compare
-from ringprint.operations.common import PathLike, Progress, silent
 from ringprint.recording import Recording, open_recording
 
 if TYPE_CHECKING:

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ringprint.context import Grant, Policy
-from ringprint.errors import NoAnswer
+from ringprint.base.errors import NoAnswer
 from ringprint.evidence import authenticate
-from ringprint.evidence.keys import PublicKey
-from ringprint.layout import GUARD_SHIFT, Ruling
+from ringprint.evidence.signing import PublicKey
 from ringprint.operations.common import refuse_image
 from ringprint.policy.evaluate import Decision, Evaluator
 from ringprint.policy.requests import Call, outward_calls
 from ringprint.policy.resolve import MissingFile, load_policy
 from ringprint.policy.tokens import check_token
 from ringprint.recording import Recording, open_recording
+from ringprint.recording.context import Grant, Policy
+from ringprint.recording.layout import GUARD_SHIFT, Ruling
 
 ChangeClass = Literal["verdict", "guard", "reason"]
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from ringprint.operations.common import PathLike, Progress, silent
+from ringprint.base.files import PathLike
+from ringprint.base.progress import Progress, silent
 from ringprint.operations.execution import Execution, execute, writer_for
 from ringprint.operations.prepare import prepare, resolve
 from ringprint.recording import Recording, check_destination

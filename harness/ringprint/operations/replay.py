@@ -5,22 +5,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ringprint import perturb as perturbations
+from ringprint.base.errors import BadInput
+from ringprint.base.files import PathLike
+from ringprint.base.progress import Progress, silent
+from ringprint.base.scratch import scratch_folder
 from ringprint.compare import Comparison, Divergence, compare
 from ringprint.compare.excerpt import Excerpt, excerpt
-from ringprint.context import Aim, Context
-from ringprint.errors import BadInput
-from ringprint.image import aiming
-from ringprint.machine import Boot, Replay, find_qemu
-from ringprint.operations.common import PathLike, Progress, silent
+from ringprint.engines.rings import faults as perturbations
+from ringprint.engines.rings.boot import Boot, Replay
+from ringprint.engines.whole_machine import faults as aiming
 from ringprint.operations.execution import Execution, execute, writer_for
 from ringprint.operations.reading import load_recording
+from ringprint.qemu.find import find_qemu
 from ringprint.recording import Recording
+from ringprint.recording.context import Aim, Context
 from ringprint.scenario import Scenario, load_scenario, parse_perturbation
 from ringprint.scenario.model import Record
 from ringprint.scenario.perturbation import Perturbation
 from ringprint.scenario.problems import validated
-from ringprint.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from ringprint.evidence import Receipt
@@ -105,7 +107,7 @@ def replay(
         result, guest_seconds = execute(boot, writer, progress)
         comparison = compare(original, result)
         if context.route == "unmodified":
-            from ringprint.operations.unmodified import with_instruction
+            from ringprint.engines.qemu_log.engine import with_instruction
 
             comparison = with_instruction(comparison, boot, original, progress)
         if sign is not None and comparison.verdict == "match":

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ringprint.base.errors import BadInput
+from ringprint.base.files import PathLike, check_file_destination, make_folder, write_file
+from ringprint.base.progress import Progress, silent
 from ringprint.compare import Comparison, compare
-from ringprint.errors import BadInput
-from ringprint.files import check_file_destination, write_file
-from ringprint.operations.common import PathLike, Progress, make_folder, silent
 from ringprint.operations.reading import load_recording
 from ringprint.recording import Event, Recording
 from ringprint.report import dot, page, perfetto

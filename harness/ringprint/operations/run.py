@@ -10,10 +10,12 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ringprint.base.errors import RingprintError
+from ringprint.base.files import PathLike, check_file_destination, make_folder
+from ringprint.base.progress import Progress, silent
+from ringprint.base.scratch import scratch_folder
+from ringprint.base.text import shell_line
 from ringprint.compare.excerpt import outcome_lines
-from ringprint.errors import RingprintError
-from ringprint.files import check_file_destination
-from ringprint.operations.common import PathLike, Progress, make_folder, silent
 from ringprint.operations.execution import Execution
 from ringprint.operations.expectations import Check, check_case, check_recording, stdout_to_check
 from ringprint.operations.jobs import in_processes
@@ -22,8 +24,6 @@ from ringprint.operations.record import make_recording
 from ringprint.operations.replay import Replayed, replay
 from ringprint.recording import Recording, check_destination
 from ringprint.scenario import Case, Scenario
-from ringprint.scratch import scratch_folder
-from ringprint.text import shell_line
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ringprint.errors import BadInput
-from ringprint.layout import NONE, Entries, Lane, Named, Reason, Sync, Syscall
-from ringprint.operations.common import PathLike
+from ringprint.base.errors import BadInput
+from ringprint.base.files import PathLike
 from ringprint.operations.reading import load_recording
 from ringprint.recording import Recording
+from ringprint.recording.layout import NONE, Entries, Lane, Named, Reason, Sync, Syscall
 
 _COLUMNS = [
     ("cpu", "u2"),

@@ -6,8 +6,8 @@ from string import Template
 
 import tomli_w
 
-from ringprint.errors import BadInput
-from ringprint.operations.common import make_folder
+from ringprint.base.errors import BadInput
+from ringprint.base.files import make_folder
 
 _TEMPLATES = Path(__file__).resolve().parents[1] / "templates"
 

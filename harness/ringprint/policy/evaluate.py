@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from ringprint.context import Grant, Guard, Policy, Terms
-from ringprint.layout import Ruling, Syscall
 from ringprint.policy.scope import Scope, folder_name, scope_of
+from ringprint.recording.context import Grant, Guard, Policy, Terms
+from ringprint.recording.layout import Ruling, Syscall
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ringprint.layout import BLOCK_ENTRIES, Lane, Syscall
 from ringprint.policy.evaluate import Request
 from ringprint.recording import Event, Recording, SyscallEntry
+from ringprint.recording.layout import BLOCK_ENTRIES, Lane, Syscall
 
 _OUTWARD = {
     Syscall.WRITE,

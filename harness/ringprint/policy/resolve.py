@@ -4,15 +4,15 @@ import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from ringprint import canonical
-from ringprint.context import MAX_TOKEN_BYTES, Grant, Guard, Policy, Terms
-from ringprint.errors import BadInput
-from ringprint.evidence.keys import load_public_key
+from ringprint.base import canonical
+from ringprint.base.errors import BadInput
+from ringprint.base.text import wide_encoding
+from ringprint.evidence.signing import load_public_key
 from ringprint.policy.tokens import check_token
+from ringprint.recording.context import MAX_TOKEN_BYTES, Grant, Guard, Policy, Terms
 from ringprint.scenario import model
 from ringprint.scenario.problems import validated
 from ringprint.scenario.text import read_toml
-from ringprint.text import wide_encoding
 
 _MAX_TOKEN_FILE_BYTES = 4 * MAX_TOKEN_BYTES  # it may have been saved again as UTF-32
 

@@ -4,11 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
-from ringprint import canonical
-from ringprint.context import Digest, Grant, Record, Terms
-from ringprint.evidence.dsse import Envelope
-from ringprint.evidence.keys import PrivateKey, PublicKey
-from ringprint.files import write_file
+from ringprint.base import canonical
+from ringprint.base.files import write_file
+from ringprint.evidence.signing import Envelope, PrivateKey, PublicKey
+from ringprint.recording.context import Digest, Grant, Record, Terms
 
 PAYLOAD_TYPE = "application/vnd.ringprint.capability+json"
 

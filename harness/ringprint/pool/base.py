@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
-from ringprint.errors import NoAnswer
+from ringprint.base.errors import NoAnswer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from ringprint.errors import BadInput, NoAnswer
+from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.pool.base import Pool
 from ringprint.pool.local import local_pool
 from ringprint.scenario.values import parse_seconds

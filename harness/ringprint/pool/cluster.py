@@ -18,7 +18,7 @@ from typing import Any
 import distributed
 from dask.task_spec import Task as Call
 
-from ringprint.errors import NoAnswer
+from ringprint.base.errors import NoAnswer
 from ringprint.pool import remote
 from ringprint.pool.base import Lost, Pool, Task, Work, Worker
 from ringprint.pool.connection import Pending, connect, reason

@@ -12,7 +12,7 @@ from typing import Any
 
 import distributed
 
-from ringprint.errors import NoAnswer
+from ringprint.base.errors import NoAnswer
 
 Pending = concurrent.futures.Future[Any]
 

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from ringprint.interrupts import Interrupts
+from ringprint.base.interrupts import Interrupts
 from ringprint.pool.base import TRIES, Lost, Pool, Task, Work, Worker, attempt
 
 _GRACE_S = 30

@@ -10,11 +10,11 @@ import socket
 import threading
 from pathlib import Path
 
+from ringprint.base.errors import NoAnswer, RingprintError
+from ringprint.base.resources import GUEST
 from ringprint.build.cache import key_of, tree_key
-from ringprint.errors import NoAnswer, RingprintError
-from ringprint.machine import find_qemu
 from ringprint.pool.base import attempt
-from ringprint.resources import GUEST
+from ringprint.qemu.find import find_qemu
 
 ABANDONED = b""
 _PACKAGE = Path(__file__).resolve().parents[1]

@@ -2,9 +2,9 @@
 
 import struct
 
+from ringprint.base.errors import NoAnswer
 from ringprint.build.accesses import Hook
-from ringprint.errors import NoAnswer
-from ringprint.names import Names
+from ringprint.elf.symbols import Names
 from ringprint.races.order import Order
 from ringprint.races.report import STACK_SIZE, Report
 from ringprint.races.shadow import Access, Shadow

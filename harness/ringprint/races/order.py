@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ringprint.build.accesses import Hook
-from ringprint.layout import Sync
+from ringprint.recording.layout import Sync
 
 Clock = dict[int, int]  # by thread, the latest of its times that came before
 

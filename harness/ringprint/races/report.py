@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
 
-from ringprint.names import Names
+from ringprint.elf.symbols import Names
 from ringprint.races.shadow import Access
 
 STACK_SIZE = 8 << 20

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from ringprint.errors import BadInput, NoAnswer
-from ringprint.names import Names
-from ringprint.operations.common import PathLike, Progress, refuse_image, silent
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.files import PathLike
+from ringprint.base.progress import Progress, silent
+from ringprint.elf.symbols import Names
+from ringprint.operations.common import refuse_image
 from ringprint.operations.observe import observe
 from ringprint.operations.reading import load_recording
 from ringprint.races.detector import Detector

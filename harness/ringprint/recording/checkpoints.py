@@ -6,8 +6,8 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ringprint.image_layout import ZERO_DIGEST, program_counter
-from ringprint.layout import Entries, Lane
+from ringprint.recording.contents import ZERO_DIGEST, program_counter
+from ringprint.recording.layout import Entries, Lane
 
 if TYPE_CHECKING:
     from ringprint.recording.recording import Recording

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import zstandard
 
-from ringprint.layout import Entries
+from ringprint.recording.layout import Entries
 
 PLAIN, COLUMNS = 0, 1
 _FEW_ENTRIES = 64  # below this, columns cost more time than they save bytes

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ringprint.errors import BadEvidence
-from ringprint.image_layout import GENERAL
-from ringprint.layout import (
+from ringprint.base.errors import BadEvidence
+from ringprint.elf.symbols import Symbols
+from ringprint.recording.contents import GENERAL
+from ringprint.recording.layout import (
     NONE,
     REGISTERS,
     TEXT_OFFSET,
@@ -20,7 +21,6 @@ from ringprint.layout import (
     decision_text,
 )
 from ringprint.recording.stream import Stream
-from ringprint.symbols import Symbols
 
 ON_THREADS = (Sync.START, Sync.JOIN, Sync.DETACH)  # their object is a thread's ID
 _HEX_FIELDS = {"address", "arguments", "value", "page", "rip", *REGISTERS, *GENERAL}

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 from blake3 import blake3
 from pydantic import Field, model_validator
 
-from ringprint import canonical
-from ringprint.context import Aim, Context, Digest, ImagePart, Record
-from ringprint.image_layout import MAX_CHECKPOINTS, MAX_LOG_BYTES, absent_lanes
-from ringprint.layout import COMPONENTS, REGISTERS, Lane
+from ringprint.base import canonical
+from ringprint.recording.contents import MAX_CHECKPOINTS, MAX_LOG_BYTES, absent_lanes
+from ringprint.recording.context import Aim, Context, Digest, ImagePart, Record
+from ringprint.recording.layout import COMPONENTS, REGISTERS, Lane
 
 VERSION = 1
 MANIFEST = "manifest.json"

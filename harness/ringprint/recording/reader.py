@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from ringprint import canonical
-from ringprint.errors import BadEvidence, BadInput, NoAnswer
-from ringprint.files import LITTER
-from ringprint.recording.files import read_regular
+from ringprint.base import canonical
+from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
+from ringprint.base.files import LITTER, read_regular
 from ringprint.recording.manifest import (
     KERNEL,
     MANIFEST,

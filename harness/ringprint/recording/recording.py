@@ -9,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ringprint.context import Algorithm, Context, ImagePart
-from ringprint.errors import BadEvidence, BadInput
-from ringprint.fingerprint import Fingerprint, Tree, component_tree, hash_function
-from ringprint.image_symbols import ImageSymbols
-from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, STDOUT, Entries, Lane
+from ringprint.base.errors import BadEvidence, BadInput
+from ringprint.elf.kernel_symbols import ImageSymbols
+from ringprint.elf.symbols import Symbols
 from ringprint.recording.checkpoints import serial_output
+from ringprint.recording.context import Algorithm, Context, ImagePart
 from ringprint.recording.events import Event, read_events
+from ringprint.recording.fingerprint import Fingerprint, Tree, component_tree, hash_function
+from ringprint.recording.layout import BLOCK_ENTRIES, COMPONENTS, STDOUT, Entries, Lane
 from ringprint.recording.manifest import (
     KERNEL,
     PROGRAM,
@@ -27,7 +28,6 @@ from ringprint.recording.manifest import (
 )
 from ringprint.recording.stream import Stream
 from ringprint.recording.summary import Summary, summarise
-from ringprint.symbols import Symbols
 
 Streams = Sequence[Mapping[Lane, Stream]]  # by CPU
 

@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 from blake3 import blake3
 
-from ringprint import layout
-from ringprint.errors import BadEvidence
-from ringprint.fingerprint import Hash, Tree
-from ringprint.image_layout import absent_lanes, entry_type
-from ringprint.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, Entries, Lane
-from ringprint.recording import codec
-from ringprint.recording.files import open_regular
+from ringprint.base.errors import BadEvidence
+from ringprint.base.files import open_regular
+from ringprint.recording import codec, layout
+from ringprint.recording.contents import absent_lanes, entry_type
+from ringprint.recording.fingerprint import Hash, Tree
+from ringprint.recording.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, Entries, Lane
 from ringprint.recording.manifest import StoredFile, stream_file
 
 FRAME_BYTES_OF_INPUT = 1 << 18

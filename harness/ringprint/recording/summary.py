@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ringprint.image_layout import program_counter
-from ringprint.layout import NONE, STDERR, STDOUT, Cause, Lane, OutcomeKind, Sync, Syscall
 from ringprint.recording import checkpoints
+from ringprint.recording.contents import program_counter
 from ringprint.recording.events import Event, LockEntry, SyscallEntry, object_name
+from ringprint.recording.layout import NONE, STDERR, STDOUT, Cause, Lane, OutcomeKind, Sync, Syscall
 
 if TYPE_CHECKING:
     from ringprint.recording.recording import Recording

@@ -8,11 +8,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
-from ringprint import canonical
-from ringprint.context import Aim, Context, ImagePart
-from ringprint.errors import BadInput, NoAnswer
-from ringprint.files import cannot_write
-from ringprint.layout import Lane
+from ringprint.base import canonical
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.files import cannot_write
+from ringprint.base.scratch import removed_if_killed
+from ringprint.recording.context import Aim, Context, ImagePart
+from ringprint.recording.layout import Lane
 from ringprint.recording.manifest import (
     KERNEL,
     MANIFEST,
@@ -30,7 +31,6 @@ from ringprint.recording.manifest import (
 from ringprint.recording.reader import looks_like_recording
 from ringprint.recording.recording import Recording, empty_streams, fingerprint_of
 from ringprint.recording.stream import StreamWriter
-from ringprint.scratch import removed_if_killed
 
 
 def check_destination(path: Path, *, overwrite: bool = False) -> None:

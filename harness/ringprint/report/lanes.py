@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
-from ringprint.layout import NONE, Lane, Sync
 from ringprint.recording import ContextEntry, Event, LockEntry, Recording
 from ringprint.recording.events import object_name
+from ringprint.recording.layout import NONE, Lane, Sync
 
 Key = tuple[int, int]  # an event's CPU and number
 _TAKING = (Sync.LOCK, Sync.READ_LOCK)

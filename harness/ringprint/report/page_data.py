@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from blake3 import blake3
 
+from ringprint.base.text import printable, shell_line
 from ringprint.compare import Comparison
 from ringprint.compare.excerpt import outcome_lines, source_line
 from ringprint.compare.narrowing import Change, Narrowing
-from ringprint.fingerprint import Fingerprint
-from ringprint.layout import DENSE, KINDS, Lane, Syscall
 from ringprint.recording import Event, Recording, SyscallEntry
 from ringprint.recording.checkpoints import Checkpoint
 from ringprint.recording.events import entry_fields
+from ringprint.recording.fingerprint import Fingerprint
+from ringprint.recording.layout import DENSE, KINDS, Lane, Reason, Sync, Syscall
 from ringprint.recording.summary import OUTPUT_BYTES
-from ringprint.report import overview
 from ringprint.report.picture import Picture, Side, Subject, last_time, short
-from ringprint.text import printable, shell_line
 
 Json = dict[str, Any]
 _LINES_AROUND = 5
@@ -26,6 +26,14 @@ _IO_BYTES = 64
 _MOST_PAGES = 8
 _DIGITS = 16  # of a page's digest
 _MOST_BEYOND = 160
+
+BINS = 240
+_NUMBERS = 256  # more than any call, operation or reason has
+_NAMED_BY = (
+    (Lane.SYSCALL, "number", Syscall),
+    (Lane.LOCK, "operation", Sync),
+    (Lane.CONTEXT, "reason", Reason),
+)
 
 
 def page_data(picture: Picture) -> Json:
@@ -39,7 +47,7 @@ def page_data(picture: Picture) -> Json:
         "command": shell_line(["ringprint", "report", *paths]),
         "chosen": [(event.cpu, event.id) for event in subject.chosen],
         "windows": picture.windows,
-        "binWidth": overview.bin_width(end),
+        "binWidth": bin_width(end),
         "sides": [
             _run(side, end) | _detail(side) | {"beyond": _beyond(side, subject)}
             for side in picture.sides
@@ -117,8 +125,8 @@ def _run(side: Side, end: int) -> Json:
         "outcome": _outcome(recording),
         "output": _output(summary.output),
         "stderr": _output(summary.stderr),
-        "density": overview.density(recording, end),
-        "tally": overview.tally(recording),
+        "density": density(recording, end),
+        "tally": tally(recording),
     }
 
 
@@ -261,3 +269,35 @@ def _excerpts(source: bytes, numbers: set[int]) -> dict[int, str]:
     lines = source.splitlines()
     near = {at for each in numbers for at in range(each - _LINES_AROUND, each + _LINES_AROUND + 1)}
     return {at: short(lines[at - 1].expandtabs(4)) for at in sorted(near) if 0 < at <= len(lines)}
+
+
+def bin_width(last_time: int) -> int:
+    return last_time // BINS + 1
+
+
+def density(recording: Recording, last_time: int) -> list[list[int]]:
+    """For each CPU, how many events it has in each equal stretch of Lamport time, from 0."""
+    width = bin_width(last_time)
+    bins = last_time // width + 1
+    counts = np.zeros((len(recording.streams), bins), np.int64)
+    for cpu, lanes in enumerate(recording.streams):
+        for frame in lanes[Lane.EVENT].frames():
+            counts[cpu] += np.bincount(np.minimum(frame["lamport"] // width, bins - 1), None, bins)
+    return [row.tolist() for row in counts]
+
+
+def tally(recording: Recording) -> list[tuple[str, str, int]]:
+    """The kind and name of each sort of event, with how many there are, the commonest first."""
+    rows = []
+    for lane, column, names in _NAMED_BY:
+        counts = np.zeros(_NUMBERS, np.int64)
+        for lanes in recording.streams:
+            for frame in lanes[lane].frames():
+                counts += np.bincount(np.minimum(frame[column], _NUMBERS - 1), None, _NUMBERS)
+        if lane == Lane.SYSCALL:
+            counts[Syscall.TEXT] = 0  # these continue an event
+        rows += [
+            (lane.label, names.label_of(number), int(counts[number]))
+            for number in np.flatnonzero(counts).tolist()
+        ]
+    return sorted(rows, key=lambda row: -row[2])

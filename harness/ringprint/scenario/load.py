@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from ringprint.context import IMAGE_PARTS
-from ringprint.errors import BadInput
-from ringprint.resources import ROOT, SCENARIOS
+from ringprint.base.errors import BadInput
+from ringprint.base.resources import ROOT, SCENARIOS
+from ringprint.recording.context import IMAGE_PARTS
 from ringprint.scenario.model import Scenario, Tables
 from ringprint.scenario.problems import suggestion, validated
 from ringprint.scenario.text import read_toml

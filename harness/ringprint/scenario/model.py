@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from ringprint import context
-from ringprint.errors import BadInput
+from ringprint.base.errors import BadInput
+from ringprint.recording import context
 from ringprint.scenario import values
 from ringprint.scenario.perturbation import Perturbation
 from ringprint.scenario.problems import validated

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, StrictBool, StrictInt, ValidationError, model_validator
 
-from ringprint import canonical
-from ringprint.context import PerturbationKind, Record
-from ringprint.errors import BadInput
-from ringprint.layout import REGISTERS, Syscall
+from ringprint.base import canonical
+from ringprint.base.errors import BadInput
+from ringprint.recording.context import PerturbationKind, Record
+from ringprint.recording.layout import REGISTERS, Syscall
 
 KEYS: dict[str, tuple[str, ...]] = {
     "swap-events": (),

@@ -9,7 +9,7 @@ from typing import TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from ringprint.errors import BadInput
+from ringprint.base.errors import BadInput
 
 Model = TypeVar("Model", bound=BaseModel)
 

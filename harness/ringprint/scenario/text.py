@@ -5,8 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from ringprint.errors import BadInput
-from ringprint.text import wide_encoding
+from ringprint.base.errors import BadInput
+from ringprint.base.text import wide_encoding
 
 MAX_BYTES = 1 << 20
 _ADVICE = {

@@ -8,16 +8,18 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ringprint.errors import BadInput, NoAnswer
-from ringprint.layout import OutcomeKind
-from ringprint.operations.common import PathLike, Progress, make_folder, refuse_image, silent
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.files import PathLike, make_folder
+from ringprint.base.progress import Progress, silent
+from ringprint.base.scratch import scratch_folder
+from ringprint.operations.common import refuse_image
 from ringprint.operations.execution import Execution, execute, writer_for
 from ringprint.operations.expectations import Check, check_recording, stdout_to_check
 from ringprint.operations.prepare import Prepared, prepare, resolve
 from ringprint.pool import PoolChoice
 from ringprint.recording import Outcome, Recording, check_destination
+from ringprint.recording.layout import OutcomeKind
 from ringprint.scenario import Scenario
-from ringprint.scratch import scratch_folder
 from ringprint.search.protocol import ROUND_SCHEDULES, STRATEGIES
 from ringprint.search.story import StoryLine, tell
 from ringprint.search.tasks import Findings, Hit, Searcher, Shrunk

@@ -4,7 +4,7 @@ from ctypes import LittleEndianStructure as Structure
 from ctypes import c_uint8, c_uint16, c_uint32, c_uint64
 from enum import IntEnum
 
-from ringprint.machine.structs import fields
+from ringprint.engines.rings.protocol import fields
 
 ROUND_SCHEDULES = 500
 ANY_OUTPUT = NO_STATUS = 0xFFFFFFFF

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ringprint.build.accesses import Hook
 from ringprint.compare.excerpt import source_line
-from ringprint.layout import Sync, Syscall
 from ringprint.recording import Recording
+from ringprint.recording.layout import Sync, Syscall
 from ringprint.search.protocol import Note, NoteKind
 
 _HOOK_SIZE_SHIFT = 8

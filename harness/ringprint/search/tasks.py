@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
-from ringprint.layout import OutcomeKind
-from ringprint.machine import Boot, run_guest
+from ringprint.engines.rings.boot import Boot
+from ringprint.engines.rings.session import run_guest
+from ringprint.recording.layout import OutcomeKind
 from ringprint.search import protocol
 from ringprint.search.protocol import ROUND_SCHEDULES, Errand, Report
 

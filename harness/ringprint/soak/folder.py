@@ -16,10 +16,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from ringprint import canonical
-from ringprint.errors import BadInput
-from ringprint.operations.common import make_folder
-from ringprint.recording.files import read_regular
+from ringprint.base import canonical
+from ringprint.base.errors import BadInput
+from ringprint.base.files import make_folder, read_regular
 from ringprint.soak.journal import VERSION, Journal, Run, Tally
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ringprint.context import U64, Digest, Record
+from ringprint.recording.context import U64, Digest, Record
 
 VERSION = 1
 Verdict = Literal["match", "diverged", "no_answer"]

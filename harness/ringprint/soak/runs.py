@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ringprint.base.errors import BadEvidence, RingprintError
+from ringprint.base.text import printable
 from ringprint.compare import compare
-from ringprint.errors import BadEvidence, RingprintError
 from ringprint.pool import Pool, Task, Worker
 from ringprint.soak.folder import RECORDED, REPLAYED, SoakFolder
 from ringprint.soak.journal import Difference, Place, Run
-from ringprint.soak.parcels import Parcel, unpack
-from ringprint.soak.tasks import Replays, Subject, replay_both_ways
-from ringprint.text import printable
+from ringprint.soak.tasks import Parcel, Replays, Subject, replay_both_ways, unpack
 
 _MOST_ERROR_CHARACTERS = 4000
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ringprint.base.errors import BadEvidence, BadInput
+from ringprint.base.files import check_file_destination
+from ringprint.base.text import printable
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import force_option
 from ringprint.cli.terminal import Terminal
-from ringprint.errors import BadEvidence, BadInput
-from ringprint.files import check_file_destination
-from ringprint.text import printable
 
 if TYPE_CHECKING:
     from ringprint.evidence import ProvenEvent, Receipt, Verification
@@ -113,7 +113,7 @@ def prove(
 ) -> Answer:
     """Write evidence for the block that holds one event, without the other blocks."""
     from ringprint import evidence
-    from ringprint.files import write_file
+    from ringprint.base.files import write_file
     from ringprint.recording import open_recording
 
     check_file_destination(output, overwrite=force)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ringprint.base.errors import BadInput
+from ringprint.base.files import check_file_destination
+from ringprint.base.text import printable
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import force_option
 from ringprint.cli.terminal import Terminal
-from ringprint.errors import BadInput
-from ringprint.files import check_file_destination
-from ringprint.text import printable
 
 if TYPE_CHECKING:
     from ringprint.operations.recheck import Change, Finding, Recheck
@@ -46,7 +46,7 @@ _CAVEAT = (
 @force_option
 def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: str | None) -> Answer:
     """Sign a capability, for a policy to list under `tokens`."""
-    from ringprint.evidence.keys import key_id, load_private_key
+    from ringprint.evidence.signing import key_id, load_private_key
     from ringprint.policy.resolve import terms_of
     from ringprint.policy.tokens import issue
     from ringprint.scenario.model import Grant
@@ -77,7 +77,7 @@ def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: st
 )
 def recheck(terminal: Terminal, path: Path, against: Path, keys: tuple[Path, ...]) -> Answer:
     """Find the recorded calls that another policy would decide differently. Needs no QEMU."""
-    from ringprint.evidence.keys import load_public_key
+    from ringprint.evidence.signing import load_public_key
     from ringprint.operations.recheck import recheck as decide_again
 
     result = decide_again(path, against, [load_public_key(key) for key in keys])

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import ringprint
+from ringprint.base.text import printable, shell_line
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import (
     complete_scenario,
@@ -16,7 +17,6 @@ from ringprint.cli.options import (
     scenario_options,
 )
 from ringprint.cli.terminal import Terminal
-from ringprint.text import printable, shell_line
 
 
 @command(

@@ -7,10 +7,10 @@ import click
 from click.shell_completion import get_completion_class
 
 import ringprint
+from ringprint.base.errors import NoAnswer
+from ringprint.base.text import printable, shell_line
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.terminal import Terminal
-from ringprint.errors import NoAnswer
-from ringprint.text import printable, shell_line
 
 
 @command("ringprint doctor")

@@ -5,11 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ringprint.base.errors import NoAnswer
 from ringprint.cli.command import PATH, Answer, command
-from ringprint.cli.options import complete_scenario, configured, scenario_options
-from ringprint.cli.pool_options import POOL_KEYS, pool_options
+from ringprint.cli.options import (
+    POOL_KEYS,
+    complete_scenario,
+    configured,
+    pool_options,
+    scenario_options,
+)
 from ringprint.cli.terminal import Terminal
-from ringprint.errors import NoAnswer
 
 if TYPE_CHECKING:
     from ringprint.soak import KeptRun, Soak

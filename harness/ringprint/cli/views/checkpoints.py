@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
+from ringprint.base.text import printable
 from ringprint.cli.views.parts import QUIET, Parts, count, facts, grid, indented, place, text
 from ringprint.compare.narrowing import Change, Changes, Instruction, Narrowing
 from ringprint.recording.checkpoints import Checkpoint
-from ringprint.text import printable
 
 _ROWS = 8
 _DIGITS = 16

@@ -6,13 +6,23 @@ from rich.text import Text
 
 from ringprint.cli.views import parts
 from ringprint.cli.views.checkpoints import narrowing_view
-from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, facts, grid, indented, place, text
+from ringprint.cli.views.parts import (
+    BAD,
+    GOOD,
+    QUIET,
+    Parts,
+    compared_tree_lines,
+    facts,
+    grid,
+    indented,
+    place,
+    text,
+)
 from ringprint.cli.views.runs import aim_text, heading, summary_view
-from ringprint.cli.views.tree import compared_tree_lines
 from ringprint.compare import Comparison, Divergence
 from ringprint.compare.excerpt import EventLine, Excerpt
-from ringprint.fingerprint import bits_flipped
 from ringprint.operations.replay import Replayed
+from ringprint.recording.fingerprint import bits_flipped
 
 Sides = tuple[str, str]
 _REPLAY = ("original", "replayed")

@@ -5,16 +5,25 @@ from datetime import UTC, datetime
 
 from rich.text import Text
 
-from ringprint.cli.views.parts import BAD, QUIET, Parts, count, facts, pasteable, place, text
-from ringprint.cli.views.tree import tree_lines
+from ringprint.base.text import printable, shell_line
+from ringprint.cli.views.parts import (
+    BAD,
+    QUIET,
+    Parts,
+    count,
+    facts,
+    pasteable,
+    place,
+    text,
+    tree_lines,
+)
 from ringprint.compare.excerpt import EventLine, outcome_lines
-from ringprint.context import Aim, Context
-from ringprint.layout import REGISTERS
 from ringprint.operations.execution import Execution
 from ringprint.recording import Outcome, Recording, Summary
+from ringprint.recording.context import Aim, Context
+from ringprint.recording.layout import REGISTERS
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.scenario.values import format_size
-from ringprint.text import printable, shell_line
 
 _OUTPUT_LINES = 20
 

@@ -2,10 +2,10 @@
 
 from rich.text import Text
 
+from ringprint.base.text import printable
 from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, pasteable, place, text
 from ringprint.compare.excerpt import outcome_lines
 from ringprint.search import Exploration, Failure, StoryLine
-from ringprint.text import printable
 
 _STORY_LINES = 40
 _SHOWN_CHARACTERS = 200

@@ -1,0 +1,91 @@
+"""Files: written whole or not at all, and read with care where a stranger may have made them."""
+
+import errno
+import os
+import secrets
+import stat
+import tempfile
+from pathlib import Path
+from typing import BinaryIO
+
+from ringprint.base.errors import BadInput, NoAnswer, RingprintError
+from ringprint.base.scratch import removed_if_killed
+
+# What a file manager leaves in any folder that it has shown.
+LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+PathLike = str | os.PathLike[str]
+
+
+def check_file_destination(path: Path, *, overwrite: bool) -> None:
+    """Says whether a file may be written, before the work that makes it is done."""
+    if not os.path.lexists(path):
+        return
+    if path.is_symlink() or not path.is_file():
+        raise BadInput(f"{path} exists and is not a plain file. Choose another name.")
+    if not overwrite:
+        raise BadInput(f"{path} already exists. Choose another name, or replace it with --force.")
+
+
+def write_file(path: Path, data: bytes, *, mode: int = 0o666, overwrite: bool = False) -> None:
+    """The file never has wider permissions than `mode`, even for a moment."""
+    partial = path.parent / f".{secrets.token_hex(8)}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with removed_if_killed(partial):
+            try:
+                descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+                with os.fdopen(descriptor, "wb") as file:
+                    file.write(data)
+                if overwrite:
+                    partial.replace(path)
+                else:
+                    _add_name(partial, path)
+            finally:
+                partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(str(path), error) from None
+
+
+def _add_name(partial: Path, path: Path) -> None:
+    try:
+        path.hardlink_to(partial)  # which, unlike a rename, fails if another has got there first
+    except OSError:
+        if os.path.lexists(path):
+            raise BadInput(f"{path} already exists. Choose another name.") from None
+        partial.replace(path)  # on a file system without links
+
+
+def cannot_write(what: str, error: OSError) -> RingprintError:
+    """A full disk is the machine's fault. Anything else comes of the path that was named."""
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return (NoAnswer if is_full else BadInput)(f"Cannot write {what}: {error.strerror}.")
+
+
+def open_regular(path: Path, *, follow_links: bool = False) -> BinaryIO:
+    """Raises ValueError for a pipe, a device or a folder, and OSError for a link."""
+    flags = os.O_RDONLY | os.O_NONBLOCK | (0 if follow_links else os.O_NOFOLLOW)
+    descriptor = os.open(path, flags)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise ValueError("it is not a regular file")
+    return os.fdopen(descriptor, "rb")
+
+
+def read_regular(path: Path, limit: int, *, follow_links: bool = False) -> bytes:
+    with open_regular(path, follow_links=follow_links) as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > limit:
+            raise ValueError(f"it has {size} bytes, and the limit is {limit}")
+        return file.read(size)
+
+
+def make_folder(folder: Path) -> None:
+    """Raises BadInput unless `folder` is then one that can be written to."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        if isinstance(error, FileExistsError):
+            raise BadInput(f"{folder} is not a folder. Choose another.") from None
+        raise cannot_write(f"in {folder}", error) from None

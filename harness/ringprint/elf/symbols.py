@@ -1,0 +1,249 @@
+"""Source lines and variable names from a program's ELF file.
+
+The file may be a stranger's, and pyelftools fails on a broken one in many ways. Names are only
+ever a help, so any failure just means that there is none.
+"""
+
+import io
+import posixpath
+import struct
+import threading
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+_MAX_SECTIONS = 256
+_MAX_NAME_BYTES = 4096
+_PATH_BY_OFFSET = b"\x01\x1f"  # DW_LNCT_path, as DW_FORM_line_strp
+
+_DW_OP_FBREG = 0x91
+_FRAME_POINTER = [0x56]  # DW_OP_reg6
+_LIBC_PREFIX = "libc."
+
+
+class Place(NamedTuple):
+    file: str | None
+    line: int | None
+
+
+class _Lines(NamedTuple):
+    """One compilation unit's line table: each place holds from its address to the next."""
+
+    addresses: list[int]
+    places: list[Place]
+
+
+_NOWHERE = Place(None, None)
+
+
+class Symbols:
+    """Reads only as much of the file as the questions so far have needed."""
+
+    def __init__(self, elf: bytes) -> None:
+        self._data = elf
+        self._units: list[_Lines] = []
+        self._unread = self._read_units()
+        self._reading = threading.Lock()  # recordings of one program share this, across threads
+
+    def place(self, pc: int) -> Place:
+        """The file and line of an instruction, or two Nones."""
+        with self._reading:
+            for unit in self._all_units() if pc else ():
+                at = bisect_right(unit.addresses, pc)
+                if at and unit.places[at - 1] is not _NOWHERE:
+                    return unit.places[at - 1]
+        return _NOWHERE
+
+    def variable(self, address: int) -> str | None:
+        """The global or static variable that holds an address, as `name` or `name+offset`."""
+        at = bisect_right(self._variables, address, key=lambda variable: variable[0])
+        if at:
+            start, size, name = self._variables[at - 1]
+            if address < start + size:
+                return name if address == start else f"{name}+{address - start}"
+        return None
+
+    def address(self, name: str) -> int | None:
+        """Where a global or static variable starts."""
+        return next((start for start, _, each in self._variables if each == name), None)
+
+    def names(self) -> list[str]:
+        return [name for _, _, name in self._variables]
+
+    @cached_property
+    def _elf(self) -> Any:
+        from elftools.elf.elffile import ELFFile
+
+        elf: Any = ELFFile(io.BytesIO(self._data))
+        if elf.num_sections() > _MAX_SECTIONS:
+            raise ValueError("too many sections")
+        for section in elf.iter_sections():
+            # pyelftools would allocate or inflate whatever size such a section claims.
+            too_long = section.name not in (".bss", ".tbss") and section["sh_size"] > len(
+                self._data
+            )
+            if too_long or section.compressed or section.name.startswith(".zdebug"):
+                raise ValueError("a section is larger than the file")
+            # Many entries could share one huge name, and each would get a copy.
+            has_names = section.name == ".debug_line_str" or section["sh_type"] == "SHT_STRTAB"
+            if has_names and max(map(len, section.data().split(b"\0"))) > _MAX_NAME_BYTES:
+                raise ValueError("a name is too long")
+        return elf
+
+    @cached_property
+    def _variables(self) -> list[tuple[int, int, str]]:
+        with self._reading, suppress(Exception):
+            symbols = self._elf.get_section_by_name(".symtab").iter_symbols()
+            return sorted(
+                (each["st_value"], each["st_size"], each.name)
+                for each in symbols
+                if each["st_info"]["type"] == "STT_OBJECT" and each["st_size"]
+            )
+        return []
+
+    def _all_units(self) -> Iterator[_Lines]:
+        yield from self._units
+        for unit in self._unread:
+            self._units.append(unit)
+            yield unit
+
+    def _read_units(self) -> Iterator[_Lines]:
+        with suppress(Exception):
+            dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+            tables, end = dwarf.debug_line_sec.stream.getvalue(), 0
+            for unit in dwarf.iter_CUs():
+                start = unit.get_top_DIE().attributes["DW_AT_stmt_list"].value
+                if start >= end and _is_bounded(tables, start):  # so no byte is read twice
+                    program = dwarf.line_program_for_CU(unit)
+                    end = program.program_end_offset
+                    yield _lines(program)
+
+
+def _is_bounded(tables: bytes, start: int) -> bool:
+    """Whether a line table lists folders and files as clang does, each taking up some bytes.
+
+    Otherwise a header could make pyelftools build 2^64 empty ones.
+    """
+    length, version = struct.unpack_from("<IH", tables, start)
+    if version < 5 or length >= len(tables):
+        return bool(length < len(tables))
+    stream = io.BytesIO(tables)
+    stream.seek(start + 17 + tables[start + 17])  # past the lengths of the opcodes
+    if stream.read(3) != b"\x01" + _PATH_BY_OFFSET:
+        return False
+    folders = shift = 0
+    while (byte := stream.read(1)[0]) >= 0x80 and shift < 28:
+        folders, shift = folders | (byte & 0x7F) << shift, shift + 7
+    stream.seek(4 * (folders | byte << shift), io.SEEK_CUR)
+    return byte < 0x80 and stream.read(1) != b"\0" and stream.read(2) == _PATH_BY_OFFSET
+
+
+def _lines(program: Any) -> _Lines:
+    first = 0 if program["version"] >= 5 else 1  # the number of the first file and folder
+    folders = [b""] * first + list(program["include_directory"])
+    files = [""] * first + [
+        posixpath.normpath(posixpath.join(folders[each.dir_index], each.name)).decode(
+            errors="replace"
+        )
+        for each in program["file_entry"]
+    ]
+    rows: list[tuple[int, Place]] = []
+    sequence: list[tuple[int, Place]] = []
+    for entry in program.get_entries():
+        state = entry.state
+        if state is None:
+            continue
+        if state.end_sequence:
+            if sequence and sequence[0][0]:  # code that the linker dropped lies at 0
+                rows += [*sequence, (state.address, _NOWHERE)]
+            sequence = []
+        elif state.line:  # line 0 is the compiler's own code, which goes with the line before it
+            sequence.append((state.address, Place(files[state.file], state.line)))
+    rows.sort(key=lambda row: (row[0], row[1] is not _NOWHERE))
+    return _Lines([address for address, _ in rows], [place for _, place in rows])
+
+
+class Names(Symbols):
+    @cached_property
+    def marks(self) -> dict[str, int]:
+        """The addresses that the linker script names."""
+        with suppress(Exception):
+            return {s.name: s["st_value"] for s in self._symbols if s.name.startswith("__rp_")}
+        return {}
+
+    def function(self, pc: int) -> str | None:
+        found = self._function_at(pc)
+        return found[2].removeprefix(_LIBC_PREFIX).removeprefix("__rp_") if found else None
+
+    def function_start(self, pc: int) -> int | None:
+        found = self._function_at(pc)
+        return found[0] if found else None
+
+    def local(self, pc: int, offset: int) -> tuple[str, int] | None:
+        """The variable at an offset from the frame pointer at `pc`, and the offset within it."""
+        with suppress(Exception):
+            for low, high, function in self._subprograms:
+                if low <= pc < high:
+                    for name, start, size in _locals(function):
+                        if start <= offset < start + size:
+                            return name, offset - start
+        return None
+
+    def _function_at(self, pc: int) -> tuple[int, int, str] | None:
+        at = bisect_right(self._functions, pc, key=lambda function: function[0])
+        return self._functions[at - 1] if at and pc < self._functions[at - 1][1] else None
+
+    @cached_property
+    def _symbols(self) -> list[Any]:
+        return list(self._elf.get_section_by_name(".symtab").iter_symbols())
+
+    @cached_property
+    def _functions(self) -> list[tuple[int, int, str]]:
+        with suppress(Exception):
+            functions = [
+                s for s in self._symbols if s["st_info"]["type"] == "STT_FUNC" and s["st_size"]
+            ]
+            # Of several names for one function, the last is used: the shortest.
+            functions.sort(key=lambda each: (each["st_value"], -len(each.name)))
+            return [(f["st_value"], f["st_value"] + f["st_size"], f.name) for f in functions]
+        return []
+
+    @cached_property
+    def _subprograms(self) -> list[tuple[int, int, Any]]:
+        dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+        return [
+            (low := _value(entry, "low_pc"), low + _value(entry, "high_pc"), entry)
+            for unit in dwarf.iter_CUs()
+            for entry in unit.get_top_DIE().iter_children()
+            if _value(entry, "frame_base") == _FRAME_POINTER
+        ]
+
+
+def _value(entry: Any, name: str) -> Any:
+    attribute = entry.attributes.get(f"DW_AT_{name}")
+    return attribute and attribute.value
+
+
+def _locals(scope: Any) -> Iterator[tuple[str, int, int]]:
+    for entry in scope.iter_children():
+        location = _value(entry, "location")
+        if isinstance(location, list) and location[:1] == [_DW_OP_FBREG]:
+            start = scope.cu.structs.the_Dwarf_sleb128.parse(bytes(location[1:]))
+            if _value(entry, "abstract_origin"):
+                entry = entry.get_DIE_from_attribute("DW_AT_abstract_origin")
+            if name := _value(entry, "name"):
+                yield name.decode(errors="replace"), start, _size(entry)
+        else:
+            yield from _locals(entry)
+
+
+def _size(entry: Any) -> int:
+    if entry.tag == "DW_TAG_pointer_type":
+        return 8
+    size: int = _value(entry, "byte_size") or _size(entry.get_DIE_from_attribute("DW_AT_type"))
+    if entry.tag == "DW_TAG_array_type":
+        for dimension in entry.iter_children():
+            size *= _value(dimension, "count") or 0
+    return size

@@ -1,0 +1,158 @@
+"""Replays an image from QEMU's log. It is told where to stop, and nothing of what to find."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.engines.qemu_log.machine import Machine, Setup
+from ringprint.engines.whole_machine.checkpoints import Checkpoints, Sink
+from ringprint.engines.whole_machine.multiboot import clear_slack
+from ringprint.qemu.find import Qemu
+from ringprint.qemu.process import QemuProcess
+from ringprint.recording.context import Aim
+from ringprint.recording.layout import REGISTERS
+
+# QEMU's main loop sleeps through some events of the log until something wakes it, as a question
+# does. Those events gather at checkpoints, so questions come faster as one nears.
+# With a disk they come anywhere. Without one, asking often only slows QEMU down.
+_SHORTEST_POLL_S, _LONGEST_POLL_S, _DISK_POLL_S = 0.001, 0.25, 0.02
+_INSTRUCTIONS_PER_S = 4 * 10**8
+# A replay has stalled once QEMU has answered twice this often with the same count, and has read no
+# more of its log in the second half. Counting answers, not seconds, keeps a busy or suspended host
+# from passing for a stall.
+_PATIENCE = 750
+_SLOWER, _START_S = 10, 60  # the time that a replay may take, against its recording's limit
+
+
+class Stalled(Exception):
+    """The guest has left the log: it waits for an event that is not next, or QEMU gave up."""
+
+
+@dataclass(frozen=True)
+class Script:
+    """All that a replay is given."""
+
+    qemu: Qemu
+    setup: Setup
+    log: Callable[[], Iterable[bytes]]
+    stops: Sequence[int]  # the checkpoints' instruction counts. The last is the end of the log
+    timeout_s: float  # the recording's
+
+
+class Player:
+    """Sets a replay going, for `finish` to wait for. Raises Stalled where it cannot go on."""
+
+    def __init__(self, process: QemuProcess, script: Script) -> None:
+        self.machine = Machine(process, script.qemu, script.setup, script.log())
+        self._end = script.stops[-1]
+        self._limit_s = _SLOWER * script.timeout_s + _START_S
+        self._deadline = time.monotonic() + self._limit_s
+        self._goal: int | None = None  # while it moves
+        self._seen = self._answers = 0
+        self._read: list[str] = []
+        self._asked: int | None = None
+        if script.setup.multiboot:  # whose first checkpoint is at its entry
+            finish(self.go_to(script.stops[0]))
+            clear_slack(self.machine, script.setup.multiboot)
+
+    def go_to(self, instructions: int) -> "Player":
+        """To any state with that count, but for the last count to the very end of the log."""
+        is_new, self._asked = instructions != self._asked, instructions
+        with self._noticing_stalls():
+            if is_new and (instructions >= self._end or instructions > self.machine.instructions()):
+                self._begin(instructions)
+                self.machine.resume(None if instructions >= self._end else instructions)
+        return self
+
+    def step(self) -> "Player":
+        with self._noticing_stalls():
+            self._begin(0)
+            self.machine.begin_step()
+        return self
+
+    def has_stopped(self) -> bool:
+        """Waits for a moment at most."""
+        if self._goal is None:
+            return True
+        pause_s = 0 if self._answers else (self._goal - self._seen) / _INSTRUCTIONS_PER_S
+        longest_s = _DISK_POLL_S if self.machine.has_disk else _LONGEST_POLL_S
+        with self._noticing_stalls():
+            if self.machine.stops_within(min(max(pause_s, _SHORTEST_POLL_S), longest_s)):
+                self._goal = None
+                return True
+            now = self.machine.instructions()
+        self._seen, self._answers = now, self._answers + 1 if now == self._seen else 0
+        if self._answers and self._answers % _PATIENCE == 0:
+            read = self.machine.process.positions_in(self.machine.log)
+            if self._answers > _PATIENCE and read == self._read:
+                raise Stalled
+            self._read = read
+        if time.monotonic() > self._deadline:
+            raise NoAnswer(
+                f"The replay did not end within {self._limit_s:.0f} s. "
+                "Try again on a host that is less busy."
+            )
+        return False
+
+    def plant(self, aim: Aim) -> None:
+        machine = self.machine
+        if aim.kind == "registers":
+            is_flipped = machine.flip_register(REGISTERS[aim.address], aim.value)
+        else:
+            is_flipped = machine.flip_memory(aim.address, aim.value)
+        if not is_flipped:
+            raise BadInput(
+                f"The perturbation {aim.kind} cannot take effect at checkpoint {aim.event}, where "
+                "that bit cannot be written. Choose another."
+            )
+
+    def _begin(self, goal: int) -> None:
+        if self.machine.has_ended:
+            raise Stalled
+        self._goal, self._answers = goal, 0
+
+    @contextmanager
+    def _noticing_stalls(self) -> Iterator[None]:
+        try:
+            yield
+        except NoAnswer:
+            process = self.machine.process
+            if process.has_given_up and "replay" in process.last_words().lower():
+                raise Stalled from None
+            raise
+
+
+def finish(*players: Player) -> None:
+    """Waits until all have stopped. They run side by side."""
+    moving = list(players)
+    while moving:
+        moving = [player for player in moving if not player.has_stopped()]
+
+
+@dataclass(frozen=True)
+class Played:
+    seconds: float
+    stalled: bool
+    is_planted: bool
+
+
+def replay(script: Script, aim: Aim | None, sink: Sink) -> Played:
+    """Gives `sink` the three components. A perturbation strikes just after its checkpoint."""
+    stalled = is_planted = False
+    started = time.monotonic()
+    with QemuProcess() as process, ExitStack() as at_end:
+        try:
+            player = Player(process, script)
+            checkpoints = Checkpoints(player.machine, sink)
+            at_end.callback(checkpoints.wait)
+            for number, stop in enumerate(script.stops):
+                finish(player.go_to(stop))
+                checkpoints.take()
+                if aim and number == aim.event:
+                    player.plant(aim)
+                    is_planted = True
+        except Stalled:
+            stalled = True
+    return Played(time.monotonic() - started, stalled, is_planted)

@@ -1,0 +1,131 @@
+"""What a boot is given, as files and as QEMU's command line."""
+
+import itertools
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import get_args
+
+from ringprint.base.errors import BadInput
+from ringprint.engines.rings.launch import launch_file, policy_file
+from ringprint.engines.rings.protocol import LAYOUT_VERSION, Config, Extent, Mode, Perturbation
+from ringprint.qemu.find import Qemu
+from ringprint.qemu.process import option_value
+from ringprint.recording.context import Aim, Algorithm, Context, Image, ImagePart, PerturbationKind
+from ringprint.recording.layout import Lane
+
+MAX_SCHEDULE_BYTES = (1 << 31) - 1  # of a fw_cfg file
+_MICROVM = "microvm,acpi=off,pit=off,pic=off,rtc=off,isa-serial=off,auto-kernel-cmdline=off"
+# An image gets all of its machine's devices, and no word on its command line but its own.
+_BOARDS = {"pc": "pc", "q35": "q35", "microvm": "microvm,isa-serial=off,auto-kernel-cmdline=off"}
+
+# Stores one of a boot's files under a name, and returns the path that QEMU can open it by.
+Store = Callable[[str, Iterable[bytes]], str]
+
+
+@dataclass(frozen=True)
+class Replay:
+    """All that a replay gets of its recording: each CPU's schedule and inputs."""
+
+    feed: Callable[[int, Lane], Iterable[bytes]]
+    parallel: bool = False
+    aim: Aim | None = None
+
+
+@dataclass(frozen=True)
+class Boot:
+    kernel: bytes
+    program: bytes  # empty for an image
+    context: Context
+    disk: bytes = b""  # stdin, then the files; a replay does not get it
+    replay: Replay | None = None
+    files: Mapping[str, bytes] = field(default_factory=dict)  # more fw_cfg files, by name
+    image: Mapping[ImagePart, bytes] = field(default_factory=dict)
+
+    @property
+    def mode(self) -> Mode:
+        if self.replay is None:
+            return Mode.RECORD
+        # Once a replay has left the schedule, only taking turns keeps it repeatable.
+        leaves_schedule = self.replay.aim and self.replay.aim.kind == "swap-order"
+        return Mode.REPLAY_PARALLEL if self.replay.parallel and not leaves_schedule else Mode.REPLAY
+
+
+def command_line(qemu: Qemu, boot: Boot, store: Store) -> list[str]:
+    """Lacks the character devices `wire` and, for a recording or an image, `console`."""
+    context = boot.context
+    cpus = 1 if context.scheduler == "seeded" else context.cpus
+    threads = "single" if boot.mode is Mode.REPLAY or cpus == 1 else "multi"
+    command = [
+        qemu.path,
+        *("-M", _BOARDS[context.image.machine] if context.image else _MICROVM),
+        *("-accel", f"tcg,thread={threads}", "-cpu", "qemu64", "-smp", str(cpus)),
+        *("-m", f"{context.memory >> 20}M"),
+        *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
+        *(("-sandbox", "on") if qemu.has_sandbox else ()),
+        *("-device", "isa-serial,chardev=wire,index=1"),
+        *("-kernel", store("kernel.elf", [boot.kernel])),
+    ]
+    if context.image:
+        command += _image_options(context.image, boot, store)
+    elif boot.replay is None:
+        command += ["-global", "virtio-mmio.force-legacy=true"]
+        command += ["-device", "virtio-serial-device,max_ports=1"]
+        command += ["-device", "virtconsole,chardev=console"]
+    for name, chunks in boot_files(boot):
+        path = option_value(store(name, chunks))
+        command += ["-fw_cfg", f"name=opt/ringprint/{name},file={path}"]
+    return command
+
+
+def _image_options(image: Image, boot: Boot, store: Store) -> list[str]:
+    options = ["-device", "isa-serial,chardev=console,index=0"]
+    if initrd := boot.image.get("initrd"):
+        options += ["-initrd", store("initrd", [initrd])]
+    if image.append:
+        options += ["-append", image.append]  # QEMU takes this word as it is, commas and all
+    return options
+
+
+def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """Each fw_cfg file's name and bytes. Read one to its end before asking for the next."""
+    context = boot.context
+    config = Config(
+        version=LAYOUT_VERSION,
+        mode=boot.mode,
+        cpus=context.cpus,
+        ring_size=context.ring,
+        serial_transport=context.transport == "serial",
+        guest_hash=1 + get_args(Algorithm).index(context.hash) if context.guest_hash else 0,
+    )
+    if boot.replay:
+        yield "schedule", _schedule(boot.replay, config)
+        if aim := boot.replay.aim:
+            kind = 1 + get_args(PerturbationKind).index(aim.kind)
+            config.perturbation = Perturbation(
+                kind, aim.cpu, aim.event, aim.lasting, aim.address, aim.value
+            )
+    elif boot.disk:
+        yield "disk", [boot.disk]
+    yield from ((name, [data]) for name, data in boot.files.items())
+    if context.policy:
+        yield "policy", [policy_file(context.policy)]
+    if context.plan is not None:
+        words = (len(context.plan), *itertools.chain.from_iterable(context.plan))
+        yield "plan", [struct.pack(f"<{len(words)}Q", *words)]
+    if not context.image:
+        yield "launch", [launch_file(boot.program, context)]
+    yield "config", [bytes(config)]
+
+
+def _schedule(replay: Replay, config: Config) -> Iterator[bytes]:
+    """Every CPU's schedule and inputs, end to end. Notes in `config` where each lies."""
+    offset = 0
+    for cpu, lane in itertools.product(range(config.cpus), (Lane.SCHEDULE, Lane.INPUT)):
+        start = offset
+        for chunk in replay.feed(cpu, lane):
+            offset += len(chunk)
+            if offset > MAX_SCHEDULE_BYTES:
+                raise BadInput("The schedule and inputs are past a replay's limit of 2 GiB.")
+            yield chunk
+        getattr(config, lane.label)[cpu] = Extent(start, offset - start)

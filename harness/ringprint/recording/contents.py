@@ -1,0 +1,63 @@
+"""The entries of an unmodified image's streams, as docs/fingerprint.md defines them."""
+
+from typing import Any
+
+import numpy as np
+from blake3 import blake3
+
+from ringprint.recording import layout
+from ringprint.recording.layout import Lane
+
+PAGE = 4096
+ZERO_DIGEST = blake3(bytes(PAGE)).digest()
+MAX_CHECKPOINTS, MAX_LOG_BYTES = 1 << 20, 2 << 30
+_ABSENT = (Lane.EVENT, Lane.SYSCALL, Lane.LOCK, Lane.CONTEXT)
+
+GENERAL = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16)))
+_SEGMENTS = ("cs", "ss", "ds", "es", "fs", "gs")
+_SYSTEM = ("fs_base", "gs_base", "k_gs_base", "cr0", "cr2", "cr3", "cr4", "cr8", "efer")
+_X87 = ("fctrl", "fstat", "ftag", "fiseg", "fioff", "foseg", "fooff", "fop")
+
+# In the order in which QEMU's gdb stub sends them.
+_REGISTERS: list[Any] = [
+    *((name, "<u8") for name in (*GENERAL, "rip")),
+    *((name, "<u4") for name in ("eflags", *_SEGMENTS)),
+    *((name, "<u8") for name in _SYSTEM),
+    *((f"st{n}", "V10") for n in range(8)),
+    *((name, "<u4") for name in _X87),
+    *((f"xmm{n}", "V16") for n in range(16)),
+    ("mxcsr", "<u4"),
+]
+CPU_STATE = np.dtype([("instructions", "<u8"), ("halted", "<u8"), *_REGISTERS])
+REGISTER_BYTES = np.dtype(_REGISTERS).itemsize
+
+_TYPES: dict[Lane, np.dtype[Any]] = {
+    Lane.MEMORY: np.dtype([("event", "<u4"), ("page", "<u4"), ("digest", "V32")]),
+    Lane.REGISTERS: CPU_STATE,
+    Lane.SCHEDULE: np.dtype([("instructions", "<u8")]),
+}
+
+_PROTECTED_MODE = 1  # in cr0
+
+
+def entry_type(lane: Lane, cpus: int, route: str) -> np.dtype[Any]:
+    """The layout of one entry, on any route."""
+    if route == "unmodified" and lane in _TYPES:
+        return _TYPES[lane]
+    return layout.entry_type(lane, cpus)
+
+
+def absent_lanes(route: str) -> tuple[Lane, ...]:
+    """The components that a run on this route cannot have."""
+    return _ABSENT if route == "unmodified" else ()
+
+
+def number(field: Any) -> int:
+    """A register's value, however wide it is."""
+    return int.from_bytes(field.tobytes(), "little")
+
+
+def program_counter(state: Any) -> int:
+    """As a linear address, given that only real mode has a code segment with a base."""
+    base = 0 if state["cr0"] & _PROTECTED_MODE else int(state["cs"]) << 4
+    return base + int(state["rip"])

@@ -1,0 +1,237 @@
+"""`debug`, with real gdb."""
+
+import re
+import shutil
+import socket
+import subprocess
+from contextlib import closing
+
+import pytest
+import ringprint
+from ringprint.debug.timeline import Timeline
+from ringprint.engines.rings import transports
+from ringprint.qemu.gdb import Link
+from support import answer, cli_process, record, record_c, write
+
+needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
+
+TALLY = """
+    #include <assert.h>
+    #include <pthread.h>
+    static pthread_mutex_t mutex;
+    int tally, additions, untouched[100000];
+    _Thread_local int own;
+
+    static __attribute__((noinline)) void add(int amount) {
+        pthread_mutex_lock(&mutex);
+        tally += amount;
+        additions++;
+        own += amount;
+        pthread_mutex_unlock(&mutex);
+    }
+    static void *work(void *amount) {
+        for (int i = 0; i < 5; i++)
+            add((long)amount);
+        return 0;
+    }
+    int main(void) {
+        pthread_t threads[2];
+        for (long i = 0; i < 2; i++)
+            pthread_create(&threads[i], 0, work, (void *)(i + 1));
+        for (int i = 0; i < 2; i++)
+            pthread_join(threads[i], 0);
+        int total = tally;
+        assert(total == 16);
+    }
+"""
+
+
+def batch(*commands):
+    return ["--", "-nx", "-batch", *(word for command in commands for word in ("-ex", command))]
+
+
+def session(recorded, *commands, event="end", env=None):
+    """gdb's output. The replay has to end with the recording's fingerprint."""
+    path = recorded["recording"]
+    finished = cli_process("debug", path, "--json", "--event", event, *batch(*commands), env=env)
+    assert finished.status == 0, finished.stdout + finished.stderr
+    assert finished.json["fingerprint"] == recorded["fingerprint"]
+    return finished.stderr
+
+
+def printed(output):
+    return re.findall(r"^\$\d+ = (.*)", output, re.MULTILINE)
+
+
+def locks(recorded):
+    """Each acquisition of the mutex as CPU:ID, with its thread."""
+    events = ringprint.load_recording(recorded["recording"]).events()
+    return [(f"{event.cpu}:{event.id}", event.thread) for event in events if event.name == "lock"]
+
+
+@pytest.fixture(scope="module")
+def tally(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("debug")
+    recorded = record_c(folder, TALLY)
+    (folder / "program.c").unlink()  # the recording has it
+    return recorded
+
+
+@needs_gdb
+@pytest.mark.parametrize(
+    "options",
+    [("--scheduler", "parallel"), ("--scheduler", "seeded", "--cflags", "-O1")],
+    ids=["parallel", "seeded-optimised"],
+)
+def test_stop_look_go_back_and_continue(tmp_path, options):
+    recorded = record_c(tmp_path, TALLY, *options)
+    events = locks(recorded)
+    before = [sum(thread for _, thread in events[:n]) for n in range(10)]  # thread N adds N
+    look = ("print additions", "print tally", "print amount")
+    output = session(
+        recorded,
+        *(*look, "backtrace"),
+        *(f"goto {events[2][0]}", *look),
+        *(f"goto {events[9][0]}", *look),
+        "continue",
+        event=events[7][0],
+    )
+    assert printed(output) == [str(v) for n in (7, 2, 9) for v in (n, before[n], events[n][1])]
+    assert f"At event {events[7][0]}, in thread {events[7][1]}: lock mutex" in output
+    assert re.search(r"#0 .*add \(amount=.*program.c:8\n#1 .* work \(.*program.c:16", output)
+    assert "Its fingerprint is the same as the recording's" in output
+
+
+@needs_gdb
+def test_it_starts_at_the_failure_and_can_return_there_after_the_end(tally):
+    again = ("goto end", "print untouched[90000] + total", "break main", "run", "print tally")
+    output = session(tally, "print total", "continue", *again)
+    assert "terminated with signal SIGABRT" in output
+    assert output.count("26\t    assert(total == 16);") == 2
+    assert "an assertion failed" in output
+    assert printed(output) == ["15", "15", "0"]
+
+
+@needs_gdb
+def test_steps_breakpoints_and_watchpoints(tally):
+    event, thread = locks(tally)[0]
+    output = session(
+        tally,
+        *("next", "print tally", "next", "print tally", "next", "next", "print own"),
+        *("watch additions if additions == 6", "continue", "print additions", "delete"),
+        *("break 25", "continue", "print additions", "event"),
+        event=event,
+    )
+    assert printed(output) == ["0", str(thread), str(thread), "6", "10"]
+    assert "Between events" in output
+
+
+@needs_gdb
+def test_single_steps_through_the_kernel_leave_the_run_alone(tally):
+    output = session(tally, "break add", "continue", "delete", "stepi 150", "up", event="start")
+    assert "pthread_mutex_lock" in output
+
+
+@needs_gdb
+def test_nothing_can_be_changed(tally):
+    event, _ = locks(tally)[3]
+    changes = ("set var additions = 99", "set var $rbp = 0", "call add(1)")
+    output = session(tally, *changes, "print additions", "goto 7:0", "event", event=event)
+    assert printed(output) == ["3"]
+    assert "Cannot access memory" in output
+    assert "There is no CPU 7" in output
+    assert output.count(f"At event {event},") == 2
+
+
+@needs_gdb
+def test_a_deadlock_shows_more_threads_than_cpus_each_at_its_own_line(tmp_path):
+    source = """
+        #include <pthread.h>
+        static pthread_mutex_t mutex;
+        static void *work(void *number) {
+            pthread_mutex_lock(&mutex);
+            return number;
+        }
+        int main(void) {
+            pthread_t thread;
+            pthread_mutex_lock(&mutex);
+            for (long i = 1; i <= 5; i++)
+                pthread_create(&thread, 0, work, (void *)i);
+            pthread_join(thread, 0);
+        }
+    """
+    output = session(record_c(tmp_path, source, "--cpus", "2"), "info threads")
+    assert re.search(r"\(thread 0, waiting\) .* main \(\) at .*program.c:12", output)
+    for n in range(1, 6):
+        assert re.search(rf"\(thread {n}, waiting\) .* \(number=0x{n}\) at .*program.c:4", output)
+
+
+@needs_gdb
+def test_a_fault_in_libc_is_shown_at_the_programs_call(tmp_path):
+    source = write(
+        tmp_path / "sources" / "far.c",
+        """
+        #include <string.h>
+        int main(int count, char **words) {
+            return strlen(words[count]);
+        }
+        """,
+    )
+    scenario = write(tmp_path / "a" / "s.toml", '[program]\nsources = ["../sources/far.c"]')
+    recorded = record(scenario, tmp_path / "rec")
+    source.unlink()
+    long_folder = tmp_path / ("a long name " * 10)
+    long_folder.mkdir()
+    output = session(recorded, "print count", env={"TMPDIR": long_folder})
+    assert "3\t    return strlen(words[count]);" in output
+    assert "null pointer" in output
+    assert printed(output) == ["1"]
+
+
+@needs_gdb
+def test_a_recording_cannot_make_gdb_run_a_script(tmp_path):
+    source = r"""
+        __asm__(".pushsection .debug_gdb_scripts, \"MS\", @progbits, 1\n"
+                ".byte 4\n.asciz \"script\\nprint('the script ran')\\n\"\n.popsection");
+        int main(void) { return 0; }
+    """
+    recorded = record_c(tmp_path, source)
+    trusting = ("-nx", "-batch", "-iex", "set auto-load safe-path /")
+    program = f"{recorded['recording']}/program.elf"
+    plain = subprocess.run(["gdb", *trusting, program], capture_output=True, text=True, check=False)
+    if "the script ran" not in plain.stdout:
+        pytest.skip("this gdb runs no Python")
+    finished = cli_process("debug", recorded["recording"], "--", *trusting)
+    assert finished.status == 0
+    assert "the script ran" not in finished.stdout + finished.stderr
+
+
+@needs_gdb
+def test_a_held_guest_is_not_taken_for_a_silent_one(tally, monkeypatch):
+    monkeypatch.setattr(transports, "_SILENCE_S", 0.01)
+    found = answer("debug", tally["recording"], *batch("shell sleep 0.1"))
+    assert found["verdict"] == "match"
+
+
+def test_an_interrupt_stops_the_replay_which_can_then_go_on(tmp_path):
+    source = "#include <sched.h>\nint main(void) { for (int i = 0; i < 3000; i++) sched_yield(); }"
+    recording = ringprint.load_recording(record_c(tmp_path, source, "--ring", "64K")["recording"])
+    gdb, server = socket.socketpair()
+    with gdb, server, closing(Timeline(recording)) as timeline:
+        timeline.go_to(recording.find_event("start"))
+        Link(gdb).interrupt()
+        assert timeline.run(set(), Link(server)).interrupted
+        assert timeline.finish().fingerprint == recording.fingerprint
+
+
+def test_without_gdb_there_is_no_answer(tally, monkeypatch):
+    monkeypatch.setenv("RINGPRINT_GDB", "no-such-gdb")
+    assert "install gdb" in answer("debug", tally["recording"], status=3)["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("event", "words"), [("3", "CPU:ID"), ("4:0", "no CPU 4"), ("0:9999", "no event 9999")]
+)
+def test_an_event_that_does_not_exist_is_bad_input(tally, event, words):
+    error = answer("debug", tally["recording"], "--event", event, status=2)["error"]
+    assert words in error["message"]

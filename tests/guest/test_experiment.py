@@ -1,0 +1,163 @@
+"""The paper's experiment, and that its replay is a second execution of a parallel run."""
+
+import pytest
+import ringprint
+from ringprint.engines.rings.boot import Boot, Replay, boot_files
+from ringprint.recording.layout import COMPONENTS, Lane
+from support import answer, record, record_c, replay, round_trip
+
+STATE = {"event", "syscall", "lock", "context"}
+
+RACY_COUNTER = """
+    #include <pthread.h>
+    #include <stdio.h>
+    static unsigned long value;
+    static void *stir(void *id) {
+        for (int i = 0; i < 20000; i++)
+            value = value * 31 + (unsigned long)id; // deliberate race
+        return 0;
+    }
+    int main(void) {
+        pthread_t threads[4];
+        for (long i = 0; i < 4; i++) pthread_create(&threads[i], 0, stir, (void *)(i + 1));
+        for (long i = 0; i < 4; i++) pthread_join(threads[i], 0);
+        printf("%lu\\n", value);
+    }
+"""
+
+MANY_LOCKS = """
+    #include <pthread.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static long rounds, counter;
+    static void *work(void *unused) {
+        for (long i = 0; i < rounds; i++) {
+            pthread_mutex_lock(&lock);
+            counter++;
+            pthread_mutex_unlock(&lock);
+        }
+        return unused;
+    }
+    int main(int argc, char **argv) {
+        pthread_t threads[4];
+        rounds = atol(argv[1]);
+        for (int i = 0; i < 4; i++) pthread_create(&threads[i], 0, work, 0);
+        for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
+        printf("%ld\\n", counter);
+    }
+"""
+
+
+def test_each_planted_fault_shows_in_its_own_component_of_state():
+    (scenario,) = answer("run", "paper")["scenarios"]
+    found = {case["name"]: STATE.intersection(case["differs"]) for case in scenario["cases"]}
+    assert found == {
+        "control": set(),
+        "event reordering": {"event"},
+        "lock state": {"lock"},
+        "syscall result": {"syscall"},
+    }
+
+
+def test_recordings_contend_and_differ(tmp_path):
+    recordings = [record("paper", tmp_path / str(number)) for number in range(5)]
+    assert len({recorded["fingerprint"] for recorded in recordings}) == 5
+    for recorded in recordings:
+        assert recorded["lock_events"] == 100
+        assert recorded["handoffs"] >= 15
+
+
+@pytest.mark.parametrize("transport", ["shared", "qmp", "serial"])
+def test_a_recording_replays_over_every_transport_in_both_modes(tmp_path, transport):
+    recorded = record("paper", tmp_path / "rec", "--transport", transport)
+    for other in ("shared", "qmp", "serial"):
+        for mode in ([], ["--parallel"]):
+            replayed = replay(recorded, "--transport", other, *mode)
+            assert replayed["fingerprint"] == recorded["fingerprint"]
+
+
+@pytest.mark.parametrize("algorithm", ["blake3", "sha256", "fnv1a256"])
+def test_the_guest_hashes_streams_of_many_blocks_as_the_harness_does(tmp_path, algorithm):
+    # A disagreement between the two ends a command with status 3.
+    options = ("--hash", algorithm, "--guest-hash", "--ring", "64K", "--cpus", 3, "--", 700)
+    assert round_trip(tmp_path, MANY_LOCKS, *options)["lock_events"] == 5600
+
+
+@pytest.mark.parametrize("cpus", [1, 2, 16])
+def test_any_number_of_cpus(tmp_path, cpus):
+    recorded = record("paper", tmp_path / "rec", "--cpus", cpus)
+    assert recorded["output"] == "50 lock operations\n"
+    assert replay(recorded)["verdict"] == replay(recorded, "--parallel")["verdict"] == "match"
+
+
+def test_a_replay_is_given_no_events(tmp_path):
+    recording = ringprint.load_recording(record("paper", tmp_path / "rec")["recording"])
+    asked = set()
+
+    def feed(cpu, lane):
+        asked.add(lane)
+        return recording.chunks(cpu, lane)
+
+    boot = Boot(recording.kernel, recording.program, recording.context, replay=Replay(feed))
+    given = b"".join(chunk for _, chunks in boot_files(boot) for chunk in chunks)
+    assert asked == {Lane.SCHEDULE, Lane.INPUT}
+    entries = [
+        entry.tobytes()
+        for streams in recording.streams
+        for lane in COMPONENTS
+        for frame in streams[lane].frames()
+        for entry in frame
+    ]
+    # Nearly empty entries can occur in any bytes by chance.
+    telling = [entry for entry in entries if len(entry) - entry.count(0) >= 7]
+    assert len(telling) > 500
+    assert not any(entry in given for entry in telling)
+    assert b"50 lock operations" not in given
+
+
+def test_a_data_race_diverges_when_only_synchronisation_is_ordered(tmp_path):
+    recorded = record_c(tmp_path, RACY_COUNTER, "--order", "sync")
+    replayed = replay(recorded, status=1)
+    assert replayed["output"] != recorded["output"]
+    assert {"io", "memory"} <= set(replayed["differs"])
+
+
+@pytest.mark.parametrize(
+    ("transport", "rounds"), [("shared", 4000), ("qmp", 1000), ("serial", 150)]
+)
+def test_rings_that_overflow_many_times_lose_no_event(tmp_path, transport, rounds):
+    options = ("--ring", "16K", "--transport", transport, "--", rounds)
+    recorded = round_trip(tmp_path, MANY_LOCKS, *options)
+    assert recorded["lock_events"] == 8 * rounds
+    assert recorded["output"] == f"{4 * rounds}\n"
+    assert replay(recorded, "--parallel")["verdict"] == "match"
+    recording = ringprint.load_recording(recorded["recording"])
+    for cpu in range(4):
+        ids = [event.id for event in recording.events_of(cpu)]
+        assert ids == list(range(len(ids)))
+
+
+@pytest.mark.parametrize("mode", [[], ["--parallel"]])
+@pytest.mark.parametrize("detour", ["for (;;) {}", "pthread_barrier_wait(&never);"])
+def test_a_replay_that_cannot_go_on_diverges_by_itself(tmp_path, mode, detour):
+    source = f"""
+        #include <pthread.h>
+        #include <sched.h>
+        static pthread_barrier_t never;
+        static void *work(void *unused) {{
+            if (sched_yield()) {detour}
+            return unused;
+        }}
+        int main(void) {{
+            pthread_t thread;
+            pthread_barrier_init(&never, 0, 2);
+            pthread_create(&thread, 0, work, 0);
+            pthread_join(thread, 0);
+        }}
+    """
+    # With a timeout of a week, only the guest's own noticing can end the replay.
+    recorded = record_c(tmp_path, source, "--timeout", 604800)
+    replayed = replay(recorded, "--perturb", "syscall-result:syscall=yield", *mode, status=1)
+    assert replayed["outcome"]["kind"] in ("stalled", "deadlock")
+    assert replayed["first_divergence"]["line"] == 5

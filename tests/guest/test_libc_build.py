@@ -1,0 +1,163 @@
+"""Building programs: what links, what is refused, and that the result is reproducible."""
+
+import io
+import os
+import re
+import shutil
+
+import pytest
+from elftools.elf.elffile import ELFFile
+from ringprint.base.errors import BadInput
+from ringprint.base.resources import ROOT
+from ringprint.build.cache import cached, tree_key
+from ringprint.build.flags import compiler_flags
+from ringprint.build.program import build_program
+
+
+def build(folder, text, flags=(), order="memory", name="main.c"):
+    (folder / name).write_text(text)
+    return build_program(folder, [name], flags, order)
+
+
+def symbols_of(program):
+    table = ELFFile(io.BytesIO(program.elf)).get_section_by_name(".symtab")
+    return {symbol.name: symbol for symbol in table.iter_symbols()}
+
+
+def test_every_documented_function_links(tmp_path):
+    manual = (ROOT / "docs" / "libc.md").read_text()
+    table = manual.partition("## Functions")[2].partition("Not supported")[0]
+    names = re.findall(r"`(\w+)`", table)
+    assert len(names) > 300
+    declarations = "".join(f"void {name}(void);\n" for name in names)
+    text = f"{declarations} void *all[] = {{{', '.join(names)}}}; int main(void) {{}}"
+    symbols = symbols_of(build(tmp_path, text, ["-fno-builtin"]))
+    assert [name for name in names if symbols[name]["st_value"] == 0] == []
+
+
+def test_unsupported_functions_are_named_with_their_lines(tmp_path):
+    with pytest.raises(BadInput, match=r"fork \(main.c:2\), socket \(main.c:3\).*docs/libc.md"):
+        build(tmp_path, "int main(void) {\n fork();\n socket(0, 0, 0);\n}")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("main.c", "int main(void) {\n return x; }", "main.c:2:9: error: use of undeclared"),
+        ("main.c", "int a; int a(void);", "redefinition of 'a'"),
+        ("main.c", "int helper;", "no main function"),
+        ("main.c", "char big[3l << 30]; int main(void) {}", "must fit in 2 GiB"),
+        ("main.cpp", "int main() {}", "not a C source"),
+        ("@main.c", "int main() {}", "Rename it"),
+    ],
+)
+def test_bad_programs_are_explained(tmp_path, name, text, message):
+    with pytest.raises(BadInput, match=message):
+        build(tmp_path, text, name=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "why"), [("absent.c", "No such"), ("pipe.c", "regular file"), ("huge.c", "64 MiB")]
+)
+def test_a_source_that_cannot_be_read_is_named(tmp_path, name, why):
+    os.mkfifo(tmp_path / "pipe.c")
+    with (tmp_path / "huge.c").open("wb") as file:
+        file.truncate(5 << 30)
+    with pytest.raises(BadInput, match=f"{name}.*{why}"):
+        build_program(tmp_path, [name], [], None)
+
+
+def test_a_capital_suffix_is_c_too(tmp_path):
+    assert "class" in symbols_of(build(tmp_path, "int class; main() {}", name="MAIN.C"))
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        *("-mavx2", "-march=native", "-msse4.2", "-m32", "-mno-sse", "-fsanitize=thread", "-flto"),
+        *("-fPIC", "-fstack-protector-all", "-fopenmp", "-Wl,-s", "-o", "@file", "other.c", "-D"),
+    ],
+)
+def test_flags_that_cannot_work_are_refused(flag):
+    with pytest.raises(BadInput, match=re.escape(flag)):
+        compiler_flags(["-O2", flag])
+
+
+def test_link_flags_are_dropped():
+    flags = ["-pthread", "-O2", "-lm", "-l", "rt", "-D", "N=2", "-g0", "-mcx16", "-std=c11"]
+    assert compiler_flags(flags) == ["-O2", "-DN=2", "-mcx16", "-std=c11"]
+
+
+def test_sources_are_kept_and_the_image_depends_on_neither_folder_nor_cache(tmp_path, monkeypatch):
+    files = {
+        "-main.c": '#include <assert.h>\n#include "a $#.h"\nint main(void) { assert(two()); }',
+        "sub/two.c": '#include "../sub/near.h"\n#include <stdlib.h>\nint two(void) { return N; }',
+        "sub/near.h": "#define N 2",
+        "include/a $#.h": "int two(void);",
+    }
+    first, second = tmp_path / "first", tmp_path / "second one"
+    for name, text in files.items():
+        (first / name).parent.mkdir(parents=True, exist_ok=True)
+        (first / name).write_text(text)
+    shutil.copytree(first, second)
+    arguments = (["-main.c", "sub/two.c"], ["-Iinclude"], "memory")
+
+    program = build_program(first, *arguments)
+    assert program.sources == {name: text.encode() for name, text in files.items()}
+    assert str(ROOT).encode() not in program.elf
+    monkeypatch.setenv("RINGPRINT_CACHE", str(tmp_path / "empty"))
+    assert build_program(second, *arguments) == program
+
+    (second / "sub/near.h").write_text("#define N 3")
+    assert build_program(second, *arguments).elf != program.elf
+
+
+@pytest.mark.parametrize(
+    ("source", "header"), [("utf-16", "utf-16"), ("utf-16-be", "utf-8"), ("utf-8", "utf-32")]
+)
+def test_wide_encodings_build_what_utf_8_builds(tmp_path, source, header):
+    folder = tmp_path / "d\u00e9j\u00e0; vu"
+    (folder / "inc").mkdir(parents=True)
+
+    def built(source, header):
+        (folder / "inc" / "word.h").write_text('#define WORD "caf\u00e9"\n', encoding=header)
+        text = '#include "word.h"\nint main(void) { puts(WORD "\u00df"); }\n'
+        (folder / "main.c").write_text(text, encoding=source)
+        return build_program(folder, ["main.c"], ["-Iinc"], "memory")
+
+    assert built(source, header) == built("utf-8", "utf-8")
+
+
+def test_the_text_bounds_hold_the_programs_code_and_no_other(tmp_path):
+    text = '__attribute__((section("unusual"))) void odd() { puts(""); } main() { odd(); }'
+    symbols = symbols_of(build(tmp_path, text))
+    start, end = (symbols[f"__rp_text_{edge}"]["st_value"] for edge in ("start", "end"))
+    functions = (s for s in symbols.values() if s["st_info"]["type"] == "STT_FUNC")
+    assert {s.name for s in functions if start <= s["st_value"] < end} == {"odd", "main"}
+
+
+def test_a_folder_may_be_named_like_a_file_of_options(tmp_path):
+    for folder in ("@src", "src"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "src" / "main.c").write_text("--no-such-option")
+    assert "@src/main.c" in build(tmp_path, "int main(void) {}", name="@src/main.c").sources
+
+
+def test_a_user_without_a_home_does_without_a_cache(tmp_path, monkeypatch):
+    def no_entry(uid):
+        raise KeyError(uid)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pwd.getpwuid", no_entry)
+    monkeypatch.setenv("XDG_CACHE_HOME", "relative")
+    for name in ("HOME", "RINGPRINT_CACHE"):
+        monkeypatch.delenv(name, raising=False)
+    assert cached("ab" * 32, lambda: b"made") == b"made"
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_bytecode_that_is_being_written_is_no_part_of_a_key(tmp_path):
+    (tmp_path / "busy" / "__pycache__").mkdir(parents=True)
+    (tmp_path / "busy" / "__pycache__" / "ir.cpython-311.pyc.140321").write_bytes(b"half")
+    (tmp_path / "idle").mkdir()
+    assert tree_key(tmp_path / "busy") == tree_key(tmp_path / "idle")

@@ -1,0 +1,137 @@
+"""Long loops that look for a false divergence or a hang. `make stress` runs them all.
+
+Usage: stress.py [LOOP[=COUNT] ...]. The files of a round that fails are kept.
+"""
+
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import ringprint
+from ringprint.scenario import bundled_names, load_scenario
+from support import answer, record, replay, round_trip
+from support.program_generator import generate
+
+LIBRARY = [name for name in bundled_names() if load_scenario(name).program]
+TRANSPORTS = ("shared", "qmp", "serial")
+MODES = ([], ["--parallel"])
+
+
+def experiment(number, folder):
+    (scenario,) = answer("run", "paper", "-o", folder)["scenarios"]
+    assert [case["passed"] for case in scenario["cases"]] == [True] * 4
+
+
+def transports(number, folder):
+    recorded = record("paper", folder / "rec", "--transport", TRANSPORTS[number % 3])
+    assert recorded["lock_events"] == 100
+    assert recorded["handoffs"] >= 15, recorded["handoffs"]
+    for transport, mode in itertools.product(TRANSPORTS, MODES):
+        replay(recorded, "--transport", transport, *mode)
+    return recorded["fingerprint"]
+
+
+def amplifier(number, folder):
+    recorded = record("amplifier", folder / "rec")
+    assert all(replay(recorded, *mode)["output"] == recorded["output"] for mode in MODES)
+    replay(record("amplifier", folder / "sync", "--order", "sync"), status=1)
+    return recorded["output"]
+
+
+def library(number, folder):
+    turn, index = divmod(number, len(LIBRARY))
+    recorded = record(LIBRARY[index], folder / "rec", "--cpus", 1 << turn % 4)
+    assert recorded["outcome"]["kind"] != "timeout"
+    for mode in MODES:
+        replay(recorded, *mode)
+
+
+def generated(seed, folder):
+    options = ("--cflags", "-O2" if seed % 2 else "-O0", "--cpus", (4, 2, 8, 4, 1)[seed % 5])
+    recorded = round_trip(folder, generate(seed), *options)
+    assert recorded["outcome"]["kind"] != "timeout"
+    if seed % 3 == 0:
+        replay(recorded, "--parallel")
+
+
+def embedded(number, folder):
+    # Most rounds are the scenario as it is. The slower transports get less to carry.
+    options = {
+        7: {"ring": "16K"},
+        8: {"ring": "16K", "transport": "qmp", "append": "transfers=20"},
+        9: {"ring": "16K", "transport": "serial", "append": "transfers=20"},
+    }.get(number % 10, {})
+    recorded = ringprint.record("relay", folder / "rec", **options)
+    assert (recorded.context.cpus, recorded.outcome.status) == (4, 0)
+    assert recorded.handoffs > 0
+    for mode in MODES:
+        assert replay(recorded.path, *mode)["stderr"] == recorded.stderr
+    return recorded.stderr
+
+
+# How many rounds, and what share of them has every host core kept busy.
+LOOPS = {
+    "experiment": (experiment, 200, 1 / 4),
+    "transports": (transports, 20, 0),
+    "amplifier": (amplifier, 20, 0),
+    "library": (library, 1000, 1 / 3),
+    "generated": (generated, 2000, 0),
+    "embedded": (embedded, 200, 1 / 4),
+}
+
+
+def one_round(loop, number):
+    """Whether it passed, and a result that should differ from round to round."""
+    folder = Path(tempfile.mkdtemp(prefix=f"stress-{loop.__name__}-{number}-"))
+    try:
+        result = loop(number, folder)
+    except Exception:
+        print(f"FAILED, kept in {folder}\n{traceback.format_exc()[-1500:]}", flush=True)
+        return False, None
+    shutil.rmtree(folder)
+    return True, result
+
+
+@contextmanager
+def busy_host():
+    with ExitStack() as stack:
+        for _ in range(os.cpu_count()):
+            spinner = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+            stack.enter_context(spinner)
+            stack.callback(spinner.kill)
+        yield
+
+
+def stress(pool, name, count):
+    loop, default_count, loaded_share = LOOPS[name]
+    count = int(count or default_count)
+    calm = count - round(count * loaded_share)
+    started = time.monotonic()
+    rounds = list(pool.map(one_round, itertools.repeat(loop), range(calm)))
+    if calm < count:
+        with busy_host():
+            rounds += pool.map(one_round, itertools.repeat(loop), range(calm, count))
+    passed = sum(passed for passed, _ in rounds)
+    different = len({result for _, result in rounds} - {None})
+    print(
+        f"{name}: {passed} of {count} passed, {count - calm} under load"
+        + (f", {different} different results" if different else "")
+        + f", {time.monotonic() - started:.0f} s",
+        flush=True,
+    )
+    return passed == count and (not different or different >= 0.9 * count)
+
+
+if __name__ == "__main__":
+    wanted = [word.partition("=")[::2] for word in sys.argv[1:] or LOOPS]
+    with ProcessPoolExecutor() as pool:
+        results = [stress(pool, name, count) for name, count in wanted]
+    sys.exit(not all(results))

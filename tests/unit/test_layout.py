@@ -1,0 +1,108 @@
+"""The layouts and numbers in layout.py, against the DWARF of the kernel's headers."""
+
+import ctypes
+import io
+import re
+
+import pytest
+from elftools.elf.elffile import ELFFile
+from ringprint.base.resources import GUEST
+from ringprint.build import toolchain
+from ringprint.recording import layout
+from ringprint.recording.context import MAX_SWITCHES
+from ringprint.recording.layout import Lane
+from ringprint.search import protocol
+
+_SIGNED = 5  # DW_ATE_signed
+
+
+def name_of(die):
+    return die.attributes["DW_AT_name"].value.decode() if "DW_AT_name" in die.attributes else ""
+
+
+@pytest.fixture(scope="module")
+def dwarf():
+    """The kernel's structures by name, and the values of its enumerators."""
+    headers = ("recorder/layout.h", "kernel/launch.h", "kernel/uapi.h", "kernel/search/protocol.h")
+    source = "".join(f'#include "{name}"\n' for name in headers)
+    # The kernel's own ELF file lacks the types that its optimised code does not need.
+    flags = ["-ffreestanding", "-g", "-fno-eliminate-unused-debug-types", "-I.", "-xc", "-c", "-"]
+    arguments = [*toolchain.freestanding_flags(), *flags, "-o", "-"]
+    compiled = toolchain.clang(arguments, cwd=GUEST, stdin=source.encode())
+    structures, numbers = {}, {}
+    for unit in ELFFile(io.BytesIO(compiled)).get_dwarf_info().iter_CUs():
+        for die in unit.iter_DIEs():
+            if die.tag == "DW_TAG_structure_type" and die.has_children:
+                structures[name_of(die)] = die
+            elif die.tag == "DW_TAG_enumerator":
+                numbers[name_of(die)] = die.attributes["DW_AT_const_value"].value
+    return structures, numbers
+
+
+def member(die):
+    """Its name, offset, and the numpy name of its elements' type."""
+    base = die
+    while "DW_AT_type" in base.attributes:
+        base = base.get_DIE_from_attribute("DW_AT_type")
+    sign = "i" if base.attributes["DW_AT_encoding"].value == _SIGNED else "u"
+    size = base.attributes["DW_AT_byte_size"].value
+    return name_of(die), die.attributes["DW_AT_data_member_location"].value, f"{sign}{size}"
+
+
+@pytest.mark.parametrize("lane", [lane for lane in Lane if lane != Lane.INPUT], ids=repr)
+def test_an_entry_has_the_fields_of_its_structure(dwarf, lane):
+    structure, ours = dwarf[0][f"rp_{lane.label}_entry"], layout.entry_type(lane, 4)
+    fields = [(name, offset, type_.base.str[1:]) for name, (type_, offset) in ours.fields.items()]
+    assert fields == [member(die) for die in structure.iter_children()]
+    flexible = ours["vector"].itemsize if lane == Lane.EVENT else 0
+    assert ours.itemsize - flexible == structure.attributes["DW_AT_byte_size"].value
+
+
+@pytest.mark.parametrize(
+    ("enumeration", "prefix"),
+    [
+        (layout.Lane, "RP_LANE_"),
+        (layout.Syscall, "RP_SYS_"),
+        (layout.Sync, "RP_SYNC_"),
+        (layout.OutcomeKind, "OUTCOME_"),
+        (layout.Cause, "CAUSE_"),
+        (layout.Reason, "REASON_"),
+        (protocol.Errand, "ERRAND_"),
+        (protocol.Report, "REPORT_"),
+        (protocol.NoteKind, "NOTE_"),
+    ],
+)
+def test_an_enumeration_has_the_kernels_numbers(dwarf, enumeration, prefix):
+    theirs = {name: value for name, value in dwarf[1].items() if name.startswith(prefix)}
+    assert {prefix + each.name: each.value for each in enumeration} == theirs
+
+
+def test_the_constants_are_the_headers():
+    text = (GUEST / "recorder/layout.h").read_text() + (GUEST / "kernel/launch.h").read_text()
+    macros = {
+        name: int(value, 0) for name, value in re.findall(r"#define (\w+) (\d[\da-fx]*)", text)
+    }
+    assert macros["RP_BLOCK_ENTRIES"] == layout.BLOCK_ENTRIES
+    assert macros["RP_NONE"] == layout.NONE
+    assert macros["CHANNEL_ENTROPY"] == layout.ENTROPY_CHANNEL
+    assert layout.entry_type(Lane.SYSCALL, 1).fields["arguments"][1] == layout.TEXT_OFFSET
+
+
+@pytest.mark.parametrize(
+    "name", ["planned_switch", "search", "progress", "symptom", "failure", "shrunk", "note"]
+)
+def test_the_search_has_the_kernels_structures(dwarf, name):
+    theirs, ours = dwarf[0][name], getattr(protocol, name.title().replace("_", ""))
+    assert [(field, getattr(ours, field).offset) for field, _ in ours._fields_] == [
+        (name_of(die), die.attributes["DW_AT_data_member_location"].value)
+        for die in theirs.iter_children()
+    ]
+    assert ctypes.sizeof(ours) == theirs.attributes["DW_AT_byte_size"].value
+
+
+def test_the_search_has_the_kernels_numbers(dwarf):
+    names = [f"STRATEGY_{name.upper().replace('-', '_')}" for name in protocol.STRATEGIES]
+    assert [dwarf[1][name] for name in names] == list(range(len(names)))
+    text = (GUEST / "kernel/search/protocol.h").read_text()
+    assert f"#define ROUND_SCHEDULES {protocol.ROUND_SCHEDULES} " in text
+    assert f"#define MAX_SWITCHES {MAX_SWITCHES}\n" in text
