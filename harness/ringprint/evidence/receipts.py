@@ -132,7 +132,7 @@ def check_replay_signable(
     recording: Recording, *, perturbed: bool = False, trusted: OwnImage | None = None
 ) -> None:
     """Raises what `sign_replay` would, before the time for a replay is spent."""
-    from ringprint.build.kernel import build_kernel
+    from ringprint.build.runtimes import is_own_kernel
 
     _check_hash(recording)
     if perturbed:
@@ -141,9 +141,9 @@ def check_replay_signable(
         return  # the harness reads the machine itself, so no kernel could recite anything
     if recording.context.image or trusted:
         _check_image(recording, trusted)
-    elif recording.kernel != build_kernel():
+    elif not is_own_kernel(recording.kernel):
         raise NoAnswer(
-            f"The kernel in {recording.path} is not the one that this ringprint builds, and "
+            f"The kernel in {recording.path} is neither this ringprint's nor a released one, and "
             "another's kernel could recite stored events, so the replay cannot be signed. "
             "Use the release that made the recording, or replay without --sign."
         )

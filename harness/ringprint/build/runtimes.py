@@ -1,0 +1,84 @@
+"""Run-times: the kernel, the libc and where hooks go, which together decide a seeded fingerprint.
+
+The current one is built from guest/. A released one is an archive in images/runtimes/, made by
+scripts/archive_runtime.py. Whoever changes how programs are built keeps the old way for it, by its
+number; tests/compat/ holds the result to the release's bytes.
+"""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ringprint.base.resources import IMAGES, ROOT
+from ringprint.base.scratch import scratch_folder
+from ringprint.build import toolchain
+from ringprint.build.cache import key_of, tree_key
+from ringprint.build.kernel import build_kernel
+
+CURRENT = 2
+RELEASED = (1,)  # newest first, which is the order in which a pin tries them
+KNOWN = (CURRENT, *RELEASED)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """The files that a run-time builds programs from, laid out as in its own commit."""
+
+    number: int
+    root: Path
+    key: str  # covers all that goes into ring 3 code, apart from the program itself
+
+    @property
+    def guest(self) -> Path:
+        return self.root / "guest"
+
+    @property
+    def library(self) -> Path:
+        """Our part of libc, its headers and the hooks."""
+        return self.guest / "libc"
+
+    @property
+    def recipe(self) -> str:
+        return (self.root / "images" / "libc.toml").read_text()
+
+    @property
+    def linker_script(self) -> str:
+        return (self.root / "images" / "program.ld").read_text()
+
+    @property
+    def hooks(self) -> str:
+        return (self.library / "hooks.inc").read_text()
+
+
+@contextmanager
+def open_runtime(number: int = CURRENT) -> Iterator[Runtime]:
+    if number == CURRENT:
+        yield Runtime(number, ROOT, _current_key())
+        return
+    with scratch_folder() as folder, zipfile.ZipFile(_archive(number)) as archive:
+        archive.extractall(folder)
+        yield Runtime(number, folder, key_of(toolchain.key(), _archive(number).read_bytes()))
+
+
+def kernel_of(number: int = CURRENT) -> bytes:
+    if number == CURRENT:
+        return build_kernel()
+    with zipfile.ZipFile(_archive(number)) as archive:
+        return archive.read("kernel.elf")
+
+
+def is_own_kernel(kernel: bytes) -> bool:
+    """Whether it is, byte for byte, the kernel of a released run-time or of the current one."""
+    return any(kernel == kernel_of(number) for number in (*RELEASED, CURRENT))
+
+
+def _archive(number: int) -> Path:
+    return IMAGES / "runtimes" / f"{number}.zip"
+
+
+def _current_key() -> str:
+    files = (ROOT / "images" / "libc.toml", ROOT / "guest" / "kernel" / "uapi.h")
+    library = tree_key(ROOT / "guest" / "libc")
+    return key_of(toolchain.key(), library, *(file.read_bytes() for file in files))
