@@ -11,6 +11,7 @@ from ringprint.build import toolchain
 from ringprint.recording import layout
 from support import ROOT, answer, cli, record, replay, second_verifier, write
 from support.forging import edit_manifest
+from support.samples import golden
 
 RELAY = ROOT / "images" / "relay"
 FAULTY = ROOT / "tests" / "programs" / "faulty_workload.c"
@@ -193,7 +194,7 @@ def test_a_recorder_of_another_version_is_refused(objects, tmp_path):
     [
         (lambda elf: b"hello\n" * 200, "is not a kernel"),
         (lambda elf: b"", "it is empty"),
-        (lambda elf: (ROOT / "tests/goldens/paper/program.elf").read_bytes(), "but no kernel"),
+        (lambda elf: golden().program, "but no kernel"),
         (lambda elf: elf[:-500], "a damaged ELF file"),
         (lambda elf: elf.replace(multiboot(1 << 16), multiboot(0)), "Set bit 16"),
     ],

@@ -23,7 +23,7 @@ from ringprint.recording.layout import COMPONENTS
 from ringprint.scenario.perturbation import KEYS, Perturbation
 from support import forging
 
-GOLDENS = Path(__file__).resolve().parents[1] / "goldens"
+GOLDENS = Path(__file__).resolve().parents[1] / "compat" / "d343157" / "stored"
 
 
 def resealed(data):

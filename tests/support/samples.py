@@ -10,7 +10,7 @@ from ringprint.recording import open_recording
 
 from support import record, write
 
-GOLDENS = Path(__file__).resolve().parents[1] / "goldens"
+GOLDENS = Path(__file__).resolve().parents[1] / "compat" / "d343157" / "stored"
 _TEMPORARY = tempfile.gettempdir()  # before each test gets its own
 _LONG = r"""
     #include <pthread.h>
