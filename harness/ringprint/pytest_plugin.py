@@ -53,7 +53,7 @@ class ScenarioFile(pytest.File):
 
     @functools.cached_property
     def result(self) -> "ScenarioResult":
-        from ringprint.operations.run import run_all
+        from ringprint.api.scenarios import run_all
 
         (result,) = run_all([self.scenario])
         return result

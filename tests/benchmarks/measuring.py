@@ -8,7 +8,7 @@ from pathlib import Path
 from ringprint import load_scenario
 from ringprint.build.kernel import build_kernel
 from ringprint.build.program import build_program
-from ringprint.operations.prepare import prepare
+from ringprint.engines import prepare
 
 HERE = Path(__file__).resolve().parent
 THREADS = 4
@@ -67,7 +67,7 @@ def plain_boot(scenario):
     """The same program without hooks, on the same kernel with recording compiled out."""
     program = scenario.program
     built = build_program(scenario.folder, program.sources, program.flags, None)
-    return replace(prepare(scenario).boot, kernel=build_kernel(recording=False), program=built.elf)
+    return replace(prepare(scenario), kernel=build_kernel(recording=False), program=built.elf)
 
 
 def discard(cpu, lane, data):

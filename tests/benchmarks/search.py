@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ringprint.operations.prepare import prepare, resolve
+from ringprint.engines import prepare
+from ringprint.engines.searching import STRATEGIES
 from ringprint.pool import PoolChoice
+from ringprint.scenario import resolve
 from ringprint.search.exploration import search, searcher_for
-from ringprint.search.protocol import STRATEGIES
 
 HERE = Path(__file__).resolve().parent
 BUGS = sorted((HERE.parent / "programs/bugs").glob("*.c"))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from ringprint.cli.app import COMMANDS
-from ringprint.operations import execution
+from ringprint.engines.rings import engine
 from support import COMMAND, DEADLINE_S, answer, cli, cli_process, record, record_c, replay, write
 
 COMPONENTS = ["event", "syscall", "lock", "context", "memory", "registers", "io"]
@@ -176,17 +176,17 @@ def test_a_perturbation_without_an_event_is_an_error(recorded, tmp_path):
     ],
 )
 def test_a_guest_that_disagrees_leaves_no_recording(counter, tmp_path, monkeypatch, change, words):
-    real = execution.run_guest
-    monkeypatch.setattr(execution, "run_guest", lambda *a, **k: replace(real(*a, **k), **change))
+    real = engine.run_guest
+    monkeypatch.setattr(engine, "run_guest", lambda *a, **k: replace(real(*a, **k), **change))
     failed = answer("record", counter, "--guest-hash", "-o", tmp_path / "rec", status=3)
     assert words in failed["error"]["message"]
     assert not list(tmp_path.iterdir())
 
 
 def test_a_perturbation_that_the_guest_never_reached_is_an_error(recorded, monkeypatch):
-    real = execution.run_guest
+    real = engine.run_guest
     monkeypatch.setattr(
-        execution, "run_guest", lambda *a, **k: replace(real(*a, **k), perturbed=False)
+        engine, "run_guest", lambda *a, **k: replace(real(*a, **k), perturbed=False)
     )
     assert "never took effect" in replay(recorded, "--perturb", "io", status=2)["error"]["message"]
 

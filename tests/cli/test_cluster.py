@@ -13,7 +13,7 @@ import ringprint
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from ringprint.search.protocol import ROUND_SCHEDULES
+from ringprint.engines.searching import ROUND_SCHEDULES
 from ringprint.soak import soak_scenarios
 from support import COMMAND, ROOT, answer, cli, cli_process, tiny_images, write
 from support.clusters import Cluster, freeze_with_qemu, is_gone, qemus_of, until

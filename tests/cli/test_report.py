@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
-from ringprint.operations import report as writing
-from ringprint.operations.report import write_report
+from ringprint.api import report as writing
+from ringprint.api.report import write_report
 from ringprint.recording.layout import Lane
 from ringprint.report.picture import Subject, draw
 from support import DEADLINE_S, answer, cli, record_c, write

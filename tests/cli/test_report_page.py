@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from ringprint.operations.report import write_report
+from ringprint.api.report import write_report
 from support import answer, cli, record
 from support.forging import rewritten
 from support.report_samples import SHOWN, diverged_image, diverged_paper, hostile_recording

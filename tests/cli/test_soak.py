@@ -183,7 +183,9 @@ def flipped(parcel):
 def test_a_recording_from_a_worker_is_checked(quick, monkeypatch, spoil, said):
     real = tasks.Subject.record
     monkeypatch.setattr(
-        tasks.Subject, "record", lambda self, _, pulse: spoil(lambda seed: real(self, seed, pulse))
+        tasks.Subject,
+        "record",
+        lambda self, _, check_cancelled: spoil(lambda seed: real(self, seed, check_cancelled)),
     )
     (kept,) = answer("soak", quick, "--runs", 1, status=3)["kept"]
     assert said in kept["error"]
@@ -191,9 +193,9 @@ def test_a_recording_from_a_worker_is_checked(quick, monkeypatch, spoil, said):
 
 @pytest.mark.parametrize("key", ["fingerprint", "diverged"])
 def test_a_verdict_from_a_worker_is_checked(quick, monkeypatch, key):
-    def spoilt(parcel, pulse):
+    def spoilt(parcel, check_cancelled):
         wrong = {"fingerprint": "0" * 64, "diverged": parcel}[key]
-        return dataclasses.replace(tasks.replay_both_ways(parcel, pulse), **{key: wrong})
+        return dataclasses.replace(tasks.replay_both_ways(parcel, check_cancelled), **{key: wrong})
 
     monkeypatch.setattr(runs, "replay_both_ways", spoilt)
     (kept,) = answer("soak", quick, "--runs", 1, status=3)["kept"]

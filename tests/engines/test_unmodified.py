@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from ringprint.elf.kernel_symbols import ImageSymbols
+from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.scenario import find_scenarios
 from support import ROOT, answer, cli, record, replay, second_verifier, tiny_images
 from support.forging import edit_manifest
@@ -244,7 +244,7 @@ def test_a_stripped_kernel_takes_its_symbols_from_a_system_map(tmp_path):
 
 
 def test_a_system_map_of_linux_names_physical_pages():
-    symbols = ImageSymbols(
+    symbols = KernelSymbols(
         b"0000000000000000 A fixed_percpu_data\n"
         b"ffffffff81000000 T _text\nffffffff81001010 t early\nffffffff81003000 B _end\n"
     )
@@ -286,10 +286,13 @@ def test_what_a_replay_cannot_do_is_refused(recorded, options, words):
     assert words in refusal("replay", recorded["recording"], *options)
 
 
-def test_linux_says_how_to_make_its_image(tmp_path, monkeypatch):
-    monkeypatch.setattr("ringprint.scenario.load._LINUX_IMAGE", tmp_path / "none")
-    assert "make linux-image" in refusal("run", "linux")
-    assert "linux" not in [path.stem for path in find_scenarios(ROOT / "scenarios")]
+def test_linux_says_how_to_make_its_image(tmp_path):
+    folder = tmp_path / "scenarios"
+    shutil.copytree(ROOT / "scenarios", folder)
+    assert "make linux-image" in refusal("run", folder / "linux.toml")
+    found = [path.stem for path in find_scenarios(folder)]
+    assert "linux" not in found
+    assert "bank" in found
 
 
 def test_build_gives_a_command_that_boots(tmp_path):

@@ -15,7 +15,7 @@ from ringprint import evidence
 from ringprint.base.errors import RingprintError
 from ringprint.compare import compare
 from ringprint.elf.symbols import Symbols
-from ringprint.engines.rings.faults import aim
+from ringprint.engines.rings.faults import place_fault
 from ringprint.evidence.receipts import PAYLOAD_TYPE, read_receipt
 from ringprint.evidence.signing import Envelope, PrivateKey
 from ringprint.recording import open_recording
@@ -100,7 +100,7 @@ class RecordingTarget:
             lambda: [event.describe() for event in forged.events_of(cpu)],
             lambda: compare(self.original, forged),
             lambda: compare(forged, self.original),
-            lambda: aim(forged, perturbation),
+            lambda: place_fault(forged, perturbation),
             lambda: evidence.check_proof(evidence.prove(forged, lane.label, cpu, len(data) % 9)),
         ):
             with suppress(RingprintError):

@@ -2,7 +2,8 @@
 
 import pytest
 import ringprint
-from ringprint.engines.rings.boot import Boot, Replay, boot_files
+from ringprint.engines.interface import Boot, Replay
+from ringprint.engines.rings.boot import boot_files
 from ringprint.recording.layout import COMPONENTS, Lane
 from support import answer, record, record_c, replay, round_trip
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import ringprint
-from ringprint.search.protocol import ROUND_SCHEDULES, STRATEGIES
+from ringprint.engines.searching import ROUND_SCHEDULES, STRATEGIES
 from support import ROOT, answer, cli, record, replay, write
 
 BUGS = ROOT / "tests/programs/bugs"

@@ -23,9 +23,9 @@ def recording(request, tmp_path_factory):
 
 
 def assert_found_where_planted(recording, replayed):
-    aim, found = replayed.aim, replayed.first_divergence
-    assert (found.cpu, found.id) == (aim.cpu, aim.event)
-    where = recording.symbols.place(recording.event(aim.cpu, aim.event).pc)
+    fault, found = replayed.fault, replayed.first_divergence
+    assert (found.cpu, found.id) == (fault.cpu, fault.event)
+    where = recording.symbols.place(recording.event(fault.cpu, fault.event).pc)
     assert (found.file, found.line) == ("paper.c", where.line)
 
 

@@ -1,27 +1,30 @@
 """The shape of the package, as docs/architecture.md draws it. Reads the source and runs nothing."""
 
 import ast
+from typing import get_args
 
+from ringprint.recording.context import Route
 from support import ROOT
 
 PACKAGE = ROOT / "harness" / "ringprint"
 # Each part may import only from the lines above its own, even within a function.
 LAYERS = """
-    errors resources scratch interrupts text context layout symbols
-    canonical files names image_layout
-    scenario build fingerprint image_symbols
+    base
+    elf qemu
     recording
-    compare perturb evidence
+    scenario build
+    compare evidence races
     policy report
-    machine
-    image pool
-    operations
-    races debug search soak
+    engines
+    pool
+    search debug soak
+    api
     __init__
     cli pytest_plugin
     __main__
 """
 HEIGHT = {part: n for n, line in enumerate(LAYERS.splitlines()) for part in line.split()}
+READERS = {"recording", "compare", "evidence", "races", "policy", "report"}
 PRINTS_OR_EXITS = {"print", "exit", "quit", "SystemExit", "os._exit"}
 PRINTS_OR_EXITS |= {"sys.exit", "sys.stdout", "sys.stderr", "click", "rich"}
 
@@ -78,3 +81,33 @@ def test_only_the_cli_prints_or_exits():
         return PRINTS_OR_EXITS & {*imported, *used, *(name.split(".")[0] for name in imported)}
 
     assert {part_of(module) for module in MODULES if talks(module)} == {"cli"}
+
+
+def test_readers_know_nothing_of_qemu():
+    readers = (module for module in MODULES if part_of(module) in READERS)
+    assert not {module for module in readers if "qemu" in parts_imported_by(module)}
+
+
+def test_only_the_engines_name_a_route():
+    """But for the context, whose job is to say how a recording spells one."""
+
+    def names_a_route(node):
+        match node:
+            case ast.Attribute(attr="route") | ast.Name(id="Route"):
+                return True
+            case ast.Constant(value=str(text)):
+                return text in get_args(Route)
+        return False
+
+    trees = {module: ast.parse((PACKAGE / module).read_bytes()) for module in MODULES}
+    naming = {module for module, tree in trees.items() if any(map(names_a_route, ast.walk(tree)))}
+    assert {module for module in naming if part_of(module) != "engines"} == {"recording/context.py"}
+
+
+def test_an_engine_is_reached_only_through_the_interface():
+    engines = {path.parent.name for path in (PACKAGE / "engines").glob("*/engine.py")}
+    assert engines >= {"rings", "qemu_log"}
+    for engine in engines:
+        inside = f"ringprint.engines.{engine}"
+        users = {m for m in MODULES if any(name.startswith(inside) for name in MODULES[m][0])}
+        assert {m for m in users if not m.startswith(f"engines/{engine}/")} <= {"engines/choice.py"}

@@ -6,12 +6,17 @@ import re
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from ringprint.base.errors import BadInput
 from ringprint.base.resources import GUEST
 from ringprint.build import toolchain
+from ringprint.build.runtimes import kernel_of
+from ringprint.elf.kernels import symbol_address
+from ringprint.engines import searching
+from ringprint.engines.rings import protocol as boot_protocol
+from ringprint.engines.rings import search_protocol as protocol
 from ringprint.recording import layout
 from ringprint.recording.context import MAX_SWITCHES
 from ringprint.recording.layout import Lane
-from ringprint.search import protocol
 
 _SIGNED = 5  # DW_ATE_signed
 
@@ -67,9 +72,9 @@ def test_an_entry_has_the_fields_of_its_structure(dwarf, lane):
         (layout.OutcomeKind, "OUTCOME_"),
         (layout.Cause, "CAUSE_"),
         (layout.Reason, "REASON_"),
-        (protocol.Errand, "ERRAND_"),
+        (protocol.Goal, "ERRAND_"),
         (protocol.Report, "REPORT_"),
-        (protocol.NoteKind, "NOTE_"),
+        (searching.NoteKind, "NOTE_"),
     ],
 )
 def test_an_enumeration_has_the_kernels_numbers(dwarf, enumeration, prefix):
@@ -92,7 +97,10 @@ def test_the_constants_are_the_headers():
     "name", ["planned_switch", "search", "progress", "symptom", "failure", "shrunk", "note"]
 )
 def test_the_search_has_the_kernels_structures(dwarf, name):
-    theirs, ours = dwarf[0][name], getattr(protocol, name.title().replace("_", ""))
+    assert_same_fields(getattr(protocol, name.title().replace("_", "")), dwarf[0][name])
+
+
+def assert_same_fields(ours, theirs):
     assert [(field, getattr(ours, field).offset) for field, _ in ours._fields_] == [
         (name_of(die), die.attributes["DW_AT_data_member_location"].value)
         for die in theirs.iter_children()
@@ -100,9 +108,27 @@ def test_the_search_has_the_kernels_structures(dwarf, name):
     assert ctypes.sizeof(ours) == theirs.attributes["DW_AT_byte_size"].value
 
 
+@pytest.mark.parametrize("name", ["launch", "launch_file", "settings"])
+def test_a_boot_file_has_the_kernels_structure(dwarf, name):
+    assert_same_fields(getattr(boot_protocol, name.title().replace("_", "")), dwarf[0][name])
+
+
+def test_the_protocols_version_is_read_from_the_kernel():
+    assert boot_protocol.protocol_of(kernel_of(1)) == 1
+    assert boot_protocol.protocol_of(kernel_of()) == boot_protocol.KERNEL_PROTOCOL
+
+
+def test_a_kernel_of_a_later_release_is_named_as_one():
+    kernel = bytearray(kernel_of())
+    address = symbol_address(kernel_of(), "kernel_protocol")
+    kernel[next(ELFFile(io.BytesIO(kernel)).address_offsets(address))] += 1
+    with pytest.raises(BadInput, match="Use the release that made it"):
+        boot_protocol.protocol_of(bytes(kernel))
+
+
 def test_the_search_has_the_kernels_numbers(dwarf):
-    names = [f"STRATEGY_{name.upper().replace('-', '_')}" for name in protocol.STRATEGIES]
+    names = [f"STRATEGY_{name.upper().replace('-', '_')}" for name in searching.STRATEGIES]
     assert [dwarf[1][name] for name in names] == list(range(len(names)))
     text = (GUEST / "kernel/search/protocol.h").read_text()
-    assert f"#define ROUND_SCHEDULES {protocol.ROUND_SCHEDULES} " in text
+    assert f"#define ROUND_SCHEDULES {searching.ROUND_SCHEDULES} " in text
     assert f"#define MAX_SWITCHES {MAX_SWITCHES}\n" in text

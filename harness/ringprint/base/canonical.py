@@ -50,7 +50,7 @@ def validated(model: type[Model], value: Any) -> Model:
 
 def seal(record: BaseModel) -> bytes:
     """Canonical JSON with a checksum, which shows damage and authenticates nothing."""
-    body = record.model_dump(mode="json")
+    body = record.model_dump(mode="json", by_alias=True)
     return dumps({**body, "checksum": _checksum(body)})
 
 

@@ -3,23 +3,22 @@
 from dataclasses import asdict
 from typing import Any
 
+from ringprint.api.scenarios import CaseResult, ScenarioResult
 from ringprint.base.errors import RingprintError
 from ringprint.compare import Comparison
-from ringprint.operations.execution import Execution
-from ringprint.operations.replay import Replayed
-from ringprint.operations.run import CaseResult, ScenarioResult
+from ringprint.engines.runs import Execution, Replayed
 from ringprint.recording import Recording, Summary
-from ringprint.recording.context import Aim
+from ringprint.recording.context import PlantedFault
 
 _DIVERGENCE_KEYS = ("cpu", "id", "thread", "field", "recorded", "replayed", "file", "line")
 
 
 def recording_json(recording: Recording) -> dict[str, Any]:
-    aim = recording.manifest.aim
+    fault = recording.manifest.fault
     return {
         **_run_json(recording, recording.summary),
         "replay_of": recording.manifest.replay_of,
-        "perturbation": _aim_json(aim),
+        "perturbation": _fault_json(fault),
     }
 
 
@@ -41,7 +40,7 @@ def replayed_json(replayed: Replayed) -> dict[str, Any]:
     return {
         **execution_json(replayed.execution),
         **comparison_json(replayed.comparison),
-        "perturbation": _aim_json(replayed.aim),
+        "perturbation": _fault_json(replayed.fault),
         "advice": replayed.advice,
     }
 
@@ -63,8 +62,8 @@ def error_json(error: RingprintError | None) -> dict[str, Any]:
     return {"error": {"kind": error.kind, "message": str(error)}} if error else {}
 
 
-def _aim_json(aim: Aim | None) -> dict[str, Any] | None:
-    return {"kind": aim.kind, "cpu": aim.cpu, "event": aim.event} if aim else None
+def _fault_json(fault: PlantedFault | None) -> dict[str, Any] | None:
+    return {"kind": fault.kind, "cpu": fault.cpu, "event": fault.event} if fault else None
 
 
 def _case_json(result: CaseResult) -> dict[str, Any]:

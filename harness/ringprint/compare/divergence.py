@@ -6,7 +6,7 @@ from typing import Literal
 from ringprint.compare.narrowing import Narrowing, narrow
 from ringprint.recording import Event, Recording
 from ringprint.recording.checkpoints import checkpoint_count
-from ringprint.recording.context import Algorithm
+from ringprint.recording.context import Algorithm, PlantedFault
 from ringprint.recording.events import entry_fields
 from ringprint.recording.fingerprint import Fingerprint
 from ringprint.recording.layout import COMPONENTS, DENSE, KINDS, Lane
@@ -31,7 +31,11 @@ class Divergence:
     recorded_event: Event | None
     replayed_event: Event | None
     before: tuple[Event, ...]  # on that CPU, the same on both sides
-    narrowing: Narrowing | None = None  # for an unmodified image, whose `id` is a checkpoint
+    narrowing: Narrowing | None = None  # where `id` is a checkpoint
+
+    def precedes(self, fault: PlantedFault) -> bool:
+        """Whether the runs differed at a checkpoint before the fault was planted."""
+        return self.narrowing is not None and self.id <= fault.event
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,8 @@ def _context_changes(recorded: Recording, replayed: Recording) -> tuple[ContextC
 
 
 def _rehashed(recording: Recording, algorithm: Algorithm) -> Recording:
-    context = recording.context
-    streams = empty_streams(recording.path, context.cpus, algorithm, context.route)
+    context = recording.context.model_copy(update={"hash": algorithm})
+    streams = empty_streams(recording.path, context)
     for lanes, originals in zip(streams, recording.streams, strict=True):
         for lane in COMPONENTS:
             lanes[lane].rehash(originals[lane])
@@ -105,9 +109,11 @@ class _Difference:
 
 def _first_divergence(recorded: Recording, replayed: Recording) -> Divergence | None:
     """The least by Lamport time and CPU, with every changed event before every missing one."""
-    routes = {side.context.route for side in (recorded, replayed)}
-    if "unmodified" in routes:  # checkpoints and events have nothing in common
-        return _first_checkpoint(recorded, replayed) if len(routes) == 1 else None
+    contents = recorded.context.contents
+    if contents is not replayed.context.contents:
+        return None  # checkpoints and events have nothing in common
+    if contents.has_checkpoints:
+        return _first_checkpoint(recorded, replayed)
     found = []
     for cpu in range(max(recorded.context.cpus, replayed.context.cpus)):
         counts = recorded.event_count(cpu), replayed.event_count(cpu)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ringprint.elf.kernel_symbols import ImageSymbols
+from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.recording import Recording, checkpoints
 from ringprint.recording.checkpoints import Checkpoint
 from ringprint.recording.contents import CPU_STATE, PAGE, number
@@ -73,7 +73,7 @@ def narrow(recorded: Recording, replayed: Recording) -> Narrowing | None:
     )
 
 
-def register_changes(old: Any, new: Any, symbols: ImageSymbols) -> tuple[Change, ...]:
+def register_changes(old: Any, new: Any, symbols: KernelSymbols) -> tuple[Change, ...]:
     changes = []
     for name in CPU_STATE.names or ():
         was, now = number(old[name]), number(new[name])
@@ -104,7 +104,7 @@ def _first_unequal(recorded: Recording, replayed: Recording, lane: Lane, otherwi
 
 
 def _changes(recorded: Recording, replayed: Recording, at: int) -> Changes:
-    sides, symbols = (recorded, replayed), recorded.image_symbols
+    sides, symbols = (recorded, replayed), recorded.kernel_symbols
     old, new = (checkpoints.pages_at(side, at) for side in sides)
     pages = sorted(page for page in old.keys() | new.keys() if old.get(page) != new.get(page))
 

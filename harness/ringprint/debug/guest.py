@@ -15,7 +15,7 @@ from elftools.elf.elffile import ELFFile
 
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.elf.symbols import Symbols
-from ringprint.operations.observe import Observed, observe
+from ringprint.engines import Observed, engine_of
 from ringprint.qemu.gdb import Link
 from ringprint.recording import Recording
 from ringprint.recording.layout import NONE
@@ -33,8 +33,8 @@ class Layout(NamedTuple):
 
     # Addresses.
     paused_thread: int
-    aimed_cpu: int
-    aimed_event: int
+    pause_cpu: int
+    pause_event: int
     first_event_count: int
     threads: int
     thread_slots: int
@@ -74,7 +74,7 @@ class Stop:
     vcpu: int  # from 1
     interrupted: bool
     watch: str  # the stop packet's field for a watchpoint of the user's, or empty
-    paused: bool  # at the event that was aimed at
+    paused: bool  # at the event that was asked for
 
 
 class Guest:
@@ -91,7 +91,7 @@ class Guest:
         self._thread.start()
 
     def boot(self) -> None:
-        """Runs to where the kernel waits to be aimed, before its first event."""
+        """Runs to where the kernel waits to be told where to pause, before its first event."""
         self._started.wait()
         self.request(f"Z2,{self.layout.paused_thread:x},8")
         self.run(set())
@@ -139,9 +139,9 @@ class Guest:
     def events_logged(self, cpu: int) -> int:
         return self.number(self.layout.first_event_count + cpu * self.layout.cpu_size, 4)
 
-    def aim(self, cpu: int = NONE, event: int = 0) -> None:
+    def pause_at(self, cpu: int = NONE, event: int = 0) -> None:
         """The kernel will pause just before it logs this event."""
-        for address, value in ((self.layout.aimed_cpu, cpu), (self.layout.aimed_event, event)):
+        for address, value in ((self.layout.pause_cpu, cpu), (self.layout.pause_event, event)):
             self.request(f"M{address:x},4:{value.to_bytes(4, 'little').hex()}")
 
     def step(self, vcpu: int, points: Set[str]) -> Stop:
@@ -194,7 +194,7 @@ class Guest:
             self._started.set()
 
         try:
-            self._result = observe(recording, "debug", debugger=attach)
+            self._result = engine_of(recording.context).debug(recording, attach)
         except Exception as error:
             self._result = error
         finally:

@@ -8,8 +8,8 @@ from ringprint.base.text import printable
 from ringprint.debug.guest import Ended, Stop
 from ringprint.debug.threads import USER_END, Thread
 from ringprint.debug.timeline import Timeline
-from ringprint.engines.rings.protocol import PROGRAM_BASE
 from ringprint.qemu.gdb import Link
+from ringprint.recording.layout import PROGRAM_BASE
 
 _REFUSED = "E01"
 _SIGKILL = 9

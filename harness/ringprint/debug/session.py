@@ -21,11 +21,9 @@ from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.debug.server import Connection
 from ringprint.debug.timeline import Timeline
-from ringprint.operations.common import refuse_image
-from ringprint.operations.observe import Observed
-from ringprint.operations.reading import load_recording
+from ringprint.engines import Observed, engine_of
 from ringprint.qemu.gdb import Link
-from ringprint.recording import Event, Recording
+from ringprint.recording import Event, Recording, load_recording
 
 _MOST_CLIMBS = 16  # of `..` in a source's name
 _POLL_S = 0.05
@@ -81,9 +79,9 @@ def debug_replay(
     line before gdb starts.
     """
     original = load_recording(recording, progress=progress)
-    refuse_image("debug", original.context.image)
+    engine_of(original.context).check_offers("debug")
     first = original.find_event(event)
-    if original.manifest.aim:
+    if original.manifest.fault:
         raise BadInput(f"{original.path} is a perturbed replay. Debug the original recording.")
     gdb = _find_gdb()
     with ExitStack() as stack:

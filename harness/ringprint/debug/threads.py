@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ringprint.debug.guest import REGISTERS, Guest
 from ringprint.elf.symbols import Names
-from ringprint.engines.rings.protocol import PROGRAM_BASE
+from ringprint.recording.layout import PROGRAM_BASE
 
 USER_END = 1 << 36
 _HEAP_BASE = 1 << 32

@@ -7,7 +7,7 @@ from ringprint.base.errors import NoAnswer
 from ringprint.debug.guest import Ended, Guest, Layout, Stop
 from ringprint.debug.threads import Scene, Thread
 from ringprint.elf.symbols import Names
-from ringprint.operations.observe import Observed
+from ringprint.engines import Observed
 from ringprint.qemu.gdb import Link
 from ringprint.recording import Event, Recording
 
@@ -45,9 +45,9 @@ class Timeline:
                 self.close()
                 self._guest = Guest(self.recording, self._layout)
                 self._guest.boot()
-            self._guest.aim(event.cpu, event.id)
+            self._guest.pause_at(event.cpu, event.id)
             is_there = self.run(set(), user).paused
-            self._guest.aim()
+            self._guest.pause_at()
         except Ended:
             self.conclude()
             raise NoAnswer(

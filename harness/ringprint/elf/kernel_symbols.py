@@ -30,7 +30,7 @@ def is_system_map(data: bytes) -> bool:
     return _MAP_LINE.match(data) is not None
 
 
-class ImageSymbols:
+class KernelSymbols:
     def __init__(self, data: bytes) -> None:
         self._data = data
 
@@ -125,7 +125,7 @@ def _text(name: bytes) -> str:
     return name.decode(errors="replace")
 
 
-def find_symbol(symbols: ImageSymbols, name: str) -> int:
+def find_symbol(symbols: KernelSymbols, name: str) -> int:
     """Its virtual address. Raises ValueError, with the reason and the fix, unless there is one."""
     found, names = symbols.addresses(name), symbols.names()
     if not names:

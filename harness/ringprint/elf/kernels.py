@@ -1,4 +1,4 @@
-"""Looks into a kernel's file: whether QEMU can boot it, and whether it embeds the recorder."""
+"""Looks into a kernel's file: whether QEMU can boot it, and where it is put."""
 
 import io
 import struct
@@ -9,16 +9,12 @@ from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from ringprint.base.errors import BadInput
-from ringprint.engines.rings.protocol import LAYOUT_VERSION
-from ringprint.recording.context import Route
+from ringprint.elf.kernel_symbols import KernelSymbols
 
 _ELF = b"\x7fELF"
 _LINUX_HEADER = slice(0x202, 0x206)
 _MULTIBOOT_MAGIC, _MULTIBOOT_REACH, _MULTIBOOT_ADDRESSES = 0x1BADB002, 8192, 1 << 16
 _XEN_PHYS32_ENTRY = 18
-_VERSION_SYMBOL = "rp_layout_version"
-# Every recorder asks QEMU for this file, so its name outlasts stripping.
-_RECORDER_MARK = b"opt/ringprint/config\0"
 
 
 @dataclass(frozen=True)
@@ -52,38 +48,12 @@ def multiboot_of(kernel: bytes) -> Multiboot | None:
     return Multiboot(entry, tuple(loaded))
 
 
-def route_of(kernel: bytes, symbols: bytes | None) -> Route:
-    """Raises BadInput, in words that follow the kernel's name, for one that fits neither route."""
-    try:
-        _check_bootable(kernel)
-        address = _version_address(symbols or kernel)
-        version = address and (_word_at(kernel, address) or _word_at(symbols or b"", address))
-    except BadInput:
-        raise
-    except Exception as error:  # pyelftools fails on a broken file in many ways
-        whose = "or its symbols file is" if symbols else "is"
-        raise BadInput(f"{whose} a damaged ELF file ({error}). Build it again.") from None
-    if address is None and _RECORDER_MARK in kernel:
-        lacking = "image.symbols has" if symbols else "it is stripped: it has"
-        raise BadInput(
-            f"embeds the recorder, but {lacking} no symbol {_VERSION_SYMBOL}. Leave the kernel "
-            "unstripped, or name its unstripped ELF file in image.symbols."
-        )
-    # Where neither file has the symbol's value, the recorder itself checks it as it starts.
-    if version and version != LAYOUT_VERSION:
-        raise BadInput(
-            f"embeds a recorder of layout version {version}, and this ringprint reads version "
-            f"{LAYOUT_VERSION}. Build it with the recorder that came with this ringprint."
-        )
-    return "unmodified" if address is None else "embedded"
-
-
 def is_elf(data: bytes) -> bool:
     return data.startswith(_ELF)
 
 
-def _check_bootable(kernel: bytes) -> None:
-    """Tries the ways that QEMU's -kernel knows, in its order."""
+def check_bootable(kernel: bytes) -> None:
+    """Tries the ways of QEMU's -kernel in its order. An error's words follow the kernel's name."""
     if kernel[_LINUX_HEADER] == b"HdrS":
         return
     offset = _multiboot_header(kernel)
@@ -119,18 +89,15 @@ def _has_pvh_entry(elf: Any) -> bool:
     return any((note["n_name"], note["n_type"]) == ("Xen", _XEN_PHYS32_ENTRY) for note in notes)
 
 
-def _version_address(data: bytes) -> int | None:
+def symbol_address(data: bytes, name: str) -> int | None:
     # Searching first spares reading the whole symbol table of a kernel as large as Linux.
-    if not is_elf(data) or _VERSION_SYMBOL.encode() + b"\0" not in data:
+    if not is_elf(data) or name.encode() + b"\0" not in data:
         return None
-    for table in _elf(data).iter_sections("SHT_SYMTAB"):
-        for symbol in table.get_symbol_by_name(_VERSION_SYMBOL) or ():
-            if symbol["st_shndx"] != "SHN_UNDEF":
-                return int(symbol["st_value"])
-    return None
+    _elf(data).get_section_by_name(".symtab")  # raises for a damaged file, which has no names
+    return next(iter(KernelSymbols(data).addresses(name)), None)
 
 
-def _word_at(data: bytes, address: int) -> int | None:
+def word_at(data: bytes, address: int) -> int | None:
     for offset in _elf(data).address_offsets(address, 4) if is_elf(data) else ():
         return int(struct.unpack_from("<I", data, offset)[0])
     return None

@@ -11,7 +11,7 @@ from ringprint.base import canonical
 from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.recording import Recording, codec
 from ringprint.recording.checkpoints import checkpoint_count
-from ringprint.recording.contents import entry_type
+from ringprint.recording.contents import CHECKPOINTS, EVENTS
 from ringprint.recording.context import MAX_CPUS, Digest, Record
 from ringprint.recording.events import entry_fields
 from ringprint.recording.fingerprint import (
@@ -74,7 +74,7 @@ def prove(recording: Recording, component: str, cpu: int, event: int) -> bytes:
             "A path of FNV hashes proves nothing, since anyone can forge one. "
             "Record with --hash blake3 or --hash sha256."
         )
-    of_checkpoints = recording.context.route == "unmodified"
+    of_checkpoints = recording.context.contents.has_checkpoints
     (_check_checkpoint if of_checkpoints else _check_event)(recording, lane, cpu, event)
     stream = recording.streams[cpu][lane]
     block = stream.position(event) // BLOCK_ENTRIES
@@ -150,7 +150,7 @@ def _block(proof: Proof, lane: Lane) -> Entries:
     count = min(BLOCK_ENTRIES, proof.entries - proof.block * BLOCK_ENTRIES)
     if count < 1:
         raise ValueError("its block lies past the end of the stream")
-    entry = entry_type(lane, proof.cpus, "unmodified" if proof.of_checkpoints else "program")
+    entry = (CHECKPOINTS if proof.of_checkpoints else EVENTS).entry_type(lane, proof.cpus)
     frame = base64.b64decode(proof.data, validate=True)
     return np.frombuffer(codec.decode(frame, count, entry.itemsize), entry)
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -17,14 +16,12 @@ from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.base.files import LITTER, read_regular, write_file
 from ringprint.evidence.signing import Envelope, PrivateKey, PublicKey
 from ringprint.recording import Recording
-from ringprint.recording.context import Digest, Image, ImagePart, Record
+from ringprint.recording.context import Digest, Record
 from ringprint.recording.manifest import MANIFEST, RECEIPTS
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 MAX_RECEIPT_BYTES = 16 << 10
 MAX_RECEIPTS = 1000
-
-OwnImage = tuple[Image, Mapping[ImagePart, bytes]]  # as the replayer built or read it
 
 
 class Sha256(Record):
@@ -123,53 +120,16 @@ def read_receipts(folder: Path) -> list[Receipt]:
 
 def sign(recording: Recording, key: PrivateKey) -> Receipt:
     """Adds a receipt that vouches for the recording's bytes."""
-    if recording.manifest.aim is not None:
+    if recording.manifest.fault is not None:
         raise BadInput("A perturbed replay is never signed. Sign the recording that it followed.")
     return _add(recording, key, None)
 
 
-def check_replay_signable(
-    recording: Recording, *, perturbed: bool = False, trusted: OwnImage | None = None
-) -> None:
+def check_replay_signable(recording: Recording, *, perturbed: bool) -> None:
     """Raises what `sign_replay` would, before the time for a replay is spent."""
-    from ringprint.build.runtimes import is_own_kernel
-
     _check_hash(recording)
     if perturbed:
         raise BadInput("A perturbed replay is never signed. Leave out --perturb or --sign.")
-    if recording.context.route == "unmodified" and not trusted:
-        return  # the harness reads the machine itself, so no kernel could recite anything
-    if recording.context.image or trusted:
-        _check_image(recording, trusted)
-    elif not is_own_kernel(recording.kernel):
-        raise NoAnswer(
-            f"The kernel in {recording.path} is neither this ringprint's nor a released one, and "
-            "another's kernel could recite stored events, so the replay cannot be signed. "
-            "Use the release that made the recording, or replay without --sign."
-        )
-
-
-def _check_image(recording: Recording, trusted: OwnImage | None) -> None:
-    """All of an image runs with the kernel's powers or steers it, so all must be the replayer's."""
-    image = recording.context.image
-    if image is None:
-        raise BadInput(f"{recording.path} is of a program, which is signed for without --image.")
-    if trusted is None:
-        raise NoAnswer(
-            f"{recording.path} brings its own kernel, which could recite stored events, so the "
-            "replay cannot be signed. Add --image SCENARIO, with a scenario of your own that "
-            "gives the same image, or replay without --sign."
-        )
-    own, files = trusted
-    differs = [
-        *(key for key, value in image if key != "parts" and value != getattr(own, key)),
-        *(p for p in ("kernel", "initrd", "disk") if recording.image.get(p) != files.get(p)),
-    ]
-    if differs:
-        raise NoAnswer(
-            f"The image in {recording.path} differs from yours in: {', '.join(differs)}. So the "
-            "replay cannot be signed. Build yours from the same sources with the same tools."
-        )
 
 
 def sign_replay(
@@ -178,10 +138,12 @@ def sign_replay(
     key: PrivateKey,
     *,
     parallel: bool,
-    trusted: OwnImage | None = None,
 ) -> Receipt:
-    """Adds a receipt to `recording`, saying that `replay`, which the caller ran, reproduced it."""
-    check_replay_signable(recording, perturbed=replay.manifest.aim is not None, trusted=trusted)
+    """Adds a receipt to `recording`, saying that `replay`, which the caller ran, reproduced it.
+
+    The caller has asked the engine whether the guest could have cheated.
+    """
+    check_replay_signable(recording, perturbed=replay.manifest.fault is not None)
     followed = replay.manifest.replay_of == recording.fingerprint
     if not followed or replay.stalled or replay.fingerprint != recording.fingerprint:
         raise BadEvidence(f"No replay reproduced {recording.path}, so there is nothing to sign.")

@@ -14,7 +14,7 @@ from ringprint.evidence.receipts import Receipt, binding_of, read_receipt, read_
 from ringprint.evidence.signing import PublicKey, key_id
 from ringprint.recording import Recording, open_recording
 from ringprint.recording.manifest import RECEIPTS
-from ringprint.recording.reader import Progress, looks_like_recording
+from ringprint.recording.reader import OnCount, looks_like_recording
 
 Kind = Literal["recording", "proof", "receipts"]
 Result = Literal["passed", "failed", "not_checked"]
@@ -53,7 +53,7 @@ def verify(
     path: Path,
     keys: Sequence[PublicKey] = (),
     expect: str | None = None,
-    progress: Progress | None = None,
+    progress: OnCount | None = None,
 ) -> Verification:
     """Each of `keys` must have signed. Evidence that does not hold is reported, not raised."""
     if expect is not None and not re.fullmatch("[0-9a-fA-F]{64}", expect):
@@ -111,7 +111,7 @@ def _beginning(path: Path) -> bytes:
 
 
 def _verify_recording(
-    result: Verification, path: Path, keys: Sequence[PublicKey], progress: Progress | None
+    result: Verification, path: Path, keys: Sequence[PublicKey], progress: OnCount | None
 ) -> None:
     with result.checking("integrity"):
         result.recording = open_recording(path, progress)

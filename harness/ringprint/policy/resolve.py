@@ -1,7 +1,6 @@
 """Turns a [policy] table, and the keys and tokens that it names, into what a recording holds."""
 
 import os
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ringprint.base import canonical
@@ -13,6 +12,7 @@ from ringprint.recording.context import MAX_TOKEN_BYTES, Grant, Guard, Policy, T
 from ringprint.scenario import model
 from ringprint.scenario.problems import validated
 from ringprint.scenario.text import read_toml
+from ringprint.scenario.values import nanoseconds
 
 _MAX_TOKEN_FILE_BYTES = 4 * MAX_TOKEN_BYTES  # it may have been saved again as UTF-32
 
@@ -57,16 +57,10 @@ def terms_of(grant: model.Grant) -> Terms:
         syscall=grant.syscall,
         resource=grant.resource,
         thread=grant.thread,
-        not_before=_nanoseconds(grant.not_before),
-        expires_at=_nanoseconds(grant.expires_at),
+        not_before=nanoseconds(grant.not_before) if grant.not_before else None,
+        expires_at=nanoseconds(grant.expires_at) if grant.expires_at else None,
         budget=grant.budget,
     )
-
-
-def _nanoseconds(moment: datetime | None) -> int | None:
-    if moment is None:
-        return None
-    return (moment - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) * 1000
 
 
 def _find(name: str, source: Path) -> Path:

@@ -12,8 +12,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Work calls this now and then, with anything. It raises if the result is no longer wanted.
-Pulse = Callable[[object], None]
-Work = Callable[[Item, Pulse], Result]
+CheckCancelled = Callable[[object], None]
+Work = Callable[[Item, CheckCancelled], Result]
 
 TRIES = 3
 _TICK_S = 0.25
@@ -167,8 +167,10 @@ def _leading(tasks: deque[Task[Result]], finished: set[Task[Result]]) -> Iterato
         yield tasks.popleft().result()
 
 
-def attempt(work: Work[Item, Result], item: Item, pulse: Pulse) -> Result | Exception:
+def attempt(
+    work: Work[Item, Result], item: Item, check_cancelled: CheckCancelled
+) -> Result | Exception:
     try:
-        return work(item, pulse)
+        return work(item, check_cancelled)
     except Exception as error:
         return error

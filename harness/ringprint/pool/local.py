@@ -1,4 +1,9 @@
-"""Pools on this machine. The standard library's cannot interrupt work and let it clean up."""
+"""Pools on this machine.
+
+A task here goes to a worker that the pool names, so that a soak replays away from where it
+recorded, and interrupted work cleans up after itself. concurrent.futures, loky and Pebble all hand
+tasks to whichever process is free.
+"""
 
 import contextlib
 import multiprocessing
@@ -23,7 +28,7 @@ def local_pool(jobs: int, *, tries: int = TRIES) -> Pool:
 
 
 def _ignore(*_: object) -> None:
-    """The pulse of local work, which a signal stops."""
+    """Local work is cancelled by a signal, so it has nothing to check."""
 
 
 class _ThisProcess(Pool):

@@ -51,7 +51,7 @@ def perform(expected_release: str, work: bytes, item: bytes) -> bytes:
     worker = get_worker()
     key = worker.get_current_task()
 
-    def pulse(_: object) -> None:
+    def check_cancelled(_: object) -> None:
         # Dask cannot stop a thread. It only marks the task, when its client cancels it or dies.
         task = worker.state.tasks.get(key)
         if not task or task.state == "cancelled" or worker.status == Status.closing:
@@ -60,7 +60,7 @@ def perform(expected_release: str, work: bytes, item: bytes) -> bytes:
     with _IMPORTING:  # two threads that import a package from different ends can deadlock
         loaded = pickle.loads(work), pickle.loads(item)
     try:
-        outcome = attempt(*loaded, pulse)
+        outcome = attempt(*loaded, check_cancelled)
     except _Unwanted:
         return ABANDONED
     if isinstance(outcome, Exception) and not isinstance(outcome, RingprintError):

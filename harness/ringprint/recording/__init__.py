@@ -2,7 +2,7 @@
 
 from ringprint.recording.events import ContextEntry, Event, LockEntry, SyscallEntry
 from ringprint.recording.manifest import Manifest
-from ringprint.recording.reader import open_recording
+from ringprint.recording.reader import load_recording, open_recording
 from ringprint.recording.recording import Recording
 from ringprint.recording.summary import Outcome, Summary, Wait
 from ringprint.recording.writer import RecordingWriter, check_destination
@@ -19,5 +19,6 @@ __all__ = [
     "SyscallEntry",
     "Wait",
     "check_destination",
+    "load_recording",
     "open_recording",
 ]

@@ -83,7 +83,7 @@ def read_checkpoint(recording: Recording, number: int) -> Checkpoint:
         id=number,
         instructions=int(state["instructions"]),
         pc=f"{pc:#x}",
-        symbol=recording.image_symbols.name(pc),
+        symbol=recording.kernel_symbols.name(pc),
         changed_pages=len(changed_pages(recording, number)),
         output_bytes=len(output_before(recording, number)),
     )

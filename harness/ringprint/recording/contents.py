@@ -1,5 +1,10 @@
-"""The entries of an unmodified image's streams, as docs/fingerprint.md defines them."""
+"""What a recording holds: events or checkpoints. docs/fingerprint.md defines their entries.
 
+This is all that a reader needs to know of the engine that made it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +16,6 @@ from ringprint.recording.layout import Lane
 PAGE = 4096
 ZERO_DIGEST = blake3(bytes(PAGE)).digest()
 MAX_CHECKPOINTS, MAX_LOG_BYTES = 1 << 20, 2 << 30
-_ABSENT = (Lane.EVENT, Lane.SYSCALL, Lane.LOCK, Lane.CONTEXT)
 
 GENERAL = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16)))
 _SEGMENTS = ("cs", "ss", "ds", "es", "fs", "gs")
@@ -31,30 +35,37 @@ _REGISTERS: list[Any] = [
 CPU_STATE = np.dtype([("instructions", "<u8"), ("halted", "<u8"), *_REGISTERS])
 REGISTER_BYTES = np.dtype(_REGISTERS).itemsize
 
-_TYPES: dict[Lane, np.dtype[Any]] = {
-    Lane.MEMORY: np.dtype([("event", "<u4"), ("page", "<u4"), ("digest", "V32")]),
-    Lane.REGISTERS: CPU_STATE,
-    Lane.SCHEDULE: np.dtype([("instructions", "<u8")]),
-}
 
 _PROTECTED_MODE = 1  # in cr0
 
 
-def entry_type(lane: Lane, cpus: int, route: str) -> np.dtype[Any]:
-    """The layout of one entry, on any route."""
-    if route == "unmodified" and lane in _TYPES:
-        return _TYPES[lane]
-    return layout.entry_type(lane, cpus)
+@dataclass(frozen=True, eq=False)
+class Contents:
+    has_events: bool  # each thing that a CPU did, logged as it did it
+    has_checkpoints: bool  # the whole machine, hashed from outside now and then
+    absent: tuple[Lane, ...] = ()  # the components that it cannot have
+    own_types: Mapping[Lane, np.dtype[Any]] = field(default_factory=dict)
+
+    def entry_type(self, lane: Lane, cpus: int) -> np.dtype[Any]:
+        return self.own_types[lane] if lane in self.own_types else layout.entry_type(lane, cpus)
 
 
-def absent_lanes(route: str) -> tuple[Lane, ...]:
-    """The components that a run on this route cannot have."""
-    return _ABSENT if route == "unmodified" else ()
+EVENTS = Contents(has_events=True, has_checkpoints=False)
+CHECKPOINTS = Contents(
+    has_events=False,
+    has_checkpoints=True,
+    absent=(Lane.EVENT, Lane.SYSCALL, Lane.LOCK, Lane.CONTEXT),
+    own_types={
+        Lane.MEMORY: np.dtype([("event", "<u4"), ("page", "<u4"), ("digest", "V32")]),
+        Lane.REGISTERS: CPU_STATE,
+        Lane.SCHEDULE: np.dtype([("instructions", "<u8")]),
+    },
+)
 
 
-def number(field: Any) -> int:
+def number(register: Any) -> int:
     """A register's value, however wide it is."""
-    return int.from_bytes(field.tobytes(), "little")
+    return int.from_bytes(register.tobytes(), "little")
 
 
 def program_counter(state: Any) -> int:

@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self, get_args
 from blake3 import blake3
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, model_validator
 
+from ringprint.recording.contents import CHECKPOINTS, EVENTS, Contents
+
 Order = Literal["sync", "memory"]
 Scheduler = Literal["parallel", "seeded"]
 Algorithm = Literal["blake3", "sha256", "fnv1a256"]
@@ -179,7 +181,12 @@ class Context(Record):
 
     @property
     def route(self) -> Literal["program"] | Route:
+        """Which engine ran it. Only engines/choice.py acts on this; readers ask `contents`."""
         return self.image.route if self.image else "program"
+
+    @property
+    def contents(self) -> Contents:
+        return CHECKPOINTS if self.route == "unmodified" else EVENTS
 
     @model_validator(mode="after")
     def _fits_its_route(self) -> Self:
@@ -193,8 +200,8 @@ class Context(Record):
         return self
 
 
-class Aim(Record):
-    """A perturbation as the guest takes it: struct rp_perturbation in guest/recorder/layout.h."""
+class PlantedFault(Record):
+    """A perturbation with its exact place, as struct rp_perturbation has it."""
 
     kind: PerturbationKind
     cpu: int = Field(ge=0, lt=MAX_CPUS)

@@ -12,6 +12,7 @@ Entries: TypeAlias = NDArray[Any]  # of one lane's dtype
 BLOCK_ENTRIES = 1024  # under one leaf of a stream's tree
 NONE = 0xFFFFFFFF  # no thread, or no CPU
 STDOUT, STDERR, ENTROPY_CHANNEL = 1, 2, 0xFFFF
+PROGRAM_BASE = 0x400000  # where a program lies in memory
 TEXT_OFFSET = 16  # where the text starts in a Syscall.TEXT entry
 
 

@@ -7,8 +7,8 @@ from blake3 import blake3
 from pydantic import Field, model_validator
 
 from ringprint.base import canonical
-from ringprint.recording.contents import MAX_CHECKPOINTS, MAX_LOG_BYTES, absent_lanes
-from ringprint.recording.context import Aim, Context, Digest, ImagePart, Record
+from ringprint.recording.contents import MAX_CHECKPOINTS, MAX_LOG_BYTES
+from ringprint.recording.context import Context, Digest, ImagePart, PlantedFault, Record
 from ringprint.recording.layout import COMPONENTS, REGISTERS, Lane
 
 VERSION = 1
@@ -58,9 +58,9 @@ class Manifest(Record):
     entries: dict[str, tuple[Count, ...]]  # by lane, then CPU
     files: dict[str, StoredFile]
     fingerprint: Digest
-    components: dict[str, Digest | None]  # None for one that the route cannot have
+    components: dict[str, Digest | None]  # None for one that the run cannot have
     replay_of: Digest | None  # the fingerprint of the recording whose schedule this run followed
-    aim: Aim | None
+    fault: PlantedFault | None = Field(alias="aim")
     stalled: bool
 
     def attached(self) -> list[str]:
@@ -87,13 +87,13 @@ class Manifest(Record):
             raise ValueError("files does not list exactly the files of this recording")
         if sum(self.files[name].size for name in self.attached()) > MAX_ATTACHED_BYTES:
             raise ValueError(f"what boots and its sources exceed {MAX_ATTACHED_BYTES >> 20} MiB")
-        if self.context.route == "unmodified":
-            self._check_unmodified()
+        if self.context.contents.has_checkpoints:
+            self._check_checkpoints()
         return self
 
-    def _check_unmodified(self) -> None:
+    def _check_checkpoints(self) -> None:
         count = {lane: self.entries[lane.label][0] for lane in Lane}
-        if any(count[lane] for lane in absent_lanes(self.context.route)):
+        if any(count[lane] for lane in self.context.contents.absent):
             raise ValueError("it has entries that an unmodified image cannot have")
         if not 0 < count[Lane.SCHEDULE] <= MAX_CHECKPOINTS or count[Lane.INPUT] > MAX_LOG_BYTES:
             raise ValueError(
@@ -103,10 +103,10 @@ class Manifest(Record):
         reached = count[Lane.REGISTERS]
         if reached > count[Lane.SCHEDULE] or self.stalled == (reached == count[Lane.SCHEDULE]):
             raise ValueError("its checkpoints are not those of its schedule")
-        if aim := self.aim:
-            is_memory = aim.kind == "memory" and aim.address < self.context.memory
-            is_register = aim.kind == "registers" and 2 <= aim.address < len(REGISTERS)
-            if not ((is_memory and aim.value < 256) or is_register):
+        if fault := self.fault:
+            is_memory = fault.kind == "memory" and fault.address < self.context.memory
+            is_register = fault.kind == "registers" and 2 <= fault.address < len(REGISTERS)
+            if not ((is_memory and fault.value < 256) or is_register):
                 raise ValueError("its perturbation is none that an unmodified image takes")
 
     def encode(self) -> bytes:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ringprint.base import canonical
 from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
-from ringprint.base.files import LITTER, read_regular
+from ringprint.base.files import LITTER, PathLike, read_regular
+from ringprint.base.progress import Progress, silent
 from ringprint.recording.manifest import (
     KERNEL,
     MANIFEST,
@@ -26,11 +27,11 @@ from ringprint.recording.manifest import (
 from ringprint.recording.recording import Recording, Streams, empty_streams, fingerprint_of
 from ringprint.recording.stream import Stream
 
-Progress = Callable[[int, int], None]  # entries checked, and how many there are
+OnCount = Callable[[int, int], None]  # entries checked, and how many there are
 _ENTRIES_FOR_A_THREAD = 1 << 18
 
 
-def open_recording(path: Path, progress: Progress | None = None) -> Recording:
+def open_recording(path: Path, progress: OnCount | None = None) -> Recording:
     """Recomputes every file's hash and the whole tree.
 
     Raises BadInput if this is no recording, NoAnswer if it is unfinished, and BadEvidence if it
@@ -43,7 +44,7 @@ def open_recording(path: Path, progress: Progress | None = None) -> Recording:
     _check_listing(path, manifest)
     attached = {name: _attached(path, name, manifest.files[name]) for name in manifest.attached()}
     context = manifest.context
-    streams = empty_streams(path, context.cpus, context.hash, context.route)
+    streams = empty_streams(path, context)
     _check_streams(path, manifest, streams, progress)
     tree = fingerprint_of(streams, context.hash)
     with _blaming(path, MANIFEST):
@@ -113,7 +114,7 @@ def _attached(path: Path, name: str, expected: StoredFile) -> bytes:
 
 
 def _check_streams(
-    path: Path, manifest: Manifest, streams: Streams, progress: Progress | None
+    path: Path, manifest: Manifest, streams: Streams, progress: OnCount | None
 ) -> None:
     present = [each for lanes in streams for each in lanes.values() if each.name in manifest.files]
     total = sum(map(sum, manifest.entries.values()))
@@ -140,3 +141,13 @@ def _check_streams(
             list(pool.map(check, present))
         finally:
             abandoned = True  # so that a flaw or Ctrl-C does not wait for the other streams
+
+
+def load_recording(recording: Recording | PathLike, *, progress: Progress = silent) -> Recording:
+    """Opens a recording, after checking every byte of it against its manifest."""
+    if isinstance(recording, Recording):
+        return recording
+    path = Path(recording)
+    return open_recording(
+        path, lambda done, total: progress(f"checking {path}: {done / max(total, 1):.0%}")
+    )

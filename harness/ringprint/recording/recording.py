@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ringprint.base.errors import BadEvidence, BadInput
-from ringprint.elf.kernel_symbols import ImageSymbols
+from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.elf.symbols import Symbols
 from ringprint.recording.checkpoints import serial_output
 from ringprint.recording.context import Algorithm, Context, ImagePart
@@ -32,13 +32,13 @@ from ringprint.recording.summary import Summary, summarise
 Streams = Sequence[Mapping[Lane, Stream]]  # by CPU
 
 _symbols_of = lru_cache(maxsize=2)(Symbols)  # a recording and its replays have one program
-_image_symbols_of = lru_cache(maxsize=1)(ImageSymbols)
+_kernel_symbols_of = lru_cache(maxsize=1)(KernelSymbols)
 
 
-def empty_streams(folder: Path, cpus: int, algorithm: Algorithm, route: str = "program") -> Streams:
-    hash_ = hash_function(algorithm)
+def empty_streams(folder: Path, context: Context) -> Streams:
+    cpus, hash_ = context.cpus, hash_function(context.hash)
     return [
-        {lane: Stream(folder, cpu, lane, cpus, hash_, route) for lane in Lane}
+        {lane: Stream(folder, cpu, lane, cpus, hash_, context.contents) for lane in Lane}
         for cpu in range(cpus)
     ]
 
@@ -127,8 +127,8 @@ class Recording:
         return _symbols_of(self.symbol_file)
 
     @cached_property
-    def image_symbols(self) -> ImageSymbols:
-        return _image_symbols_of(self.symbol_file)
+    def kernel_symbols(self) -> KernelSymbols:
+        return _kernel_symbols_of(self.symbol_file)
 
     @cached_property
     def summary(self) -> Summary:
@@ -191,9 +191,17 @@ class Recording:
         for start, stop in zip(cuts, cuts[1:] if len(events) else [], strict=False):
             yield from stream.frame(int(frames[start]))["lamport"][offsets[start:stop]].tolist()
 
+    def start_of_output(self, size: int, channel: int = STDOUT) -> bytes:
+        data = bytearray()
+        for piece in self.output(channel):
+            data += piece
+            if len(data) >= size:
+                break
+        return bytes(data[:size])
+
     def output(self, channel: int = STDOUT) -> Iterator[bytes]:
         """All that the program wrote to a channel, in order and in small pieces."""
-        if self.context.route == "unmodified":
+        if self.context.contents.has_checkpoints:
             return serial_output(self) if channel == STDOUT else iter(())
 
         def pieces(cpu: int) -> Iterator[tuple[int, bytes]]:

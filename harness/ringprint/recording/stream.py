@@ -12,7 +12,7 @@ from blake3 import blake3
 from ringprint.base.errors import BadEvidence
 from ringprint.base.files import open_regular
 from ringprint.recording import codec, layout
-from ringprint.recording.contents import absent_lanes, entry_type
+from ringprint.recording.contents import Contents
 from ringprint.recording.fingerprint import Hash, Tree
 from ringprint.recording.layout import BLOCK_ENTRIES, COMPONENTS, DENSE, Entries, Lane
 from ringprint.recording.manifest import StoredFile, stream_file
@@ -27,12 +27,12 @@ class Stream:
     """Starts empty, and learns its frames as they are written or checked."""
 
     def __init__(
-        self, folder: Path, cpu: int, lane: Lane, cpus: int, hash_: Hash, route: str = "program"
+        self, folder: Path, cpu: int, lane: Lane, cpus: int, hash_: Hash, contents: Contents
     ) -> None:
         self.folder, self.cpu, self.lane = folder, cpu, lane
-        self.is_absent = lane in absent_lanes(route)
+        self.is_absent = lane in contents.absent
         self.name = stream_file(cpu, lane)
-        self.type = entry_type(lane, cpus, route)
+        self.type = contents.entry_type(lane, cpus)
         self.frame_entries = FRAME_BYTES_OF_INPUT if lane == Lane.INPUT else FRAME_ENTRIES
         self.tree = Tree(hash_)  # stays empty outside the fingerprint
         self.entries = 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -72,24 +71,15 @@ class Summary:
 
 def summarise(recording: Recording) -> Summary:
     locks = [lanes[Lane.LOCK] for lanes in recording.streams]
-    is_image = recording.context.route == "unmodified"
+    is_image = recording.context.contents.has_checkpoints
     return Summary(
         events=recording.total_events,
         lock_events=sum(stream.lock_events for stream in locks),
         handoffs=sum(stream.handoffs for stream in locks),
         outcome=_image_outcome(recording) if is_image else _outcome(recording),
-        output=_beginning(recording.output(STDOUT)),
-        stderr=_beginning(recording.output(STDERR)),
+        output=recording.start_of_output(OUTPUT_BYTES, STDOUT).decode(errors="replace"),
+        stderr=recording.start_of_output(OUTPUT_BYTES, STDERR).decode(errors="replace"),
     )
-
-
-def _beginning(pieces: Iterable[bytes]) -> str:
-    data = bytearray()
-    for piece in pieces:
-        data += piece
-        if len(data) >= OUTPUT_BYTES:
-            break
-    return data[:OUTPUT_BYTES].decode(errors="replace")
 
 
 def _outcome(recording: Recording) -> Outcome:
@@ -110,7 +100,7 @@ def _image_outcome(recording: Recording) -> Outcome:
         where = f"after checkpoint {count - 1}" if count else "before its first checkpoint"
         return Outcome("stalled", None, f"the replay stalled {where}: the guest left QEMU's log")
     last = checkpoints.cpu_state(recording, count - 1)
-    pc, symbols = program_counter(last), recording.image_symbols
+    pc, symbols = program_counter(last), recording.kernel_symbols
     if symbol := image.end_symbol:
         goal, is_there = symbol, pc in symbols.addresses(symbol)
     else:

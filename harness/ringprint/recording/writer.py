@@ -12,7 +12,7 @@ from ringprint.base import canonical
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import cannot_write
 from ringprint.base.scratch import removed_if_killed
-from ringprint.recording.context import Aim, Context, ImagePart
+from ringprint.recording.context import Context, ImagePart, PlantedFault
 from ringprint.recording.layout import Lane
 from ringprint.recording.manifest import (
     KERNEL,
@@ -85,7 +85,7 @@ class RecordingWriter:
         self._attached[SCENARIO] = scenario.encode(errors="replace")
         for number, text in enumerate(sources.values()):
             self._attached[source_file(number, self._sources[number])] = text
-        self._streams = empty_streams(self._hidden, context.cpus, context.hash, context.route)
+        self._streams = empty_streams(self._hidden, context)
         self._writers = {
             (cpu, lane): StreamWriter(stream, original.streams[cpu][lane] if original else None)
             for cpu, lanes in enumerate(self._streams)
@@ -130,7 +130,7 @@ class RecordingWriter:
     def finish(
         self,
         *,
-        aim: Aim | None = None,
+        fault: PlantedFault | None = None,
         stalled: bool = False,
         check: Callable[[Recording], None] = lambda _: None,
     ) -> Recording:
@@ -152,7 +152,7 @@ class RecordingWriter:
                     fingerprint=tree.root,
                     components=tree.components,
                     replay_of=self.original.fingerprint if self.original else None,
-                    aim=aim,
+                    aim=fault,
                     stalled=stalled,
                 )
                 encoded = manifest.encode()

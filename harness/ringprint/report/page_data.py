@@ -119,7 +119,7 @@ def _run(side: Side, end: int) -> Json:
         "planted": _planted(recording),
         "tree": _tree(recording.tree),
         "total": summary.events,
-        "hasCheckpoints": context.route == "unmodified",
+        "hasCheckpoints": context.contents.has_checkpoints,
         "lockEvents": summary.lock_events,
         "handoffs": summary.handoffs,
         "outcome": _outcome(recording),
@@ -131,18 +131,20 @@ def _run(side: Side, end: int) -> Json:
 
 
 def _planted(recording: Recording) -> str | None:
-    aim = recording.manifest.aim
-    if aim is None:
+    fault = recording.manifest.fault
+    if fault is None:
         return None
-    if recording.context.route == "unmodified":
-        return f"{aim.kind} after checkpoint {aim.event}"
-    return f"{aim.kind} at event {aim.cpu}:{aim.event}"
+    if recording.context.contents.has_checkpoints:
+        return f"{fault.kind} after checkpoint {fault.event}"
+    return f"{fault.kind} at event {fault.cpu}:{fault.event}"
 
 
 def _settings(recording: Recording) -> list[str]:
     context = recording.context
     scheduler = f"seed {context.seed}" if context.scheduler == "seeded" else "parallel"
-    how = [f"{context.route} image"] if context.image else [f"{context.order} order", scheduler]
+    how = [f"{context.order} order", scheduler]
+    if context.image:
+        how = ["embedded image" if context.contents.has_events else "unmodified image"]
     return [*how, context.hash, f"QEMU {short(context.qemu)}"]
 
 

@@ -1,6 +1,6 @@
 """Scenarios: a program, the machine it runs on, how to record it, and what to expect."""
 
-from ringprint.scenario.load import bundled_names, find_scenarios, load_scenario
+from ringprint.scenario.load import bundled_names, find_scenarios, load_scenario, resolve
 from ringprint.scenario.model import Case, Expect, Scenario, parse_perturbation
 
 __all__ = [
@@ -11,4 +11,5 @@ __all__ = [
     "find_scenarios",
     "load_scenario",
     "parse_perturbation",
+    "resolve",
 ]

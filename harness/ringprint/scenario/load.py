@@ -1,19 +1,21 @@
 """Finds scenarios by path or by bundled name, and loads them."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ringprint.base.errors import BadInput
-from ringprint.base.resources import ROOT, SCENARIOS
+from ringprint.base.files import PathLike
+from ringprint.base.resources import SCENARIOS
 from ringprint.recording.context import IMAGE_PARTS
-from ringprint.scenario.model import Scenario, Tables
+from ringprint.recording.reader import looks_like_recording
+from ringprint.scenario.model import Image, Scenario, Tables
 from ringprint.scenario.problems import suggestion, validated
 from ringprint.scenario.text import read_toml
 
 # Only the first two build. The others are here so that the builder can say so.
 _SOURCE_SUFFIXES = (".c", ".i", ".cc", ".cpp", ".cxx", ".h", ".s", ".rs")
-_KERNELS = {"kernel.elf", "image.kernel", "image.disk"}  # a recording has one
-_LINUX_IMAGE = ROOT / "build" / "linux" / "initrd"
 _PATH_KEYS = {
     "program": ("sources", "include_dirs", "stdin", "files"),
     "image": ("sources", "include_dirs", "linker_script", *IMAGE_PARTS),
@@ -31,7 +33,7 @@ def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
     data = {"program": {"sources": [path.name]}} if is_source else read_toml(path)
     tables = validated(Tables, data, str(path))
     tables.check_subject(str(path))
-    if not is_unmade(path):  # which is said only when it is run
+    if not (tables.image and tables.image.is_unmade(path.parent)):  # said only when it is run
         _check_paths(tables, path)
     name = tables.name or os.fsencode(path.stem).decode(errors="replace")
     return Scenario.model_construct(**{**dict(tables), "name": name, "path": path})
@@ -52,7 +54,7 @@ def find_scenarios(scenario: str | os.PathLike[str]) -> list[Path]:
 
 def looks_like_scenario(path: Path) -> bool:
     """Tells scenarios from other TOML. One that cannot be read counts, so that it is reported."""
-    if path.suffix.lower() != ".toml" or not path.is_file() or is_unmade(path):
+    if path.suffix.lower() != ".toml" or not path.is_file():
         return False
     try:
         data = read_toml(path)
@@ -62,22 +64,19 @@ def looks_like_scenario(path: Path) -> bool:
     lists_sources = any(isinstance(table, dict) and "sources" in table for table in data.values())
     image = data.get("image")
     if isinstance(image, dict) and image.keys() & {"kernel", "disk"}:
+        with suppress(BadInput):
+            return not validated(Image, image, "").is_unmade(path.parent)
         return True
     return bool(keys & {"program", "machine", "record", "expect", "case", "sources"}) or (
         lists_sources and "project" not in keys
     )
 
 
-def is_unmade(path: Path) -> bool:
-    """Whether it is the bundled scenario whose image has to be fetched first, and was not."""
-    return path.resolve() == (SCENARIOS / "linux.toml").resolve() and not _LINUX_IMAGE.exists()
-
-
 def _below(folder: Path) -> list[Path]:
     """Passes over hidden folders and recordings."""
     found: list[Path] = []
     for parent, folders, files in os.walk(folder):
-        if "manifest.json" in files and _KERNELS.intersection(files):
+        if looks_like_recording(Path(parent)):
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith(".")]
@@ -124,3 +123,9 @@ def _check_paths(tables: Tables, path: Path) -> None:
                     f"{path}: {table}.{key} names {name!r}, but there is no {target}. "
                     + (f"Did you mean {near}?" if near else "Paths are relative to the scenario.")
                 )
+
+
+def resolve(scenario: Scenario | PathLike, options: Mapping[str, object]) -> Scenario:
+    """The scenario, loaded if need be, with some of its keys replaced."""
+    loaded = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
+    return loaded.with_options(**options)

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
+import time
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -19,6 +21,9 @@ from ringprint.scenario.values import AnyCase, Integer, Many, PathText, Text, Wo
 Component = Literal["event", "syscall", "lock", "context", "memory", "registers", "io"]
 Verdict = Literal["match", "diverged"]
 Outcome = Literal["exit", "assert", "fault", "deadlock", "timeout", "any"]
+
+
+_SEEDED_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class Table(BaseModel):
@@ -85,6 +90,11 @@ class Image(_Compiled):
     until: Annotated[context.Until, BeforeValidator(_until)] | None = None
     checkpoint_every: Integer | None = Field(None, ge=1, lt=1 << 53)
     machine: Annotated[context.Board, AnyCase] = "pc"
+    made_by: context.Line = ""  # a command that makes the files, which is only ever shown
+
+    def is_unmade(self, folder: Path) -> bool:
+        names = filter(None, (getattr(self, part) for part in context.IMAGE_PARTS))
+        return bool(self.made_by) and not all((folder / name).exists() for name in names)
 
     @model_validator(mode="after")
     def _can_boot(self) -> Self:
@@ -132,12 +142,30 @@ class Record(Table):
     transport: Annotated[context.Transport, AnyCase] = "shared"
     timeout: values.Seconds = Field(60, ge=0.001, le=context.MAX_TIMEOUT_S)
 
+    @property
+    def has_real_clock(self) -> bool:
+        return self.clock == "real" and self.scheduler != "seeded"
+
+    def epoch_ns(self) -> int:
+        """The time at which a run that starts now begins."""
+        if self.has_real_clock:
+            return time.time_ns()
+        return values.nanoseconds(_SEEDED_EPOCH if self.clock == "real" else self.clock)
+
 
 class Expect(Table):
     outcome: Annotated[Outcome, AnyCase] = "exit"
     status: Integer | None = None  # 0, if the outcome is "exit"
     output: Text | None = None
     fingerprint: Annotated[context.Digest, AnyCase] | None = None
+
+    @property
+    def wanted_status(self) -> int | None:
+        """None if any will do."""
+        return 0 if self.status is None and self.outcome == "exit" else self.status
+
+    def allows(self, kind: str, status: int | None) -> bool:
+        return self.outcome in ("any", kind) and self.wanted_status in (None, status)
 
 
 def parse_perturbation(text: str) -> Perturbation:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Annotated, Literal, TypeVar
 from unicodedata import normalize
@@ -60,6 +60,11 @@ def parse_seconds(value: object) -> float:
     if not match or match[2] not in _DURATION_UNITS:
         raise ValueError('write a number of seconds, or a duration such as "500ms" or "2m"')
     return float(match[1]) * _DURATION_UNITS[match[2]]
+
+
+def nanoseconds(moment: datetime) -> int:
+    """Since 1970."""
+    return (moment - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) * 1000
 
 
 def _integer(value: object) -> object:

@@ -12,17 +12,23 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import PathLike, make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
-from ringprint.operations.common import refuse_image
-from ringprint.operations.execution import Execution, execute, writer_for
-from ringprint.operations.expectations import Check, check_recording, stdout_to_check
-from ringprint.operations.prepare import Prepared, prepare, resolve
+from ringprint.compare.expectations import Check, check_recording
+from ringprint.engines import Boot, Run, engine_of, prepare, runs
+from ringprint.engines.runs import Execution
+from ringprint.engines.searching import (
+    ROUND_SCHEDULES,
+    STRATEGIES,
+    Findings,
+    Hit,
+    Searcher,
+    SearchTerms,
+    Shrunk,
+)
 from ringprint.pool import PoolChoice
 from ringprint.recording import Outcome, Recording, check_destination
 from ringprint.recording.layout import OutcomeKind
-from ringprint.scenario import Scenario
-from ringprint.search.protocol import ROUND_SCHEDULES, STRATEGIES
+from ringprint.scenario import Scenario, resolve
 from ringprint.search.story import StoryLine, tell
-from ringprint.search.tasks import Findings, Hit, Searcher, Shrunk
 
 DEFAULT_SCHEDULES = 2000
 DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock has to run through
@@ -91,17 +97,18 @@ def explore(
     where = PoolChoice.of(jobs, cluster, cluster_wait)
     fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
     loaded = resolve(scenario, {})
-    refuse_image("explore", loaded.image)
-    resolved = resolve(loaded, {**options, **fixed})
+    resolved = resolve(loaded, {**options, **(fixed if loaded.program else {})})
     if "timeout" not in resolved.record.model_fields_set:
         resolved = resolved.with_options(timeout=DEFAULT_TIMEOUT_S)
     earlier = [] if output is None else _claim(Path(output), force)
     progress(f"building {resolved.name}")
-    prepared = prepare(resolved)
-    searcher = searcher_for(resolved, prepared, strategy, keep_going=keep_going)
+    boot = prepare(resolved, for_command="explore")
+    searcher = searcher_for(resolved, boot, strategy, keep_going=keep_going)
 
     started = time.monotonic()
-    findings = search(searcher, schedules, where, progress)
+    findings = search(
+        searcher, schedules, where, lambda line: progress(f"searching {resolved.name}: {line}")
+    )
     seconds = time.monotonic() - started
 
     failures: list[Failure] = []
@@ -110,7 +117,7 @@ def explore(
         for number, hit in enumerate(findings.hits, 1):
             progress(f"shrinking schedule {hit.schedule + 1:,}")
             path = folder / f"failure-{number}"
-            failures.append(_hand_over(searcher, hit, resolved, prepared, path, progress))
+            failures.append(_hand_over(searcher, hit, resolved, boot, path, progress))
     for path in earlier:
         if path.name not in {failure.recording.name for failure in failures}:
             shutil.rmtree(path)
@@ -127,13 +134,14 @@ def explore(
 
 
 def searcher_for(
-    scenario: Scenario, prepared: Prepared, strategy: str, *, keep_going: bool = False
+    scenario: Scenario, boot: Boot, strategy: str, *, keep_going: bool = False
 ) -> Searcher:
     expect = scenario.expect
     status = expect.status or 0
-    may_exit = expect.outcome in ("exit", "any") and 0 <= status <= 255
+    may_exit = expect.allows("exit", status) and 0 <= status <= 255
     output = None if expect.output is None else expect.output.encode()
-    return Searcher(prepared.boot, strategy, status if may_exit else None, output, keep_going)
+    terms = SearchTerms(strategy, status if may_exit else None, output, keep_going)
+    return engine_of(boot.context).searcher(boot, terms)
 
 
 def search(
@@ -142,7 +150,7 @@ def search(
     """Rounds are independent and are taken in order, so how they are shared out changes nothing."""
 
     def on_count(count: int) -> None:
-        progress(f"searching {searcher.boot.context.name}: {count:,} of {schedules:,} schedules")
+        progress(f"{count:,} of {schedules:,} schedules")
 
     on_count(0)
     if where.cluster is None and (where.jobs in (None, 1) or schedules <= ROUND_SCHEDULES):
@@ -152,7 +160,7 @@ def search(
         for findings in pool.map(searcher.search, _shares(schedules, pool.slots)):
             total = total.then(findings)
             on_count(total.schedules)
-            if total.hits and not searcher.keep_going:
+            if total.hits and not searcher.terms.keep_going:
                 break
     return total
 
@@ -190,17 +198,15 @@ def _hand_over(
     searcher: Searcher,
     hit: Hit,
     scenario: Scenario,
-    prepared: Prepared,
+    boot: Boot,
     path: Path,
     progress: Progress,
 ) -> Failure:
     """Records the shrunk schedule in a fresh boot, and checks that it fails as in the search."""
 
-    def record(shrunk: Shrunk) -> tuple[Recording, float]:
-        context = prepared.boot.context.model_copy(update={"plan": shrunk.plan})
-        boot = replace(prepared.boot, context=context)
-        writer = writer_for(boot, path, prepared.sources, scenario.to_toml(), overwrite=True)
-        return execute(boot, writer, progress)
+    def record(shrunk: Shrunk) -> Run:
+        planned = replace(boot, context=boot.context.model_copy(update={"plan": shrunk.plan}))
+        return runs.record(planned, scenario, path, overwrite=True, progress=progress)
 
     shrunk = searcher.shrink(hit)
     recording, seconds = record(shrunk)
@@ -210,7 +216,7 @@ def _hand_over(
 
     recorded = Execution.of(recording, seconds)
     expect = scenario.expect.model_copy(update={"fingerprint": None})
-    checks = check_recording(expect, recorded, stdout_to_check(recording, expect))
+    checks = check_recording(expect, recording)
     unmet = tuple(check for check in checks if not check.passed)
     if not _shows(hit, recording, unmet):
         shutil.rmtree(path)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from ringprint.build.accesses import Hook
 from ringprint.compare.excerpt import source_line
+from ringprint.engines.searching import Note, NoteKind
 from ringprint.recording import Recording
 from ringprint.recording.layout import Sync, Syscall
-from ringprint.search.protocol import Note, NoteKind
 
 _HOOK_SIZE_SHIFT = 8
 _HEAP, _STACKS = 0x1_0000_0000, 0x4_0000_0000  # as in guest/kernel/uapi.h

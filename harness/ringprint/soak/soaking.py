@@ -13,9 +13,9 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
-from ringprint.operations.prepare import prepare, resolve
+from ringprint.engines import prepare
 from ringprint.pool import Pool, PoolChoice, duration
-from ringprint.scenario import Scenario, find_scenarios
+from ringprint.scenario import Scenario, find_scenarios, resolve
 from ringprint.soak.folder import KeptRun, SoakFolder, open_folder
 from ringprint.soak.journal import Apart, Host, Journal, Tally
 from ringprint.soak.runs import Runs

@@ -1,16 +1,14 @@
 """The two halves of a run. Each needs only its arguments, so it can run anywhere."""
 
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from ringprint.base.errors import BadEvidence, NoAnswer
 from ringprint.base.scratch import scratch_folder
 from ringprint.build.cache import key_of
-from ringprint.operations.execution import execute, writer_for
-from ringprint.operations.prepare import Prepared
-from ringprint.operations.replay import replay
-from ringprint.pool import Pulse
+from ringprint.engines import Boot, engine_of
+from ringprint.engines.runs import record, replay
+from ringprint.pool import CheckCancelled
 from ringprint.qemu.find import find_qemu
 from ringprint.recording import Recording, open_recording
 from ringprint.scenario import Scenario
@@ -25,12 +23,12 @@ class Subject:
     """A scenario, built once."""
 
     scenario: Scenario
-    prepared: Prepared
+    boot: Boot
 
     @property
     def digest(self) -> str:
         """Changes with the kernel, the program, the inputs and every setting."""
-        boot = self.prepared.boot
+        boot = self.boot
         context = boot.context.model_dump_json(exclude={"epoch_ns", "qemu"})
         images = boot.kernel, boot.program, *boot.image.values()
         return key_of(*images, context, self.scenario.to_toml())
@@ -43,24 +41,20 @@ class Subject:
 
     def made(self, recording: Recording, seed: int) -> bool:
         """Whether the recording is of this scenario, with this seed."""
-        boot, context = self.prepared.boot, recording.context
+        boot, context = self.boot, recording.context
         came = recording.kernel, recording.program, recording.image, context.name, context.seed
         return came == (boot.kernel, boot.program, boot.image, boot.context.name, seed)
 
-    def record(self, seed: int, pulse: Pulse) -> Parcel:
-        scenario, boot = self.scenario, self.prepared.boot
+    def record(self, seed: int, check_cancelled: CheckCancelled) -> Parcel:
+        scenario, boot = self.scenario, self.boot
         changes: dict[str, object] = {"seed": seed, "qemu": find_qemu().version}
-        has_real_clock = scenario.record.clock == "real" and scenario.record.scheduler != "seeded"
-        if has_real_clock and boot.context.epoch_ns:
-            changes["epoch_ns"] = time.time_ns()
+        if boot.context.epoch_ns:
+            changes["epoch_ns"] = scenario.record.epoch_ns()
         if seed != scenario.record.seed:
             scenario = scenario.with_options(seed=seed)
         boot = replace(boot, context=boot.context.model_copy(update=changes))
         with scratch_folder() as folder:
-            writer = writer_for(
-                boot, folder / "recorded", self.prepared.sources, scenario.to_toml()
-            )
-            execute(boot, writer, pulse)
+            record(boot, scenario, folder / "recorded", progress=check_cancelled)
             return pack(folder / "recorded")
 
 
@@ -74,14 +68,14 @@ class Replays:
     diverged: Parcel | None  # the replay's own recording
 
 
-def replay_both_ways(parcel: Parcel, pulse: Pulse) -> Replays:
+def replay_both_ways(parcel: Parcel, check_cancelled: CheckCancelled) -> Replays:
     """Replays with the CPUs taking turns and then in parallel, unless the first diverges."""
     with scratch_folder() as folder:
         recording = unpack(parcel, folder / "recorded")
-        # An unmodified image has one way, which is QEMU's own.
-        for parallel in (False,) if recording.context.route == "unmodified" else (False, True):
+        has_both = engine_of(recording.context).replays_in_parallel
+        for parallel in (False, True) if has_both else (False,):
             path = folder / ("parallel" if parallel else "in-turns")
-            replayed = replay(recording, path, parallel=parallel, progress=pulse)
+            replayed = replay(recording, path, parallel=parallel, progress=check_cancelled)
             if replayed.verdict != "match":
                 break
         diverged = None if replayed.verdict == "match" else pack(path)

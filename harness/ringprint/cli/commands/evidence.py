@@ -16,7 +16,7 @@ from ringprint.cli.terminal import Terminal
 
 if TYPE_CHECKING:
     from ringprint.evidence import ProvenEvent, Receipt, Verification
-    from ringprint.recording.reader import Progress
+    from ringprint.recording.reader import OnCount
 
 _COMPONENTS = ("event", "syscall", "lock", "context", "memory", "registers", "io")
 _STYLES = {"passed": "green", "failed": "bold red", "not_checked": "yellow"}
@@ -154,7 +154,7 @@ def _event_json(event: "ProvenEvent") -> dict[str, object]:
     return {key: getattr(event, key) for key in keys}
 
 
-def _progress(terminal: Terminal) -> "Progress":
+def _progress(terminal: Terminal) -> "OnCount":
     return lambda done, total: terminal.progress(f"Checking the recording: {done / total:.0%}")
 
 

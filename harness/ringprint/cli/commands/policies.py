@@ -15,7 +15,7 @@ from ringprint.cli.options import force_option
 from ringprint.cli.terminal import Terminal
 
 if TYPE_CHECKING:
-    from ringprint.operations.recheck import Change, Finding, Recheck
+    from ringprint.policy.recheck import Change, Finding, Recheck
 
 _MOST_SHOWN = 20
 _CAVEAT = (
@@ -77,10 +77,14 @@ def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: st
 )
 def recheck(terminal: Terminal, path: Path, against: Path, keys: tuple[Path, ...]) -> Answer:
     """Find the recorded calls that another policy would decide differently. Needs no QEMU."""
+    from ringprint.engines import engine_of
     from ringprint.evidence.signing import load_public_key
-    from ringprint.operations.recheck import recheck as decide_again
+    from ringprint.policy.recheck import recheck as decide_again
+    from ringprint.recording import open_recording
 
-    result = decide_again(path, against, [load_public_key(key) for key in keys])
+    recording = open_recording(path)
+    engine_of(recording.context).check_offers("recheck")
+    result = decide_again(recording, against, [load_public_key(key) for key in keys])
     if not terminal.as_json:
         _show(terminal, result)
     signature = "passed" if result.is_authenticated else "not_checked"

@@ -108,7 +108,7 @@ def show(
 
         terminal.show(*recording_view(recording))
     is_listing = events or cpu is not None or limit is not None
-    if is_listing and recording.context.route == "unmodified":
+    if is_listing and recording.context.contents.has_checkpoints:
         from ringprint.cli.views.checkpoints import checkpoint_listing
         from ringprint.recording.checkpoints import read_checkpoint
 
@@ -157,8 +157,8 @@ def report(
     A long run is drawn in detail only around its first divergence, its end, its start and each
     --event. The exit status is 0 once the file is written, whatever the verdict.
     """
+    from ringprint.api.report import write_report
     from ringprint.cli.answers import comparison_json
-    from ringprint.operations.report import write_report
 
     written = write_report(
         first,

@@ -47,9 +47,9 @@ def run(
     A SCENARIO is a TOML file, a C file, a bundled name, or a folder of TOML files. Without -o,
     recordings go to a temporary folder, and stay there after a failure or with --json.
     """
+    from ringprint.api.junit import prepare_junit, write_junit
+    from ringprint.api.scenarios import run_all
     from ringprint.cli.answers import error_json, scenario_json
-    from ringprint.operations.junit import prepare_junit, write_junit
-    from ringprint.operations.run import run_all
     from ringprint.scenario import find_scenarios
 
     if junit:
@@ -115,17 +115,9 @@ def build(terminal: Terminal, scenario: str, output: Path, force: bool, **option
     images = ringprint.build_images(
         configured(scenario, options), output, force=force, progress=terminal.progress
     )
-    remarks = (
-        ("This records them with QEMU alone, which checks nothing, until you press Ctrl-C:",)
-        if images.route == "unmodified"
-        else (
-            "This boots them. Nothing drains the rings, so the guest stops when half of one is",
-            "full, and QEMU stays until you press Ctrl-C:",
-        )
-    )
     terminal.show(
         *(f"wrote {printable(path)}" for path in images.files),
-        *("", *remarks, ""),
+        *("", *images.remarks, ""),
         f"  {shell_line(images.command)}",
     )
     return Answer({"files": [str(path) for path in images.files], "command": images.command})

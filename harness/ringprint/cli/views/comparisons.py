@@ -18,10 +18,10 @@ from ringprint.cli.views.parts import (
     place,
     text,
 )
-from ringprint.cli.views.runs import aim_text, heading, summary_view
+from ringprint.cli.views.runs import fault_text, heading, summary_view
 from ringprint.compare import Comparison, Divergence
 from ringprint.compare.excerpt import EventLine, Excerpt
-from ringprint.operations.replay import Replayed
+from ringprint.engines.runs import Replayed
 from ringprint.recording.fingerprint import bits_flipped
 
 Sides = tuple[str, str]
@@ -51,12 +51,12 @@ def replayed_view(replayed: Replayed, original: Path) -> Parts:
 
 
 def replay_details(replayed: Replayed) -> Parts:
-    aim, context = replayed.aim, replayed.execution.context
-    view = facts([("planted", text(aim_text(aim, context)))] if aim else [])
+    fault, context = replayed.fault, replayed.execution.context
+    view = facts([("planted", text(fault_text(fault, context)))] if fault else [])
     view += _comparison(replayed.comparison, replayed.excerpt, _REPLAY)
     if replayed.execution.outcome.kind == "stalled":
         why = "no CPU could follow the schedule any further"
-        if context.route == "unmodified":
+        if context.contents.has_checkpoints:
             why = "the guest did not do what QEMU's log has next"
         view += ["", Text(f"  The replay stalled: {why}.")]
     if replayed.advice:

@@ -2,9 +2,10 @@
 
 from rich.text import Text
 
+from ringprint.api.races import Races
 from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, place, text
 from ringprint.compare.excerpt import source_line
-from ringprint.races import Allocation, Race, Races, RacingAccess
+from ringprint.races import Allocation, Race, RacingAccess
 from ringprint.recording import Recording
 
 _MOST_PAIRS = 5

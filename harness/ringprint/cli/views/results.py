@@ -8,12 +8,12 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from ringprint.api.scenarios import CaseResult, ScenarioResult
+from ringprint.api.setup import Finding
 from ringprint.cli.views.comparisons import replay_details
 from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, command_line, count, grid, text
 from ringprint.cli.views.runs import execution_view
-from ringprint.operations.doctor import Finding
-from ringprint.operations.expectations import Check
-from ringprint.operations.run import CaseResult, ScenarioResult
+from ringprint.compare.expectations import Check
 
 _LONGEST_CELL = 22  # so that the table fits in 80 columns
 _DIFF_LINES = 30

@@ -18,9 +18,9 @@ from ringprint.cli.views.parts import (
     tree_lines,
 )
 from ringprint.compare.excerpt import EventLine, outcome_lines
-from ringprint.operations.execution import Execution
+from ringprint.engines.runs import Execution
 from ringprint.recording import Outcome, Recording, Summary
-from ringprint.recording.context import Aim, Context
+from ringprint.recording.context import Context, PlantedFault
 from ringprint.recording.layout import REGISTERS
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.scenario.values import format_size
@@ -52,10 +52,10 @@ def recording_view(recording: Recording) -> Parts:
         file.name or "stdin" for file in (context.stdin, *context.files) if file.size or file.name
     ]
     start = datetime.fromtimestamp(context.epoch_ns // 10**9, UTC)
-    aim = manifest.aim
+    fault = manifest.fault
     image = context.image
     clock = f"{start:%Y-%m-%d %H:%M:%S} UTC, {context.entropy} entropy, seed {context.seed}"
-    rings = "" if context.route == "unmodified" else f", rings of {format_size(context.ring)}"
+    rings = "" if context.contents.has_checkpoints else f", rings of {format_size(context.ring)}"
     rows = {
         "image": image and f"{', '.join(image.parts)}; on {image.machine}",
         "append": image and image.append,
@@ -70,7 +70,7 @@ def recording_view(recording: Recording) -> Parts:
         "firmware": ", ".join(context.firmware),
         "size": count(size, "byte"),
         "replay of": manifest.replay_of,
-        "perturbed": aim and aim_text(aim, context),
+        "perturbed": fault and fault_text(fault, context),
     }
     return [
         heading(context),
@@ -81,11 +81,13 @@ def recording_view(recording: Recording) -> Parts:
     ]
 
 
-def aim_text(aim: Aim, context: Context) -> str:
-    if context.route != "unmodified":
-        return f"{aim.kind} at event {aim.cpu}:{aim.event}"
-    where = f"the byte at {aim.address:#x}" if aim.kind == "memory" else REGISTERS[aim.address]
-    return f"bit {aim.value.bit_length() - 1} of {where}, just after checkpoint {aim.event}"
+def fault_text(fault: PlantedFault, context: Context) -> str:
+    if not context.contents.has_checkpoints:
+        return f"{fault.kind} at event {fault.cpu}:{fault.event}"
+    where = (
+        f"the byte at {fault.address:#x}" if fault.kind == "memory" else REGISTERS[fault.address]
+    )
+    return f"bit {fault.value.bit_length() - 1} of {where}, just after checkpoint {fault.event}"
 
 
 def heading(context: Context) -> Text:
@@ -95,7 +97,7 @@ def heading(context: Context) -> Text:
     hashed = f"{context.hash}{' in guest and harness' if context.guest_hash else ''}"
     how = ("its own kernel",) if context.image else (f"{context.order} order", scheduler)
     settings = count(context.cpus, "CPU"), *how, context.transport
-    if context.route == "unmodified":
+    if context.contents.has_checkpoints:
         settings = count(context.cpus, "CPU"), "an unmodified image"
     return Text.assemble(text(context.name, "bold"), (f"  {', '.join(settings)}, {hashed}", QUIET))
 
@@ -103,7 +105,7 @@ def heading(context: Context) -> Text:
 def summary_view(
     run: Summary | Execution, context: Context, output_lines: int | None = _OUTPUT_LINES
 ) -> Parts:
-    is_image = context.route == "unmodified"
+    is_image = context.contents.has_checkpoints
     events = (
         f"{run.events:,}, with {count(run.lock_events, 'lock event')} "
         f"and {count(run.handoffs, 'hand-off')} between CPUs"

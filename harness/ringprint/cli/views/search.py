@@ -37,12 +37,7 @@ def _failure_view(failure: Failure) -> Parts:
     shrunk = count(failure.preemptions, "preemption")
     if failure.preemptions < failure.preemptions_before:
         shrunk += f", shrunk from {failure.preemptions_before:,}"
-    unmet = [
-        f"{check.name}: expected {check.expected[:_SHOWN_CHARACTERS]!r}, "
-        f"got {check.actual[:_SHOWN_CHARACTERS]!r}"
-        for check in failure.unmet
-        if failure.outcome.kind == "exit"
-    ]
+    unmet = [check.shortfall for check in failure.unmet if failure.outcome.kind == "exit"]
     if failure.outcome.kind == "timeout":
         steps = failure.recorded.context.timeout_ms * 1000
         unmet.append(f"The limit is {steps:,} steps. If the program needs more, raise --timeout.")

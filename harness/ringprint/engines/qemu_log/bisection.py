@@ -19,11 +19,11 @@ from ringprint.compare.narrowing import (
     output_change,
     register_changes,
 )
-from ringprint.elf.kernel_symbols import ImageSymbols
+from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.engines.qemu_log.replayer import Player, Script, Stalled, finish
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.contents import PAGE, program_counter
-from ringprint.recording.context import Aim
+from ringprint.recording.context import PlantedFault
 from ringprint.recording.layout import REGISTERS
 
 _MOST_POINTS = 96  # in a round. About here, more comparisons cost as much as the boots they save
@@ -31,8 +31,8 @@ _MOST_POINTS = 96  # in a round. About here, more comparisons cost as much as th
 
 def first_instruction(
     script: Script,
-    aim: Aim,
-    symbols: ImageSymbols,
+    fault: PlantedFault,
+    symbols: KernelSymbols,
     progress: Callable[[str], None],
     *,
     spreads_at_once: bool,
@@ -42,9 +42,9 @@ def first_instruction(
     @contextmanager
     def booted() -> Iterator[_Pair]:
         with QemuProcess() as one, QemuProcess() as other:
-            yield _Pair(Player(one, script), Player(other, script), script, aim, symbols)
+            yield _Pair(Player(one, script), Player(other, script), script, fault, symbols)
 
-    stops = script.stops[aim.event :]
+    stops = script.stops[fault.event :]
     span = (stops[0], stops[1]) if spreads_at_once else None
     if span is None:
         progress("looking for the checkpoint by which the bit spreads")
@@ -71,12 +71,17 @@ class _Pair:
     """Starts at the perturbation's checkpoint, with the bit planted on one side."""
 
     def __init__(
-        self, clean: Player, perturbed: Player, script: Script, aim: Aim, symbols: ImageSymbols
+        self,
+        clean: Player,
+        perturbed: Player,
+        script: Script,
+        fault: PlantedFault,
+        symbols: KernelSymbols,
     ) -> None:
         self._clean, self._perturbed = self._both = clean, perturbed
-        self._aim, self._symbols, self._stops = aim, symbols, frozenset(script.stops)
-        finish(*(player.go_to(script.stops[aim.event]) for player in self._both))
-        perturbed.plant(aim)
+        self._aim, self._symbols, self._stops = fault, symbols, frozenset(script.stops)
+        finish(*(player.go_to(script.stops[fault.event]) for player in self._both))
+        perturbed.plant(fault)
 
     def parting(self, points: Sequence[int]) -> tuple[int, int] | None:
         """The first point where they differ and the one before. They are alike at points[0]."""
@@ -130,10 +135,10 @@ class _Pair:
         return Changes(registers, tuple(memory), len(pages), output)
 
     def _bytes(self, page: int) -> Iterator[Change]:
-        aim = self._aim
+        fault = self._aim
         old, new = (player.machine.ram.pages[page].view("u1") for player in self._both)
         for offset in np.flatnonzero(old != new).tolist():
             address, was, now = page * PAGE + offset, int(old[offset]), int(new[offset])
-            if ("memory", address, was ^ now) != (aim.kind, aim.address, aim.value):
+            if ("memory", address, was ^ now) != (fault.kind, fault.address, fault.value):
                 names = tuple(self._symbols.names_in(address, 1))
                 yield Change(f"{address:#x}", f"{was:#04x}", f"{now:#04x}", names)

@@ -11,7 +11,7 @@ from ringprint.engines.whole_machine.checkpoints import Checkpoints, Sink
 from ringprint.engines.whole_machine.multiboot import clear_slack
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import QemuProcess
-from ringprint.recording.context import Aim
+from ringprint.recording.context import PlantedFault
 from ringprint.recording.layout import REGISTERS
 
 # QEMU's main loop sleeps through some events of the log until something wakes it, as a question
@@ -96,16 +96,16 @@ class Player:
             )
         return False
 
-    def plant(self, aim: Aim) -> None:
+    def plant(self, fault: PlantedFault) -> None:
         machine = self.machine
-        if aim.kind == "registers":
-            is_flipped = machine.flip_register(REGISTERS[aim.address], aim.value)
+        if fault.kind == "registers":
+            is_flipped = machine.flip_register(REGISTERS[fault.address], fault.value)
         else:
-            is_flipped = machine.flip_memory(aim.address, aim.value)
+            is_flipped = machine.flip_memory(fault.address, fault.value)
         if not is_flipped:
             raise BadInput(
-                f"The perturbation {aim.kind} cannot take effect at checkpoint {aim.event}, where "
-                "that bit cannot be written. Choose another."
+                f"The perturbation {fault.kind} cannot take effect at checkpoint {fault.event}, "
+                "where that bit cannot be written. Choose another."
             )
 
     def _begin(self, goal: int) -> None:
@@ -138,7 +138,7 @@ class Played:
     is_planted: bool
 
 
-def replay(script: Script, aim: Aim | None, sink: Sink) -> Played:
+def replay(script: Script, fault: PlantedFault | None, sink: Sink) -> Played:
     """Gives `sink` the three components. A perturbation strikes just after its checkpoint."""
     stalled = is_planted = False
     started = time.monotonic()
@@ -150,8 +150,8 @@ def replay(script: Script, aim: Aim | None, sink: Sink) -> Played:
             for number, stop in enumerate(script.stops):
                 finish(player.go_to(stop))
                 checkpoints.take()
-                if aim and number == aim.event:
-                    player.plant(aim)
+                if fault and number == fault.event:
+                    player.plant(fault)
                     is_planted = True
         except Stalled:
             stalled = True

@@ -3,15 +3,27 @@
 import itertools
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import get_args
 
 from ringprint.base.errors import BadInput
+from ringprint.engines.interface import Boot, Replay
 from ringprint.engines.rings.launch import launch_file, policy_file
-from ringprint.engines.rings.protocol import LAYOUT_VERSION, Config, Extent, Mode, Perturbation
+from ringprint.engines.rings.protocol import (
+    LAYOUT_VERSION,
+    Config,
+    Extent,
+    Mode,
+    Perturbation,
+    Settings,
+    protocol_of,
+)
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import option_value
-from ringprint.recording.context import Aim, Algorithm, Context, Image, ImagePart, PerturbationKind
+from ringprint.recording.context import (
+    Algorithm,
+    Image,
+    PerturbationKind,
+)
 from ringprint.recording.layout import Lane
 
 MAX_SCHEDULE_BYTES = (1 << 31) - 1  # of a fw_cfg file
@@ -21,41 +33,15 @@ _BOARDS = {"pc": "pc", "q35": "q35", "microvm": "microvm,isa-serial=off,auto-ker
 
 # Stores one of a boot's files under a name, and returns the path that QEMU can open it by.
 Store = Callable[[str, Iterable[bytes]], str]
+Files = Mapping[str, bytes]  # more fw_cfg files, by name
+NO_FILES: Files = {}
 
 
-@dataclass(frozen=True)
-class Replay:
-    """All that a replay gets of its recording: each CPU's schedule and inputs."""
-
-    feed: Callable[[int, Lane], Iterable[bytes]]
-    parallel: bool = False
-    aim: Aim | None = None
-
-
-@dataclass(frozen=True)
-class Boot:
-    kernel: bytes
-    program: bytes  # empty for an image
-    context: Context
-    disk: bytes = b""  # stdin, then the files; a replay does not get it
-    replay: Replay | None = None
-    files: Mapping[str, bytes] = field(default_factory=dict)  # more fw_cfg files, by name
-    image: Mapping[ImagePart, bytes] = field(default_factory=dict)
-
-    @property
-    def mode(self) -> Mode:
-        if self.replay is None:
-            return Mode.RECORD
-        # Once a replay has left the schedule, only taking turns keeps it repeatable.
-        leaves_schedule = self.replay.aim and self.replay.aim.kind == "swap-order"
-        return Mode.REPLAY_PARALLEL if self.replay.parallel and not leaves_schedule else Mode.REPLAY
-
-
-def command_line(qemu: Qemu, boot: Boot, store: Store) -> list[str]:
+def command_line(qemu: Qemu, boot: Boot, store: Store, more: Files = NO_FILES) -> list[str]:
     """Lacks the character devices `wire` and, for a recording or an image, `console`."""
     context = boot.context
     cpus = 1 if context.scheduler == "seeded" else context.cpus
-    threads = "single" if boot.mode is Mode.REPLAY or cpus == 1 else "multi"
+    threads = "single" if _mode(boot) is Mode.REPLAY or cpus == 1 else "multi"
     command = [
         qemu.path,
         *("-M", _BOARDS[context.image.machine] if context.image else _MICROVM),
@@ -72,10 +58,18 @@ def command_line(qemu: Qemu, boot: Boot, store: Store) -> list[str]:
         command += ["-global", "virtio-mmio.force-legacy=true"]
         command += ["-device", "virtio-serial-device,max_ports=1"]
         command += ["-device", "virtconsole,chardev=console"]
-    for name, chunks in boot_files(boot):
+    for name, chunks in itertools.chain(boot_files(boot), ((n, [d]) for n, d in more.items())):
         path = option_value(store(name, chunks))
         command += ["-fw_cfg", f"name=opt/ringprint/{name},file={path}"]
     return command
+
+
+def _mode(boot: Boot) -> Mode:
+    if boot.replay is None:
+        return Mode.RECORD
+    # Once a replay has left the schedule, only taking turns keeps it repeatable.
+    leaves_schedule = boot.replay.fault and boot.replay.fault.kind == "swap-order"
+    return Mode.REPLAY_PARALLEL if boot.replay.parallel and not leaves_schedule else Mode.REPLAY
 
 
 def _image_options(image: Image, boot: Boot, store: Store) -> list[str]:
@@ -92,7 +86,7 @@ def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
     context = boot.context
     config = Config(
         version=LAYOUT_VERSION,
-        mode=boot.mode,
+        mode=_mode(boot),
         cpus=context.cpus,
         ring_size=context.ring,
         serial_transport=context.transport == "serial",
@@ -100,14 +94,13 @@ def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
     )
     if boot.replay:
         yield "schedule", _schedule(boot.replay, config)
-        if aim := boot.replay.aim:
-            kind = 1 + get_args(PerturbationKind).index(aim.kind)
+        if fault := boot.replay.fault:
+            kind = 1 + get_args(PerturbationKind).index(fault.kind)
             config.perturbation = Perturbation(
-                kind, aim.cpu, aim.event, aim.lasting, aim.address, aim.value
+                kind, fault.cpu, fault.event, fault.lasting, fault.address, fault.value
             )
-    elif boot.disk:
-        yield "disk", [boot.disk]
-    yield from ((name, [data]) for name, data in boot.files.items())
+    elif boot.inputs:
+        yield "disk", [boot.inputs]
     if context.policy:
         yield "policy", [policy_file(context.policy)]
     if context.plan is not None:
@@ -115,6 +108,8 @@ def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
         yield "plan", [struct.pack(f"<{len(words)}Q", *words)]
     if not context.image:
         yield "launch", [launch_file(boot.program, context)]
+        if (protocol := protocol_of(boot.kernel)) > 1:
+            yield "settings", [bytes(Settings(protocol=protocol))]
     yield "config", [bytes(config)]
 
 

@@ -1,4 +1,4 @@
-"""Finds the event of a recording that a perturbation is aimed at."""
+"""Finds the event of a recording that a perturbation strikes."""
 
 import difflib
 import heapq
@@ -10,7 +10,7 @@ import numpy as np
 
 from ringprint.base.errors import BadInput
 from ringprint.recording import ContextEntry, Event, LockEntry, Recording, layout
-from ringprint.recording.context import Aim
+from ringprint.recording.context import PlantedFault
 from ringprint.recording.layout import NONE, REGISTERS, Entries, Lane, Sync, Syscall
 from ringprint.scenario.perturbation import NOT_CALLS, NOT_RETURNING, WORD, Perturbation
 
@@ -18,7 +18,7 @@ Mask = Callable[[Entries], Any]
 Position = tuple[int, int, int]  # Lamport time, CPU, event
 
 
-def aim(recording: Recording, perturbation: Perturbation) -> Aim:
+def place_fault(recording: Recording, perturbation: Perturbation) -> PlantedFault:
     """Raises BadInput if the recording has no such event."""
     kind = perturbation.kind
     address, value = 0, 1 << perturbation.bit
@@ -45,7 +45,9 @@ def aim(recording: Recording, perturbation: Perturbation) -> Aim:
         address = int(recording.streams[cpu][Lane.LOCK].of_events(event, event + 1)["address"][0])
         value = perturbation.delta % WORD
     lasting = perturbation.quiet or perturbation.lasting
-    return Aim(kind=kind, cpu=cpu, event=event, address=address, value=value, lasting=lasting)
+    return PlantedFault(
+        kind=kind, cpu=cpu, event=event, address=address, value=value, lasting=lasting
+    )
 
 
 def _eligible(recording: Recording, perturbation: Perturbation) -> Iterable[Position]:

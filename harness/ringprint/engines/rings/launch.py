@@ -14,7 +14,7 @@ from elftools.elf.sections import SymbolTableSection
 
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput
-from ringprint.engines.rings.protocol import PROGRAM_BASE, Launch, LaunchFile
+from ringprint.engines.rings.protocol import Launch, LaunchFile
 from ringprint.policy.scope import folder_name, scope_of
 from ringprint.recording.context import (
     MAX_ARGUMENT_BYTES,
@@ -28,7 +28,7 @@ from ringprint.recording.context import (
     GuardKind,
     Policy,
 )
-from ringprint.recording.layout import Syscall
+from ringprint.recording.layout import PROGRAM_BASE, Syscall
 
 _STEPS_PER_MS = 1000  # the seeded scheduler's clock counts a microsecond a step
 _ARGV_0 = "a.out"  # not the scenario's name, so that renaming it keeps a pinned fingerprint

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.elf.symbols import Symbols
-from ringprint.engines.rings.boot import Boot, command_line
+from ringprint.engines.interface import Boot
+from ringprint.engines.rings.boot import NO_FILES, Files, command_line
 from ringprint.engines.rings.protocol import End, Message, MessageKind, Part
 from ringprint.engines.rings.transports import OutOfTime, Qmp, Serial, Shared, Transport, Wire
 from ringprint.qemu.find import find_qemu
@@ -59,6 +60,7 @@ def run_guest(
     sink: Sink,
     listener: Listener | None = None,
     *,
+    files: Files = NO_FILES,
     debugger: Callable[[socket.socket], None] | None = None,
 ) -> Ending:
     """`debugger` is handed QEMU's gdb stub. The guest then starts paused, and has no deadline."""
@@ -67,7 +69,7 @@ def run_guest(
         wire = Wire(process)
         transport = _transport(process, wire, boot)
         console = process.file()
-        command = command_line(qemu, boot, lambda _, chunks: process.file(chunks).path)
+        command = command_line(qemu, boot, lambda _, chunks: process.file(chunks).path, files)
         if boot.replay is None or boot.context.image:
             command += ["-chardev", f"file,id=console,path={option_value(console.path)}"]
         if debugger:

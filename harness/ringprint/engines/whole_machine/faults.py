@@ -7,7 +7,7 @@ from ringprint.base.errors import BadInput
 from ringprint.elf.kernel_symbols import find_symbol
 from ringprint.recording import Recording, checkpoints
 from ringprint.recording.contents import PAGE, ZERO_DIGEST
-from ringprint.recording.context import Aim
+from ringprint.recording.context import PlantedFault
 from ringprint.recording.layout import REGISTERS
 from ringprint.scenario.perturbation import Perturbation
 
@@ -17,7 +17,7 @@ _FIRMWARE = range(0xA0000 // PAGE, 0x100000 // PAGE)  # where the guest may be u
 Target = tuple[int, int]  # a checkpoint, and an address or a register's number
 
 
-def aim(recording: Recording, perturbation: Perturbation) -> Aim:
+def place_fault(recording: Recording, perturbation: Perturbation) -> PlantedFault:
     """`index` counts the checkpoints at which it could take effect, and never the last."""
     kind, index = perturbation.kind, perturbation.index
     if kind not in ("memory", "registers"):
@@ -40,7 +40,7 @@ def aim(recording: Recording, perturbation: Perturbation) -> Aim:
         )
     event, address = targets[index]
     value = 1 << perturbation.bit
-    return Aim(kind=kind, cpu=0, event=event, address=address, value=value, lasting=True)
+    return PlantedFault(kind=kind, cpu=0, event=event, address=address, value=value, lasting=True)
 
 
 def _candidates(recording: Recording) -> range:
@@ -53,7 +53,7 @@ def _candidates(recording: Recording) -> range:
 def _memory(recording: Recording, asked: Perturbation, candidates: range) -> Iterator[Target]:
     if asked.symbol is None and "address" not in asked.model_fields_set:
         return _settled_pages(recording, candidates)
-    address, symbols = asked.address, recording.image_symbols
+    address, symbols = asked.address, recording.kernel_symbols
     try:
         address += symbols.physical(find_symbol(symbols, asked.symbol)) if asked.symbol else 0
     except ValueError as error:

@@ -8,12 +8,11 @@ from typing import Literal
 from ringprint.base.errors import NoAnswer
 from ringprint.evidence import authenticate
 from ringprint.evidence.signing import PublicKey
-from ringprint.operations.common import refuse_image
 from ringprint.policy.evaluate import Decision, Evaluator
 from ringprint.policy.requests import Call, outward_calls
 from ringprint.policy.resolve import MissingFile, load_policy
 from ringprint.policy.tokens import check_token
-from ringprint.recording import Recording, open_recording
+from ringprint.recording import Recording
 from ringprint.recording.context import Grant, Policy
 from ringprint.recording.layout import GUARD_SHIFT, Ruling
 
@@ -50,10 +49,8 @@ class Recheck:
         return filter(None, _compare(self.recording, self.candidate))
 
 
-def recheck(path: Path, against: Path, keys: Sequence[PublicKey] = ()) -> Recheck:
+def recheck(recording: Recording, against: Path, keys: Sequence[PublicKey] = ()) -> Recheck:
     """Raises BadEvidence unless each of `keys` has signed, and NoAnswer if it cannot decide."""
-    recording = open_recording(path)
-    refuse_image("recheck", recording.context.image)
     if keys:
         authenticate(recording, keys)
     try:

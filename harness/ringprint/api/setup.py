@@ -1,4 +1,4 @@
-"""Finds out whether this machine can run ringprint, by trying."""
+"""Getting started: whether this machine can run ringprint, and a first scenario."""
 
 import functools
 import importlib.metadata
@@ -6,20 +6,25 @@ import os
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from string import Template
 from typing import Literal, get_args
 
-from ringprint.base.errors import NoAnswer, RingprintError
+import tomli_w
+
+from ringprint.api.scenarios import run_all
+from ringprint.base.errors import BadInput, NoAnswer, RingprintError
 from ringprint.base.files import make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
 from ringprint.build.cache import cache_directory
 from ringprint.build.kernel import build_kernel
-from ringprint.operations.run import run_all
-from ringprint.operations.template import write_template
 from ringprint.qemu.find import find_qemu
 from ringprint.recording.context import Transport
 from ringprint.scenario import load_scenario
+
+_TEMPLATES = Path(__file__).resolve().parents[1] / "templates"
 
 
 @dataclass(frozen=True)
@@ -98,3 +103,29 @@ def _round_trip(transport: Transport, progress: Progress) -> str:
         if not check.passed:
             raise NoAnswer(f"{check.name}: expected {check.expected!r}, got {check.actual!r}.")
     return f"recorded on {scenario.machine.cpus} CPUs, replayed, and caught a planted fault"
+
+
+def write_template(name: Path) -> list[Path]:
+    """Writes NAME.toml and NAME.c, and returns the files that it wrote, the scenario first.
+
+    If NAME.c is there already, the scenario is for that program, and expects only that it exits.
+    """
+    if name.name in ("", ".."):
+        raise BadInput(f"{name} is a folder. Add a name, as in {name / 'counter'}.")
+    stem = name.stem if name.suffix in (".toml", ".c") else name.name
+    scenario, program = name.with_name(f"{stem}.toml"), name.with_name(f"{stem}.c")
+    if os.path.lexists(scenario):
+        raise BadInput(f"{scenario} already exists. Choose another name.")
+    make_folder(name.parent)
+    sources = "sources = [" + tomli_w.dumps({"s": program.name})[len("s = ") : -1] + "]"
+    text = Template((_TEMPLATES / "scenario.toml.in").read_text()).substitute(sources=sources)
+    if os.path.lexists(program):
+        text = text.partition("\n[[case]]")[0].replace('args = ["100"]', "args = []     ")
+        text = text.replace(
+            'output = "total 400\\n"  # also: outcome,', 'outcome = "exit"        # also: output,'
+        )
+        scenario.write_text(text, encoding="utf-8")
+        return [scenario]
+    program.write_bytes((_TEMPLATES / "program.c").read_bytes())
+    scenario.write_text(text, encoding="utf-8")
+    return [scenario, program]

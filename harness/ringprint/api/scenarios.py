@@ -10,20 +10,18 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ringprint.api.runs import make_recording, replay
 from ringprint.base.errors import RingprintError
 from ringprint.base.files import PathLike, check_file_destination, make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.base.text import shell_line
 from ringprint.compare.excerpt import outcome_lines
-from ringprint.operations.execution import Execution
-from ringprint.operations.expectations import Check, check_case, check_recording, stdout_to_check
-from ringprint.operations.jobs import in_processes
-from ringprint.operations.prepare import resolve
-from ringprint.operations.record import make_recording
-from ringprint.operations.replay import Replayed, replay
+from ringprint.compare.expectations import Check, check_case, check_recording
+from ringprint.engines.runs import Execution, Replayed
+from ringprint.pool import CheckCancelled, local_pool
 from ringprint.recording import Recording, check_destination
-from ringprint.scenario import Case, Scenario
+from ringprint.scenario import Case, Scenario, resolve
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class ScenarioResult:
     @property
     def unmet_expectations(self) -> list[str]:
         """Where the recording falls short of [expect], in plain lines."""
-        lines = [_shortfall(check) for check in self.checks if not check.passed]
+        lines = [check.shortfall for check in self.checks if not check.passed]
         if not (lines and self.recorded):
             return []
         return [*lines, *outcome_lines(self.recorded.outcome), *_report_line(self.report)]
@@ -97,10 +95,6 @@ class ScenarioResult:
 
 def _report_line(report: Path | None) -> list[str]:
     return [f"Report: {report}"] if report else []
-
-
-def _shortfall(check: Check) -> str:
-    return f"{check.name}: expected {check.expected[:200]!r}, got {check.actual[:200]!r}"
 
 
 def run(
@@ -147,8 +141,9 @@ def run_all(
             force=force,
             progress=progress if jobs == 1 else silent,
         )
-        results = in_processes(work, zip(scenarios, paths, strict=True), jobs)
-        with contextlib.closing(results):
+        # Work whose process dies is not tried again, since it may have written half of its files.
+        with local_pool(jobs, tries=1) as pool:
+            results = pool.map(work, zip(scenarios, paths, strict=True))
             for scenario in scenarios:
                 progress(f"running {scenario.name}")
                 result = next(results)
@@ -197,14 +192,14 @@ def _report_paths(scenario: Scenario, path: Path) -> list[Path]:
 
 
 def _report(recording: Recording, replayed: Path | None, remarks: list[str]) -> Path:
-    from ringprint.operations.report import write_report  # a run that passes has no need of it
+    from ringprint.api.report import write_report  # a run that passes has no need of it
 
     path = _report_path(replayed or recording.path)
     return write_report(recording, replayed, output=path, remarks=remarks).path
 
 
 def _run_one(
-    task: tuple[Scenario, Path], *, keep: bool, force: bool, progress: Progress
+    task: tuple[Scenario, Path], _: CheckCancelled, *, keep: bool, force: bool, progress: Progress
 ) -> ScenarioResult:
     scenario, path = task
     result, started = ScenarioResult(scenario), time.monotonic()
@@ -213,11 +208,9 @@ def _run_one(
         for stale in _report_paths(scenario, path) if force else ():
             stale.unlink(missing_ok=True)
         recorded = Execution.of(recording, guest_seconds)
-        checks = check_recording(
-            scenario.expect, recorded, stdout_to_check(recording, scenario.expect)
-        )
+        checks = check_recording(scenario.expect, recording)
         result = ScenarioResult(scenario, recorded, checks, seconds=time.monotonic() - started)
-        if unmet := [_shortfall(check) for check in checks if not check.passed]:
+        if unmet := [check.shortfall for check in checks if not check.passed]:
             result = replace(result, report=_report(recording, None, unmet))
         for number, case in enumerate(scenario.cases, 1):
             done = _run_case(case, recording, _case_path(path, number), force, progress)
@@ -243,10 +236,10 @@ def _run_case(
         force=force,
         progress=progress,
     )
-    check = check_case(case, replayed.comparison, replayed.aim)
+    check = check_case(case, replayed.comparison, replayed.fault)
     seconds = time.monotonic() - started
     if not check.passed:
-        remarks = [_shortfall(check), *filter(None, [replayed.advice])]
+        remarks = [check.shortfall, *filter(None, [replayed.advice])]
         return CaseResult(case, replayed, check, seconds, _report(recording, path, remarks))
     shutil.rmtree(path)
     replayed = replace(replayed, execution=replace(replayed.execution, path=None))

@@ -2,13 +2,13 @@
 
 import pytest
 from ringprint.base.errors import BadInput
-from ringprint.engines.rings.faults import aim
+from ringprint.engines.rings.faults import place_fault
 from ringprint.scenario.perturbation import Perturbation
 from support.samples import golden, long_recording
 
 
-def aimed(recording, text):
-    return aim(recording, Perturbation.parse(text))
+def placed(recording, text):
+    return place_fault(recording, Perturbation.parse(text))
 
 
 @pytest.mark.parametrize(
@@ -46,10 +46,10 @@ def test_the_index_counts_eligible_events_in_recorded_order(text, is_eligible):
     recording = long_recording()
     eligible = [(event.cpu, event.id) for event in recording.events() if is_eligible(event)]
     for index in (0, 1, len(eligible) // 2, len(eligible) - 1):
-        found = aimed(recording, f"{text}index={index}")
+        found = placed(recording, f"{text}index={index}")
         assert (found.cpu, found.event) == eligible[index]
     with pytest.raises(BadInput, match=f"has {len(eligible)} eligible"):
-        aimed(recording, f"{text}index={len(eligible)}")
+        placed(recording, f"{text}index={len(eligible)}")
 
 
 def test_the_keys_become_the_guests_operands():
@@ -63,25 +63,25 @@ def test_the_keys_become_the_guests_operands():
         "memory:symbol=counter,address=1,bit=3,quiet": (counter + 1, 8, True),
         "registers:register=rbx,bit=63,lasting=true": (2, 2**63, True),
     }.items():
-        found = aimed(recording, text)
+        found = placed(recording, text)
         assert (found.address, found.value, found.lasting) == operands, text
     with pytest.raises(BadInput, match="Did you mean 'counter'"):
-        aimed(recording, "memory:symbol=conter")
+        placed(recording, "memory:symbol=conter")
 
 
 def test_a_swap_of_events_needs_a_next_one_on_that_cpu():
     recording = golden()
-    first = aimed(recording, "swap-events")
+    first = placed(recording, "swap-events")
     assert (first.cpu, first.event) == (0, 0)
     with pytest.raises(BadInput, match=f"has {recording.summary.events - 4} eligible"):
-        aimed(recording, "swap-events:index=100000")
+        placed(recording, "swap-events:index=100000")
 
 
 def test_a_swap_of_order_takes_an_acquisition_that_another_thread_follows():
     recording = golden()
     taken = [event for event in recording.events() if event.name == "lock"]
     places = [(event.cpu, event.id) for event in taken]
-    chosen = [aimed(recording, f"swap-order:index={index}") for index in range(5)]
+    chosen = [placed(recording, f"swap-order:index={index}") for index in range(5)]
     indexes = [places.index((each.cpu, each.event)) for each in chosen]
     assert indexes == sorted(set(indexes))
     assert all(taken[at].thread != taken[at + 1].thread for at in indexes)

@@ -8,8 +8,7 @@ from ringprint.base.errors import BadInput
 from ringprint.base.files import PathLike, check_file_destination, make_folder, write_file
 from ringprint.base.progress import Progress, silent
 from ringprint.compare import Comparison, compare
-from ringprint.operations.reading import load_recording
-from ringprint.recording import Event, Recording
+from ringprint.recording import Event, Recording, load_recording
 from ringprint.report import dot, page, perfetto
 from ringprint.report.picture import Subject, draw
 

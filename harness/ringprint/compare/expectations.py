@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from ringprint.compare import Comparison
-from ringprint.operations.execution import Execution
+from ringprint.compare.divergence import Comparison
 from ringprint.recording import Recording
-from ringprint.recording.context import Aim
+from ringprint.recording.context import PlantedFault
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.scenario import Case, Expect
 
@@ -17,21 +16,24 @@ class Check:
     actual: str
     passed: bool
 
+    @property
+    def shortfall(self) -> str:
+        return f"{self.name}: expected {self.expected[:200]!r}, got {self.actual[:200]!r}"
 
-def check_recording(expect: Expect, run: Execution, stdout: bytes) -> tuple[Check, ...]:
-    """`stdout` has to be whole, or else longer than what is expected."""
-    status = 0 if expect.status is None and expect.outcome == "exit" else expect.status
-    outcome = run.outcome
+
+def check_recording(expect: Expect, run: Recording) -> tuple[Check, ...]:
+    status, outcome = expect.wanted_status, run.summary.outcome
     shown = outcome.status if outcome.kind == "exit" or (status and outcome.status) else None
     checks = [
         Check(
             "outcome",
             _ending(expect.outcome, status),
             _ending(outcome.kind, shown),
-            expect.outcome in ("any", outcome.kind) and status in (None, outcome.status),
+            expect.allows(outcome.kind, outcome.status),
         )
     ]
     if expect.output is not None:
+        stdout = run.start_of_output(len(expect.output.encode()) + OUTPUT_BYTES)
         actual = stdout.decode(errors="replace")
         checks.append(Check("output", expect.output, actual, stdout == expect.output.encode()))
     if expect.fingerprint is not None:
@@ -40,19 +42,7 @@ def check_recording(expect: Expect, run: Execution, stdout: bytes) -> tuple[Chec
     return tuple(checks)
 
 
-def stdout_to_check(recording: Recording, expect: Expect) -> bytes:
-    """Enough of the output to tell whether it is the expected one."""
-    data = bytearray()
-    if expect.output is not None:
-        enough = len(expect.output.encode()) + OUTPUT_BYTES
-        for piece in recording.output():
-            data += piece
-            if len(data) > enough:
-                break
-    return bytes(data)
-
-
-def check_case(case: Case, comparison: Comparison, aim: Aim | None) -> Check:
+def check_case(case: Case, comparison: Comparison, fault: PlantedFault | None) -> Check:
     differs = set(comparison.differs)
     passed = (
         comparison.verdict == case.expected
@@ -63,7 +53,7 @@ def check_case(case: Case, comparison: Comparison, aim: Aim | None) -> Check:
     if not differs.isdisjoint(case.same):
         expected += f"; {', '.join(case.same)} the same"
     first = comparison.first_divergence
-    if aim and first and first.narrowing and first.id <= aim.event:
+    if fault and first and first.precedes(fault):
         return Check(case.title, expected, "diverged before the bit was planted", passed=False)
     return Check(case.title, expected, _verdict(comparison.verdict, comparison.differs), passed)
 

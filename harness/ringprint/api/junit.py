@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from ringprint.api.scenarios import ScenarioResult
 from ringprint.base.errors import BadInput
 from ringprint.base.files import make_folder
 from ringprint.base.text import printable
-from ringprint.operations.run import ScenarioResult
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -1,4 +1,4 @@
-"""Replays a recording with a trace, for the detector."""
+"""Finds the data races of a recording, by replaying it with a trace for the detector."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,10 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.elf.symbols import Names
-from ringprint.operations.common import refuse_image
-from ringprint.operations.observe import observe
-from ringprint.operations.reading import load_recording
+from ringprint.engines import engine_of
 from ringprint.races.detector import Detector
 from ringprint.races.report import Race
-from ringprint.recording import Recording
+from ringprint.recording import Recording, load_recording
 
 _MARKS = {"__rp_data_start", "__rp_data_end", "__rp_bss_start"}
 
@@ -27,7 +25,8 @@ class Races:
 def find_races(recording: Recording | PathLike, *, progress: Progress = silent) -> Races:
     """The data races of the recorded run. Raises NoAnswer unless the traced replay matches it."""
     original = load_recording(recording, progress=progress)
-    refuse_image("races", original.context.image)
+    engine = engine_of(original.context)
+    engine.check_offers("races")
     if original.context.order != "memory":
         raise BadInput(
             f"{original.path} was recorded with order {original.context.order}, which does not "
@@ -43,7 +42,7 @@ def find_races(recording: Recording | PathLike, *, progress: Progress = silent) 
         progress(f"looking for races: {detector.accesses:,} accesses")
 
     progress("looking for races")
-    observed = observe(original, "trace", on_trace=on_trace)
+    observed = engine.trace(original, on_trace)
     if not observed.matches:
         raise NoAnswer(
             f"The traced replay ended with the fingerprint {observed.fingerprint}, which is not "

@@ -1,15 +1,21 @@
-"""A recording's events as one numpy array, with a flat column for each field."""
+"""Questions about recordings that need no QEMU."""
 
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ringprint.base.errors import BadInput
 from ringprint.base.files import PathLike
-from ringprint.operations.reading import load_recording
-from ringprint.recording import Recording
+from ringprint.base.progress import Progress, silent
+from ringprint.compare import Comparison, compare
+from ringprint.recording import Recording, load_recording
 from ringprint.recording.layout import NONE, Entries, Lane, Named, Reason, Sync, Syscall
+
+if TYPE_CHECKING:
+    from ringprint.evidence import Verification
 
 _COLUMNS = [
     ("cpu", "u2"),
@@ -25,10 +31,28 @@ _COLUMNS = [
 ]
 
 
+def diff(
+    first: Recording | PathLike, second: Recording | PathLike, *, progress: Progress = silent
+) -> Comparison:
+    """Whether two recordings are the same run, and where they first differ."""
+    return compare(*(load_recording(each, progress=progress) for each in (first, second)))
+
+
+def verify(
+    path: PathLike, *, keys: Iterable[PathLike] = (), expect: str | None = None
+) -> "Verification":
+    """Whether a recording, proof or receipt is whole, signed by each key, and the one expected."""
+    from ringprint import evidence  # cryptography is slow to import
+
+    return evidence.verify(
+        Path(path), [evidence.load_public_key(Path(key)) for key in keys], expect
+    )
+
+
 def events(recording: Recording | PathLike) -> NDArray[np.void]:
     """A structured array with a row for each event, by Lamport time and then CPU."""
     opened = load_recording(recording)
-    if opened.context.route == "unmodified":
+    if opened.context.contents.has_checkpoints:
         raise BadInput(
             "An unmodified image has checkpoints, not events. `show --events` lists them."
         )

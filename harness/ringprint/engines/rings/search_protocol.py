@@ -6,12 +6,10 @@ from enum import IntEnum
 
 from ringprint.engines.rings.protocol import fields
 
-ROUND_SCHEDULES = 500
 ANY_OUTPUT = NO_STATUS = 0xFFFFFFFF
-STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause")
 
 
-class Errand(IntEnum):
+class Goal(IntEnum):
     FIND_FIRST = 0
     FIND_ALL = 1
     SHRINK = 2
@@ -25,16 +23,6 @@ class Report(IntEnum):
     SHRUNK = 4
 
 
-class NoteKind(IntEnum):
-    STEP = 0
-    GAP = 1
-    PREEMPTED = 2
-    SPINS = 3
-    LEAVES = 4
-    OVERDUE = 5
-    LAST = 6
-
-
 class PlannedSwitch(Structure):
     _fields_ = fields(c_uint64, "turn thread")
 
@@ -42,7 +30,7 @@ class PlannedSwitch(Structure):
 class Search(Structure):
     _fields_ = (
         *fields(c_uint64, "first end step_limit"),
-        *fields(c_uint32, "errand strategy good_status output_size"),
+        *fields(c_uint32, "goal strategy good_status output_size"),
     )
 
 

@@ -1,0 +1,47 @@
+"""The one place that chooses an engine."""
+
+import pkgutil
+from functools import cache
+
+from ringprint.base.errors import BadInput
+from ringprint.engines.images import ImageFiles, load_image
+from ringprint.engines.interface import Boot, Engine
+from ringprint.engines.rings.protocol import embeds_recorder
+from ringprint.recording.context import Context
+from ringprint.scenario import Scenario
+
+# By the route that a recording stores. Each is imported on first use, since some take long to.
+_ENGINES = {
+    "program": "ringprint.engines.rings.program:ProgramEngine",
+    "embedded": "ringprint.engines.rings.engine:EmbeddedEngine",
+    "unmodified": "ringprint.engines.qemu_log.engine:QemuLogEngine",
+}
+
+
+def engine_of(context: Context) -> Engine:
+    return _engine(context.route)
+
+
+def prepare(scenario: Scenario, *, for_command: str | None = None) -> Boot:
+    """Turns a scenario into a boot. With `for_command`, only if its engine offers that."""
+    image = load_image(scenario, scenario.image) if scenario.image else ImageFiles()
+    engine = _engine(_route(scenario, image))
+    if for_command:
+        engine.check_offers(for_command)
+    return engine.prepare(scenario, image)
+
+
+def _route(scenario: Scenario, image: ImageFiles) -> str:
+    if not scenario.image:
+        return "program"
+    try:
+        return "embedded" if embeds_recorder(image.files) else "unmodified"
+    except BadInput as error:
+        kernel = scenario.image.kernel or "the kernel built from image.sources"
+        raise BadInput(f"{scenario.path}: {kernel} {error}") from None
+
+
+@cache
+def _engine(route: str) -> Engine:
+    engine: Engine = pkgutil.resolve_name(_ENGINES[route])()
+    return engine

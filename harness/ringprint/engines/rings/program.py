@@ -1,0 +1,204 @@
+"""Runs a C program on ringprint's own kernel, which can also be searched, traced and debugged."""
+
+import heapq
+import socket
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from blake3 import blake3
+
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.scratch import scratch_folder
+from ringprint.build import toolchain
+from ringprint.build.kernel import build_kernel
+from ringprint.build.program import build_program
+from ringprint.build.runtimes import is_own_kernel
+from ringprint.compare import compare
+from ringprint.engines.images import ImageFiles
+from ringprint.engines.interface import Boot, Observed, Replay, new_context
+from ringprint.engines.rings.engine import RingsEngine
+from ringprint.engines.rings.search import KernelSearcher
+from ringprint.engines.rings.session import Ending, run_guest
+from ringprint.engines.searching import Searcher, SearchTerms
+from ringprint.qemu.find import find_qemu
+from ringprint.recording import Recording
+from ringprint.recording import context as limits
+from ringprint.recording.context import Context, InputFile, Policy
+from ringprint.recording.layout import STDERR, STDOUT, Entries, Lane
+from ringprint.scenario import Scenario
+from ringprint.scenario.model import Program
+from ringprint.scenario.values import format_size
+
+
+class ProgramEngine(RingsEngine):
+    def prepare(self, scenario: Scenario, image: ImageFiles) -> Boot:
+        program, record = scenario.program, scenario.record
+        assert program  # only such a scenario has this route
+        _check_arguments(scenario, program)
+        (stdin, *files), inputs = _read_inputs(scenario, program)
+        policy = _resolve_policy(scenario)
+        qemu = find_qemu()
+        built = build_program(scenario.folder, program.sources, program.flags, record.order)
+        kernel = build_kernel()
+        context = new_context(
+            scenario,
+            qemu.version,
+            args=program.args,
+            stdin=stdin,
+            files=tuple(files),
+            cflags=program.flags,
+            order=record.order,
+            scheduler=record.scheduler,
+            entropy="seeded" if record.scheduler == "seeded" else record.entropy,
+            policy=policy,
+            toolchain=toolchain.NAME,
+        )
+        return Boot(kernel, built.elf, context, inputs, sources=built.sources)
+
+    def check_trust(self, recording: Recording, own: Boot | None) -> None:
+        if own:
+            raise BadInput(
+                f"{recording.path} is of a program, which is signed for without --image."
+            )
+        if not is_own_kernel(recording.kernel):
+            raise NoAnswer(
+                f"The kernel in {recording.path} is neither this ringprint's nor a released one, and "
+                "another's kernel could recite stored events, so the replay cannot be signed. "
+                "Use the release that made the recording, or replay without --sign."
+            )
+
+    def advice(self, context: Context) -> str | None:
+        if context.order != "sync":
+            return None
+        return (
+            "This was recorded with order sync, under which a data race makes a replay "
+            'diverge. To replay races exactly, record with --order memory (order = "memory").'
+        )
+
+    def check_offers(self, command: str) -> None:
+        """It offers all of them."""
+
+    def searcher(self, boot: Boot, terms: SearchTerms) -> Searcher:
+        return KernelSearcher(boot, terms)
+
+    def trace(self, original: Recording, on_trace: Callable[[bytes], None]) -> Observed:
+        return _observe(original, "trace", on_trace=on_trace)
+
+    def debug(self, original: Recording, attach: Callable[[socket.socket], None]) -> Observed:
+        return _observe(original, "debug", debugger=attach)
+
+    def _check_recorded(self, recording: Recording, ending: Ending) -> None:
+        _check_console(recording, ending)
+
+
+def _observe(
+    original: Recording,
+    purpose: Literal["trace", "debug"],
+    *,
+    on_trace: Callable[[bytes], None] | None = None,
+    debugger: Callable[[socket.socket], None] | None = None,
+) -> Observed:
+    """A serial replay that is watched. `purpose` names the boot file that tells the kernel."""
+    fault = original.manifest.fault
+    context = original.context.model_copy(update={"transport": "shared"})  # the fastest
+    boot = Boot.following(original, context, Replay(original.chunks, fault=fault))
+    with (
+        scratch_folder() as folder,
+        boot.writer(folder / "replay", "", original=original) as writer,
+    ):
+
+        def sink(cpu: int, lane: Lane, data: bytes) -> None:
+            if on_trace and lane == Lane.INPUT:
+                on_trace(data)
+            else:
+                writer.append(cpu, lane, data)
+
+        ending = run_guest(boot, sink, files={purpose: b"\1"}, debugger=debugger)
+        replayed = writer.finish(fault=fault, stalled=ending.stalled)
+        return Observed(replayed.fingerprint, compare(original, replayed))
+
+
+def _resolve_policy(scenario: Scenario) -> Policy | None:
+    if scenario.policy is None:
+        return None
+    from ringprint.policy.resolve import resolve  # cryptography is slow to import
+
+    return resolve(scenario.policy, scenario.path)
+
+
+def _check_arguments(scenario: Scenario, program: Program) -> None:
+    try:
+        size = sum(len(word.encode()) + 1 for word in ("a.out", *program.args))
+    except UnicodeEncodeError:
+        raise BadInput(f"{scenario.path}: program.args must be UTF-8 text.") from None
+    if size > limits.MAX_ARGUMENT_BYTES:
+        raise BadInput(
+            f"{scenario.path}: program.args takes {size} bytes, and the limit is "
+            f"{format_size(limits.MAX_ARGUMENT_BYTES)}. Pass the data as stdin or in files."
+        )
+
+
+def _read_inputs(scenario: Scenario, program: Program) -> tuple[list[InputFile], bytes]:
+    """Describes stdin and then each file, and returns their contents end to end."""
+    stdin, names = program.stdin, ["", *scenario.files]
+    if len(scenario.files) > limits.MAX_FILES:
+        raise BadInput(f"{scenario.path}: program.files: list at most {limits.MAX_FILES}.")
+    contents = [_read(scenario, "stdin", scenario.folder / stdin, 0) if stdin else b""]
+    for name, path in scenario.files.items():
+        if len(name.encode(errors="surrogateescape")) > limits.MAX_PATH_BYTES:
+            raise BadInput(
+                f"{scenario.path}: program.files has a path of more than "
+                f"{limits.MAX_PATH_BYTES} bytes. Move the file nearer to the scenario."
+            )
+        contents.append(_read(scenario, "files", path, sum(map(len, contents))))
+    files = [
+        InputFile(name=name, size=len(data), blake3=blake3(data).hexdigest())
+        for name, data in zip(names, contents, strict=True)
+    ]
+    return files, b"".join(contents)
+
+
+def _read(scenario: Scenario, key: str, path: Path, used: int) -> bytes:
+    room = limits.MAX_INPUT_BYTES - used
+    try:
+        if path.stat().st_size <= room:
+            data = bytearray()
+            with path.open("rb") as file:  # in pieces, since a pipe has no size
+                while len(data) <= room and (piece := file.read(1 << 20)):
+                    data += piece
+            if len(data) <= room:
+                return bytes(data)
+    except OSError as error:
+        raise BadInput(
+            f"{scenario.path}: program.{key}: cannot read {path}: {error.strerror}."
+        ) from None
+    raise BadInput(
+        f"{scenario.path}: program.{key}: with {path}, stdin and files pass their limit of "
+        f"{format_size(limits.MAX_INPUT_BYTES)} in all. Use a smaller input."
+    )
+
+
+def _check_console(recording: Recording, ending: Ending) -> None:
+    """What left through the device has to be what the io streams say that the program wrote."""
+
+    def written(cpu: int) -> Iterator[Entries]:
+        for frame in recording.streams[cpu][Lane.IO].frames():
+            yield frame[(frame["channel"] == STDOUT) | (frame["channel"] == STDERR)]
+
+    def pieces(cpu: int) -> Iterator[tuple[int, Any]]:
+        for rows in written(cpu):
+            yield from zip(recording.lamports(cpu, rows["event"]), rows, strict=True)
+
+    cpus = range(recording.context.cpus)
+    size = sum(int(rows["size"].sum()) for cpu in cpus for rows in written(cpu))
+    start = bytearray()
+    for _, row in heapq.merge(*map(pieces, cpus), key=lambda piece: piece[0]):
+        if len(start) >= len(ending.console):
+            break
+        start += row["data"].tobytes()[: row["size"]]
+    if size != ending.console_size or not start.startswith(ending.console):
+        raise NoAnswer(
+            f"The guest's console gave {ending.console_size} bytes that are not the {size} in its "
+            "events. Check that the folder for temporary files has room, and record again."
+        )
