@@ -63,9 +63,9 @@ class QemuLogEngine(Engine):
         qemu, checkpoints = find_qemu(), 0
         check_pins(boot.context, qemu, has_kernel="kernel" in boot.image)
 
-        def sink(lane: Lane, data: bytes) -> None:
+        def sink(cpu: int, lane: Lane, data: bytes) -> None:
             nonlocal checkpoints
-            writer.append(0, lane, data)
+            writer.append(cpu, lane, data)
             checkpoints += lane == Lane.REGISTERS
             progress(f"{checkpoints:,} checkpoints")
 

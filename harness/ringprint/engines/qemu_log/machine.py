@@ -23,6 +23,7 @@ from ringprint.qemu.monitor import Monitor
 from ringprint.qemu.process import QemuProcess, option_value
 from ringprint.recording.contents import CPU_STATE, GENERAL, REGISTER_BYTES
 from ringprint.recording.context import ImagePart
+from ringprint.recording.layout import STDOUT, Entries
 
 _ANSWER_TIMEOUT_S = 30
 _INTERRUPTS_ON = 1 << 9  # in eflags
@@ -63,6 +64,7 @@ class Machine:
         self.process = process
         self.has_disk = "disk" in setup.inputs
         self.has_ended = False
+        self._taken = 0  # bytes of serial output
         # QEMU gets copies, so nothing that a guest writes reaches an image or a recording.
         folder = process.enter_context(scratch_folder())
         write_inputs(setup, folder)
@@ -127,12 +129,20 @@ class Machine:
         self._ask(f"z1,{address:x},1", "OK")
 
     def cpu(self) -> Any:
-        """The CPU's state, as an entry of the registers stream."""
+        return self.cpus()[0]
+
+    def cpus(self) -> Entries:
+        """The one CPU's state, as an entry of the registers stream."""
         registers = bytes.fromhex(self._ask("g"))
         if len(registers) != REGISTER_BYTES:
             raise NoAnswer("This QEMU lists its registers in an unknown way. Use 7.2 to 10.")
         entry = struct.pack("<QQ", self.instructions(), self.is_halted()) + registers
-        return np.frombuffer(entry, CPU_STATE)[0]
+        return np.frombuffer(entry, CPU_STATE)
+
+    def take_output(self) -> list[tuple[int, bytes]]:
+        data = self.serial.read(self.serial.size - self._taken, self._taken)
+        self._taken += len(data)
+        return [(STDOUT, data)]
 
     def is_halted(self) -> bool:
         """For good, with interrupts off."""

@@ -57,9 +57,9 @@ def record(qemu: Qemu, setup: Setup, plan: Plan, sink: Sink) -> float:
         if machine.has_disk:
             script = Script(qemu, setup, log, stops, plan.timeout_s)
             stops = _survey(script, plan, sink, checkpoints.last_state())
-        sink(Lane.SCHEDULE, struct.pack(f"<{len(stops)}Q", *stops))
+        sink(0, Lane.SCHEDULE, struct.pack(f"<{len(stops)}Q", *stops))
         for piece in log():
-            sink(Lane.INPUT, piece)
+            sink(0, Lane.INPUT, piece)
     return seconds
 
 
@@ -170,5 +170,5 @@ def _survey(script: Script, plan: Plan, sink: Sink, recorded: object) -> list[in
     )
 
 
-def _discard(lane: Lane, data: bytes) -> None:
+def _discard(cpu: int, lane: Lane, data: bytes) -> None:
     pass

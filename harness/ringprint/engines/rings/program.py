@@ -63,9 +63,9 @@ class ProgramEngine(RingsEngine):
             )
         if not is_own_kernel(recording.kernel):
             raise NoAnswer(
-                f"The kernel in {recording.path} is neither this ringprint's nor a released one, and "
-                "another's kernel could recite stored events, so the replay cannot be signed. "
-                "Use the release that made the recording, or replay without --sign."
+                f"The kernel in {recording.path} is neither this ringprint's nor a released one, "
+                "and another's kernel could recite stored events, so the replay cannot be "
+                "signed. Use the release that made the recording, or replay without --sign."
             )
 
     def advice(self, context: Context) -> str | None:

@@ -9,16 +9,16 @@ import struct
 from collections.abc import Iterator
 
 from ringprint.elf.kernels import Multiboot
-from ringprint.engines.qemu_log.machine import Machine
+from ringprint.engines.whole_machine.checkpoints import Watched
 from ringprint.recording.contents import PAGE, program_counter
 
 _INFO = struct.Struct("<16x3I36xI")  # command line, number and table of modules, loader's name
 _MODULE = struct.Struct("<3I")  # start, end, name; then a word that QEMU does not write
 
 
-def clear_slack(machine: Machine, kernel: Multiboot) -> None:
+def clear_slack(machine: Watched, kernel: Multiboot) -> None:
     """Does nothing unless the CPU is at the kernel's entry, as a replay that went astray is not."""
-    state = machine.cpu()
+    state = machine.cpus()[0]
     if program_counter(state) != kernel.entry:
         return
     memory = machine.ram.pages.data.cast("B")
