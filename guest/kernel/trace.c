@@ -152,7 +152,7 @@ static void trace_access(const struct thread *self, struct access access)
     append((struct trace_entry){access.address, size, stack, TRACE_ACCESS, access.hook, 0});
 }
 
-// Leaves rcx and r11 as rp_access in guest/libc/hooks.inc would: a program can spill them.
+// Leaves rcx and r11 as rp_access in guest/runtime/hooks.inc would: a program can spill them.
 static bool pass_if_permitted(struct thread *self, struct access access)
 {
     bool write = access.hook & RP_HOOK_WRITE;

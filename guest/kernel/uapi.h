@@ -19,7 +19,7 @@
 #define RP_MAX_TRANSFER 4096 // read, write and entropy move at most this much in one call
 
 // The fs register points here. Thread-local variables lie just below, and the stack below them.
-// guest/libc/hooks.inc repeats the offsets.
+// guest/runtime/hooks.inc repeats the offsets.
 struct rp_thread_block {
     struct rp_thread_block *self;
     uint64_t checksum; // of every value that the thread has loaded

@@ -10,8 +10,8 @@ from elftools.elf.elffile import ELFFile
 from ringprint.base.errors import BadInput
 from ringprint.base.resources import ROOT
 from ringprint.build.cache import cached, tree_key
-from ringprint.build.flags import compiler_flags
 from ringprint.build.program import build_program
+from ringprint.build.sources import compiler_flags
 
 
 def build(folder, text, flags=(), order="memory", name="main.c"):
@@ -126,6 +126,34 @@ def test_wide_encodings_build_what_utf_8_builds(tmp_path, source, header):
         return build_program(folder, ["main.c"], ["-Iinc"], "memory")
 
     assert built(source, header) == built("utf-8", "utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ('#include "inc/outer.h"', []),
+        ("#  include <outer.h>", ["-isystem", "inc"]),
+        ('#define NAME "inc/outer.h"\n#include NAME', []),
+        ("#define QUOTED(name) #name\n#include QUOTED(inc/outer.h)", []),
+        ("#include NAME", ["-DNAME=<outer.h>", "-Iinc"]),
+        ("", ["-include", "inc/outer.h"]),
+    ],
+)
+def test_a_wide_header_is_read_however_it_is_reached(tmp_path, text, flags):
+    (tmp_path / "inc").mkdir()
+    (tmp_path / "inc" / "outer.h").write_text('#include "../in ner.h"\r\n', encoding="utf-16")
+    (tmp_path / "in ner.h").write_text('char word[] = "caf\u00e9";', encoding="utf-32")
+    assert "caf\u00e9".encode() in build(tmp_path, text + "\nint main(void) {}", flags).elf
+
+
+def test_bytes_that_are_no_wide_text_stay_as_they_are(tmp_path):
+    data, text = b"\0q\0r\0s", b'char word[] = "caf\xe9";\n#define DATA "data.bin"\n'
+    (tmp_path / "data.bin").write_bytes(data)
+    (tmp_path / "main.c").write_bytes(text + b"char all[] = {\n#embed DATA\n}; int main(void) {}")
+    program = build_program(tmp_path, ["main.c"], [], None)
+    assert b"caf\xe9\0" in program.elf
+    assert data in program.elf
+    assert program.sources["main.c"].startswith(text)
 
 
 def test_the_text_bounds_hold_the_programs_code_and_no_other(tmp_path):

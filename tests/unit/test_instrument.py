@@ -4,15 +4,18 @@ import re
 
 import pytest
 from ringprint.build.accesses import Hook
-from ringprint.build.compile import emit_ir
 from ringprint.build.instrument import instrument
+from ringprint.build.objects import emit_ir
+from ringprint.build.runtimes import open_runtime
 
 
 @pytest.fixture
 def hooked(tmp_path):
     def hooked(text, order="memory", level="-O0", is_program=True):
         (tmp_path / "f.c").write_text(text)
-        module = instrument(emit_ir("f.c", ["-g", level], tmp_path), order, is_program=is_program)
+        plain = emit_ir("f.c", ["-g", level], tmp_path)
+        with open_runtime() as runtime:
+            module = instrument(plain, order, runtime, is_program=is_program)
         return "\n".join(line for line in module.splitlines() if line.startswith("  "))
 
     return hooked

@@ -1,6 +1,5 @@
-"""A program's or a user's text: how it is encoded, and how to show it without its acting."""
+"""Shows a program's or a user's text without its acting on a terminal or a shell."""
 
-import codecs
 import os
 import re
 import shlex
@@ -10,24 +9,6 @@ from collections.abc import Iterable
 _UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
 _IN_LINES = re.compile(f"[{_UNSAFE}]")
 _IN_ONE_LINE = re.compile(f"[\t\n{_UNSAFE}]")
-# UTF-32 first, since its little-endian mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-
-
-def wide_encoding(data: bytes) -> str | None:
-    """The codec for a file in UTF-16 or UTF-32, and None for any other."""
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # TOML and C begin with an ASCII character, so UTF-16 without a mark shows in two bytes.
-    if b"\0" in data[:2]:
-        return "utf-16-le" if data[0] else "utf-16-be"
-    return None
 
 
 def printable(text: object, *, lines: bool = False) -> str:

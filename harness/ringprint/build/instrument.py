@@ -1,18 +1,20 @@
-"""Places the hooks of guest/libc/hooks.inc in optimised IR.
+"""Places the hooks of guest/runtime/hooks.inc in optimised IR.
 
 Nothing optimises the result, so no access can move away from its hook or appear without one.
 Hooks are inline assembly, which adds no blocks: the two values that they pass along, the poll
 budget and the checksum, need only a phi at the top of each block.
+
+A released run-time keeps its hooks where they were, so a change here asks `runtime.number`.
 """
 
 import itertools
 import re
 from collections import defaultdict
+from dataclasses import dataclass
 
-from ringprint.base.resources import GUEST
 from ringprint.build import ir
 from ringprint.build.accesses import Access, Hook, Sharing, parse_access
-from ringprint.build.loops import Latch, place_ticks
+from ringprint.build.runtimes import Runtime
 from ringprint.recording.context import Order
 
 _CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:tail |notail |musttail )?call ")
@@ -24,6 +26,8 @@ _EXPANDABLE = re.compile(r"^declare .*@(?:memcmp|bcmp|mempcpy)\(.*", re.MULTILIN
 # And it turns these into calls, which need the program's line like any other.
 _BECOMES_A_CALL = re.compile(r"@llvm\.mem|= [su](?:div|rem) (?:exact )?i128 ")
 _CONSTANT = re.compile(rf"^(@{ir.NAME}) = (?:\w+ )*constant ", re.MULTILINE)
+_BRANCH = re.compile(rf"br i1 (%{ir.NAME}), label %({ir.NAME}), label %({ir.NAME})")
+_PHI = re.compile(rf"%{ir.NAME} = phi ")
 _LOCATION = re.compile(r", !dbg !\d+")
 _FLAGS = "~{dirflag},~{fpsr},~{flags}"
 # The kernel switches threads inside a hook without saving the x87 stack.
@@ -36,10 +40,10 @@ _BULK_FUNCTIONS = {
 }
 
 
-def instrument(module: str, order: Order, *, is_program: bool) -> str:
+def instrument(module: str, order: Order, runtime: Runtime, *, is_program: bool) -> str:
     """Adds hooks to every function. Copies and fills become calls to `__rp_memcpy` and its kin."""
     constants = set(_CONSTANT.findall(module))
-    macros = (GUEST / "libc" / "hooks.inc").read_text().replace("\\", "\\5C").splitlines()
+    macros = runtime.hooks.replace("\\", "\\5C").splitlines()
     lines: list[str] = []
     for part in ir.parse(_EXPANDABLE.sub(r"\g<0> nobuiltin", module)):
         # A naked function is all assembly. Its attributes are in the comment above it.
@@ -53,6 +57,19 @@ def instrument(module: str, order: Order, *, is_program: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
+@dataclass(frozen=True)
+class _Latch:
+    """The end of a loop's body, whose own branch also tests the budget.
+
+    Under TCG a second branch would double the cost of a tight loop.
+    """
+
+    condition: str
+    repeats_if: bool
+    header: str
+    detour: str  # where it goes on leaving, or with the budget spent: a tick, then the old branch
+
+
 class _Rewriter:
     def __init__(
         self, function: ir.Function, order: Order, sharing: Sharing, is_program: bool
@@ -64,7 +81,7 @@ class _Rewriter:
         # No name that comes from C has a hyphen.
         self._names = (f"%rp-{n}" for n in itertools.count())
         self._carried: dict[str, str] = {}
-        self._latches: dict[str, Latch] = {}
+        self._latches: dict[str, _Latch] = {}
         self._temporaries: list[str] = []
         self._out: list[str] = []
         self._location = ""
@@ -76,7 +93,7 @@ class _Rewriter:
                 block.instructions = [n for i in block.instructions for n in self._expose_copies(i)]
             blocks[0].instructions[:0] = self._temporaries
 
-        ticking, self._latches = place_ticks(self._function)
+        ticking, self._latches = _place_ticks(self._function)
         if any(map(_is_call, self._function.instructions())):
             ticking.add(blocks[0].label)
         accesses = list(filter(None, map(self._ordered_access, self._function.instructions())))
@@ -115,7 +132,7 @@ class _Rewriter:
             self._repeat_within_budget(latch)
         block.instructions = self._out
 
-    def _repeat_within_budget(self, latch: Latch) -> None:
+    def _repeat_within_budget(self, latch: _Latch) -> None:
         left = self._carried[_BUDGET] = self._emit(f"add i64 {self._carried[_BUDGET]}, -1")
         choices = f"i64 {left}, i64 -1" if latch.repeats_if else f"i64 -1, i64 {left}"
         chosen = self._emit(f"select i1 {latch.condition}, {choices}, !unpredictable !{{}}")
@@ -244,3 +261,51 @@ def _without_attributes(operand: str) -> tuple[str, str]:
         while words[start] in ("inbounds", "nuw", "nusw", "nsw"):
             start -= 1
     return words[0], " ".join(words[start:])
+
+
+def _place_ticks(function: ir.Function) -> tuple[set[str], dict[str, _Latch]]:
+    """The blocks that begin with a tick, and the latches by block. Adds the latches' detours."""
+    blocks = {block.label: block for block in function.blocks}
+    sources = defaultdict(list)
+    for source, header in function.back_edges():
+        sources[header].append(source)
+    ticking: set[str] = set()
+    latches: dict[str, _Latch] = {}
+    for header, labels in sources.items():
+        if not all(_branches(blocks[label]) for label in labels):
+            ticking.add(header)
+            continue
+        for label in labels:
+            if label not in latches:  # else this edge leaves from its detour, which ticks
+                latches[label] = _add_detour(function, blocks, label, header, len(latches))
+                ticking.add(latches[label].detour)
+    return ticking, latches
+
+
+def _branches(block: ir.Block) -> bool:
+    branch = _BRANCH.match(block.instructions[-1])
+    return branch is not None and branch[2] != branch[3]
+
+
+def _add_detour(
+    function: ir.Function, blocks: dict[str, ir.Block], label: str, header: str, number: int
+) -> _Latch:
+    block = blocks[label]
+    detour = ir.Block(f"rp-detour-{number}", block.instructions[-1:])
+    function.blocks.append(detour)
+    incoming = re.compile(rf", %{re.escape(label)} \]")
+    for successor in detour.successors:
+        instructions = blocks[successor].instructions
+        for place, text in enumerate(instructions):
+            if not _PHI.match(text):
+                continue
+            operands = ir.split(text)
+            (index,) = (n for n, operand in enumerate(operands) if incoming.search(operand))
+            moved = incoming.sub(f", %{detour.label} ]", operands[index])
+            if successor == header:
+                operands.insert(index + 1, ir.split(moved, " ")[-1])
+            else:
+                operands[index] = moved
+            instructions[place] = ", ".join(operands)
+    condition, if_true = _BRANCH.findall(block.instructions[-1])[0][:2]
+    return _Latch(condition, if_true == header, header, detour.label)

@@ -1,28 +1,23 @@
-"""Builds the parts of libc that a program needs, from guest/libc/ and from musl.
+"""Builds the parts of libc that a program needs, from a run-time's own files and from musl.
 
 Inside libc every symbol has a prefix, so a program's own `read` or `malloc` cannot capture libc's
 references. The linker script gives the plain names only to those that the program leaves undefined.
 """
 
-import functools
 import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from ringprint.base.resources import GUEST, IMAGES
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
-from ringprint.build.cache import cached, key_of, tree_key
-from ringprint.build.compile import emit_ir, emit_object
-from ringprint.build.objects import read_symbols, rename_symbols
+from ringprint.build.cache import cached, key_of
+from ringprint.build.objects import emit_ir, emit_object, read_symbols, rename_symbols
+from ringprint.build.runtimes import Runtime
 from ringprint.recording.context import Order
 
 PREFIX = "libc."
-_OWN = GUEST / "libc"
-_RECIPE = IMAGES / "libc.toml"
 _DEFINITION = re.compile(
     r'^(?:define (?!internal|private)[^@]*@"?(?:\\01)?(\w+)|@(\w+) = (?!internal|private|extern))',
     re.MULTILINE,
@@ -45,30 +40,25 @@ class _Unit:
     name: str
 
 
-def header_flags(musl_internals: Iterable[Path] = ()) -> list[str]:
+def header_flags(runtime: Runtime, musl_internals: Iterable[Path] = ()) -> list[str]:
     """Where to find the standard headers. Ours extend musl's, so they come first."""
     headers = toolchain.zig_directory() / "lib" / "libc" / "include"
-    folders = [_OWN / "include", *musl_internals]
+    folders = [runtime.library / "include", *musl_internals]
     folders += [headers / "x86_64-linux-musl", headers / "generic-musl"]
-    return [*(f"-isystem{folder}" for folder in folders), f"-ffile-prefix-map={GUEST}=ringprint"]
+    searched = [f"-isystem{folder}" for folder in folders]
+    return [*searched, f"-ffile-prefix-map={runtime.guest}=ringprint"]
 
 
-@functools.cache
-def build_key() -> str:
-    """Covers all that goes into ring 3 code, apart from the program itself."""
-    files = [_RECIPE, GUEST / "kernel" / "uapi.h"]
-    return key_of(toolchain.key(), tree_key(_OWN), *(file.read_bytes() for file in files))
-
-
-def build_libc(names: Iterable[str], order: Order | None) -> Library:
+def build_libc(names: Iterable[str], order: Order | None, runtime: Runtime) -> Library:
     """The objects that define `names` and all that those need. Unknown names are left out."""
-    providers, aliases = _providers(), _inverted(_recipe()["aliases"])
+    units_of = _Units(runtime)
+    providers, aliases = units_of.providers(), _inverted(units_of.recipe["aliases"])
     targets = {name: aliases.get(name, name) for name in sorted(names)}
     targets = {name: target for name, target in targets.items() if target in providers}
     objects: dict[_Unit, bytes] = {}
     wanted = {"_start", *targets.values()}
     while units := sorted({providers[n] for n in wanted if n in providers} - objects.keys()):
-        built = toolchain.in_parallel(lambda unit: _object(unit, order), units)
+        built = toolchain.in_parallel(lambda unit: units_of.object(unit, order), units)
         objects.update(zip(units, built, strict=True))
         wanted = {n.removeprefix(PREFIX) for data in built for n in _needs(data)}
     script = "".join(
@@ -79,43 +69,69 @@ def build_libc(names: Iterable[str], order: Order | None) -> Library:
     return Library([objects[unit] for unit in sorted(objects)], script)
 
 
+class _Units:
+    """The files of one run-time's libc, each compiled when it is first needed."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._musl = toolchain.zig_directory() / "lib" / "libc" / "musl"
+        self.recipe = tomllib.loads(runtime.recipe)
+
+    def providers(self) -> dict[str, _Unit]:
+        """The file that defines each symbol. Ours win over musl's."""
+        providers = {}
+        for folder, listed in reversed(self.recipe["musl"].items()):
+            every = (file.stem for file in (self._musl / "src" / folder).glob("*.c"))
+            for name in every if listed == "*" else listed.split():
+                providers[name] = _Unit(True, f"{folder}/{name}")
+        for name, file in _inverted(self.recipe["defines"]).items():
+            providers[name] = _Unit(True, file)
+        own = [_Unit(False, file.stem) for file in sorted(self._runtime.library.glob("*.c"))]
+        for unit, module in zip(own, toolchain.in_parallel(self._module, own), strict=True):
+            providers |= {"".join(groups): unit for groups in _DEFINITION.findall(module)}
+        return providers
+
+    def object(self, unit: _Unit, order: Order | None) -> bytes:
+        def make() -> bytes:
+            data = emit_object(self._module(unit), order, self._runtime, is_program=False)
+            return rename_symbols(data, _inner_name)
+
+        return cached(key_of("libc object", self._runtime.key, repr(unit), str(order)), make)
+
+    def _module(self, unit: _Unit) -> str:
+        make = self._compile_musl if unit.is_musl else self._compile_own
+        key = key_of("libc module", self._runtime.key, repr(unit))
+        return cached(key, lambda: make(unit.name).encode()).decode()
+
+    def _flags(self) -> list[str]:
+        folders = ["arch/x86_64", "arch/generic", "src/include", "src/internal"]
+        headers = header_flags(self._runtime, (self._musl / folder for folder in folders))
+        return [*_FLAGS, *headers, "-include", str(self._runtime.library / "musl_port.h")]
+
+    def _compile_own(self, name: str) -> str:
+        return emit_ir(f"{name}.c", [*_OWN_FLAGS, *self._flags()], self._runtime.library)
+
+    def _compile_musl(self, name: str) -> str:
+        source = self._musl / "src" / f"{name}.c"
+        text = source.read_text()
+        for old, new in self.recipe["edits"].get(name, {}).items():
+            assert text.count(old) == 1, f"{name}: cannot place the edit of {old!r}"
+            text = text.replace(old, new)
+        flags = [*_MUSL_FLAGS, *self._flags(), f"-iquote{source.parent}"]
+        if name.startswith("string/"):
+            # For GNU C they read whole words, past a string's end into other threads' variables.
+            flags.append("-U__GNUC__")
+        with scratch_folder() as folder:
+            (folder / source.name).write_text(text)
+            return emit_ir(source.name, flags, folder)
+
+
 def _inner_name(name: str) -> str:
     return name if name in ("_start", "main") or name.startswith("__rp_") else PREFIX + name
 
 
-@functools.cache
-def _recipe() -> dict[str, Any]:
-    return tomllib.loads(_RECIPE.read_text())
-
-
 def _inverted(table: dict[str, str]) -> dict[str, str]:
     return {word: key for key, words in table.items() for word in words.split()}
-
-
-def _musl() -> Path:
-    return toolchain.zig_directory() / "lib" / "libc" / "musl"
-
-
-@functools.cache
-def _providers() -> dict[str, _Unit]:
-    """The file that defines each symbol. Ours win over musl's."""
-    providers = {}
-    for folder, listed in reversed(_recipe()["musl"].items()):
-        every = (file.stem for file in (_musl() / "src" / folder).glob("*.c"))
-        for name in every if listed == "*" else listed.split():
-            providers[name] = _Unit(True, f"{folder}/{name}")
-    providers |= {name: _Unit(True, file) for name, file in _inverted(_recipe()["defines"]).items()}
-    own = [_Unit(False, file.stem) for file in sorted(_OWN.glob("*.c"))]
-    for unit, module in zip(own, toolchain.in_parallel(_module, own), strict=True):
-        providers |= {"".join(groups): unit for groups in _DEFINITION.findall(module)}
-    return providers
-
-
-def _object(unit: _Unit, order: Order | None) -> bytes:
-    def make() -> bytes:
-        return rename_symbols(emit_object(_module(unit), order, is_program=False), _inner_name)
-
-    return cached(key_of("libc object", build_key(), repr(unit), str(order)), make)
 
 
 def _needs(data: bytes) -> list[str]:
@@ -125,34 +141,3 @@ def _needs(data: bytes) -> list[str]:
         return "\n".join(sorted(read_symbols(data).needed)).encode()
 
     return cached(key_of("libc needs", data), make).decode().split()
-
-
-def _module(unit: _Unit) -> str:
-    make = _compile_musl if unit.is_musl else _compile_own
-    key = key_of("libc module", build_key(), repr(unit))
-    return cached(key, lambda: make(unit.name).encode()).decode()
-
-
-def _internal_flags() -> list[str]:
-    folders = ["arch/x86_64", "arch/generic", "src/include", "src/internal"]
-    headers = header_flags(_musl() / folder for folder in folders)
-    return [*_FLAGS, *headers, "-include", str(_OWN / "musl_port.h")]
-
-
-def _compile_own(name: str) -> str:
-    return emit_ir(f"{name}.c", [*_OWN_FLAGS, *_internal_flags()], _OWN)
-
-
-def _compile_musl(name: str) -> str:
-    source = _musl() / "src" / f"{name}.c"
-    text = source.read_text()
-    for old, new in _recipe()["edits"].get(name, {}).items():
-        assert text.count(old) == 1, f"{name}: cannot place the edit of {old!r}"
-        text = text.replace(old, new)
-    flags = [*_MUSL_FLAGS, *_internal_flags(), f"-iquote{source.parent}"]
-    if name.startswith("string/"):
-        # For GNU C they read whole words, past a string's end into other threads' variables.
-        flags.append("-U__GNUC__")
-    with scratch_folder() as folder:
-        (folder / source.name).write_text(text)
-        return emit_ir(source.name, flags, folder)

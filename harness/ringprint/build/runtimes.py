@@ -37,7 +37,7 @@ class Runtime:
     @property
     def library(self) -> Path:
         """Our part of libc, its headers and the hooks."""
-        return self.guest / "libc"
+        return self.guest / ("libc" if self.number == 1 else "runtime")
 
     @property
     def recipe(self) -> str:
@@ -80,5 +80,5 @@ def _archive(number: int) -> Path:
 
 def _current_key() -> str:
     files = (ROOT / "images" / "libc.toml", ROOT / "guest" / "kernel" / "uapi.h")
-    library = tree_key(ROOT / "guest" / "libc")
+    library = tree_key(ROOT / "guest" / "runtime")
     return key_of(toolchain.key(), library, *(file.read_bytes() for file in files))

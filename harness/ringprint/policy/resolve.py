@@ -1,11 +1,11 @@
 """Turns a [policy] table, and the keys and tokens that it names, into what a recording holds."""
 
+import json
 import os
 from pathlib import Path
 
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput
-from ringprint.base.text import wide_encoding
 from ringprint.evidence.signing import load_public_key
 from ringprint.policy.tokens import check_token
 from ringprint.recording.context import MAX_TOKEN_BYTES, Grant, Guard, Policy, Terms
@@ -79,7 +79,7 @@ def _load_token(path: Path, issuers: tuple[str, ...]) -> Grant:
             data = file.read(_MAX_TOKEN_FILE_BYTES + 1)
         if len(data) > _MAX_TOKEN_FILE_BYTES:
             raise ValueError("it is too long")
-        return check_token(data.decode(wide_encoding(data) or "utf-8-sig").strip(), issuers)
+        return check_token(data.decode(json.detect_encoding(data)).strip(), issuers)
     except OSError as error:
         raise BadInput(f"Cannot read the token {path}: {error.strerror}.") from None
     except ValueError as error:

@@ -1,12 +1,12 @@
 """Reads a TOML file however an editor saved it."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from ringprint.base.errors import BadInput
-from ringprint.base.text import wide_encoding
 
 MAX_BYTES = 1 << 20
 _ADVICE = {
@@ -40,7 +40,7 @@ def _read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise BadInput(f"{path} is larger than the limit of 1 MiB. Is it the right file?")
     try:
-        return re.sub(r"\r+\n|\r", "\n", data.decode(wide_encoding(data) or "utf-8-sig"))
+        return re.sub(r"\r+\n|\r", "\n", data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(
