@@ -14,21 +14,22 @@ from pathlib import Path
 import pytest
 from ringprint.cli.app import COMMANDS
 from ringprint.engines.rings import engine
-from support import COMMAND, DEADLINE_S, answer, cli, cli_process, record, record_c, replay, write
+from support import (
+    COMMAND,
+    DEADLINE_S,
+    PROGRAMS,
+    answer,
+    cli,
+    cli_process,
+    record,
+    record_c,
+    replay,
+    write,
+)
+from support.racing import RACY_COUNTER
 
 COMPONENTS = ["event", "syscall", "lock", "context", "memory", "registers", "io"]
-ECHO = r"""
-    #include <stdio.h>
-    #include <time.h>
-    int main(int argc, char **argv) {
-        FILE *file = fopen("data.txt", "r");
-        for (int c; file && (c = fgetc(file)) != EOF;) putchar(c);
-        for (int c; (c = getchar()) != EOF;) putchar(c);
-        for (int i = 1; i < argc; i++) printf("<%s>", argv[i]);
-        fprintf(stderr, "%ld", time(NULL) / 1000);
-        return 0;
-    }
-"""
+ECHO = PROGRAMS / "cli/echo.c"
 FAILING = """
     #include <assert.h>
     int main(void) {
@@ -192,23 +193,7 @@ def test_a_perturbation_that_the_guest_never_reached_is_an_error(recorded, monke
 
 
 def test_a_divergence_under_sync_order_suggests_memory(tmp_path):
-    # A deliberate race: nothing in the schedule says how far the count had got at each look.
-    source = """
-        #include <pthread.h>
-        #include <stdio.h>
-        #include <unistd.h>
-        volatile long count;
-        void *work(void *unused) { for (;;) count++; }
-        int main(void) {
-            pthread_t thread;
-            pthread_create(&thread, NULL, work, NULL);
-            for (int i = 0; i < 20; i++) {
-                usleep(2000);
-                printf("%ld\\n", count);
-            }
-        }
-    """
-    recorded = record_c(tmp_path, source, "--order", "sync")
+    recorded = record_c(tmp_path, RACY_COUNTER, "--order", "sync")
     finished = cli("replay", recorded["recording"])
     assert finished.status == 1
     assert "--order memory" in finished.stdout
@@ -245,14 +230,15 @@ def test_options_reach_the_program(tmp_path, monkeypatch):
     write(tmp_path / "data.txt", "file ")
     write(tmp_path / "in.txt", "stdin ")
     inputs = ["--file", "./data.txt", "--stdin", "in.txt", "--clock", "2033-05-18T03:33:20Z"]
-    recorded = record_c(tmp_path / "a, é", ECHO, *inputs, "--", "--json", "two words", "--")
+    source = ECHO.read_text()  # as text, so that it is built in that folder
+    recorded = record_c(tmp_path / "a, é", source, *inputs, "--", "--json", "two words", "--")
     assert recorded["output"] == "file stdin <--json><two words><-->"
     assert recorded["stderr"] == "2000000"
 
 
 def test_seeded_runs_are_equal_until_diff_names_the_input_that_changed(tmp_path):
     def seeded(folder, *options):
-        return record_c(tmp_path / folder, ECHO, "--scheduler", "seeded", *options)
+        return record_c(tmp_path / folder, ECHO.read_text(), "--scheduler", "seeded", *options)
 
     first, again, other = seeded("here"), seeded("there"), seeded("here", "--seed", "5")
     assert first["fingerprint"] == again["fingerprint"]
@@ -317,7 +303,7 @@ def test_a_deadlock_names_who_holds_what_and_who_waits_where(tmp_path):
 
 
 def test_text_stays_text(tmp_path):
-    source = write(tmp_path / f"{HOSTILE}.c", ECHO)
+    source = shutil.copy(ECHO, tmp_path / f"{HOSTILE}.c")
     raw = tmp_path / "raw"
     raw.write_bytes(HOSTILE.encode() + b"\xff\r")
     output = tmp_path / os.fsdecode(b"it's \xff\x1b")

@@ -17,6 +17,7 @@ from ringprint.engines.searching import ROUND_SCHEDULES
 from ringprint.soak import soak_scenarios
 from support import COMMAND, ROOT, answer, cli, cli_process, tiny_images, write
 from support.clusters import Cluster, freeze_with_qemu, is_gone, qemus_of, until
+from support.racing import RACY_COUNTER
 
 BUGS = ROOT / "tests/programs/bugs"
 WORKERS = ("alpha", "beta")
@@ -60,7 +61,7 @@ def error_of(*arguments, status=3):
 
 def test_a_soak_replays_on_the_other_worker_and_names_both(cluster, tmp_path):
     result = answer(
-        *("soak", "wordcount", "amplifier", "--order", "sync", "--runs", 4),
+        *("soak", "wordcount", RACY_COUNTER, "--order", "sync", "--runs", 4),
         *("--cluster", cluster.address, "-o", tmp_path),
         status=1,
     )
@@ -100,7 +101,7 @@ def test_killing_a_worker_loses_no_run_and_counts_none_twice(cluster, tmp_path):
     """Every run diverges, so each leaves a folder to be counted by."""
     with ThreadPoolExecutor() as thread:
         options = {"order": "sync", "entropy": "seeded", "runs": 5, "cluster": cluster.address}
-        soaking = thread.submit(soak_scenarios, "amplifier", tmp_path, **options)
+        soaking = thread.submit(soak_scenarios, RACY_COUNTER, tmp_path, **options)
         kill_in_mid_run(cluster, "alpha")
         result = soaking.result()
     assert (result.runs, result.diverged) == (5, 5)

@@ -11,39 +11,11 @@ import ringprint
 from ringprint.debug.timeline import Timeline
 from ringprint.engines.rings import transports
 from ringprint.qemu.gdb import Link
-from support import answer, cli_process, record, record_c, write
+from support import PROGRAMS, answer, cli_process, line_of, place_of, record, record_c, write
 
 needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
 
-TALLY = """
-    #include <assert.h>
-    #include <pthread.h>
-    static pthread_mutex_t mutex;
-    int tally, additions, untouched[100000];
-    _Thread_local int own;
-
-    static __attribute__((noinline)) void add(int amount) {
-        pthread_mutex_lock(&mutex);
-        tally += amount;
-        additions++;
-        own += amount;
-        pthread_mutex_unlock(&mutex);
-    }
-    static void *work(void *amount) {
-        for (int i = 0; i < 5; i++)
-            add((long)amount);
-        return 0;
-    }
-    int main(void) {
-        pthread_t threads[2];
-        for (long i = 0; i < 2; i++)
-            pthread_create(&threads[i], 0, work, (void *)(i + 1));
-        for (int i = 0; i < 2; i++)
-            pthread_join(threads[i], 0);
-        int total = tally;
-        assert(total == 16);
-    }
-"""
+TALLY = PROGRAMS / "debug/tally.c"
 
 
 def batch(*commands):
@@ -72,7 +44,7 @@ def locks(recorded):
 @pytest.fixture(scope="module")
 def tally(tmp_path_factory):
     folder = tmp_path_factory.mktemp("debug")
-    recorded = record_c(folder, TALLY)
+    recorded = record_c(folder, TALLY.read_text())
     (folder / "program.c").unlink()  # the recording has it
     return recorded
 
@@ -98,7 +70,8 @@ def test_stop_look_go_back_and_continue(tmp_path, options):
     )
     assert printed(output) == [str(v) for n in (7, 2, 9) for v in (n, before[n], events[n][1])]
     assert f"At event {events[7][0]}, in thread {events[7][1]}: lock mutex" in output
-    assert re.search(r"#0 .*add \(amount=.*program.c:8\n#1 .* work \(.*program.c:16", output)
+    inner, outer = place_of(TALLY, "locks"), place_of(TALLY, "adds")
+    assert re.search(rf"#0 .*add \(amount=.*{inner}\n#1 .* work \(.*{outer}", output)
     assert "Its fingerprint is the same as the recording's" in output
 
 
@@ -107,7 +80,7 @@ def test_it_starts_at_the_failure_and_can_return_there_after_the_end(tally):
     again = ("goto end", "print untouched[90000] + total", "break main", "run", "print tally")
     output = session(tally, "print total", "continue", *again)
     assert "terminated with signal SIGABRT" in output
-    assert output.count("26\t    assert(total == 16);") == 2
+    assert output.count(f"{line_of(TALLY, 'fails')}\t    assert(total == 16);") == 2
     assert "an assertion failed" in output
     assert printed(output) == ["15", "15", "0"]
 
@@ -119,7 +92,7 @@ def test_steps_breakpoints_and_watchpoints(tally):
         tally,
         *("next", "print tally", "next", "print tally", "next", "next", "print own"),
         *("watch additions if additions == 6", "continue", "print additions", "delete"),
-        *("break 25", "continue", "print additions", "event"),
+        *(f"break {line_of(TALLY, 'totals')}", "continue", "print additions", "event"),
         event=event,
     )
     assert printed(output) == ["0", str(thread), str(thread), "6", "10"]
@@ -145,25 +118,12 @@ def test_nothing_can_be_changed(tally):
 
 @needs_gdb
 def test_a_deadlock_shows_more_threads_than_cpus_each_at_its_own_line(tmp_path):
-    source = """
-        #include <pthread.h>
-        static pthread_mutex_t mutex;
-        static void *work(void *number) {
-            pthread_mutex_lock(&mutex);
-            return number;
-        }
-        int main(void) {
-            pthread_t thread;
-            pthread_mutex_lock(&mutex);
-            for (long i = 1; i <= 5; i++)
-                pthread_create(&thread, 0, work, (void *)i);
-            pthread_join(thread, 0);
-        }
-    """
+    source = PROGRAMS / "debug/five_waiters.c"
     output = session(record_c(tmp_path, source, "--cpus", "2"), "info threads")
-    assert re.search(r"\(thread 0, waiting\) .* main \(\) at .*program.c:12", output)
+    joining, locking = place_of(source, "joins"), place_of(source, "locks")
+    assert re.search(rf"\(thread 0, waiting\) .* main \(\) at .*{joining}", output)
     for n in range(1, 6):
-        assert re.search(rf"\(thread {n}, waiting\) .* \(number=0x{n}\) at .*program.c:4", output)
+        assert re.search(rf"\(thread {n}, waiting\) .* \(number=0x{n}\) at .*{locking}", output)
 
 
 @needs_gdb

@@ -17,10 +17,11 @@ from ringprint.qemu.find import find_qemu
 from ringprint.soak import runs, soak_scenarios, tasks
 from support import COMMAND, answer, cli, write
 from support.clusters import freeze_with_qemu, is_gone, qemus_of, until
+from support.racing import RACY_COUNTER
 
 QUICK = "int main(void) { return 0; }"
 # Under this order its races make every replay diverge, so each run leaves a folder.
-DIVERGING = ("amplifier", "--order", "sync", "--entropy", "seeded")
+DIVERGING = (str(RACY_COUNTER), "--order", "sync", "--entropy", "seeded")
 
 
 @pytest.fixture

@@ -1,25 +1,20 @@
 """However a program ends, that is an outcome with a line, and a replay reaches it unaided."""
 
 import pytest
-from support import ROOT, answer, cli, replay, round_trip, write
+from support import (
+    PROGRAMS,
+    ROOT,
+    answer,
+    cli,
+    define,
+    line_of,
+    place_of,
+    replay,
+    round_trip,
+    write,
+)
 
-# Another thread is still busy when line 8 ends the run.
-PROGRAM = """
-    #include <assert.h>
-    #include <pthread.h>
-    #include <stdlib.h>
-    #include <string.h>
-    #include <unistd.h>
-    static volatile int zero, spins; static int *volatile null;
-    static void *busy(void *unused) { for (;;) spins++; }
-    static int end(int depth) { ENDING; return depth; }
-    int main(void) {
-        pthread_t thread;
-        pthread_create(&thread, 0, busy, 0);
-        while (!spins) {}
-        return end(1);
-    }
-"""
+WHILE_BUSY = PROGRAMS / "endings/while_busy.c"
 
 ENDINGS = {
     "exit": ("exit(7)", "exit", 7, "status 7"),
@@ -44,11 +39,12 @@ ENDINGS = {
 @pytest.mark.parametrize("name", ENDINGS)
 def test_an_ending_while_another_thread_runs(tmp_path, name, scheduler):
     statement, kind, status, words = ENDINGS[name]
-    source = PROGRAM.replace("ENDING", statement)
-    recorded = round_trip(tmp_path, source, "--scheduler", scheduler)
+    recorded = round_trip(
+        tmp_path, WHILE_BUSY, define("ENDING", statement), "--scheduler", scheduler
+    )
     outcome = recorded["outcome"]
     assert (outcome["kind"], outcome["status"]) == (kind, status)
-    assert (outcome["file"], outcome["line"]) == ("program.c", 8)
+    assert (outcome["file"], outcome["line"]) == (WHILE_BUSY.name, line_of(WHILE_BUSY, "ends"))
     assert words in outcome["description"]
     if scheduler == "parallel":
         assert replay(recorded, "--parallel")["outcome"] == outcome
@@ -70,18 +66,7 @@ def test_a_deadlock_has_no_status_that_could_meet_an_expectation(tmp_path):
 
 
 def test_the_first_of_several_exits_wins(tmp_path):
-    source = """
-        #include <pthread.h>
-        #include <unistd.h>
-        static pthread_barrier_t start;
-        static void *leave(void *id) { pthread_barrier_wait(&start); _exit((long)id); }
-        int main(void) {
-            pthread_t thread;
-            pthread_barrier_init(&start, 0, 4);
-            for (long i = 1; i <= 4; i++) pthread_create(&thread, 0, leave, (void *)i);
-            pthread_join(thread, 0);
-        }
-    """
+    source = PROGRAMS / "endings/several_exits.c"
     for _ in range(5):
         recorded = round_trip(tmp_path, source)
         assert recorded["outcome"]["status"] in (1, 2, 3, 4)
@@ -90,27 +75,13 @@ def test_the_first_of_several_exits_wins(tmp_path):
 
 @pytest.mark.parametrize("scheduler", ["parallel", "seeded"])
 def test_a_deadlock_names_who_holds_what_and_who_waits_where(tmp_path, scheduler):
-    source = """
-        #include <pthread.h>
-        static pthread_mutex_t left = PTHREAD_MUTEX_INITIALIZER, right = PTHREAD_MUTEX_INITIALIZER;
-        static pthread_barrier_t both;
-        static void *other(void *unused) {
-            pthread_mutex_lock(&right);
-            pthread_barrier_wait(&both);
-            pthread_mutex_lock(&left);
-            return unused;
-        }
-        int main(void) {
-            pthread_t thread;
-            pthread_barrier_init(&both, 0, 2);
-            pthread_create(&thread, 0, other, 0);
-            pthread_mutex_lock(&left);
-            pthread_barrier_wait(&both);
-            pthread_mutex_lock(&right);
-        }
-    """
+    source = PROGRAMS / "endings/crossed_locks.c"
     recorded = round_trip(tmp_path, source, "--scheduler", scheduler)
-    assert (recorded["outcome"]["kind"], recorded["outcome"]["line"]) == ("deadlock", 16)
+    outcome = recorded["outcome"]
+    assert (outcome["kind"], outcome["line"]) == ("deadlock", line_of(source, "main waits"))
     lines = cli("show", recorded["recording"]).stdout.splitlines()
-    for words in (["right", "thread 1", "program.c:16"], ["left", "thread 0", "program.c:7"]):
+    for words in (
+        ["right", "thread 1", place_of(source, "main waits")],
+        ["left", "thread 0", place_of(source, "other waits")],
+    ):
         assert any(all(word in line for word in words) for line in lines)

@@ -5,49 +5,11 @@ import ringprint
 from ringprint.engines.interface import Boot, Replay
 from ringprint.engines.rings.boot import boot_files
 from ringprint.recording.layout import COMPONENTS, Lane
-from support import answer, record, record_c, replay, round_trip
+from support import PROGRAMS, answer, define, line_of, record, record_c, replay, round_trip
+from support.racing import RACY_COUNTER, assert_raced
 
 STATE = {"event", "syscall", "lock", "context"}
-
-RACY_COUNTER = """
-    #include <pthread.h>
-    #include <stdio.h>
-    static unsigned long value;
-    static void *stir(void *id) {
-        for (int i = 0; i < 20000; i++)
-            value = value * 31 + (unsigned long)id; // deliberate race
-        return 0;
-    }
-    int main(void) {
-        pthread_t threads[4];
-        for (long i = 0; i < 4; i++) pthread_create(&threads[i], 0, stir, (void *)(i + 1));
-        for (long i = 0; i < 4; i++) pthread_join(threads[i], 0);
-        printf("%lu\\n", value);
-    }
-"""
-
-MANY_LOCKS = """
-    #include <pthread.h>
-    #include <stdio.h>
-    #include <stdlib.h>
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static long rounds, counter;
-    static void *work(void *unused) {
-        for (long i = 0; i < rounds; i++) {
-            pthread_mutex_lock(&lock);
-            counter++;
-            pthread_mutex_unlock(&lock);
-        }
-        return unused;
-    }
-    int main(int argc, char **argv) {
-        pthread_t threads[4];
-        rounds = atol(argv[1]);
-        for (int i = 0; i < 4; i++) pthread_create(&threads[i], 0, work, 0);
-        for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
-        printf("%ld\\n", counter);
-    }
-"""
+MANY_LOCKS = PROGRAMS / "replay/many_locks.c"
 
 
 def test_each_planted_fault_shows_in_its_own_component_of_state():
@@ -119,6 +81,7 @@ def test_a_replay_is_given_no_events(tmp_path):
 
 def test_a_data_race_diverges_when_only_synchronisation_is_ordered(tmp_path):
     recorded = record_c(tmp_path, RACY_COUNTER, "--order", "sync")
+    assert_raced(recorded)
     replayed = replay(recorded, status=1)
     assert replayed["output"] != recorded["output"]
     assert {"io", "memory"} <= set(replayed["differs"])
@@ -140,25 +103,11 @@ def test_rings_that_overflow_many_times_lose_no_event(tmp_path, transport, round
 
 
 @pytest.mark.parametrize("mode", [[], ["--parallel"]])
-@pytest.mark.parametrize("detour", ["for (;;) {}", "pthread_barrier_wait(&never);"])
+@pytest.mark.parametrize("detour", ["for (;;) {}", "pthread_barrier_wait(&never)"])
 def test_a_replay_that_cannot_go_on_diverges_by_itself(tmp_path, mode, detour):
-    source = f"""
-        #include <pthread.h>
-        #include <sched.h>
-        static pthread_barrier_t never;
-        static void *work(void *unused) {{
-            if (sched_yield()) {detour}
-            return unused;
-        }}
-        int main(void) {{
-            pthread_t thread;
-            pthread_barrier_init(&never, 0, 2);
-            pthread_create(&thread, 0, work, 0);
-            pthread_join(thread, 0);
-        }}
-    """
+    source = PROGRAMS / "replay/detour.c"
     # With a timeout of a week, only the guest's own noticing can end the replay.
-    recorded = record_c(tmp_path, source, "--timeout", 604800)
+    recorded = record_c(tmp_path, source, define("DETOUR", detour), "--timeout", 604800)
     replayed = replay(recorded, "--perturb", "syscall-result:syscall=yield", *mode, status=1)
     assert replayed["outcome"]["kind"] in ("stalled", "deadlock")
-    assert replayed["first_divergence"]["line"] == 5
+    assert replayed["first_divergence"]["line"] == line_of(source, "yields")

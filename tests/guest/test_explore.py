@@ -1,14 +1,15 @@
 """The schedule search: what it finds, what it hands over, and that neither depends on the boot."""
 
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 import ringprint
 from ringprint.engines.searching import ROUND_SCHEDULES, STRATEGIES
-from support import ROOT, answer, cli, record, replay, write
+from support import PROGRAMS, answer, cli, record, replay, write
 
-BUGS = ROOT / "tests/programs/bugs"
+BUGS = PROGRAMS / "bugs"
 HEADERS = "assert fcntl pthread sched stdatomic stdio stdlib string sys/random time unistd"
 # The fewest preemptions with which each of these can fail. No other needs more than 3.
 FEWEST = {
@@ -129,21 +130,7 @@ def test_a_first_failure_in_a_later_round_is_the_same_whatever_the_jobs():
 
 def test_a_run_after_a_reset_equals_a_run_after_a_boot(tmp_path):
     write(tmp_path / "data", "abcdef")
-    leave_traces = """
-        volatile char stack[20000];
-        unsigned entropy;
-        char *heap = malloc(200000), letter;
-        getentropy(&entropy, sizeof entropy);
-        int file = open("data", O_RDONLY);
-        read(file, &letter, 1);
-        printf("%d %d %d %d %d %p %u %d %c %d %d %lu\\n", stack[0]++, heap[150000]++, preset++,
-               zeroed[50000]++, own++, heap, entropy, file, letter, getchar(),
-               pthread_mutex_trylock(&lock), pthread_self());
-    """
-    shared = "int preset = 7, zeroed[99999]; _Thread_local int own = 3; pthread_mutex_t lock;"
-    program = two_threads(
-        tmp_path, leave_traces, "sleep(100);", shared, 'printf("%ld\\n", time(NULL));'
-    )
+    program = Path(shutil.copy(PROGRAMS / "explore/leave_traces.c", tmp_path))
     inputs = 'stdin = "data"\nfiles = ["data"]'
     fresh = record(with_expect(program, "", inputs), tmp_path / "rec", "--scheduler", "seeded")
     assert fresh["output"].startswith("0 0 7 0 3 ")
@@ -207,22 +194,8 @@ def test_the_shortcuts_of_the_search_do_not_hide(tmp_path, first, second):
     assert failure["outcome"]["kind"] == "assert"
 
 
-def test_a_generous_timeout_is_not_made_to_expire(tmp_path):
-    wait = """
-        struct timespec deadline = {time(NULL) + 2};
-        pthread_mutex_lock(&lock);
-        while (!go)
-            assert(!pthread_cond_timedwait(&changed, &lock, &deadline));
-        pthread_mutex_unlock(&lock);
-    """
-    signal = """
-        pthread_mutex_lock(&lock);
-        go = 1;
-        pthread_cond_signal(&changed);
-        pthread_mutex_unlock(&lock);
-    """
-    shared = "int go; pthread_mutex_t lock; pthread_cond_t changed;"
-    assert answer("explore", two_threads(tmp_path, wait, signal, shared))["failures"] == []
+def test_a_generous_timeout_is_not_made_to_expire():
+    assert answer("explore", PROGRAMS / "explore/generous_timeout.c")["failures"] == []
 
 
 def test_an_earlier_search_is_replaced_only_by_force(tmp_path):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 from ringprint.build import toolchain
-from support import ROOT, record, record_c, replay, write
+from support import PROGRAMS, record, record_c, replay, write
 
-PROGRAMS = ROOT / "tests" / "programs" / "libc"
+LIBC = PROGRAMS / "libc"
 
 
 def run(folder, source, *options, **program):
@@ -23,18 +23,18 @@ def run(folder, source, *options, **program):
 @pytest.mark.parametrize(("order", "level"), [("memory", "-O0"), ("sync", "-O2")])
 @pytest.mark.parametrize("name", ["threads", "locks", "heap", "pure", "shapes", "old_style"])
 def test_program_passes_its_own_checks(tmp_path, name, order, level):
-    assert run(tmp_path, PROGRAMS / f"{name}.c", "--order", order, cflags=[level]) == "ok"
+    assert run(tmp_path, LIBC / f"{name}.c", "--order", order, cflags=[level]) == "ok"
 
 
 def test_optimised_code_of_every_shape_survives_the_hooks(tmp_path):
-    assert run(tmp_path, PROGRAMS / "shapes.c", cflags=["-O2"]) == "ok"
+    assert run(tmp_path, LIBC / "shapes.c", cflags=["-O2"]) == "ok"
 
 
 def test_stdin_and_files_are_read_through_stdio(tmp_path):
     text = "".join(f"{n}\n" for n in range(1500)) + "end\n"
     write(tmp_path / "data", text)
     write(tmp_path / "in", "40 2\n" + "x" * 5000 + "\n")
-    output = run(tmp_path, PROGRAMS / "input.c", stdin="in", files=["data"], args=["", "data"])
+    output = run(tmp_path, LIBC / "input.c", stdin="in", files=["data"], args=["", "data"])
     assert output == f"42 5001\n{len(text)} end\n0{text}"
 
 
@@ -43,7 +43,7 @@ def test_a_file_preprocessed_against_glibc_runs(tmp_path, name):
     headers = toolchain.zig_directory() / "lib" / "libc" / "include"
     folders = ["x86_64-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any"]
     flags = [*toolchain.freestanding_flags(), *(f"-isystem{headers / f}" for f in folders)]
-    text = toolchain.clang([*flags, "-D__GLIBC_MINOR__=38", "-E", str(PROGRAMS / f"{name}.c")])
+    text = toolchain.clang([*flags, "-D__GLIBC_MINOR__=38", "-E", str(LIBC / f"{name}.c")])
     assert b"struct __pthread_mutex_s" in text
     (tmp_path / "program.i").write_bytes(text)
     assert run(tmp_path, "program.i") == "ok"
@@ -73,21 +73,7 @@ def test_a_programs_own_malloc_does_not_reach_libc(tmp_path):
 
 
 def test_lines_from_several_threads_stay_whole(tmp_path):
-    source = """
-        #include <pthread.h>
-        #include <stdio.h>
-        void *print(void *word) {
-            for (int i = 0; i < 200; i++) printf("%s %s\\n", word, word);
-            return 0;
-        }
-        int main(void) {
-            pthread_t thread;
-            pthread_create(&thread, 0, print, "left");
-            print("right");
-            pthread_join(thread, 0);
-        }
-    """
-    lines = run(tmp_path, write(tmp_path / "program.c", source), "--order", "sync").splitlines()
+    lines = run(tmp_path, LIBC / "two_printers.c", "--order", "sync").splitlines()
     assert sorted(lines) == ["left left"] * 200 + ["right right"] * 200
 
 
@@ -111,17 +97,4 @@ def test_a_bad_free_aborts_at_its_line_and_keeps_earlier_output(tmp_path, mistak
 
 
 def test_a_thread_born_detached_cannot_make_its_creation_fail(tmp_path):
-    source = """
-        #include <assert.h>
-        #include <pthread.h>
-        static void *leave(void *unused) { pthread_detach(pthread_self()); return unused; }
-        int main(void) {
-            pthread_t thread;
-            pthread_attr_t detached;
-            pthread_attr_init(&detached);
-            pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
-            for (int i = 0; i < 200; i++)
-                assert(pthread_create(&thread, &detached, leave, NULL) == 0);
-        }
-    """
-    assert run(tmp_path, write(tmp_path / "main.c", source), "--scheduler", "seeded") == ""
+    assert run(tmp_path, LIBC / "born_detached.c", "--scheduler", "seeded") == ""

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -10,7 +11,7 @@ from ringprint.policy.evaluate import Request
 from ringprint.policy.requests import outward_calls
 from ringprint.policy.resolve import load_policy
 from ringprint.recording.layout import Ruling, Syscall
-from support import answer, cli, record, replay, write
+from support import PROGRAMS, answer, cli, record, replay, write
 from support.forging import edit_manifest
 from support.policies import (
     ANYTHING,
@@ -148,34 +149,7 @@ def test_the_fingerprint_covers_a_grant_that_is_never_used(tmp_path):
 
 
 def test_libc_passes_a_denial_on(tmp_path):
-    source = """
-        #include <errno.h>
-        #include <pthread.h>
-        #include <stdio.h>
-        #include <sys/random.h>
-        #include <time.h>
-        #include <unistd.h>
-
-        #define DENIED(failed) if (errno = 0, !(failed) || errno != EACCES) return __LINE__
-
-        static void *nothing(void *unused) { return unused; }
-
-        int main(void) {
-            char byte;
-            pthread_t thread;
-            struct timespec now;
-            DENIED(write(1, "x", 1) == -1);
-            DENIED((puts("x") == EOF || fflush(stdout) == EOF) && ferror(stdout));
-            DENIED(getchar() == EOF && ferror(stdin) && !feof(stdin));
-            DENIED(!fopen("denied.c", "r"));
-            DENIED(time(NULL) == -1);
-            DENIED(clock_gettime(CLOCK_MONOTONIC, &now) == -1);
-            DENIED(getrandom(&byte, 1, 0) == -1);
-            DENIED(errno = pthread_create(&thread, NULL, nothing, NULL));
-            return __builtin_ia32_rdtsc() != 0;
-        }
-    """
-    write(tmp_path / "denied.c", source)
+    shutil.copy(PROGRAMS / "libc/denied.c", tmp_path)
     text = '[program]\nsources = ["denied.c"]\nfiles = ["denied.c"]\n[policy]\n'
     recorded = record(write(tmp_path / "denied.toml", text), tmp_path / "denied.rec")
     assert (recorded["outcome"]["kind"], recorded["outcome"]["status"]) == ("exit", 0)

@@ -8,15 +8,9 @@ from ringprint.elf.symbols import Names
 from ringprint.races.detector import Detector
 from ringprint.races.order import Order
 from ringprint.recording.layout import Sync
-from support import ROOT, answer, cli, record, record_c
+from support import PROGRAMS, answer, cli, line_of, place_of, record, record_c
 
-PROGRAMS = ROOT / "tests" / "programs"
 ORDERS, PLACES = PROGRAMS / "races" / "orders.c", PROGRAMS / "races" / "places.c"
-
-
-def line_of(comment):
-    lines = PLACES.read_text().splitlines()
-    return next(n for n, line in enumerate(lines, 1) if line.endswith(f"// {comment}"))
 
 
 def steps(pair):
@@ -44,21 +38,24 @@ def test_exactly_the_unordered_accesses_race(tmp_path, options):
 
 def test_each_kind_of_memory_is_named_with_both_accesses(places):
     races = {race["variable"]: race for race in answer("races", places, status=1)["races"]}
-    block, doomed = (f"block allocated at places.c:{line_of(c)}" for c in ("allocation", "doomed"))
+    block, doomed = (f"block allocated at {place_of(PLACES, c)}" for c in ("allocation", "doomed"))
     assert races.keys() == {"calls", "record", "slots", block, doomed}
 
     assert steps(races["calls"]["accesses"]) == [
-        (1, True, line_of("static")),
-        (2, False, line_of("static")),
+        (1, True, line_of(PLACES, "static")),
+        (2, False, line_of(PLACES, "static")),
     ]
     assert races["calls"]["also"] == []  # a hundred times, on one pair of lines
     stacks = [[frame["function"] for frame in a["stack"]] for a in races["calls"]["accesses"]]
     assert stacks == [["bump", "first", "run_first"], ["bump", "second", "run_second"]]
 
     filled = races["record"]
-    assert steps(filled["accesses"]) == [(1, True, line_of("field")), (2, True, line_of("fill"))]
+    assert steps(filled["accesses"]) == [
+        (1, True, line_of(PLACES, "field")),
+        (2, True, line_of(PLACES, "fill")),
+    ]
     assert filled["accesses"][1]["stack"][0] == {"function": "memset", "file": None, "line": None}
-    assert [pair[1]["line"] for pair in filled["also"]] == [line_of("field again")]
+    assert [pair[1]["line"] for pair in filled["also"]] == [line_of(PLACES, "field again")]
 
     offsets = [
         (races[name]["storage"], races[name]["offset"]) for name in ("record", "slots", block)
@@ -69,8 +66,8 @@ def test_each_kind_of_memory_is_named_with_both_accesses(places):
     freed, used = races[doomed]["accesses"]
     assert (freed["frees"], freed["line"], used["line"]) == (
         True,
-        line_of("free"),
-        line_of("reads"),
+        line_of(PLACES, "free"),
+        line_of(PLACES, "reads"),
     )
 
 
@@ -78,7 +75,7 @@ def test_the_report_shows_lines_and_stacks(places):
     finished = cli("races", places)
     assert finished.status == 1
     assert "race on slots, at byte 4\n  write by thread 1: on_stack[1] = 1;" in finished.stdout
-    assert f"      second  places.c:{line_of('reads')}\n" in finished.stdout
+    assert f"      second  {place_of(PLACES, 'reads')}\n" in finished.stdout
     assert finished.stdout.splitlines()[-1].startswith("5 races: ")
 
 
@@ -98,37 +95,13 @@ def test_a_planted_race_is_gone_from_its_twin(tmp_path, name, variables):
 
 
 def test_tracing_leaves_the_registers_that_a_hook_leaves(tmp_path):
-    source = """
-        int shared[32];
-        unsigned long left[2];
-        int main(void) {
-            for (int i = 0; i < 32; i++) {
-                register unsigned long rcx __asm__("rcx"), r11 __asm__("r11");
-                *(volatile int *)(shared + 5) = 1;
-                __asm__ volatile("" : "=r"(rcx), "=r"(r11));
-                unsigned long a = rcx, b = r11;
-                left[0] += a, left[1] += b;
-            }
-        }
-    """
+    source = PROGRAMS / "races/hook_registers.c"
     recorded = record_c(tmp_path, source, "--cflags", "-O1")
     assert answer("races", recorded["recording"])["fingerprint"] == recorded["fingerprint"]
 
 
 def test_a_run_that_faults_is_traced_to_its_end(tmp_path):
-    source = """
-        #include <pthread.h>
-        #include <unistd.h>
-        int before, *volatile nowhere;
-        void *work(void *unused) { before = 1; return unused; }
-        int main(void) {
-            pthread_t thread;
-            pthread_create(&thread, 0, work, 0);
-            usleep(1000);
-            before = 2;
-            return __sync_val_compare_and_swap(nowhere, 0, 1);
-        }
-    """
+    source = PROGRAMS / "races/race_then_fault.c"
     recorded = record_c(tmp_path, source, "--scheduler", "seeded")
     assert recorded["outcome"]["kind"] == "fault"
     races = answer("races", recorded["recording"], status=1)["races"]

@@ -1,11 +1,13 @@
 """Racing programs replay exactly in memory order."""
 
 import os
+import shutil
 
 import pytest
 import ringprint
-from support import ROOT, answer, cli, record, replay, round_trip
+from support import PROGRAMS, ROOT, answer, cli, record, record_c, replay, round_trip
 from support.program_generator import generate
+from support.racing import RACY_COUNTER, assert_raced, race_and_replay
 
 LIBRARY = sorted({path.stem for path in (ROOT / "scenarios").glob("*.toml")} - {"linux"})
 GENERATED = range(int(os.environ.get("RINGPRINT_GENERATED_PROGRAMS", 24)))
@@ -19,15 +21,19 @@ def test_every_bundled_scenario_meets_its_expectations(name):
 
 
 def test_each_replay_of_the_amplifier_prints_its_own_result(tmp_path):
-    recordings = [record("amplifier", tmp_path / str(number)) for number in range(5)]
-    assert len({recorded["output"] for recorded in recordings}) == 5
-    for recorded in recordings:
+    for number in range(5):
+        recorded = record("amplifier", tmp_path / str(number))
         assert replay(recorded)["output"] == recorded["output"]
         assert replay(recorded, "--parallel")["output"] == recorded["output"]
 
 
-def test_the_amplifier_diverges_in_sync_order_and_says_what_to_do(tmp_path):
-    recorded = record("amplifier", tmp_path / "rec", "--order", "sync")
+def test_each_recording_of_a_race_has_its_own_result(tmp_path):
+    assert len({race_and_replay(tmp_path, RACY_COUNTER) for _ in range(5)}) == 5
+
+
+def test_a_race_diverges_in_sync_order_and_says_what_to_do(tmp_path):
+    recorded = record_c(tmp_path, RACY_COUNTER, "--order", "sync")
+    assert_raced(recorded)
     finished = cli("replay", recorded["recording"])
     assert finished.status == 1
     assert "--order memory" in " ".join(finished.stdout.split())
@@ -42,81 +48,17 @@ def test_generated_programs_replay(tmp_path, seed):
 
 
 def test_a_pointer_into_a_stack_that_its_thread_goes_on_using(tmp_path):
-    source = """
-        #include <pthread.h>
-        #include <stdio.h>
-        static long *volatile dangling;
-        static volatile int done;
-        static void leak(void) { long local[32]; dangling = local; }
-        static long churn(long n) { return n < 2 ? n : churn(n - 1) + churn(n - 2); }
-        static void *watch(void *unused) {
-            unsigned long seen = 0;
-            for (int i = 0; i < 3000; i++)
-                seen = seen * 31 + dangling[i % 32]; // races with pushes, which have no hooks
-            printf("%lu\\n", seen);
-            done = 1;
-            return unused;
-        }
-        int main(void) {
-            pthread_t thread;
-            leak();
-            pthread_create(&thread, 0, watch, 0);
-            while (!done) churn(8);
-            pthread_join(thread, 0);
-        }
-    """
-    outputs = set()
     for _ in range(4):
-        recorded = round_trip(tmp_path, source)
-        assert replay(recorded, "--parallel")["verdict"] == "match"
-        outputs.add(recorded["output"])
-    assert len(outputs) > 1
+        race_and_replay(tmp_path, PROGRAMS / "replay/dangling_pointer.c")
 
 
 def test_the_kernel_copies_a_buffer_that_another_thread_is_writing(tmp_path):
-    source = """
-        #include <pthread.h>
-        #include <sys/random.h>
-        #include <unistd.h>
-        static char text[200];
-        static volatile int done;
-        static void *scribble(void *unused) {
-            for (unsigned i = 0; !done; i++) text[i % sizeof text] += i;
-            return unused;
-        }
-        int main(void) {
-            pthread_t thread;
-            pthread_create(&thread, 0, scribble, 0);
-            for (int i = 0; i < 100; i++) {
-                write(2, text, sizeof text);
-                getrandom(text + 50, 100, 0);
-            }
-            done = 1;
-            pthread_join(thread, 0);
-        }
-    """
-    assert replay(round_trip(tmp_path, source), "--parallel")["verdict"] == "match"
+    race_and_replay(tmp_path, PROGRAMS / "replay/copied_buffer.c")
 
 
 @pytest.mark.parametrize("order", ["sync", "memory"])
 def test_spinners_are_preempted_and_migrate(tmp_path, order):
-    source = """
-        #include <pthread.h>
-        #include <stdatomic.h>
-        static atomic_long turn;
-        static void *spin(void *id) {
-            for (long round = 0; round < 4; round++) {
-                while (turn != round * 5 + (long)id) {}
-                turn++;
-            }
-            return 0;
-        }
-        int main(void) {
-            pthread_t threads[5];
-            for (long i = 0; i < 5; i++) pthread_create(&threads[i], 0, spin, (void *)i);
-            for (long i = 0; i < 5; i++) pthread_join(threads[i], 0);
-        }
-    """
+    source = PROGRAMS / "replay/spinners.c"
     recorded = round_trip(tmp_path, source, "--cpus", 2, "--order", order)
     events = list(ringprint.load_recording(recorded["recording"]).events())
     assert "preempt" in cli("show", recorded["recording"], "--events").stdout
@@ -127,22 +69,7 @@ def test_spinners_are_preempted_and_migrate(tmp_path, order):
 def test_inputs_come_from_the_recording_and_not_from_the_files(tmp_path):
     (tmp_path / "in.txt").write_text("from stdin\n")
     (tmp_path / "data.txt").write_text("from a file\n")
-    source = """
-        #include <stdio.h>
-        #include <sys/random.h>
-        #include <time.h>
-        int main(void) {
-            char line[64];
-            unsigned long noise;
-            struct timespec now;
-            fputs(fgets(line, sizeof line, stdin), stdout);
-            fputs(fgets(line, sizeof line, fopen("data.txt", "r")), stdout);
-            getrandom(&noise, sizeof noise, 0);
-            clock_gettime(CLOCK_REALTIME, &now);
-            printf("%lu\\n%ld\\n%llu\\n", noise, now.tv_nsec, __builtin_ia32_rdtsc());
-        }
-    """
-    (tmp_path / "p.c").write_text(source)
+    shutil.copy(PROGRAMS / "replay/inputs.c", tmp_path / "p.c")
     scenario = tmp_path / "p.toml"
     scenario.write_text('[program]\nsources = ["p.c"]\nstdin = "in.txt"\nfiles = ["data.txt"]\n')
     first, second = (record(scenario, tmp_path / name) for name in ("a", "b"))
@@ -171,43 +98,12 @@ def test_a_loop_in_assembly_gives_no_answer_with_its_line(tmp_path):
 
 
 def test_comparisons_of_a_fixed_size_are_ordered(tmp_path):
-    source = """
-        #include <pthread.h>
-        #include <stdio.h>
-        #include <string.h>
-        static long word, zero;
-        static void *flip(void *unused) {
-            for (int i = 0; i < 20000; i++) *(volatile long *)&word ^= 1;
-            return unused;
-        }
-        int main(void) {
-            pthread_t thread;
-            unsigned long seen = 0;
-            pthread_create(&thread, 0, flip, 0);
-            for (int i = 0; i < 20000; i++) seen = seen * 31 + (memcmp(&word, &zero, 8) == 0);
-            pthread_join(thread, 0);
-            printf("%lu\\n", seen);
-        }
-    """
     for _ in range(3):
-        round_trip(tmp_path, source)
+        race_and_replay(tmp_path, PROGRAMS / "replay/fixed_size_comparison.c")
 
 
 def test_constant_expressions_in_copies_and_aligned_thread_locals(tmp_path):
-    source = """
-        #include <assert.h>
-        #include <string.h>
-        struct inner { long values[5]; };
-        static struct { int a, b, c, d; struct inner in; } array[2] = {[1] = {1, 2, 3, 4, {{7}}}};
-        static _Thread_local _Alignas(128) int aligned;
-        static long first(struct inner in) { return in.values[0]; }
-        int main(void) {
-            memset(&array[1].b, 0, (char *)&array[1].d - (char *)&array[1].b);
-            assert(first(array[1].in) == 7 && array[1].c == 0 && array[1].d == 4);
-            volatile unsigned long address = (unsigned long)&aligned;
-            assert(address % 128 == 0);
-        }
-    """
+    source = PROGRAMS / "replay/constant_expressions.c"
     assert round_trip(tmp_path, source)["outcome"]["kind"] == "exit"
 
 

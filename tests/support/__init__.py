@@ -1,9 +1,10 @@
-"""What all tests share: run the command, and record or replay a few lines of C."""
+"""What all tests share: run the command, and record or replay a C program."""
 
 import contextlib
 import io
 import json
 import os
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -13,6 +14,7 @@ from pathlib import Path
 from ringprint.cli.app import execute
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "programs"
 COMMAND = [sys.executable, "-m", "ringprint"]
 DEADLINE_S = 300  # only so that a hang fails the test
 
@@ -69,15 +71,33 @@ def write(path, text):
     return path
 
 
+def line_of(program, marker):
+    """The number of the one line in a C file that ends with the comment `// MARKER`."""
+    lines = enumerate(program.read_text(encoding="utf-8").splitlines(), 1)
+    (number,) = (number for number, line in lines if line.endswith(f"// {marker}"))
+    return number
+
+
+def place_of(program, marker):
+    """The same line as ringprint prints it, FILE:LINE."""
+    return f"{program.name}:{line_of(program, marker)}"
+
+
+def define(name, text):
+    """The option that fills a program's macro."""
+    return "--cflags=" + shlex.quote(f"-D{name}={text}")
+
+
 def record(scenario, output, *options):
     """The JSON of `ringprint record`, whose "recording" is the path."""
     return answer("record", scenario, "-o", output, *options)
 
 
 def record_c(folder, source, *options, name="program"):
-    """Records C source text, which is saved as NAME.c, into the first free NAME-N.rec."""
+    """Records a C file, or source text that is saved as NAME.c, into the first free NAME-N.rec."""
+    path = source if isinstance(source, Path) else write(folder / f"{name}.c", source)
     taken = len(list(folder.glob(f"{name}-*.rec")))
-    return record(write(folder / f"{name}.c", source), folder / f"{name}-{taken}.rec", *options)
+    return record(path, folder / f"{name}-{taken}.rec", *options)
 
 
 def replay(recorded, *options, status=0):
@@ -87,7 +107,7 @@ def replay(recorded, *options, status=0):
 
 
 def round_trip(folder, source, *options):
-    """Records C source text, checks that its replay matches, and returns the recording's JSON."""
+    """Records as `record_c` does, checks that the replay matches, and returns the same JSON."""
     recorded = record_c(folder, source, *options)
     replayed = replay(recorded)
     for key in ("fingerprint", "events", "outcome", "output"):

@@ -8,36 +8,10 @@ from pathlib import Path
 
 from ringprint.recording import open_recording
 
-from support import record, write
+from support import PROGRAMS, record
 
 GOLDENS = Path(__file__).resolve().parents[1] / "compat" / "d343157" / "stored"
 _TEMPORARY = tempfile.gettempdir()  # before each test gets its own
-_LONG = r"""
-    #include <pthread.h>
-    #include <sched.h>
-    #include <stdio.h>
-    #include <unistd.h>
-    static pthread_mutex_t locks[3];
-    static void *work(void *self) {
-        for (int round = 0; round < 10000; round++) {
-            pthread_mutex_lock(&locks[round % 3]);
-            if (round % 500 == 0)
-                sched_yield();
-            pthread_mutex_unlock(&locks[round % 3]);
-        }
-        return self;
-    }
-    int main(void) {
-        pthread_t threads[3];
-        for (int i = 0; i < 3; i++)
-            pthread_create(&threads[i], NULL, work, NULL);
-        for (int i = 0; i < 3; i++)
-            pthread_join(threads[i], NULL);
-        for (int line = 0; line < 20000; line++)
-            printf("line %d\n", line);
-        return 7;
-    }
-"""
 LONG_OUTPUT = "".join(f"line {line}\n" for line in range(20000))
 
 
@@ -52,7 +26,7 @@ def long_recording():
     """About 60,000 events on two CPUs. Not to be changed."""
     folder = Path(tempfile.mkdtemp(dir=_TEMPORARY))
     atexit.register(shutil.rmtree, folder)
-    record(write(folder / "long.c", _LONG), folder / "long", "--cpus", 2, "--order", "sync")
+    record(PROGRAMS / "format/long.c", folder / "long", "--cpus", 2, "--order", "sync")
     return open_recording(folder / "long")
 
 
