@@ -1,5 +1,8 @@
 // The local APIC: starting and waking CPUs, the tick, and the host's time. The run sees none of it.
-#include "kernel.h"
+#include "kernel/apic.h"
+
+#include "kernel/launch.h"
+#include "kernel/paging.h"
 
 #define APIC(offset) (*(volatile uint32_t *)(PHYSICAL_BASE + 0xfee00000 + (offset)))
 #define END_OF_INTERRUPT APIC(0xb0)
@@ -16,6 +19,7 @@
 #define TICKS_PER_HEARTBEAT 128
 #define TICKS_WITHOUT_SAFEPOINT 1250
 #define CALIBRATION_NS 1000000
+#define JITTER_NS 300000
 
 extern const char trampoline[], trampoline_end[];
 
@@ -109,6 +113,12 @@ void nap(uint64_t most_ns)
     if (most_ns < TICK_NS)
         TIMER_START = most_ns + 1;
     halt_until_interrupt();
+}
+
+void jitter(void)
+{
+    uint64_t state = __builtin_ia32_rdtsc();
+    nap(next_random(&state) % JITTER_NS);
 }
 
 void rp_port_sleep(void)

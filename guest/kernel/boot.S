@@ -1,5 +1,5 @@
 // From QEMU's PVH entry, or from a start-up IPI, to C in long mode on a stack of the CPU's own.
-#include "x86.h"
+#include "kernel/x86.h"
 
     .section .note.Xen, "a", @note
     .align 4

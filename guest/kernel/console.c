@@ -1,5 +1,7 @@
 // Stdout and stderr leave through a legacy virtio-mmio console, one buffer at a time.
-#include "kernel.h"
+#include "kernel/console.h"
+
+#include "kernel/paging.h"
 
 #define TRANSPORTS (PHYSICAL_BASE + 0xfeb00000)
 #define TRANSPORT_SIZE 512
@@ -48,8 +50,11 @@ void start_console(void)
     device[STATUS] = DRIVER_READY;
 }
 
-void write_console(const void *bytes, size_t size)
+void print_output(uint64_t descriptor, const void *bytes, size_t size)
 {
+    (void)descriptor; // the harness tells the two apart by their events
+    if (!size || rp_replaying())
+        return;
     queue.address = rp_port_physical(bytes);
     queue.size = size;
     __atomic_signal_fence(__ATOMIC_SEQ_CST); // the bytes are in memory before the device looks

@@ -1,7 +1,12 @@
-// Descriptor tables and model-specific registers.
-#include "kernel.h"
+// The CPUs, with their descriptor tables and model-specific registers.
+#include "kernel/cpu.h"
 
-extern const char interrupt_entries[VECTORS][16], syscall_entry[];
+#include "kernel/paging.h"
+
+struct cpu cpus[RP_MAX_CPUS];
+unsigned cpu_count;
+RUN_STATE struct rp_stripe kernel_stripe;
+union rp_clock kernel_clock;
 
 struct __attribute__((packed)) table_pointer {
     uint16_t limit;
@@ -10,10 +15,10 @@ struct __attribute__((packed)) table_pointer {
 
 static uint64_t idt[VECTORS][2];
 
-void prepare_interrupts(void)
+void prepare_interrupts(const char entries[VECTORS][16])
 {
     for (unsigned vector = 0; vector < VECTORS; vector++) {
-        uint64_t entry = (uint64_t)interrupt_entries[vector];
+        uint64_t entry = (uint64_t)entries[vector];
         idt[vector][0] = (entry & 0xffff) | KERNEL_CODE << 16 | 0x8eul << 40 | entry >> 16 << 48;
     }
 }
@@ -47,10 +52,14 @@ void set_up_cpu(struct cpu *cpu)
     write_msr(MSR_GS_BASE, permits);
 
     write_msr(MSR_STAR, (uint64_t)(USER_DATA - 8) << 48 | (uint64_t)KERNEL_CODE << 32);
-    write_msr(MSR_LSTAR, (uint64_t)syscall_entry);
     write_msr(MSR_FLAG_MASK, 0x44700); // trap, interrupt, direction, nested task, alignment check
 
     cpu->idle.cpu = cpu;
     cpu->idle.log = cpu->order;
     cpu->idle.id = RP_NONE;
+}
+
+void set_syscall_entry(const char *entry)
+{
+    write_msr(MSR_LSTAR, (uint64_t)entry);
 }

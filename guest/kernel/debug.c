@@ -1,5 +1,7 @@
 // Pauses a replay at an event, and tells the harness's debugger where to find the threads.
-#include "kernel.h"
+#include "kernel/debug.h"
+
+#include "kernel/launch.h"
 
 #define IN_FRAME(name) offsetof(struct frame, name)
 
@@ -11,7 +13,7 @@ static volatile struct {
 // harness/ringprint/debug/kernel.py has the same fields. A recording keeps its kernel, but no
 // DWARF.
 __attribute__((used, retain)) const struct {
-    const volatile void *paused_thread, *aimed_cpu, *aimed_event;
+    const volatile void *paused_thread, *pause_cpu, *pause_event;
     const volatile void *first_event_count, *threads, *thread_slots, *data_end, *tls_size;
     uint64_t cpu_size, thread_size;
     uint64_t id, state, frame, block;   // offsets in a thread
@@ -40,13 +42,13 @@ __attribute__((used, retain)) const struct {
 _Static_assert(sizeof debug_layout == 256, "version 1 is frozen");
 _Static_assert(THREAD_RUNNABLE == 2 && THREAD_BLOCKED == 3, "the debugger knows these numbers");
 
-// The debugger aims at an event as a perturbation does, so other runs pay nothing for it.
+// The debugger names an event as a perturbation does, so other runs pay nothing for it.
 void start_debugging(void)
 {
     if (!rp_file_find("opt/ringprint/debug"))
         return;
     rp_config.perturbation = (struct rp_perturbation){.kind = RP_PERTURB_PAUSE, .cpu = RP_NONE};
-    pause_for_debugger(NULL); // so that it can take aim
+    pause_for_debugger(NULL); // so that it can name the first
 }
 
 void pause_for_debugger(struct thread *thread)

@@ -1,6 +1,10 @@
 // The end of a run. The first ending in the order of the kernel's stripe wins, the other CPUs
 // park at their next safepoint, and the outcome is the last event.
-#include "kernel.h"
+#include "kernel/ending.h"
+
+#include "kernel/log.h"
+#include "kernel/objects.h"
+#include "kernel/paging.h"
 
 bool run_ended;
 
@@ -79,14 +83,13 @@ static struct thread *sleeper(void)
     return subject;
 }
 
-void end_run(struct thread *self, struct thread *subject, enum outcome outcome, uint64_t status,
-             enum cause cause, uint64_t address)
+void end_run(struct thread *self, struct ending ending)
 {
     struct cpu *cpu = self->cpu;
     struct rp_cpu *log = self->log;
-    if (is_searching) {
+    if (scheduler.end_run) {
         rp_release(cpu->order, &cpu->token);
-        end_searched_run(subject, outcome, status, cause);
+        scheduler.end_run(ending);
     }
     bool has_lost = run_ended;
     run_ended = true;
@@ -97,13 +100,12 @@ void end_run(struct thread *self, struct thread *subject, enum outcome outcome, 
     stop_other_cpus();
     rp_await_parked(cpu->order);
 
-    if (outcome == OUTCOME_DEADLOCK)
-        subject = log_waits(log);
+    struct thread *subject = ending.outcome == OUTCOME_DEADLOCK ? log_waits(log) : ending.subject;
     log_syscall(log, subject ?: sleeper(),
                 (struct rp_syscall_entry){
                     .number = RP_SYS_OUTCOME,
-                    .arguments = {outcome, status, address},
-                    .result = cause,
+                    .arguments = {ending.outcome, ending.status, ending.address},
+                    .result = ending.cause,
                 });
     if (RP_RECORDING)
         log_memory(log);
@@ -112,5 +114,24 @@ void end_run(struct thread *self, struct thread *subject, enum outcome outcome, 
 
 void time_out(struct thread *self, enum cause cause)
 {
-    end_run(self, self->id == RP_NONE ? NULL : self, OUTCOME_TIMEOUT, 0, cause, 0);
+    struct thread *subject = self->id == RP_NONE ? NULL : self;
+    end_run(self, (struct ending){subject, OUTCOME_TIMEOUT, .cause = cause});
+}
+
+static enum cause page_fault_cause(const struct thread *self, uint64_t address)
+{
+    if (address < 16 * PAGE_SIZE)
+        return CAUSE_NULL_POINTER;
+    if (address < RP_PROGRAM_BASE || address >= PHYSICAL_BASE)
+        return CAUSE_KERNEL_MEMORY;
+    if (program_may_access(address, 1, false))
+        return address < launch.data_start ? CAUSE_READ_ONLY : CAUSE_INSTRUCTION;
+    return stack_owner(address) == self ? CAUSE_STACK_OVERFLOW : CAUSE_BAD_ADDRESS;
+}
+
+void fault_at(struct thread *self, uint64_t address)
+{
+    enum cause cause = page_fault_cause(self, address);
+    lock_kernel(self);
+    end_run(self, (struct ending){self, OUTCOME_FAULT, STATUS_SEGMENTATION, cause, address});
 }

@@ -6,18 +6,19 @@
 //
 // Version 1 is frozen: nothing below changes its layout, its number or its meaning.
 // - The fw_cfg files under opt/ringprint/: launch and disk (here), config and schedule (the
-//   recorder's layout.h), policy (policy.h), plan and search (the search's protocol.h), and debug
+//   recorder's layout.h), policy (calls/policy.h), plan and search (search/protocol.h), and debug
 //   and trace, which count by being there.
 // - The messages, parts and entries of layout.h, and the reports of protocol.h.
 // - The numbers in events: the enumerations here, in uapi.h and in policy.h.
 // - What the debugger reads: the ELF symbol debug_layout and what it points to (debug.c), and the
 //   numbers of THREAD_RUNNABLE and THREAD_BLOCKED.
-// - What the race detector reads: the entries of trace.h.
+// - What the race detector reads: the entries of calls/trace.h.
 // - The ELF symbol rp_layout_version.
 //
 // Version 2 is version 1 and the file opt/ringprint/settings, where every new setting goes.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define KERNEL_PROTOCOL 2
@@ -102,3 +103,9 @@ enum reason {
 };
 
 #define CHANNEL_ENTROPY 0xffff
+
+extern struct launch launch;
+extern struct settings settings;
+
+void read_launch(void);
+void read_after_launch(uint64_t offset, void *buffer, size_t size); // what follows struct launch

@@ -8,7 +8,10 @@
 // A thread's stack is different, since spills and return addresses have no hooks. The thread owns
 // all of it whenever it runs. Others borrow lines of it only in between, and it recalls them
 // before it goes on. That way even a dangling pointer into a stack replays exactly.
-#include "kernel.h"
+#include "kernel/lines.h"
+
+#include "kernel/apic.h"
+#include "kernel/paging.h"
 
 #define EXCLUSIVE (1u << RP_MAX_CPUS) // the bits below it are the CPUs that hold the line
 #define LINES_AHEAD 16                // a claim takes along the free lines up to this boundary
@@ -184,27 +187,4 @@ OUTLINED void claim_lines(struct thread *self, uint64_t address, uint64_t size, 
         missing++;
     if (missing < end || self->lent)
         exchange(self, first, end, write, false);
-}
-
-static bool orders_copies(void)
-{
-    return RP_RECORDING && launch.orders_memory && !launch.seeded_scheduler;
-}
-
-bool copy_from_program(struct thread *self, void *to, uint64_t from, size_t size)
-{
-    if (size && !program_may_access(from, size, false))
-        return false;
-    if (orders_copies())
-        claim_lines(self, from, size, false);
-    memcpy(to, (const void *)from, size);
-    return true;
-}
-
-// The caller has checked the range, before it did anything that it cannot undo.
-void copy_to_program(struct thread *self, uint64_t to, const void *from, size_t size)
-{
-    if (orders_copies())
-        claim_lines(self, to, size, true);
-    memcpy((void *)to, from, size);
 }

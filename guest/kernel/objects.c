@@ -1,5 +1,8 @@
 // Finds synchronisation objects by address. They are never freed, only used again.
-#include "objects.h"
+#include "kernel/objects.h"
+
+#include "kernel/paging.h"
+#include "recorder/perturbations.h"
 
 #define BUCKET_BITS 15
 #define STRIPES 1024
@@ -10,12 +13,18 @@ static struct {
     struct rp_stripe stripe;
 } __attribute__((aligned(64))) stripes[STRIPES];
 
-// A search has one CPU, and makes each run's objects from those of the runs before.
+// Where runs are rewound, each makes its objects from those of the runs before.
+static bool is_tracking;
 static struct object *oldest, **unused = &oldest;
 
 RP_INLINE unsigned bucket_of(uint64_t address)
 {
     return address * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
+}
+
+void track_objects(void)
+{
+    is_tracking = true;
 }
 
 void forget_objects(void)
@@ -41,7 +50,7 @@ static struct object *blank_object(struct cpu *cpu)
 static OUTLINED struct object *new_object(struct cpu *cpu, uint64_t address, unsigned bucket)
 {
     struct object *object = *unused ?: blank_object(cpu);
-    if (is_searching) {
+    if (is_tracking) {
         *unused = object;
         unused = &object->newer;
     }
@@ -54,12 +63,7 @@ static OUTLINED struct object *new_object(struct cpu *cpu, uint64_t address, uns
 
 INLINED struct object *lock_object(struct thread *self, uint64_t address)
 {
-    const struct rp_perturbation *aim = &rp_config.perturbation;
-    if (RP_RECORDING && rp_rarely(aim->kind == RP_PERTURB_LOCK_ADDRESS) &&
-        aim->address == address) {
-        address += aim->value;
-        rp_perturbed = true;
-    }
+    address = rp_perturb_lock_address(address);
     unsigned bucket = bucket_of(address);
     struct rp_stripe *stripe = &stripes[bucket % STRIPES].stripe;
     rp_acquire(self->cpu->order, stripe);

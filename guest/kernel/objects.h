@@ -1,7 +1,7 @@
 // The kernel's state for a lock, condition, semaphore or barrier.
 #pragma once
 
-#include "kernel.h"
+#include "kernel/cpu.h"
 
 // All that a lock operation writes on four CPUs is in the first cache line.
 struct object {
@@ -20,12 +20,17 @@ struct object {
     union rp_clock clock;
 
     struct object *next;
-    struct object *newer;    // in a search, the object made after this one
+    struct object *newer;    // if they are tracked, the object made after this one
     uint32_t readers_xor;    // of their ids, which names the reader when there is only one
     uint32_t count;          // of a semaphore
     uint32_t size, arrivals; // of a barrier
     struct queue queue;
 } __attribute__((aligned(64)));
+
+RP_INLINE bool is_held(const struct object *object)
+{
+    return object->holder != RP_NONE || object->readers;
+}
 
 // Takes the stripe of the object at this address, and makes the object if it is new.
 struct object *lock_object(struct thread *self, uint64_t address);
@@ -34,3 +39,10 @@ RP_INLINE void unlock_object(const struct thread *self, struct object *object)
 {
     rp_release(self->cpu->order, object->stripe);
 }
+
+uint32_t holder_of(const struct object *object);
+
+// For rewind.c. After track_objects, which is for one CPU only, forget_objects takes back all that
+// have been made.
+void track_objects(void);
+void forget_objects(void);

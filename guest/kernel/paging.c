@@ -1,6 +1,9 @@
 // The one address space. Which addresses are valid never changes, and a page appears, zeroed, when
 // it is first touched. So paging is invisible to the run, and needs no ordering and no shootdown.
-#include "kernel.h"
+#include "kernel/paging.h"
+
+#include "kernel/launch.h"
+#include "kernel/thread.h"
 
 #define PRESENT 0x01ul
 #define WRITABLE 0x02ul
@@ -14,6 +17,10 @@
 #define HEAP_CHUNK (16 * PAGE_SIZE)
 
 extern uint64_t page_map[512];
+
+RUN_STATE uint64_t heap_end = RP_HEAP_BASE;
+struct program_page *program_pages;
+size_t program_page_count;
 
 static uint64_t next_free = FIRST_FREE;
 static bool mapping;
@@ -63,11 +70,19 @@ void map_page(uint64_t address, const void *page, bool for_program, bool writabl
     uint64_t flags = PRESENT | (for_program ? FOR_PROGRAM : 0) | (writable ? WRITABLE : 0);
     rp_spin_lock(&mapping);
     uint64_t *entry = page_entry(address, true);
-    if (!*entry && is_searching && for_program && writable)
-        note_program_page(address, entry);
+    if (!*entry && program_pages && for_program && writable)
+        program_pages[program_page_count++] = (struct program_page){address & -PAGE_SIZE, entry};
     if (!*entry)
         *entry = rp_port_physical(page ?: allocate(PAGE_SIZE)) | flags | (is_code ? 0 : NO_EXECUTE);
     rp_spin_unlock(&mapping);
+}
+
+void track_program_pages(void)
+{
+    program_pages = allocate(launch.memory_size / PAGE_SIZE * sizeof *program_pages);
+    for (uint64_t at = RP_PROGRAM_BASE; at < RP_PROGRAM_BASE + launch.image_size; at += PAGE_SIZE)
+        if (at >= launch.data_start)
+            program_pages[program_page_count++] = (struct program_page){at, page_entry(at, false)};
 }
 
 void *mapped_page(uint64_t address)
@@ -79,17 +94,6 @@ void *mapped_page(uint64_t address)
 uint64_t heap_limit(void)
 {
     return RP_HEAP_BASE + launch.memory_size / 4 * 3;
-}
-
-uint64_t stack_top(const struct thread *thread)
-{
-    return RP_STACKS_BASE + (thread - threads + 1) * STACK_STRIDE;
-}
-
-struct thread *stack_owner(uint64_t address)
-{
-    uint64_t offset = address - RP_STACKS_BASE;
-    return offset < RP_MAX_THREADS * STACK_STRIDE ? &threads[offset / STACK_STRIDE] : NULL;
 }
 
 bool program_may_access(uint64_t address, uint64_t size, bool write)

@@ -1,60 +1,96 @@
-// Loads the program, and starts its main thread.
-#include "kernel.h"
+// Loads the program, and makes its threads.
+#include "kernel/program.h"
 
-__attribute__((used, retain)) const uint32_t kernel_protocol = KERNEL_PROTOCOL;
+#include "kernel/dispatch.h"
+#include "kernel/lines.h"
+#include "kernel/log.h"
+#include "kernel/paging.h"
+#include "kernel/scheduler.h"
+#include "kernel/switch.h"
 
-struct launch launch __attribute__((section(".data.settled"))); // apart from what is written
-struct settings settings __attribute__((section(".data.settled")));
+#define KERNEL_STACK_SIZE (2 * PAGE_SIZE)
+#define THREAD_BLOCK_ROOM 256 // and so the most that a thread-local variable can be aligned to
+#define INTERRUPTS_ON 0x202
 
-static uint16_t launch_key;
+_Static_assert(sizeof(struct rp_thread_block) <= THREAD_BLOCK_ROOM, "the block outgrew its room");
+
 static char *arguments;
-
-static void read_settings(void)
-{
-    uint16_t key = rp_file_find("opt/ringprint/settings");
-    if (key) // fw_cfg gives zeros past the end of a file
-        rp_file_read(key, 0, &settings, sizeof settings);
-    if (settings.protocol && settings.protocol != KERNEL_PROTOCOL)
-        panic("the settings are of protocol #, which this kernel does not speak",
-              settings.protocol);
-}
-
-void read_launch(void)
-{
-    read_settings();
-    launch_key = rp_file_find("opt/ringprint/launch");
-    if (!launch_key)
-        panic("there is no program to launch", 0);
-    rp_file_read(launch_key, 0, &launch, sizeof launch);
-}
 
 void load_program(void)
 {
-    if (launch.seeded_scheduler) {
-        load_search();
-        load_plan();
-    }
-    uint64_t offset = sizeof launch;
-    load_files(launch_key, offset);
-    offset += launch.file_count * sizeof(struct launch_file);
-
+    uint64_t offset = launch.file_count * sizeof(struct launch_file);
     arguments = allocate(launch.arguments_size);
-    rp_file_read(launch_key, offset, arguments, launch.arguments_size);
+    read_after_launch(offset, arguments, launch.arguments_size);
     offset += launch.arguments_size;
 
     char *image = allocate(launch.image_size);
-    rp_file_read(launch_key, offset, image, launch.image_size);
+    read_after_launch(offset, image, launch.image_size);
     for (uint64_t done = 0; done < launch.image_size; done += PAGE_SIZE) {
         uint64_t address = RP_PROGRAM_BASE + done;
         map_page(address, image + done, true, address >= launch.data_start);
     }
 }
 
+static _Noreturn void begin_thread(void)
+{
+    struct thread *self = this_cpu()->entry->thread;
+    unlock_kernel(self);
+    recall_stack(self); // an earlier thread on it may have lent some
+    *self->block = (struct rp_thread_block){.self = self->block, .id = self->id};
+    self->block->budget = scheduler.first_budget(self->cpu);
+    enter_program(self->frame);
+}
+
+static struct thread *free_slot(void)
+{
+    for (unsigned slot = 0; slot < thread_slots; slot++)
+        if (threads[slot].state == THREAD_FREE)
+            return &threads[slot];
+    if (thread_slots == RP_MAX_THREADS)
+        return NULL;
+    struct thread *thread = &threads[thread_slots++];
+    if (thread->frame) { // from before a rewind
+        thread->queue = NULL;
+        thread->joiner.first = NULL;
+        thread->joined = false;
+        thread->awaited_object = NULL;
+        return thread;
+    }
+    thread->frame = (struct frame *)((char *)allocate(KERNEL_STACK_SIZE) + KERNEL_STACK_SIZE) - 1;
+    thread->block = (void *)(stack_top(thread) - THREAD_BLOCK_ROOM);
+    return thread;
+}
+
+struct thread *create_thread(uint64_t entry, uint64_t a, uint64_t b)
+{
+    struct thread *thread = threads_made == RP_NONE ? NULL : free_slot();
+    if (!thread)
+        return NULL;
+    thread->id = threads_made++;
+    thread->state = THREAD_NEW;
+    thread->cpu = &cpus[0];
+    thread->pc = launch.main;
+    thread->checksum = 0;
+    thread->deadline = NEVER;
+    thread->detached = false;
+    thread->vectors = (struct vector_state){.mxcsr = 0x1f80, .x87_control = 0x37f};
+    uint64_t sp = (((uint64_t)thread->block - launch.tls_size) & -16ul) - 8;
+    *thread->frame = (struct frame){.rip = entry, .rdi = a, .rsi = b, .rsp = sp};
+    thread->frame->rflags = INTERRUPTS_ON;
+
+    // What switch_stacks pops: six registers and a return address, above which a call would be.
+    uint64_t *stack = (uint64_t *)thread->frame - 8;
+    stack[6] = (uint64_t)begin_thread;
+    thread->kernel_sp = stack;
+    live_threads++;
+    if (scheduler.admit)
+        scheduler.admit(thread);
+    return thread;
+}
+
 void start_program(struct thread *idle)
 {
     lock_kernel(idle);
-    if (launch.seeded_scheduler)
-        start_seeded();
     struct thread *main = create_thread(launch.entry, launch.argument_count, 0);
     struct frame *frame = main->frame;
     frame->rsi = (frame->rsp - launch.arguments_size) & -16ul;

@@ -1,5 +1,5 @@
 // The two functions that the compiler expects. Under TCG, a loop over words beats `rep`.
-#include "kernel.h"
+#include "kernel/base.h"
 
 typedef uint64_t word __attribute__((aligned(1), may_alias));
 

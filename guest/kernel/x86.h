@@ -37,7 +37,7 @@
 #ifndef __ASSEMBLER__
 #include <stdint.h>
 
-// A thread's registers, as entry.S pushes them.
+// A thread's registers, as frame.inc pushes them.
 struct frame {
     union {
         struct {

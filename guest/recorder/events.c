@@ -1,5 +1,6 @@
 // Events and their clocks.
 #include "internal.h"
+#include "perturbations.h"
 
 // Room for a part's worth of events on every CPU, between two checks.
 #define LATEST_TIME (UINT32_MAX - (1u << 24))
@@ -12,17 +13,11 @@ void rp_merge(union rp_clock *into, const union rp_clock *from)
 
 RP_SLOW uint32_t rp_prepare_event(struct rp_cpu *cpu)
 {
-    uint32_t number = cpu->events;
     if (cpu->clock.times[0] > LATEST_TIME)
         rp_fail(RP_MESSAGE_LIMIT, "the run has too many events for 32-bit clocks", 0);
     if (cpu->lanes[RP_LANE_EVENT].next == cpu->lanes[RP_LANE_EVENT].end)
         rp_ship(cpu);
-
-    const struct rp_perturbation *aim = &rp_config.perturbation;
-    if (aim->kind != RP_PERTURB_SWAP_EVENTS || aim->cpu != cpu->index || number - aim->event > 1)
-        return number;
-    rp_perturbed = number > aim->event;
-    return number == aim->event ? number + 1 : number - 1;
+    return rp_perturb_id(cpu);
 }
 
 void rp_log_io(struct rp_cpu *cpu, uint16_t channel, const void *bytes, size_t size)

@@ -235,12 +235,12 @@ void rp_log_io(struct rp_cpu *cpu, uint16_t channel, const void *bytes, size_t s
 // Only to a CPU's final event: it takes room that a later event would count on.
 void rp_log_digest(struct rp_cpu *cpu, const uint8_t digest[RP_DIGEST_SIZE]);
 
-// Whether a perturbation of this kind is aimed at the next event of this CPU.
+// Whether a perturbation of this kind is meant for the next event of this CPU.
 RP_INLINE bool rp_perturbing(const struct rp_cpu *cpu, enum rp_perturbation_kind kind)
 {
-    const struct rp_perturbation *aim = &rp_config.perturbation;
-    return RP_RECORDING && rp_rarely(aim->kind == kind) && aim->cpu == cpu->index &&
-           aim->event == cpu->events;
+    const struct rp_perturbation *planted = &rp_config.perturbation;
+    return RP_RECORDING && rp_rarely(planted->kind == kind) && planted->cpu == cpu->index &&
+           planted->event == cpu->events;
 }
 
 // Whoever applies a perturbation sets this.

@@ -22,7 +22,7 @@
 # Before an access. gs points at this CPU's permits: for each 64-byte line, how many of its bytes
 # the CPU may read, then how many it may write (0, 64, or 128 with the next line's). So one
 # comparison also settles an access that straddles two lines. Clobbers rcx and r11, with values
-# that guest/kernel/trace.c has to reproduce.
+# that guest/calls/trace.c has to reproduce.
 .macro rp_access budget, address, size, write, hook
     movq \address, %r11
     shrq $6, %r11

@@ -28,7 +28,7 @@ def name_of(die):
 @pytest.fixture(scope="module")
 def dwarf():
     """The kernel's structures by name, and the values of its enumerators."""
-    headers = ("recorder/layout.h", "kernel/launch.h", "kernel/uapi.h", "kernel/search/protocol.h")
+    headers = ("recorder/layout.h", "kernel/launch.h", "kernel/uapi.h", "search/protocol.h")
     source = "".join(f'#include "{name}"\n' for name in headers)
     # The kernel's own ELF file lacks the types that its optimised code does not need.
     flags = ["-ffreestanding", "-g", "-fno-eliminate-unused-debug-types", "-I.", "-xc", "-c", "-"]
@@ -72,7 +72,7 @@ def test_an_entry_has_the_fields_of_its_structure(dwarf, lane):
         (layout.OutcomeKind, "OUTCOME_"),
         (layout.Cause, "CAUSE_"),
         (layout.Reason, "REASON_"),
-        (protocol.Goal, "ERRAND_"),
+        (protocol.Goal, "GOAL_"),
         (protocol.Report, "REPORT_"),
         (searching.NoteKind, "NOTE_"),
     ],
@@ -129,6 +129,6 @@ def test_a_kernel_of_a_later_release_is_named_as_one():
 def test_the_search_has_the_kernels_numbers(dwarf):
     names = [f"STRATEGY_{name.upper().replace('-', '_')}" for name in searching.STRATEGIES]
     assert [dwarf[1][name] for name in names] == list(range(len(names)))
-    text = (GUEST / "kernel/search/protocol.h").read_text()
+    text = (GUEST / "search/protocol.h").read_text()
     assert f"#define ROUND_SCHEDULES {searching.ROUND_SCHEDULES} " in text
     assert f"#define MAX_SWITCHES {MAX_SWITCHES}\n" in text

@@ -4,10 +4,11 @@ from ringprint.base.resources import GUEST, IMAGES
 from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 
-_FOLDERS = ("kernel", "kernel/search", "recorder")
+# Each folder uses only those before it, and main.c puts them together.
+FOLDERS = ("recorder", "kernel", "calls", "search")
 _FLAGS = (
     *("-std=gnu17", "-O2", "-flto", "-ffreestanding", "-mgeneral-regs-only"),
-    *("-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror", "-Irecorder"),
+    *("-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror", "-I."),
 )
 
 
@@ -18,16 +19,19 @@ def build_kernel(*, recording: bool = True, debug_info: bool = False) -> bytes:
     """
     flags = [*_FLAGS, f"-DRP_RECORDING={int(recording)}", *(["-g"] if debug_info else [])]
     script = (IMAGES / "kernel.ld").read_text()
-    trees = (tree_key(GUEST / folder) for folder in _FOLDERS)
-    key = key_of("kernel", toolchain.key(), script, *flags, *trees)
+    trees = (tree_key(GUEST / folder) for folder in FOLDERS)
+    main = (GUEST / "main.c").read_bytes()
+    key = key_of("kernel", toolchain.key(), script, main, *flags, *trees)
     return cached(key, lambda: _make(flags, script))
 
 
-def _make(flags: list[str], script: str) -> bytes:
-    sources = sorted(
-        f"{folder}/{path.name}" for folder in _FOLDERS for path in (GUEST / folder).glob("*.[cS]")
-    )
+def kernel_sources() -> list[str]:
+    """The files that are compiled, relative to guest/."""
+    paths = (path for folder in FOLDERS for path in (GUEST / folder).rglob("*.[cS]"))
+    return sorted(["main.c", *(path.relative_to(GUEST).as_posix() for path in paths)])
 
+
+def _make(flags: list[str], script: str) -> bytes:
     def compile_source(source: str) -> tuple[str, bytes]:
         # The compiler may call memcpy after link-time optimisation has dropped it as unused.
         own = ["-fno-lto"] if source.endswith("string.c") else []
@@ -35,4 +39,4 @@ def _make(flags: list[str], script: str) -> bytes:
         made = toolchain.clang([*arguments, "-c", source, "-o", "-"], cwd=GUEST)
         return source.replace("/", "-") + ".o", made
 
-    return toolchain.link(toolchain.in_parallel(compile_source, sources), script)
+    return toolchain.link(toolchain.in_parallel(compile_source, kernel_sources()), script)

@@ -1,4 +1,4 @@
-"""Decides requests as guest/kernel/policy.c does, without a kernel."""
+"""Decides requests as guest/calls/policy.c does, without a kernel."""
 
 from collections import Counter
 from dataclasses import dataclass

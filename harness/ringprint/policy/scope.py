@@ -7,7 +7,7 @@ DEVICES = ("stdin", "stdout", "stderr", "realtime", "monotonic")
 
 
 class Scope(IntEnum):
-    """enum scope in guest/kernel/policy.h."""
+    """enum scope in guest/calls/policy.h."""
 
     ANYTHING = 0
     DEVICE = 1

@@ -1,4 +1,4 @@
-"""Reads the trace that guest/kernel/trace.h defines, and finds the races in it."""
+"""Reads the trace that guest/calls/trace.h defines, and finds the races in it."""
 
 import struct
 

@@ -165,7 +165,7 @@ class Context(Record):
     scheduler: Scheduler | None
     seed: U64
     # From explore: in place of the seed's choices, the (turn, thread) of each switch that departs
-    # from the rule in guest/kernel/search/plan.c.
+    # from the rule in guest/search/planned.c.
     plan: tuple[Switch, ...] | None = Field(None, max_length=MAX_SWITCHES)
     epoch_ns: U64  # the real-time clock at the start
     entropy: Literal["real", "seeded"] | None

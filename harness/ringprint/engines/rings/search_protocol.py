@@ -1,4 +1,4 @@
-"""The structures of guest/kernel/search/protocol.h, which a test holds against its DWARF."""
+"""The structures of guest/search/protocol.h, which a test holds against its DWARF."""
 
 from ctypes import LittleEndianStructure as Structure
 from ctypes import c_uint8, c_uint16, c_uint32, c_uint64

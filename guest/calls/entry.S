@@ -1,0 +1,65 @@
+// Every way from the program into the kernel, and back.
+#include "kernel/frame.inc"
+#include "kernel/x86.h"
+
+    .section .text.hot, "ax"
+    .global syscall_entry
+syscall_entry:
+    mov %rsp, %gs:GS_USER_STACK
+    mov %gs:GS_KERNEL_STACK, %rsp
+    sub $72, %rsp
+    mov %rcx, 32(%rsp)
+    mov %r11, 48(%rsp)
+    mov %gs:GS_USER_STACK, %rcx
+    mov %rcx, 56(%rsp)
+    push_registers
+    mov %gs:GS_THREAD, %rdi
+    call on_syscall
+    // C has preserved the callee-saved registers. Reload them only if it changed the frame's.
+    test %al, %al
+    jz 1f
+    pop_saved_registers
+    sub $48, %rsp
+1:  add $48, %rsp
+    return_from_syscall
+
+    .text
+    .global interrupt_entries // 16 bytes each
+    .align 16
+interrupt_entries:
+    .set vector, 0
+    .rept VECTORS
+    .if vector != 8 && (vector < 10 || vector > 14) && vector != 17
+    push $0 // in place of an error code
+    .endif
+    push $vector
+    jmp interrupt_entry
+    .align 16
+    .set vector, vector + 1
+    .endr
+
+// In place of syscall_entry in a traced replay: as an interrupt, whose return sets every register.
+    .global traced_entry
+traced_entry:
+    mov %rsp, %gs:GS_USER_STACK
+    mov %gs:GS_KERNEL_STACK, %rsp
+    push $USER_DATA
+    pushq %gs:GS_USER_STACK
+    push %r11
+    push $USER_CODE
+    push %rcx
+    push $0
+    push $VECTOR_TRACED
+interrupt_entry:
+    push %r11
+    push %rcx
+    push_registers
+    cld
+    mov %rsp, %rdi
+    call on_interrupt
+    pop_saved_registers
+    pop_scratch_registers
+    pop %rcx
+    pop %r11
+    add $16, %rsp
+    iretq

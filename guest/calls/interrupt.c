@@ -1,0 +1,53 @@
+// Interrupts, and the faults of the program.
+#include "calls/syscall.h"
+#include "calls/trace.h"
+#include "calls/trap.h"
+#include "kernel/apic.h"
+#include "kernel/ending.h"
+#include "kernel/paging.h"
+
+#define RDTSC 0x310f
+
+static void on_fault(struct thread *self)
+{
+    const struct frame *frame = self->frame;
+    note_entry(self, frame->rip);
+    uint64_t status = STATUS_SEGMENTATION;
+    enum cause cause = CAUSE_BAD_ADDRESS;
+    switch (frame->vector) {
+    case VECTOR_PAGE_FAULT:
+        fault_at(self, fault_address());
+    case VECTOR_PROTECTION:
+        if (frame->rip - RP_PROGRAM_BASE < launch.data_start - RP_PROGRAM_BASE - 1 &&
+            *(const uint16_t *)frame->rip == RDTSC) {
+            emulate_rdtsc(self);
+            return;
+        }
+        break;
+    case VECTOR_DIVIDE:
+        status = STATUS_ARITHMETIC;
+        cause = CAUSE_DIVISION;
+        break;
+    default:
+        status = STATUS_ILLEGAL;
+        cause = CAUSE_INSTRUCTION;
+    }
+    lock_kernel(self);
+    end_run(self, (struct ending){self, OUTCOME_FAULT, status, cause, 0});
+}
+
+void on_interrupt(const struct frame *frame)
+{
+    if (frame->vector >= VECTOR_TIMER) {
+        on_apic_interrupt(this_cpu(), frame);
+        return;
+    }
+    bool page_is_absent = frame->vector == VECTOR_PAGE_FAULT && !(frame->error & 1);
+    if (page_is_absent && map_on_demand(fault_address()))
+        return;
+    if (frame->cs != USER_CODE)
+        panic("an exception in the kernel at #", frame->rip);
+    struct thread *self = this_cpu()->entry->thread;
+    if (!on_traced_trap(self))
+        on_fault(self);
+}

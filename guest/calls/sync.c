@@ -1,0 +1,313 @@
+// Locks, conditions, semaphores and barriers. Each function here holds its object's stripe.
+#include "calls/sync.h"
+
+#include "calls/errors.h"
+#include "calls/threads.h"
+#include "kernel/dispatch.h"
+#include "kernel/ending.h"
+#include "kernel/log.h"
+#include "kernel/objects.h"
+#include "kernel/paging.h"
+#include "kernel/perturb.h"
+
+struct request {
+    struct thread *self;
+    struct object *object;
+    uint32_t flags;
+    uint64_t deadline;
+};
+
+static int finish(const struct request *request, enum rp_sync operation, int result, uint32_t other)
+{
+    struct object *object = request->object;
+    if (!(request->flags & RP_INTERNAL))
+        log_sync(request->self, &object->clock, operation, object->address, result, other);
+    return result;
+}
+
+// Gives up the stripe while it waits, in the queue of `awaited`. False on a timeout.
+static bool wait_in(struct thread *self, struct object *held, struct object *awaited,
+                    uint64_t deadline)
+{
+    unlock_object(self, held);
+    self->awaited = awaited->address;
+    self->awaited_object = awaited;
+    bool woken = block(self, &awaited->queue, deadline);
+    unlock_kernel(self);
+    rp_acquire(self->cpu->order, awaited->stripe);
+    awaited->waiters--;
+    awaited->waking = false;
+    return woken;
+}
+
+static int wait(const struct request *request)
+{
+    struct object *object = request->object;
+    if (request->flags & RP_TRY)
+        return -EBUSY;
+    object->waiters++;
+    lock_kernel(request->self);
+    rp_merge(&kernel_clock, &object->clock);
+    return wait_in(request->self, object, object, request->deadline) ? 0 : -ETIMEDOUT;
+}
+
+static void wake(const struct request *request, bool all)
+{
+    struct object *object = request->object;
+    if (!object->waiters)
+        return;
+    lock_kernel(request->self);
+    // What the woken thread does comes after this, and after the event just logged.
+    rp_merge(&kernel_clock, &request->self->log->clock);
+    object->waking = wake_one(&object->queue);
+    if (all)
+        wake_all(&object->queue);
+    unlock_kernel(request->self);
+}
+
+// After perturb_lock_order: stands back until another thread has had the lock.
+static void let_another_go_first(const struct request *request)
+{
+    struct thread *self = request->self;
+    struct object *object = request->object;
+    wake(request, true); // the other thread may be waiting for this one's release
+    while (object->overtaking || is_held(object))
+        wait(&(struct request){self, object, 0, NEVER});
+    finish(request, RP_SYNC_LOCK, 0, object->last_cpu);
+    rp_stall();
+}
+
+static int acquired(const struct request *request, enum rp_sync operation)
+{
+    struct object *object = request->object;
+    uint32_t last_cpu = object->last_cpu;
+    object->last_cpu = request->self->log->index;
+    note_overtaking(object);
+    return finish(request, operation, 0, last_cpu);
+}
+
+static int lock(const struct request *request)
+{
+    struct object *object = request->object;
+    struct thread *self = request->self;
+    if (rp_rarely(object->holder == self->id) && !(request->flags & RP_FORCE)) {
+        if (!(request->flags & RP_RECURSIVE))
+            return finish(request, RP_SYNC_LOCK, -EDEADLK, RP_NONE);
+        object->depth++;
+        return acquired(request, RP_SYNC_LOCK);
+    }
+    while (is_held(object)) {
+        int error = wait(request);
+        if (error)
+            return finish(request, RP_SYNC_LOCK, error, RP_NONE);
+    }
+    if (!(request->flags & RP_INTERNAL) && perturb_lock_order(self, object))
+        let_another_go_first(request);
+    object->holder = self->id;
+    object->depth = 1;
+    return acquired(request, RP_SYNC_LOCK);
+}
+
+static int read_lock(const struct request *request)
+{
+    struct object *object = request->object;
+    object->had_readers = true;
+    while (object->holder != RP_NONE) {
+        int error = object->holder == request->self->id ? -EDEADLK : wait(request);
+        if (error)
+            return finish(request, RP_SYNC_READ_LOCK, error, RP_NONE);
+    }
+    object->readers++;
+    object->readers_xor ^= request->self->id;
+    return acquired(request, RP_SYNC_READ_LOCK);
+}
+
+static int unlock(const struct request *request)
+{
+    struct object *object = request->object;
+    if (object->holder == request->self->id || request->flags & RP_FORCE) {
+        if (object->depth && !--object->depth)
+            object->holder = RP_NONE;
+    } else if (object->readers) {
+        object->readers--;
+        object->readers_xor ^= request->self->id;
+    } else {
+        return finish(request, RP_SYNC_UNLOCK, -EPERM, RP_NONE);
+    }
+    finish(request, RP_SYNC_UNLOCK, 0, RP_NONE);
+    // A waiter that is already on its way will take the lock, or see who has.
+    if (object->waiters && !is_held(object) && (!object->waking || object->had_readers))
+        wake(request, object->had_readers);
+    return 0;
+}
+
+// Releasing the mutex and joining the condition's queue are one step under the kernel's stripe.
+// Only one object's stripe is held at a time, and on return it is the mutex's.
+static int wait_for_condition(struct request *request, uint64_t mutex_address)
+{
+    struct thread *self = request->self;
+    struct object *condition = request->object;
+    condition->waiters++;
+    finish(request, RP_SYNC_WAIT, 0, RP_NONE);
+    unlock_object(self, condition);
+
+    struct object *mutex = lock_object(self, mutex_address);
+    struct request of_mutex = {self, mutex, request->flags & (RP_INTERNAL | RP_FORCE), NEVER};
+    if (mutex->holder != self->id && !(request->flags & RP_FORCE)) {
+        unlock_object(self, mutex);
+        rp_acquire(self->cpu->order, condition->stripe);
+        condition->waiters--;
+        return finish(request, RP_SYNC_WOKEN, -EPERM, RP_NONE);
+    }
+    uint32_t depth = mutex->holder == self->id ? mutex->depth : 1;
+    mutex->depth = 1;
+    unlock(&of_mutex);
+    lock_kernel(self);
+    int result = wait_in(self, mutex, condition, request->deadline) ? 0 : -ETIMEDOUT;
+    finish(request, RP_SYNC_WOKEN, result, RP_NONE);
+    unlock_object(self, condition);
+
+    rp_acquire(self->cpu->order, mutex->stripe);
+    self->awaited_by = RP_SYNC_LOCK;
+    lock(&of_mutex);
+    mutex->depth = depth;
+    request->object = mutex;
+    return result;
+}
+
+static int wait_for_semaphore(const struct request *request)
+{
+    int error = 0;
+    while (!request->object->count && !error)
+        error = wait(request);
+    if (!error)
+        request->object->count--;
+    return finish(request, RP_SYNC_SEM_WAIT, error, RP_NONE);
+}
+
+static int post_semaphore(const struct request *request)
+{
+    if (request->object->count == INT32_MAX)
+        return finish(request, RP_SYNC_SEM_POST, -EOVERFLOW, RP_NONE);
+    finish(request, RP_SYNC_SEM_POST, 0, ++request->object->count);
+    wake(request, false);
+    return 0;
+}
+
+static int arrive(const struct request *request)
+{
+    struct object *barrier = request->object;
+    if (!barrier->size)
+        return finish(request, RP_SYNC_BARRIER, -EINVAL, RP_NONE);
+    bool is_last = ++barrier->arrivals == barrier->size;
+    finish(request, RP_SYNC_BARRIER, is_last, RP_NONE);
+    if (is_last) {
+        barrier->arrivals = 0;
+        wake(request, true);
+    } else {
+        wait(request);
+    }
+    finish(request, RP_SYNC_WOKEN, 0, RP_NONE);
+    return is_last;
+}
+
+static int initialise(const struct request *request, uint32_t value)
+{
+    struct object *object = request->object;
+    object->holder = RP_NONE;
+    object->count = object->size = value;
+    object->depth = object->readers = object->arrivals = object->readers_xor = 0;
+    object->had_readers = false;
+    return finish(request, RP_SYNC_INIT, 0, value);
+}
+
+static int64_t operate(struct request *request, uint64_t operation, uint64_t value)
+{
+    struct object *object = request->object;
+    switch (operation) {
+    case RP_SYNC_INIT:
+        return initialise(request, value);
+    case RP_SYNC_DESTROY:
+        return finish(request, operation, is_held(object) ? -EBUSY : 0, RP_NONE);
+    case RP_SYNC_LOCK:
+        return lock(request);
+    case RP_SYNC_UNLOCK:
+        return unlock(request);
+    case RP_SYNC_READ_LOCK:
+        return read_lock(request);
+    case RP_SYNC_WAIT:
+        return wait_for_condition(request, value);
+    case RP_SYNC_SIGNAL:
+    case RP_SYNC_BROADCAST:
+        finish(request, operation, 0, RP_NONE);
+        wake(request, operation == RP_SYNC_BROADCAST);
+        return 0;
+    case RP_SYNC_SEM_WAIT:
+        return wait_for_semaphore(request);
+    case RP_SYNC_SEM_POST:
+        return post_semaphore(request);
+    case RP_SYNC_SEM_VALUE:
+        finish(request, operation, 0, object->count);
+        return object->count;
+    case RP_SYNC_BARRIER:
+        return arrive(request);
+    default:
+        return -ENOSYS;
+    }
+}
+
+static uint64_t monotonic_deadline(uint64_t deadline, uint32_t flags)
+{
+    uint64_t epoch = flags & RP_MONOTONIC ? 0 : launch.epoch_ns;
+    return min(max(deadline, epoch) - epoch, NEVER - 1);
+}
+
+static OUTLINED int64_t operate_slowly(struct thread *self, struct object *object)
+{
+    const struct frame *frame = self->frame;
+    struct request request = {self, object, frame->rdx, NEVER};
+    if (request.flags & RP_TIMED)
+        request.deadline = monotonic_deadline(frame->r10, request.flags);
+    self->awaited_by = frame->rax;
+    int64_t result = operate(&request, frame->rax, frame->rsi);
+    unlock_object(self, request.object);
+    return result;
+}
+
+INLINED int64_t synchronise(struct thread *self)
+{
+    const struct frame *frame = self->frame;
+    uint64_t operation = frame->rax, address = frame->rdi;
+    if (rp_rarely(operation >= RP_SYNC_START && operation <= RP_SYNC_THREAD_EXIT)) {
+        self->awaited_by = operation;
+        self->awaited = address;
+        return thread_operation(self, operation, address, frame->rsi);
+    }
+    // A native lock operation would touch the object.
+    if (rp_rarely(address - launch.data_start >= launch.data_end - launch.data_start) &&
+        !program_may_access(address, 1, true))
+        fault_at(self, address);
+    if (rp_rarely(operation == RP_SYNC_WAIT) && !program_may_access(frame->rsi, 1, true))
+        fault_at(self, frame->rsi);
+
+    struct object *object = lock_object(self, address);
+    uint32_t other = RP_NONE;
+    if (rp_rarely(frame->rdx || has_perturbation()))
+        return operate_slowly(self, object);
+    // What `lock` and `unlock` come to when nobody has to wait or be woken.
+    if (operation == RP_SYNC_LOCK && !is_held(object)) {
+        object->holder = self->id;
+        object->depth = 1;
+        other = object->last_cpu;
+        object->last_cpu = self->log->index;
+    } else if (operation == RP_SYNC_UNLOCK && object->holder == self->id && object->depth == 1 &&
+               (!object->waiters || (object->waking && !object->had_readers))) {
+        object->holder = RP_NONE;
+        object->depth = 0;
+    } else {
+        return operate_slowly(self, object);
+    }
+    log_sync(self, &object->clock, operation, address, 0, other);
+    unlock_object(self, object);
+    return 0;
+}

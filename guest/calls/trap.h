@@ -1,0 +1,24 @@
+// The entry of a hook or a call into the kernel.
+#pragma once
+
+#include "kernel/launch.h"
+#include "kernel/thread.h"
+
+// Returns whether it changed callee-saved registers in the frame.
+bool on_syscall(struct thread *self);
+
+RP_INLINE bool is_in_program(uint64_t pc)
+{
+    return pc - launch.text_start < launch.text_end - launch.text_start;
+}
+
+// Reads the thread block while the token still keeps other threads away from it. A buffer overrun
+// may have reached the block, and then the line of the entry before has to do.
+RP_INLINE void note_entry(struct thread *self, uint64_t pc)
+{
+    if (!is_in_program(pc))
+        pc = self->block->site;
+    if (is_in_program(pc))
+        self->pc = pc;
+    self->checksum = self->block->checksum;
+}

@@ -1,0 +1,88 @@
+// The CPUs, and the stripe under which they share the kernel's state.
+//
+// Stripes are taken in this order: the directory (lines.c), CPUs' tokens, one object's stripe
+// (objects.c), the kernel's. A CPU holds its own token whenever it has a thread. The kernel runs
+// with interrupts off, except while it halts.
+#pragma once
+
+#include "kernel/thread.h"
+
+#define SWEEPS 4
+
+// What can strike a CPU at a safepoint.
+enum signal {
+    SIGNAL_STOP = 1,
+    SIGNAL_PREEMPT = 2,
+    SIGNAL_TIMER = 4,
+    SIGNAL_TIMEOUT = 8,
+    SIGNAL_LEND_TOKEN = 16,
+};
+
+struct entry_page {
+    void *kernel_stack;
+    uint64_t user_stack;
+    struct thread *thread;
+    struct cpu *cpu;
+};
+
+struct __attribute__((packed)) task_state {
+    uint32_t reserved;
+    void *kernel_stack;
+    uint8_t unused[90];
+    uint16_t io_map;
+};
+
+struct cpu {
+    struct rp_cpu *order;
+    uint32_t index;
+    uint32_t requests;   // SIGNAL_STOP, or SIGNAL_TIMER after a tick; no part of the run
+    uint32_t jitters[2]; // how many more hooks, and calls, begin with a short nap
+    struct rp_stripe token;
+    struct entry_page *entry;
+    uint8_t (*permits)[2];
+
+    uint64_t random;
+    uint32_t polls, claims, sweeps;
+    uint64_t sweep_ends[SWEEPS]; // the lines after the latest claims
+    struct thread *stack_owner;  // whose own stack the permits cover, and how much of it
+    uint64_t stack_low, stack_high;
+    uint8_t *spare_objects, *spare_objects_end;
+
+    struct thread *assigned; // to this idle CPU, under the kernel's stripe
+    bool napping;            // so it needs an interrupt to notice
+    struct thread idle;
+
+    int64_t position_at_tick;
+    uint32_t ticks, ticks_without_step;
+    uint64_t gdt[7];
+    struct task_state task;
+    uint8_t transfer[RP_MAX_TRANSFER];
+} __attribute__((aligned(4096)));
+
+extern struct cpu cpus[RP_MAX_CPUS];
+extern unsigned cpu_count; // that really run: one, unless the scheduler is parallel
+
+// Shared kernel state is under this stripe, and events about it share this clock.
+extern struct rp_stripe kernel_stripe;
+extern union rp_clock kernel_clock;
+
+RP_INLINE void lock_kernel(const struct thread *self)
+{
+    rp_acquire(self->cpu->order, &kernel_stripe);
+}
+
+RP_INLINE void unlock_kernel(const struct thread *self)
+{
+    rp_release(self->cpu->order, &kernel_stripe);
+}
+
+RP_INLINE struct cpu *this_cpu(void)
+{
+    struct cpu *cpu;
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(cpu) : "i"(GS_CPU));
+    return cpu;
+}
+
+void prepare_interrupts(const char entries[VECTORS][16]);
+void set_up_cpu(struct cpu *cpu);
+void set_syscall_entry(const char *entry); // for this CPU

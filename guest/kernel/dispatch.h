@@ -1,0 +1,17 @@
+// Takes threads off CPUs and puts others on, as the scheduler picks them.
+//
+// All of these need the kernel's stripe, and return with it, maybe on another CPU.
+#pragma once
+
+#include "kernel/launch.h"
+#include "kernel/thread.h"
+
+void make_runnable(struct thread *thread);
+bool wake_one(struct queue *queue);
+void wake_all(struct queue *queue);
+void expire_timers(uint64_t now_ns);
+
+bool block(struct thread *self, struct queue *queue, uint64_t deadline); // false on a timeout
+void give_way(struct thread *self, enum reason reason);
+void leave_cpu(struct thread *self, enum reason reason);
+void switch_to(struct thread *self, struct thread *next, enum reason reason);

@@ -1,0 +1,20 @@
+// The ways in which a run ends.
+#pragma once
+
+#include "kernel/scheduler.h"
+
+// What a shell reports for SIGILL, SIGABRT, SIGFPE and SIGSEGV.
+#define STATUS_ILLEGAL 132
+#define STATUS_ABORTED 134
+#define STATUS_ARITHMETIC 136
+#define STATUS_SEGMENTATION 139
+
+extern bool run_ended; // under the kernel's stripe
+
+// These take over the kernel's stripe.
+_Noreturn void end_run(struct thread *self, struct ending ending);
+_Noreturn void time_out(struct thread *self, enum cause cause);
+
+// These need only the token, and take it over.
+_Noreturn void fault_at(struct thread *self, uint64_t address);
+_Noreturn void park(struct thread *self);

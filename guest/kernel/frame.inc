@@ -1,0 +1,27 @@
+// Assembly macros that move a thread's registers to and from its struct frame.
+
+.macro push_registers
+    .irp register, r9, r8, r10, rdx, rsi, rdi, rax, r15, r14, r13, r12, rbp, rbx
+    push %\register
+    .endr
+.endm
+
+.macro pop_scratch_registers
+    .irp register, rax, rdi, rsi, rdx, r10, r8, r9
+    pop %\register
+    .endr
+.endm
+
+.macro pop_saved_registers
+    .irp register, rbx, rbp, r12, r13, r14, r15
+    pop %\register
+    .endr
+.endm
+
+.macro return_from_syscall // with the stack pointer at the frame's scratch registers
+    pop_scratch_registers
+    mov 32(%rsp), %rcx
+    mov 48(%rsp), %r11
+    mov 56(%rsp), %rsp
+    sysretq
+.endm

@@ -1,0 +1,16 @@
+// The events of threads. Each function needs the stripe of its clock, by default the kernel's.
+#pragma once
+
+#include "kernel/scheduler.h"
+
+RP_INLINE bool is_logging(void)
+{
+    return RP_RECORDING && scheduler.logs_events;
+}
+
+void log_syscall(struct rp_cpu *log, struct thread *thread, struct rp_syscall_entry entry);
+void log_text(struct thread *thread, const char *text, size_t size); // adds to the last syscall
+void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync operation,
+              uint64_t address, int result, uint32_t other);
+void log_switch(struct rp_cpu *log, struct thread *previous, struct thread *next,
+                enum reason reason);

@@ -1,0 +1,50 @@
+// What the kernel asks of a scheduler. It knows nothing else about the one in use.
+//
+// parallel.c has the one that runs threads on all CPUs at once. Those that run one thread at a time
+// are in guest/search/, and guest/main.c chooses.
+#pragma once
+
+#include "kernel/cpu.h"
+#include "kernel/launch.h"
+
+// How a run ends.
+struct ending {
+    struct thread *subject; // whom it befell, or null if no thread was running
+    enum outcome outcome;
+    uint64_t status;
+    enum cause cause;
+    uint64_t address; // of a fault
+};
+
+struct scheduler {
+    bool is_parallel;        // or else one CPU does all the work
+    bool logs_events;        // not if its runs are only trials
+    bool clock_counts_steps; // so that even reading it with rdtsc has to be a step
+
+    // Starts the program and runs it. Every CPU calls this after the boot, and it never returns.
+    void (*run)(struct cpu *cpu);
+
+    // A thread is at a safepoint, and may lose its CPU here. It is about to make a call if `hook`
+    // is 0, and else the access that `hook` and `address` describe. For a hook, returns its new
+    // budget.
+    int64_t (*step)(struct thread *self, uint32_t hook, uint64_t address);
+    int64_t (*first_budget)(struct cpu *cpu); // of a new thread
+
+    // These have the kernel's stripe.
+    void (*make_ready)(struct thread *thread);
+    // Takes the thread that follows `self` out of the run queue, and sets its `log`. Null for none.
+    struct thread *(*pick)(struct thread *self);
+    uint64_t (*now_ns)(struct thread *self); // the program's monotonic clock
+    void (*output)(uint64_t descriptor, const void *bytes, size_t size);
+
+    // The rest may be null.
+
+    // The kernel is about to copy from or to the program's memory.
+    void (*before_copy)(struct thread *self, uint64_t address, uint64_t size, bool write);
+    void (*admit)(struct thread *thread); // which is new, and not yet ready
+    void (*after_join)(void);
+    // Takes over the end of a run, with the kernel's stripe, and never returns.
+    void (*end_run)(struct ending ending);
+};
+
+extern struct scheduler scheduler;

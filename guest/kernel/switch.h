@@ -1,0 +1,10 @@
+// What switch.S offers.
+#pragma once
+
+#include "kernel/thread.h"
+
+// Saves six registers on this kernel stack, and takes six and a return address from the other.
+void switch_stacks(void **save, void *load);
+_Noreturn void enter_program(const struct frame *frame);
+void save_vectors(struct vector_state *state);
+void load_vectors(const struct vector_state *state);

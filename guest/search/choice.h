@@ -1,0 +1,43 @@
+// Every decision of a run on one CPU is a choice: one of a few numbered options, of which one is
+// the usual. All go through `choose`, which asks the run's guide.
+//
+// A guide draws from the seed, follows a plan, or is a search's strategy or shrinker. Under the
+// last two, `choose` writes each unusual answer into the plan. So a run repeats from its plan
+// alone, and a new kind of choice is searched, shrunk and replayed just by asking it here.
+#pragma once
+
+#include "kernel/scheduler.h"
+#include "search/protocol.h"
+
+// Plans store these numbers, so a new kind goes at the end.
+enum choice_kind {
+    CHOICE_THREAD,  // who takes the next step, by id
+    CHOICE_QUEUED,  // with no plan: who runs next, by place in the run queue
+    CHOICE_SCALE,   // with no plan: the order of size of its quantum
+    CHOICE_QUANTUM, // with no plan: how many steps it may take
+};
+
+struct choice {
+    struct thread *self; // who asks. For CHOICE_THREAD, null if it has left the CPU
+    enum choice_kind kind;
+    uint32_t count, usual; // the options are 0 to count - 1
+};
+
+typedef uint32_t guide(const struct choice *choice);
+typedef void watcher(const struct choice *choice, uint32_t option); // is told of each answer
+
+struct plan {
+    uint64_t count;
+    struct planned_switch switches[MAX_SWITCHES];
+};
+
+extern struct plan *plan;
+
+void load_plan(void); // an empty one, if the boot has none
+
+// Before a run, one of these says who answers. `watcher` may be null.
+void follow_plan(watcher *watcher);
+void write_plan(guide *guide, watcher *watcher);
+void follow_guide(guide *guide); // one that repeats its answers by itself
+
+uint32_t choose(struct thread *self, enum choice_kind kind, uint32_t count, uint32_t usual);

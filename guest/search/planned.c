@@ -1,0 +1,163 @@
+// A planned run: one plain rule says who usually goes next, and the plan lists the departures.
+//
+// By the rule, a thread runs until it blocks, spins or has used up a time slice, and then the one
+// that has been ready for longest follows.
+#include "search/planned.h"
+
+#include "kernel/console.h"
+#include "kernel/dispatch.h"
+#include "kernel/timers.h"
+#include "search/serial.h"
+
+// How long ready threads may be held up so that a sleep can end, in all of a run, and so that a
+// timed wait can. Without a bound, every generous timeout would be reported as a bug.
+#define MOST_HOLD_UP_NS 2000000000
+#define MOST_TIMED_WAIT_NS 100000000
+
+// When all that can run only spin, waiting out a sleep step by step would show nothing. A loop can
+// look like a spin and yet end, so the longer the sleep, the more repeats it takes.
+#define HOPELESS_REPEATS 64
+#define SKIPPED_NS_A_REPEAT 16000000
+#define MOST_SKIPPED_NS 10000000000
+
+static RUN_STATE uint64_t held_up_ns;
+static RUN_STATE struct thread *successor; // of the thread that is being preempted
+
+static uint64_t time_left(const struct thread *sleeper)
+{
+    return sleeper->deadline - min(sleeper->deadline, virtual_clock_ns());
+}
+
+struct thread *wakeable_sleeper(void)
+{
+    struct thread *sleeper = first_timer();
+    if (!sleeper || time_left(sleeper) > MOST_HOLD_UP_NS - held_up_ns)
+        return NULL;
+    return !sleeper->queue || time_left(sleeper) <= MOST_TIMED_WAIT_NS ? sleeper : NULL;
+}
+
+static OUTLINED struct thread *awaited_sleeper(const struct thread *self)
+{
+    struct thread *sleeper = first_timer();
+    if (!sleeper || time_left(sleeper) > (sleeper->queue ? MOST_TIMED_WAIT_NS : MOST_SKIPPED_NS))
+        return NULL;
+    uint32_t repeats = max(HOPELESS_REPEATS, time_left(sleeper) / SKIPPED_NS_A_REPEAT);
+    for (const struct thread *other = run_queue.first; other; other = other->next)
+        if (!is_spinning(actor_of(other), repeats))
+            return NULL;
+    return is_spinning(actor_of(self), repeats) ? sleeper : NULL;
+}
+
+INLINED struct thread *usual_next(struct thread *self)
+{
+    if (!self)
+        return run_queue.first;
+    const struct step *step = &actor_of(self)->step;
+    if (!step->spins && !step->is_late)
+        return self;
+    struct thread *sleeper = step->spins ? awaited_sleeper(self) : NULL;
+    return sleeper ?: run_queue.first ?: self;
+}
+
+struct thread *ready_thread(struct thread *self, struct thread *usual, uint32_t id)
+{
+    if (usual->id == id)
+        return usual;
+    if (self && self->id == id)
+        return self;
+    for (struct thread *other = run_queue.first; other; other = other->next)
+        if (other->id == id)
+            return other;
+    struct thread *sleeper = wakeable_sleeper();
+    return sleeper && sleeper->id == id ? sleeper : NULL;
+}
+
+bool is_preemption(struct thread *self, struct thread *next, struct thread *usual)
+{
+    if (next->state == THREAD_BLOCKED)
+        return next != usual;
+    return self && next != self && !actor_of(self)->step.spins;
+}
+
+// A thread that cannot run, as in a perturbed replay, is passed over.
+static struct thread *choose_next(struct thread *self)
+{
+    struct thread *usual = usual_next(self);
+    uint32_t id = choose(self, CHOICE_THREAD, threads_made, usual->id);
+    if (id == usual->id)
+        return usual;
+    struct thread *next = ready_thread(self, usual, id);
+    if (next && next->state == THREAD_BLOCKED)
+        held_up_ns += time_left(next);
+    return next ?: usual;
+}
+
+static struct thread *awake(struct thread *thread)
+{
+    if (thread->state == THREAD_BLOCKED)
+        jump_to_deadline();
+    return thread;
+}
+
+struct thread *planned_pick(struct thread *self)
+{
+    (void)self;
+    if (!await_ready_thread())
+        return NULL;
+    struct thread *next = successor ?: awake(choose_next(NULL));
+    successor = NULL;
+    return take_from_queue(next);
+}
+
+static OUTLINED void preempt(struct thread *self, struct thread *next)
+{
+    lock_kernel(self);
+    successor = awake(next);
+    give_way(self, REASON_PREEMPT);
+    unlock_kernel(self);
+}
+
+INLINED void await_turn(struct thread *self, uint32_t hook, uint64_t address)
+{
+    struct actor *actor = actor_of(self);
+    count_step(self);
+    describe_step(actor, hook, address);
+    if (actor->step.is_hidden && !actor->step.is_late)
+        return;
+    struct thread *next = choose_next(self);
+    if (next != self)
+        preempt(self, next);
+    take_step(actor);
+}
+
+void planned_admit(struct thread *thread)
+{
+    serial_admit(thread);
+    make_actor(thread);
+}
+
+static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
+{
+    await_turn(self, hook, address);
+    return SERIAL_BUDGET;
+}
+
+static void run(struct cpu *cpu)
+{
+    load_plan();
+    follow_plan(NULL);
+    serial_run(cpu);
+}
+
+const struct scheduler planned_scheduler = {
+    .logs_events = true,
+    .clock_counts_steps = true,
+    .run = run,
+    .step = step,
+    .first_budget = serial_budget,
+    .make_ready = serial_make_ready,
+    .pick = planned_pick,
+    .now_ns = serial_now_ns,
+    .output = print_output,
+    .admit = planned_admit,
+};

@@ -1,0 +1,101 @@
+// What passes between the harness and a search. harness/ringprint/search/protocol.py repeats it.
+#pragma once
+
+#include <stdint.h>
+
+#define PLAN_FILE "opt/ringprint/plan"
+#define SEARCH_FILE "opt/ringprint/search"
+
+#define MAX_SWITCHES 65536
+#define ROUND_SCHEDULES 500 // a round starts with no knowledge, so any boot can run any round
+#define ANY_OUTPUT UINT32_MAX
+#define NO_STATUS UINT32_MAX
+
+// The fw_cfg file PLAN_FILE is a count, as a uint64_t, and that many of these by turn. A turn is
+// one choice of a run (choice.h), and these are the ones that did not go the usual way.
+struct planned_switch {
+    uint64_t turn;
+    uint64_t thread; // the option taken, with the choice's kind above bit 32. So for kind 0, an id
+};
+
+enum strategy_name {
+    STRATEGY_MIX,
+    STRATEGY_RANDOM,
+    STRATEGY_PCT,
+    STRATEGY_POS,
+    STRATEGY_SURW,
+    STRATEGY_READS_FROM,
+    STRATEGY_PAUSE,
+};
+
+enum search_goal {
+    GOAL_FIND_FIRST,
+    GOAL_FIND_ALL,
+    GOAL_SHRINK, // the last of the schedules
+};
+
+// The fw_cfg file SEARCH_FILE. The expected output follows it.
+struct search {
+    uint64_t first, end; // schedules, from 0. The first starts a round
+    uint64_t step_limit; // for a shrink: replaces the run's own, if it is not 0
+    uint32_t goal;
+    uint32_t strategy;
+    uint32_t good_status; // the one exit status that is no failure, or NO_STATUS
+    uint32_t output_size; // or ANY_OUTPUT
+};
+
+// The value of an RP_MESSAGE_REPORT.
+enum report {
+    REPORT_PROGRESS, // struct progress, now and then and at the end
+    REPORT_FAILURE,  // struct failure, at the end, one for each cause
+    REPORT_SWITCHES, // some of the shrunk plan
+    REPORT_NOTES,    // some of the story
+    REPORT_SHRUNK,   // struct shrunk
+};
+
+struct progress {
+    uint64_t schedules, steps;
+    uint64_t most_threads;
+};
+
+// Two runs fail the same way if these are equal.
+struct symptom {
+    uint8_t outcome, cause, status, has_wrong_output;
+    uint32_t place; // a pc, or for a deadlock a digest of the places where threads wait
+};
+
+struct failure {
+    struct symptom symptom;
+    uint64_t schedule, count;
+    uint64_t longest_pass; // in steps, of the runs before it in its round
+};
+
+struct shrunk {
+    uint64_t preemptions_before, preemptions;
+    uint64_t notes_left_out; // at the start of the story
+};
+
+enum note_kind {
+    NOTE_STEP,
+    NOTE_GAP, // `value` steps of this thread are left out
+    NOTE_PREEMPTED,
+    NOTE_SPINS,
+    NOTE_LEAVES,  // the CPU of its own accord
+    NOTE_OVERDUE, // its sleep ended while others were held up
+    NOTE_LAST,    // the run ends in this thread
+};
+
+struct note {
+    uint64_t address, value;
+    uint32_t thread, pc;
+    uint32_t what; // an access's hook, or a call's number
+    uint16_t kind;
+    uint8_t is_access, has_value;
+};
+
+_Static_assert(sizeof(struct planned_switch) == 16, "version 1 is frozen");
+_Static_assert(sizeof(struct search) == 40, "version 1 is frozen");
+_Static_assert(sizeof(struct progress) == 24, "version 1 is frozen");
+_Static_assert(sizeof(struct failure) == 32, "version 1 is frozen");
+_Static_assert(sizeof(struct shrunk) == 24, "version 1 is frozen");
+_Static_assert(sizeof(struct note) == 32, "version 1 is frozen");

@@ -1,0 +1,68 @@
+// The seeded scheduler: a thread drawn at random runs for a number of steps drawn at random.
+#include "search/seeded.h"
+
+#include "kernel/console.h"
+#include "kernel/dispatch.h"
+#include "search/choice.h"
+#include "search/serial.h"
+
+#define SCALES 7
+#define MOST_QUANTUM 4096
+
+static uint64_t quantum;
+
+static uint32_t answer_from_seed(const struct choice *choice)
+{
+    return draw_from_seed() % choice->count;
+}
+
+static struct thread *pick(struct thread *self)
+{
+    if (!await_ready_thread())
+        return NULL;
+    unsigned count = 0;
+    for (struct thread *thread = run_queue.first; thread; thread = thread->next)
+        count++;
+    // Quanta of every scale, and longer ones as the run grows, where fine ones would cost the most.
+    uint32_t scale = 1u << choose(self, CHOICE_SCALE, SCALES, 0);
+    quantum = choose(self, CHOICE_QUANTUM, scale + min(steps_taken() / 256, MOST_QUANTUM), 0);
+    struct thread *chosen = run_queue.first;
+    for (uint32_t skipped = choose(self, CHOICE_QUEUED, count, 0); skipped; skipped--)
+        chosen = chosen->next;
+    return take_from_queue(chosen);
+}
+
+static OUTLINED void preempt(struct thread *self)
+{
+    lock_kernel(self);
+    give_way(self, REASON_PREEMPT);
+    unlock_kernel(self);
+}
+
+static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
+{
+    (void)hook, (void)address;
+    count_step(self);
+    if (!(quantum -= !!quantum) && run_queue.first)
+        preempt(self);
+    return SERIAL_BUDGET;
+}
+
+static void run(struct cpu *cpu)
+{
+    follow_guide(answer_from_seed);
+    serial_run(cpu);
+}
+
+const struct scheduler seeded_scheduler = {
+    .logs_events = true,
+    .clock_counts_steps = true,
+    .run = run,
+    .step = step,
+    .first_budget = serial_budget,
+    .make_ready = serial_make_ready,
+    .pick = pick,
+    .now_ns = serial_now_ns,
+    .output = print_output,
+    .admit = serial_admit,
+};

@@ -1,0 +1,103 @@
+// The virtual clock, and the run of a program on one CPU.
+#include "search/serial.h"
+
+#include "kernel/dispatch.h"
+#include "kernel/ending.h"
+#include "kernel/perturb.h"
+#include "kernel/program.h"
+#include "kernel/timers.h"
+
+#define STEP_NS 1000
+#define STEPS_PER_JUMP 1000 // so that a program that sleeps for ever reaches the limit soon
+
+static RUN_STATE uint64_t random, steps, clock_ns;
+static RUN_STATE unsigned next_placement;
+
+uint64_t virtual_clock_ns(void)
+{
+    return clock_ns;
+}
+
+uint64_t steps_taken(void)
+{
+    return steps;
+}
+
+uint64_t draw_from_seed(void)
+{
+    return next_random(&random);
+}
+
+static OUTLINED void pass_time(struct thread *self)
+{
+    lock_kernel(self);
+    if (steps > launch.step_limit)
+        time_out(self, CAUSE_STEP_LIMIT);
+    expire_timers(clock_ns);
+    unlock_kernel(self);
+}
+
+INLINED void count_step(struct thread *self)
+{
+    clock_ns += STEP_NS;
+    self->cpu->order->position++; // a sign of life
+    if (++steps > launch.step_limit || clock_ns >= next_deadline())
+        pass_time(self);
+}
+
+void jump_to_deadline(void)
+{
+    uint64_t jump_ns = next_deadline() - min(clock_ns, next_deadline());
+    clock_ns += jump_ns;
+    steps += min(jump_ns / STEP_NS, STEPS_PER_JUMP);
+    expire_timers(clock_ns);
+}
+
+bool await_ready_thread(void)
+{
+    if (!run_queue.first && next_deadline() != NEVER)
+        jump_to_deadline();
+    return run_queue.first;
+}
+
+struct thread *take_from_queue(struct thread *chosen)
+{
+    struct thread *next = perturb_pick(chosen, false);
+    dequeue(next);
+    return next;
+}
+
+void serial_run(struct cpu *cpu)
+{
+    struct thread *idle = &cpu->idle;
+    random = launch.seed;
+    next_placement = draw_from_seed() % rp_config.cpus;
+    start_program(idle);
+    rp_acquire(cpu->order, &cpu->token);
+    lock_kernel(idle);
+    switch_to(idle, scheduler.pick(idle), REASON_DISPATCH);
+    // The CPU comes back here only when no thread can run, and none sleeps.
+    end_run(idle, (struct ending){.outcome = OUTCOME_DEADLOCK});
+}
+
+int64_t serial_budget(struct cpu *cpu)
+{
+    (void)cpu;
+    return SERIAL_BUDGET;
+}
+
+void serial_admit(struct thread *thread)
+{
+    thread->log = &rp_cpus[next_placement++ % rp_config.cpus];
+}
+
+void serial_make_ready(struct thread *thread)
+{
+    enqueue(&run_queue, thread);
+}
+
+uint64_t serial_now_ns(struct thread *self)
+{
+    (void)self;
+    return clock_ns;
+}

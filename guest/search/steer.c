@@ -1,0 +1,164 @@
+// Runs one schedule under a strategy, and spares every strategy the same chores: steps that do not
+// matter are taken at once, spinners rest, and now and then a sleeper's time passes early.
+#include "search/steer.h"
+
+#include "kernel/objects.h"
+#include "search/planned.h"
+#include "search/strategies/strategy.h"
+
+#define USUAL_PATIENCE 2   // repeats of a spin, before the thread rests
+#define STALE_READS 16     // count as one repeat, in a loop that also writes
+#define WATCH_SPAN 8       // reads of other variables, before one of those is watched instead
+#define LOOSE_DECISIONS 64 // taken at random after a time slice, so that nobody starves
+#define HURRIED_RUNS 2     // one run in this many lets sleeps end early
+
+static const struct strategy *const named[] = {
+    [STRATEGY_RANDOM] = &random_walk,
+    [STRATEGY_PCT] = &pct,
+    [STRATEGY_POS] = &pos,
+    [STRATEGY_SURW] = &surw,
+    [STRATEGY_READS_FROM] = &reads_from,
+    [STRATEGY_PAUSE] = &pause,
+};
+static const struct strategy *const mix[] = {
+    &pos, &reads_from, &pause, &surw, &random_walk, &pause, &reads_from, &surw, &pct,
+};
+
+static const struct strategy *strategy;
+static uint32_t patience, hurry_odds, loose_decisions;
+static uint64_t unsteered; // steps that matter, before the strategy takes over
+
+static void count_stale_reads(struct actor *actor)
+{
+    const struct step *step = &actor->step;
+    bool is_watched = step->address == actor->watched;
+    if (!(step->hook & RP_HOOK_READ) || (!is_watched && actor->watched_age++ < WATCH_SPAN))
+        return;
+    uint64_t value = peek(step->address, step->size);
+    actor->stale_reads = is_watched && value == actor->watched_value ? actor->stale_reads + 1 : 0;
+    actor->watched = step->address;
+    actor->watched_size = step->size;
+    actor->watched_value = value;
+    actor->watched_age = 0;
+}
+
+RP_INLINE bool is_stale(const struct actor *actor)
+{
+    return actor->stale_reads >= STALE_READS * patience && !actor->watched_age &&
+           peek(actor->watched, actor->watched_size) == actor->watched_value;
+}
+
+RP_INLINE bool is_resting(const struct actor *actor)
+{
+    return is_spinning(actor, patience) || is_stale(actor);
+}
+
+static const struct object *needed_by(struct thread *thread, const struct step *step)
+{
+    bool acquires = step->call == RP_SYNC_LOCK || step->call == RP_SYNC_SEM_WAIT;
+    if (!acquires || thread->frame->rdx & (RP_TRY | RP_TIMED))
+        return NULL;
+    struct object *object = lock_object(thread, step->address);
+    unlock_object(thread, object);
+    return object->holder == thread->id ? NULL : object;
+}
+
+// A thread that would only block is no choice: the order of the waiters is still open.
+RP_INLINE bool is_ready(const struct actor *actor)
+{
+    const struct object *object = actor->needed;
+    if (object && actor->step.call == RP_SYNC_SEM_WAIT)
+        return object->count && !is_resting(actor);
+    return (!object || !is_held(object)) && !is_resting(actor);
+}
+
+// The thread is about to wait on a condition, so its next step is to take the mutex again.
+void await_mutex(struct actor *actor)
+{
+    struct thread *thread = actor->thread;
+    struct object *mutex = lock_object(thread, thread->frame->rsi);
+    unlock_object(thread, mutex);
+    actor->needed = mutex;
+    actor->step.address = mutex->address;
+    actor->matters = true;
+}
+
+static struct thread *decide_next(struct thread *self, struct thread *usual)
+{
+    static struct actor *ready[RP_MAX_THREADS];
+    unsigned count = 0;
+    for (struct thread *thread = run_queue.first; thread; thread = thread->next) {
+        struct actor *actor = actor_of(thread);
+        if (!actor->matters)
+            return thread; // it has just started or woken: see what it will do
+        if (is_ready(actor))
+            ready[count++] = actor;
+    }
+    if (self && is_ready(actor_of(self)))
+        ready[count++] = actor_of(self);
+    if (!count) // a loop that also writes is no spin by the plain rule
+        return self && usual->state != THREAD_BLOCKED && is_stale(actor_of(self))
+                   ? wakeable_sleeper() ?: usual
+                   : usual;
+    struct thread *sleeper = hurry_odds ? wakeable_sleeper() : NULL;
+    if (sleeper && !draw_below(hurry_odds))
+        return sleeper;
+    if (!loose_decisions)
+        return strategy->pick(ready, count)->thread;
+    loose_decisions--;
+    return random_walk.pick(ready, count)->thread;
+}
+
+static struct thread *steer_threads(struct thread *self)
+{
+    if (self) {
+        struct actor *actor = actor_of(self);
+        actor->matters = actor->step.is_late || step_matters(&actor->step);
+        if (!actor->matters)
+            return self;
+        if (actor->step.is_late)
+            loose_decisions = LOOSE_DECISIONS;
+        actor->needed = needed_by(self, &actor->step);
+        count_stale_reads(actor);
+        unsteered -= !!unsteered;
+    }
+    struct thread *usual = usual_next(self);
+    return unsteered ? usual : decide_next(self, usual);
+}
+
+static uint32_t steer(const struct choice *choice)
+{
+    if (rp_rarely(choice->kind != CHOICE_THREAD))
+        return draw_below(choice->count);
+    return steer_threads(choice->self)->id;
+}
+
+static void begin_round(void)
+{
+    forget_everything();
+    for (unsigned index = 0; index < sizeof named / sizeof *named; index++)
+        if (named[index] && named[index]->begin_round)
+            named[index]->begin_round();
+}
+
+struct result run_schedule(uint64_t number, watcher *watcher)
+{
+    if (number % ROUND_SCHEDULES == 0)
+        begin_round();
+    seed_draws(number);
+    strategy = named[search.strategy] ?: mix[number % ROUND_SCHEDULES % (sizeof mix / sizeof *mix)];
+    // A loop that gives up after some tries looks like a spin until then.
+    patience = draw_below(8) ? USUAL_PATIENCE : USUAL_PATIENCE << draw_below(10);
+    hurry_odds = draw_below(HURRIED_RUNS) ? 0 : 1 << draw_below(5);
+    loose_decisions = 0;
+    // A plan has room for only part of a very long run, so that part moves about.
+    unsteered = known.decisions > MAX_SWITCHES ? draw_below(known.decisions) : 0;
+    unsteered -= min(unsteered, MAX_SWITCHES / 2);
+    if (strategy->begin)
+        strategy->begin();
+    write_plan(steer, watcher);
+    struct result result = run_program();
+    if (strategy->end)
+        strategy->end();
+    return result;
+}

@@ -1,0 +1,59 @@
+// What each thread of a planned run is about to do, and whether it only spins.
+#pragma once
+
+#include "kernel/thread.h"
+
+#define NO_SITE 0
+
+// What a thread is about to do.
+struct step {
+    uint64_t address; // of memory or of a synchronisation object, or 0
+    uint32_t site;    // stands for the instruction, and inside libc for its caller too
+    uint32_t hook, call;
+    uint32_t size;
+    bool writes;    // true of every operation on an object
+    bool is_hidden; // libc's own affair, which no other thread can tell from outside
+    bool spins;     // a good moment to let another thread go
+    bool is_late;   // the thread has used up a time slice
+};
+
+// A thread, as the search sees it.
+struct actor {
+    struct thread *thread;
+    struct step step;
+    uint32_t steps, internal_locks;
+    uint64_t value_before; // of an atomic update
+
+    // A spin is a cycle of steps that repeats while nothing changes.
+    uint64_t anchor, cycle, last_cycle, changes_seen;
+    uint32_t age, span, repeats;
+
+    bool matters; // whether the order of its step and other threads' steps is known to
+    const struct object *needed; // by that step, which waits for as long as it takes to get it
+    uint64_t priority;
+    uint64_t watched, watched_value; // a variable that it keeps reading
+    uint32_t watched_size, watched_age, stale_reads;
+};
+
+RP_INLINE struct actor *actor_of(const struct thread *thread)
+{
+    return thread->for_scheduler;
+}
+
+RP_INLINE uint64_t scramble(uint64_t word)
+{
+    word *= 0x9e3779b97f4a7c15;
+    return word ^ word >> 32;
+}
+
+RP_INLINE bool conflict(const struct step *a, const struct step *b)
+{
+    return (a->writes || b->writes) && a->address < b->address + b->size &&
+           b->address < a->address + a->size;
+}
+
+void make_actor(struct thread *thread);
+void describe_step(struct actor *actor, uint32_t hook, uint64_t address);
+void take_step(struct actor *actor);
+bool is_spinning(const struct actor *actor, uint32_t repeats);
+uint64_t peek(uint64_t address, uint32_t size); // 0 if the program could not read it either
