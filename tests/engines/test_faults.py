@@ -177,7 +177,7 @@ def test_a_reader_that_leaves_is_no_verdict():
 def test_an_interrupt_that_strikes_in_a_finaliser_is_not_lost():
     script = """
 import signal
-from ringprint.interrupts import Interrupts
+from ringprint.base.interrupts import Interrupts
 class Doomed:
     def __del__(self):
         signal.raise_signal(signal.SIGTERM)

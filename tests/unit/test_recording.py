@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.recording import LockEntry, RecordingWriter, codec, open_recording
+from ringprint.recording.contents import EVENTS
 from ringprint.recording.fingerprint import hash_function
 from ringprint.recording.layout import COMPONENTS, Lane
 from ringprint.recording.recording import fingerprint_of
@@ -80,7 +81,7 @@ def test_changing_any_byte_of_any_event_changes_its_component_and_the_fingerprin
     cpus, algorithm = original.context.cpus, original.context.hash
 
     def hashed(cpu, lane, data):
-        stream = Stream(original.path, cpu, lane, cpus, hash_function(algorithm))
+        stream = Stream(original.path, cpu, lane, cpus, hash_function(algorithm), EVENTS)
         stream.absorb(data)
         return stream
 
