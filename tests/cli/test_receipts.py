@@ -136,7 +136,7 @@ def test_a_flipped_bit_in_any_byte_of_a_receipt_is_found(receipt):
         (b'"role":"recorder"', b'"role":"replayer"'),
         (b'"replay":null', b'"replay":null,"replay":null'),
         (b'"replay":null', b'"replay":9007199254740992'),
-        (b"receipt:1", b"receipt:2"),
+        (b"receipt:1", b"receipt:0"),
         (b"{", b"{ "),
     ],
 )

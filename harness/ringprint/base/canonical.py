@@ -55,25 +55,40 @@ def seal(record: BaseModel) -> bytes:
 
 
 def unseal(model: type[Model], data: bytes, version: int) -> Model:
-    """Raises ValueError if it is damaged, and BadInput if it is whole but of another version."""
+    """Raises ValueError if it is damaged, and BadInput if it is whole but a later release's."""
     body = loads_exactly(data)
     if not isinstance(body, dict) or body.pop("checksum", None) != _checksum(body):
         raise ValueError("its checksum is wrong")
-    found = body.get("version")
-    if type(found) is int and found != version:
-        raise BadInput(
-            f"This {model.__name__.lower()} is in format version {found}, and this ringprint "
-            f"reads version {version}. Use the release that made it, or a later one."
-        )
+    what = model.__name__.lower()
+    check_version(what, body.get("version"), version)
+    return understood(model, body, what)
+
+
+def check_version(what: str, found: object, version: int) -> None:
+    if type(found) is int and found > version:
+        raise _from_later_release(what, f"it is in format version {found}, not {version}")
+    if found != version:
+        raise ValueError("it has no version")
+
+
+def understood(model: type[Model], value: Any, what: str, *, exactly: bool = True) -> Model:
+    """`validated`, for what is known to be whole: a new key or choice is then a later release's."""
     try:
-        return validated(model, body)
+        return validated(model, value) if exactly else model.model_validate(value)
     except ValidationError as error:
-        if any(each["type"] != "extra_forbidden" for each in error.errors()):
-            raise
-        raise BadInput(
-            f"This {model.__name__.lower()} has a key that this ringprint does not know "
-            f"({reason(error)}). Use the release that made it, or a later one."
-        ) from None
+        for each in error.errors():
+            place = _printable(".".join(str(part)[:40] for part in each["loc"]))
+            if each["type"] == "extra_forbidden":
+                raise _from_later_release(what, f"it has the key {place}") from None
+            is_choice = each["type"] == "literal_error" and " or " in each["ctx"]["expected"]
+            if is_choice and isinstance(each["input"], str):
+                why = f"its {place} is {each['input'][:40]!a}"
+                raise _from_later_release(what, why) from None
+        raise
+
+
+def _from_later_release(what: str, why: str) -> BadInput:
+    return BadInput(f"This {what} is newer than this ringprint: {why}. Use a later release.")
 
 
 def _checksum(body: dict[str, Any]) -> str:
@@ -87,6 +102,10 @@ def reason(error: ValueError) -> str:
         first = error.errors()[0]
         place = ".".join(str(part)[:40] for part in first["loc"])
         text = f"{place}: {first['msg']}" if place else first["msg"]
+    return _printable(text)
+
+
+def _printable(text: str) -> str:
     return "".join(each if each.isprintable() else "?" for each in text[:200])
 
 

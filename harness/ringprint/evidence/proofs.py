@@ -12,7 +12,7 @@ from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.recording import Recording, codec
 from ringprint.recording.checkpoints import checkpoint_count
 from ringprint.recording.contents import CHECKPOINTS, EVENTS
-from ringprint.recording.context import MAX_CPUS, Digest, Record
+from ringprint.recording.context import MAX_CPUS, Digest, Record, Unforgeable
 from ringprint.recording.events import entry_fields
 from ringprint.recording.fingerprint import (
     ABSENT,
@@ -35,7 +35,7 @@ class Proof(Record):
     format: Literal["ringprint-proof"]
     version: int
     # Not FNV: a forger could choose it, and reach any expected fingerprint.
-    hash: Literal["blake3", "sha256"]
+    hash: Unforgeable
     fingerprint: Digest
     of_checkpoints: bool = False  # whether its entries are those of an unmodified image
     component: str

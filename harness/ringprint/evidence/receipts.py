@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,7 +17,7 @@ from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.base.files import LITTER, read_regular, write_file
 from ringprint.evidence.signing import Envelope, PrivateKey, PublicKey
 from ringprint.recording import Recording
-from ringprint.recording.context import Digest, Record
+from ringprint.recording.context import Digest, Record, Unforgeable
 from ringprint.recording.manifest import MANIFEST, RECEIPTS
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -41,7 +42,7 @@ class Reproduction(Record):
 
 class Predicate(Record):
     role: Literal["recorder", "replayer"]
-    hash: Literal["blake3", "sha256"]
+    hash: Unforgeable
     fingerprint: Digest
     time: str = Field(pattern=r"^[0-9]{4}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}Z$")
     nonce: str = Field(pattern="^[0-9a-f]{32}$")
@@ -79,15 +80,19 @@ class Receipt:
 
     @classmethod
     def decode(cls, path: Path, data: bytes) -> Self:
-        """Raises ValueError if it is damaged."""
+        """Raises ValueError if it is damaged, and BadInput if it is a later release's."""
         envelope = Envelope.decode(data)
         if envelope.payload_type != PAYLOAD_TYPE:
             raise ValueError("it holds no in-toto statement")
-        statement = canonical.validated(Statement, canonical.loads_exactly(envelope.payload))
-        signer = PublicKey.from_public_bytes(bytes.fromhex(statement.predicate.signer))
-        if not envelope.is_signed_by(signer):
-            raise ValueError("its signature does not fit its contents")
-        return cls(path, envelope, statement)
+        # Every version keeps these two keys, so that damage is never taken for a later version.
+        match body := canonical.loads_exactly(envelope.payload):
+            case {"predicateType": str(kind), "predicate": {"signer": str(signer)}}:
+                if not envelope.is_signed_by(PublicKey.from_public_bytes(bytes.fromhex(signer))):
+                    raise ValueError("its signature does not fit its contents")
+                if found := re.fullmatch("urn:ringprint:receipt:([0-9]{1,9})", kind):
+                    canonical.check_version("receipt", int(found[1]), 1)
+                    return cls(path, envelope, canonical.understood(Statement, body, "receipt"))
+        raise ValueError("it is no statement of ringprint's")
 
 
 def binding_of(recording: Recording) -> tuple[object, ...]:

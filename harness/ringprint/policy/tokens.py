@@ -29,7 +29,9 @@ def check_token(token: str, trusted_issuers: Collection[str]) -> Grant:
     envelope = Envelope.decode(token.encode())
     if envelope.payload_type != PAYLOAD_TYPE:
         raise ValueError("it is an envelope for something else")
-    claim = _Claim.model_validate(canonical.loads(envelope.payload))
+    body = canonical.loads(envelope.payload)
+    canonical.check_version("token", body.get("version") if isinstance(body, dict) else None, 1)
+    claim = canonical.understood(_Claim, body, "token", exactly=False)
     return Grant(
         terms=claim.terms,
         token=token,

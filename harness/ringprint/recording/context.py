@@ -52,6 +52,15 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
+def _check_unforgeable(algorithm: Algorithm) -> Algorithm:
+    if algorithm == "fnv1a256":
+        raise ValueError("anyone can forge an FNV hash")
+    return algorithm
+
+
+Unforgeable = Annotated[Algorithm, AfterValidator(_check_unforgeable)]
+
+
 class InputFile(Record):
     name: str = Field(max_length=MAX_PATH_BYTES)  # as the program opens it; empty for stdin
     size: int = Field(ge=0, le=MAX_INPUT_BYTES)
@@ -176,6 +185,8 @@ class Context(Record):
     guest_hash: bool
     transport: Transport
     toolchain: str  # empty for an image that ringprint did not build
+    # The kernel, libc and hooks that a program was built with. The first release wrote no number.
+    runtime: int | None = Field(default_factory=lambda keys: None if keys.get("image") else 1, ge=1)
     qemu: str  # its version
     firmware: dict[FirmwareName, Digest] = Field({}, max_length=8)  # for an unmodified image
 

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ringprint.base import canonical
@@ -64,6 +64,8 @@ def looks_like_recording(path: Path) -> bool:
 
 def _recognise(path: Path) -> None:
     if not looks_like_recording(path):
+        with suppress(OSError, ValueError):  # a later version may have other files, and says so
+            Manifest.decode(read_regular(path / MANIFEST, MAX_MANIFEST_BYTES))
         what = "is not a recording" if os.path.lexists(path) else "does not exist"
         raise BadInput(f"{path} {what}. Name a folder that `ringprint record -o` wrote.")
     if not os.path.lexists(path / MANIFEST):
