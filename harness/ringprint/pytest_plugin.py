@@ -17,6 +17,8 @@ from ringprint.base.text import printable
 if TYPE_CHECKING:
     from ringprint import ScenarioResult
 
+_NOTE = "ringprint note"
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     text = "Collect ringprint's scenario files as tests."
@@ -34,6 +36,14 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
 
     is_scenario = looks_like_scenario(file_path)
     return ScenarioFile.from_parent(parent, path=file_path) if is_scenario else None
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """Notes are no warnings, which a project may have turned into failures."""
+    for report in terminalreporter.getreports("passed"):
+        for name, value in getattr(report, "user_properties", ()):
+            if name == _NOTE:
+                terminalreporter.write_line(f"note: {value}")
 
 
 class ScenarioFile(pytest.File):
@@ -69,6 +79,8 @@ class ScenarioTest(pytest.Item):
         result = self.parent.result
         if self.case is None and result.recorded:
             lines = result.unmet_expectations
+            if result.recorded.note:
+                self.user_properties.append((_NOTE, printable(result.recorded.note)))
         elif self.case is not None and self.case < len(result.cases):
             lines = result.cases[self.case].failure
         else:

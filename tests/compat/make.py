@@ -193,10 +193,9 @@ def main(release, runtime):
 
     with users_folder():
         store()
-        inputs = [path.name for path in (questions.HERE / "inputs").iterdir()]
-        skip = shutil.ignore_patterns(*inputs)
-        only_at_top = lambda place, names: skip(place, names) if place == "." else ()  # noqa: E731
-        shutil.copytree(".", folder / "stored", ignore=only_at_top, dirs_exist_ok=True)
+        for given in (questions.HERE / "inputs").iterdir():
+            (shutil.rmtree if given.is_dir() else Path.unlink)(Path(given.name))
+        shutil.copytree(".", folder / "stored", dirs_exist_ok=True)
 
     recordings = (path.parent.name for path in folder.glob("stored/*/manifest.json"))
     topics = {name: about_recording(name) for name in recordings}

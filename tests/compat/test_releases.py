@@ -100,3 +100,10 @@ def test_a_lost_key_or_another_value_would_be_noticed(release):
         assert list(departures(then, {k: v for k, v in then.items() if k != key}))
     assert list(departures(then, {**then, "events": then["events"] + 1}))
     assert list(departures(then, {**then, "event_list": then["event_list"][:-1]}))
+
+
+@each("stored/tour-*.toml", lambda path: path.name)
+def test_its_runtime_builds_the_bytes_that_it_built(release, name):
+    made = read(release, "release.json")
+    answer("build", name, "--runtime", made["runtime"], "-o", "images")
+    assert questions.digests("images") == made["images"][name]

@@ -11,7 +11,8 @@ from ringprint.base.errors import BadInput
 from ringprint.base.files import PathLike, make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
-from ringprint.engines import Boot, Export, Run, engine_of, prepare, runs
+from ringprint.engines import Boot, Export, engine_of, prepare, runs
+from ringprint.engines.pinned import pin_note, record_as_pinned
 from ringprint.engines.runs import Execution, Replayed
 from ringprint.recording import Recording, check_destination, load_recording
 from ringprint.recording.context import IMAGE_PARTS, PlantedFault
@@ -38,13 +39,16 @@ def record(
 
     `options` replace keys of [program], [machine] and [record], as in `cpus=2`.
     """
-    return Execution.of(*make_recording(resolve(scenario, options), Path(output), force, progress))
+    return make_recording(resolve(scenario, options), Path(output), force, progress)[1]
 
 
-def make_recording(scenario: Scenario, output: Path, force: bool, progress: Progress) -> Run:
+def make_recording(
+    scenario: Scenario, output: Path, force: bool, progress: Progress
+) -> tuple[Recording, Execution]:
     check_destination(output, overwrite=force)  # before the work of building
     progress(f"building {scenario.name}")
-    return runs.record(prepare(scenario), scenario, output, overwrite=force, progress=progress)
+    run = record_as_pinned(scenario, output, overwrite=force, progress=progress)
+    return run.recording, Execution.of(*run, pin_note(scenario, run.recording.context))
 
 
 def replay(

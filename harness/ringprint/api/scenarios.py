@@ -204,10 +204,9 @@ def _run_one(
     scenario, path = task
     result, started = ScenarioResult(scenario), time.monotonic()
     try:
-        recording, guest_seconds = make_recording(scenario, path, force, progress)
+        recording, recorded = make_recording(scenario, path, force, progress)
         for stale in _report_paths(scenario, path) if force else ():
             stale.unlink(missing_ok=True)
-        recorded = Execution.of(recording, guest_seconds)
         checks = check_recording(scenario.expect, recording)
         result = ScenarioResult(scenario, recorded, checks, seconds=time.monotonic() - started)
         if unmet := [check.shortfall for check in checks if not check.passed]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ringprint.base.errors import BadInput
 from ringprint.base.resources import IMAGES, ROOT
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
@@ -19,7 +20,6 @@ from ringprint.build.kernel import build_kernel
 
 CURRENT = 2
 RELEASED = (1,)  # newest first, which is the order in which a pin tries them
-KNOWN = (CURRENT, *RELEASED)
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,11 @@ def is_own_kernel(kernel: bytes) -> bool:
 
 
 def _archive(number: int) -> Path:
+    if number not in RELEASED:
+        raise BadInput(
+            f"There is no run-time {number} in this ringprint, whose newest is {CURRENT}. "
+            "Use a later release, or change program.runtime."
+        )
     return IMAGES / "runtimes" / f"{number}.zip"
 
 

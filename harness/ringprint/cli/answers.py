@@ -23,7 +23,11 @@ def recording_json(recording: Recording) -> dict[str, Any]:
 
 
 def execution_json(execution: Execution) -> dict[str, Any]:
-    return {**_run_json(execution, execution), "guest_seconds": execution.guest_seconds}
+    return {
+        **_run_json(execution, execution),
+        "guest_seconds": execution.guest_seconds,
+        "note": execution.note,
+    }
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:

@@ -72,6 +72,7 @@ _SCENARIO_OPTIONS = [
     click.option("--guest-hash/--no-guest-hash", default=None, help="Also hash in the guest."),
     transport_option,
     click.option("--timeout", metavar="S", help="End the program after this many seconds."),
+    click.option("--runtime", metavar="N", help="The kernel, libc and hooks of a release."),
     click.option("--cflags", metavar="FLAGS", multiple=True, help="More compiler flags."),
     click.option("--stdin", type=PATH, metavar="FILE", help="The program's standard input."),
     click.option(

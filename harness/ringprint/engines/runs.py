@@ -36,9 +36,10 @@ class Execution:
     output: str  # the first 64 KiB
     stderr: str
     guest_seconds: float
+    note: str | None = None  # why it ran under another run-time than the current one
 
     @classmethod
-    def of(cls, recording: Recording, guest_seconds: float) -> Self:
+    def of(cls, recording: Recording, guest_seconds: float, note: str | None = None) -> Self:
         return cls(
             path=recording.path,
             context=recording.context,
@@ -46,6 +47,7 @@ class Execution:
             state=recording.state,
             components=recording.components,
             guest_seconds=guest_seconds,
+            note=note,
             **vars(recording.summary),
         )
 

@@ -61,6 +61,7 @@ class Program(_Compiled):
     args: Words = ()
     stdin: PathText | None = None
     files: Many[PathText] = Field((), max_length=context.MAX_FILES)
+    runtime: Integer | None = Field(None, ge=1, lt=1 << 32)
 
 
 def _until(value: object) -> object:

@@ -112,6 +112,13 @@ def open_folder(path: Path, scenarios: Sequence[Tally]) -> Iterator[SoakFolder]:
             shutil.rmtree(path / _PARTIAL, ignore_errors=True)
 
 
+def digests_in(path: Path) -> set[str]:
+    """Of the scenarios whose soak was begun there, if one was."""
+    if not os.path.lexists(path / JOURNAL):
+        return set()
+    return {tally.digest for tally in _read(Journal, path / JOURNAL).scenarios}
+
+
 def _check_same(path: Path, earlier: Sequence[Tally], wanted: Sequence[Tally]) -> None:
     names = [tally.name for tally in earlier]
     changed = [

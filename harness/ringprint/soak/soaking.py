@@ -13,10 +13,10 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
-from ringprint.engines import prepare
+from ringprint.engines.pinned import pin_note, prepare_as_pinned, released_boots
 from ringprint.pool import Pool, PoolChoice, duration
 from ringprint.scenario import Scenario, find_scenarios, resolve
-from ringprint.soak.folder import KeptRun, SoakFolder, open_folder
+from ringprint.soak.folder import KeptRun, SoakFolder, digests_in, open_folder
 from ringprint.soak.journal import Apart, Host, Journal, Tally
 from ringprint.soak.runs import Runs
 from ringprint.soak.tasks import Subject
@@ -38,6 +38,7 @@ class Soak:
     replayed_on: Apart
     seconds: float
     resumed: int  # runs that were counted before this call
+    notes: tuple[str, ...]  # on each scenario that ran under an earlier release's run-time
 
     @property
     def runs(self) -> int:
@@ -81,10 +82,13 @@ def soak_scenarios(
     where = PoolChoice.of(jobs, cluster, cluster_wait)
     resolved = [resolve(scenario, options) for scenario in _listed(scenarios)]
     limits = _Limits.of(runs, time_limit, len(resolved))
-    subjects = []
+    begun = set() if output is None else digests_in(Path(output))
+    subjects, notes = [], []
     for scenario in resolved:
         progress(f"building {scenario.name}")
-        subjects.append(Subject(scenario, prepare(scenario)))
+        subject, note = _subject(scenario, begun, progress)
+        subjects.append(subject)
+        notes += [note] if note else []
     tallies = [Tally(name=each.scenario.name, digest=each.digest) for each in subjects]
 
     place = scratch_folder(_is_beside_a_kept_run) if output is None else nullcontext(Path(output))
@@ -109,7 +113,28 @@ def soak_scenarios(
         journal.replayed_on,
         journal.elapsed_ms / 1000,
         resumed,
+        tuple(notes),
     )
+
+
+def _subject(scenario: Scenario, begun: set[str], progress: Progress) -> tuple[Subject, str | None]:
+    """Under the run-time that the soak was begun with, or else the one that its pin asks for."""
+    failure = None
+    try:
+        chosen = Subject(scenario, prepare_as_pinned(scenario, progress))
+        if not begun or chosen.digest in begun:
+            return chosen, pin_note(scenario, chosen.boot.context)
+    except BadInput as error:
+        failure = error
+    for boot in released_boots(scenario) if begun else ():
+        if (subject := Subject(scenario, boot)).digest in begun:
+            return subject, (
+                f"An earlier release began this soak, so {scenario.name} goes on under run-time "
+                f"{boot.context.runtime}. Choose another folder to start afresh."
+            )
+    if failure:
+        raise failure
+    return chosen, None  # which the folder will refuse
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,12 @@ class Subject:
 
     @property
     def digest(self) -> str:
-        """Changes with the kernel, the program, the inputs and every setting."""
+        """Changes with the kernel, the program, the inputs and every setting.
+
+        Released journals hold it, so a key that is added must leave theirs as they are.
+        """
         boot = self.boot
-        context = boot.context.model_dump_json(exclude={"epoch_ns", "qemu"})
+        context = boot.context.model_dump_json(exclude={"epoch_ns", "qemu", "runtime"})
         images = boot.kernel, boot.program, *boot.image.values()
         return key_of(*images, context, self.scenario.to_toml())
 

@@ -65,7 +65,7 @@ def soak(terminal: Terminal, names: tuple[str, ...], output: Path | None, **opti
 
 
 def _soak_json(result: "Soak") -> dict[str, Any]:
-    totals = ("runs", "matched", "diverged", "unanswered", "resumed", "seconds")
+    totals = ("runs", "matched", "diverged", "unanswered", "resumed", "seconds", "notes")
     return {
         **{key: getattr(result, key) for key in totals},
         "folder": result.folder and str(result.folder),

@@ -12,7 +12,7 @@ from ringprint.api.scenarios import CaseResult, ScenarioResult
 from ringprint.api.setup import Finding
 from ringprint.cli.views.comparisons import replay_details
 from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, command_line, count, grid, text
-from ringprint.cli.views.runs import execution_view
+from ringprint.cli.views.runs import execution_view, notes_view
 from ringprint.compare.expectations import Check
 
 _LONGEST_CELL = 22  # so that the table fits in 80 columns
@@ -27,7 +27,8 @@ def scenario_view(result: ScenarioResult, *, alone: bool) -> Parts:
         return [] if alone else [Text.assemble(("ERROR  ", BAD), text(name))]
     if result.passed and not alone:
         detail = f"  {count(recorded.events, 'event')}, {count(len(result.cases), 'case')}"
-        return [Text.assemble(("PASS   ", GOOD), text(f"{name:<20}"), (detail, QUIET))]
+        line = Text.assemble(("PASS   ", GOOD), text(f"{name:<20}"), (detail, QUIET))
+        return [line, *notes_view([recorded.note])]
     view: Parts = [] if alone else [Text.assemble(("FAIL   ", BAD), text(name)), ""]
     view += execution_view(recorded)
     for check in result.checks:

@@ -42,7 +42,12 @@ def execution_view(execution: Execution) -> Parts:
         heading(execution.context),
         *summary_view(execution, execution.context),
         *facts([("fingerprint", text(execution.fingerprint, "bold"))]),
+        *notes_view([execution.note]),
     ]
+
+
+def notes_view(notes: Iterable[str | None]) -> Parts:
+    return [Text.assemble(("note: ", "yellow"), text(note)) for note in notes if note]
 
 
 def recording_view(recording: Recording) -> Parts:
@@ -67,6 +72,7 @@ def recording_view(recording: Recording) -> Parts:
         "machine": f"{format_size(context.memory)} of memory{rings}",
         "clock": None if image else clock,
         "made with": ", ".join(filter(None, (f"QEMU {context.qemu}", context.toolchain))),
+        "run-time": context.runtime and str(context.runtime),
         "firmware": ", ".join(context.firmware),
         "size": count(size, "byte"),
         "replay of": manifest.replay_of,

@@ -15,6 +15,7 @@ from ringprint.cli.views.parts import (
     place,
     text,
 )
+from ringprint.cli.views.runs import notes_view
 from ringprint.soak import KeptRun, Place, Soak
 
 _SHOWN_OF_A_KIND = 3  # kept runs, of one scenario and verdict
@@ -32,7 +33,7 @@ def soak_view(result: Soak) -> Parts:
     view += [_scenario_table(result), "", *_hosts_view(result), *_totals(result)]
     if result.kept:
         view.append(text(f"{result.folder} keeps {count(len(result.kept), 'run')}."))
-    return view
+    return [*view, *notes_view(result.notes)]
 
 
 def _kept_view(kept: KeptRun) -> Parts:

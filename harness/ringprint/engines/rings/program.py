@@ -11,9 +11,8 @@ from blake3 import blake3
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
-from ringprint.build.kernel import build_kernel
 from ringprint.build.program import build_program
-from ringprint.build.runtimes import is_own_kernel
+from ringprint.build.runtimes import CURRENT, is_own_kernel, kernel_of
 from ringprint.compare import compare
 from ringprint.engines.images import ImageFiles
 from ringprint.engines.interface import Boot, Observed, Replay, new_context
@@ -39,8 +38,11 @@ class ProgramEngine(RingsEngine):
         (stdin, *files), inputs = _read_inputs(scenario, program)
         policy = _resolve_policy(scenario)
         qemu = find_qemu()
-        built = build_program(scenario.folder, program.sources, program.flags, record.order)
-        kernel = build_kernel()
+        runtime = program.runtime or CURRENT
+        built = build_program(
+            scenario.folder, program.sources, program.flags, record.order, runtime
+        )
+        kernel = kernel_of(runtime)
         context = new_context(
             scenario,
             qemu.version,
@@ -53,6 +55,7 @@ class ProgramEngine(RingsEngine):
             entropy="seeded" if record.scheduler == "seeded" else record.entropy,
             policy=policy,
             toolchain=toolchain.NAME,
+            runtime=runtime,
         )
         return Boot(kernel, built.elf, context, inputs, sources=built.sources)
 
