@@ -41,17 +41,26 @@ def tree_key(folder: Path) -> str:
     return key_of(*(key_of(p.relative_to(folder).as_posix(), p.read_bytes()) for p in files))
 
 
+def stored(key: str) -> bytes | None:
+    with contextlib.suppress(OSError):
+        sealed = _path(key).read_bytes()
+        if sealed[:_DIGEST_SIZE] == _seal(key, sealed[_DIGEST_SIZE:]):
+            return sealed[_DIGEST_SIZE:]
+    return None
+
+
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
     """The bytes stored under `key`, made and stored first if they are missing."""
-    path = cache_directory() / key[:2] / key
-    with contextlib.suppress(OSError):
-        stored = path.read_bytes()
-        if stored[:_DIGEST_SIZE] == _seal(key, stored[_DIGEST_SIZE:]):
-            return stored[_DIGEST_SIZE:]
+    if (found := stored(key)) is not None:
+        return found
     made = make()
     with contextlib.suppress(RingprintError):
-        write_file(path, _seal(key, made) + made, overwrite=True)
+        write_file(_path(key), _seal(key, made) + made, overwrite=True)
     return made
+
+
+def _path(key: str) -> Path:
+    return cache_directory() / key[:2] / key
 
 
 def _seal(key: str, data: bytes) -> bytes:

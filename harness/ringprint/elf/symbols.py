@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 _MAX_SECTIONS = 256
 _MAX_NAME_BYTES = 4096
 _PATH_BY_OFFSET = b"\x01\x1f"  # DW_LNCT_path, as DW_FORM_line_strp
+_PATH_IN_PLACE = b"\x01\x08"  # as DW_FORM_string
 
 _DW_OP_FBREG = 0x91
 _FRAME_POINTER = [0x56]  # DW_OP_reg6
@@ -28,11 +29,16 @@ class Place(NamedTuple):
     line: int | None
 
 
-class _Lines(NamedTuple):
+class LineTable(NamedTuple):
     """One compilation unit's line table: each place holds from its address to the next."""
 
     addresses: list[int]
     places: list[Place]
+    files: list[str]  # by their numbers
+
+    def place(self, pc: int) -> Place:
+        at = bisect_right(self.addresses, pc)
+        return self.places[at - 1] if at else _NOWHERE
 
 
 _NOWHERE = Place(None, None)
@@ -43,7 +49,7 @@ class Symbols:
 
     def __init__(self, elf: bytes) -> None:
         self._data = elf
-        self._units: list[_Lines] = []
+        self._units: list[LineTable] = []
         self._unread = self._read_units()
         self._reading = threading.Lock()  # recordings of one program share this, across threads
 
@@ -51,9 +57,8 @@ class Symbols:
         """The file and line of an instruction, or two Nones."""
         with self._reading:
             for unit in self._all_units() if pc else ():
-                at = bisect_right(unit.addresses, pc)
-                if at and unit.places[at - 1] is not _NOWHERE:
-                    return unit.places[at - 1]
+                if (place := unit.place(pc)) is not _NOWHERE:
+                    return place
         return _NOWHERE
 
     def variable(self, address: int) -> str | None:
@@ -103,26 +108,26 @@ class Symbols:
             )
         return []
 
-    def _all_units(self) -> Iterator[_Lines]:
+    def _all_units(self) -> Iterator[LineTable]:
         yield from self._units
         for unit in self._unread:
             self._units.append(unit)
             yield unit
 
-    def _read_units(self) -> Iterator[_Lines]:
+    def _read_units(self) -> Iterator[LineTable]:
         with suppress(Exception):
             dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
             tables, end = dwarf.debug_line_sec.stream.getvalue(), 0
             for unit in dwarf.iter_CUs():
                 start = unit.get_top_DIE().attributes["DW_AT_stmt_list"].value
-                if start >= end and _is_bounded(tables, start):  # so no byte is read twice
+                if start >= end and is_bounded(tables, start):  # so no byte is read twice
                     program = dwarf.line_program_for_CU(unit)
                     end = program.program_end_offset
-                    yield _lines(program)
+                    yield line_table(program)
 
 
-def _is_bounded(tables: bytes, start: int) -> bool:
-    """Whether a line table lists folders and files as clang does, each taking up some bytes.
+def is_bounded(tables: bytes, start: int) -> bool:
+    """Whether a line table lists folders and files as compilers do, each taking up some bytes.
 
     Otherwise a header could make pyelftools build 2^64 empty ones.
     """
@@ -131,16 +136,24 @@ def _is_bounded(tables: bytes, start: int) -> bool:
         return bool(length < len(tables))
     stream = io.BytesIO(tables)
     stream.seek(start + 17 + tables[start + 17])  # past the lengths of the opcodes
-    if stream.read(3) != b"\x01" + _PATH_BY_OFFSET:
+    if stream.read(1) != b"\x01" or (form := stream.read(2)) not in (
+        _PATH_BY_OFFSET,
+        _PATH_IN_PLACE,
+    ):
         return False
     folders = shift = 0
     while (byte := stream.read(1)[0]) >= 0x80 and shift < 28:
         folders, shift = folders | (byte & 0x7F) << shift, shift + 7
-    stream.seek(4 * (folders | byte << shift), io.SEEK_CUR)
-    return byte < 0x80 and stream.read(1) != b"\0" and stream.read(2) == _PATH_BY_OFFSET
+    folders |= byte << shift
+    if form == _PATH_BY_OFFSET:
+        stream.seek(4 * folders, io.SEEK_CUR)
+    else:
+        for _ in range(folders):
+            stream.seek(tables.index(0, stream.tell(), start + length) + 1)
+    return byte < 0x80 and stream.read(1) != b"\0" and stream.read(2) == form
 
 
-def _lines(program: Any) -> _Lines:
+def line_table(program: Any) -> LineTable:
     first = 0 if program["version"] >= 5 else 1  # the number of the first file and folder
     folders = [b""] * first + list(program["include_directory"])
     files = [""] * first + [
@@ -162,7 +175,7 @@ def _lines(program: Any) -> _Lines:
         elif state.line:  # line 0 is the compiler's own code, which goes with the line before it
             sequence.append((state.address, Place(files[state.file], state.line)))
     rows.sort(key=lambda row: (row[0], row[1] is not _NOWHERE))
-    return _Lines([address for address, _ in rows], [place for _, place in rows])
+    return LineTable([address for address, _ in rows], [place for _, place in rows], files)
 
 
 class Names(Symbols):

@@ -1,0 +1,251 @@
+"""An executable or a shared library that a Linux process had mapped.
+
+The file may be a stranger's, or hold hundreds of megabytes of DWARF. As in `Symbols`, a failure
+only means that there is no name, and a `Budget` makes too much work one more kind of failure.
+"""
+
+import io
+import posixpath
+import re
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ringprint.elf.symbols import LineTable, Place, is_bounded, line_table
+
+_MAX_HEADERS = 256
+_MAX_DWARF_BYTES = 1 << 30  # once it is decompressed
+_MAX_NAME_BYTES = 512
+_BYTES_A_STEP = 1024
+_SYMBOL = np.dtype("<u4,u1,u1,<u2,<u8,<u8")  # name, info, other, section, start, size
+_FUNCTION = 2
+_INLINED = "DW_TAG_inlined_subroutine"
+# Rust nests the entries of functions in namespaces and types, and GCC a lambda's in its function.
+_NESTING = re.compile(r"DW_TAG_(namespace|subprogram|lexical_block|class_type|structure_type)")
+
+_GO_PACKAGES = r"(runtime|internal|syscall|sync|os|time|testing)"
+_SYSTEM_SOURCE = re.compile(
+    r"^/usr/(include|lib)/|/include/c\+\+/|/lib/(gcc|clang)/|/sysroot/usr/include/"
+    r"|^/rustc/|^/rust/deps/|/lib/rustlib/|/\.cargo/registry/"
+    rf"|/go[-.\d]*/src/{_GO_PACKAGES}/|^{_GO_PACKAGES}(/[^.]*)?$"
+)
+
+
+class Budget:
+    """Work is counted in steps and not in seconds, so that an answer is the same on any machine."""
+
+    def __init__(self, steps: int) -> None:
+        self._steps = steps
+
+    def spend(self, steps: int) -> None:
+        self._steps -= steps
+        if self._steps < 0:
+            raise TimeoutError("the file takes too long to read")
+
+
+class MeteredBytes(io.BytesIO):
+    """pyelftools reads a few bytes at a time, so its reads are a fair measure of its work."""
+
+    def __init__(self, data: bytes, budget: Budget) -> None:
+        super().__init__(data)
+        self._spend = budget.spend
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        self._spend(1 + len(data) // _BYTES_A_STEP)
+        return data
+
+
+class Module:
+    """Addresses here are the file's own, as they were before it was moved to where it ran."""
+
+    def __init__(self, data: bytes | memoryview, budget: Budget) -> None:
+        self.data, self.budget = memoryview(data), budget
+        self._tables: dict[int, LineTable] = {}
+        self._places: dict[int, Place | None] = {}
+
+    def address_of(self, offset: int) -> int | None:
+        found = (at + offset - span.start for span, at in self._segments if offset in span)
+        return next(found, None)
+
+    def section(self, name: str) -> tuple[int, memoryview]:
+        """Its address and its bytes, of which a missing one has none."""
+        if (section := self._sections.get(name)) is None:
+            return 0, self.data[:0]
+        return section["sh_addr"], self.data[section["sh_offset"] :][: section["sh_size"]]
+
+    def function(self, pc: int) -> str | None:
+        for table, strings in ((".symtab", ".strtab"), (".dynsym", ".dynstr")):
+            with suppress(Exception):
+                rows = self.section(table)[1]
+                self.budget.spend(len(rows) // _BYTES_A_STEP)
+                symbols = np.frombuffer(rows, _SYMBOL)
+                starts, sizes, is_code = (
+                    symbols["f4"],
+                    symbols["f5"],
+                    symbols["f1"] & 15 == _FUNCTION,
+                )
+                at = symbols["f0"][is_code & (starts <= pc) & (pc < starts + sizes)][:8].tolist()
+                names = (bytes(self.section(strings)[1][n : n + _MAX_NAME_BYTES]) for n in at)
+                shortest = min((name.partition(b"\0")[0] for name in names), key=len)
+                return shortest.decode(errors="replace")
+        return None
+
+    def unwind_entry(self, pc: int) -> int:
+        """Where in .eh_frame the entry of an instruction's function is. Raises LookupError."""
+        at = bisect_right(self._unwind_entries, pc, key=lambda entry: entry[0])
+        if not at or pc >= self._unwind_entries[at - 1][1]:
+            raise LookupError
+        return self._unwind_entries[at - 1][2]
+
+    def users_place(self, pc: int) -> Place | None:
+        """The line of an instruction. For a system header's code, the line it was inlined at."""
+        if pc not in self._places:
+            self._places[pc] = None
+            with suppress(Exception):
+                places = (p for p in self._places_at(pc) if p.file and not _is_system(p.file))
+                self._places[pc] = next(places, None)
+        return self._places[pc]
+
+    @cached_property
+    def _elf(self) -> Any:
+        from elftools.elf.elffile import ELFFile
+
+        self.budget.spend(len(self.data) // _BYTES_A_STEP // 16)
+        elf: Any = ELFFile(MeteredBytes(bytes(self.data), self.budget))
+        if max(elf.num_sections(), elf.num_segments()) > _MAX_HEADERS:
+            raise ValueError("too many headers")
+        return elf
+
+    @cached_property
+    def _sections(self) -> dict[str, Any]:
+        with suppress(Exception):
+            return {section.name: section for section in self._elf.iter_sections()}
+        return {}
+
+    @cached_property
+    def _segments(self) -> list[tuple[range, int]]:
+        with suppress(Exception):
+            return [
+                (range(each["p_offset"], each["p_offset"] + each["p_filesz"]), each["p_vaddr"])
+                for each in self._elf.iter_segments("PT_LOAD")
+            ]
+        return []
+
+    @cached_property
+    def _unwind_entries(self) -> list[tuple[int, int, int]]:
+        """Each function's start and end, which on x86-64 are 32-bit distances, and its entry."""
+        base, section = self.section(".eh_frame")
+        entries, at = [], 0
+        with suppress(struct.error, TimeoutError):
+            self.budget.spend(len(section) // 64)
+            while (head := struct.unpack_from("<IIiI", section, at))[0]:
+                length, common_entry, distance, size = head
+                if common_entry:
+                    entries.append((start := base + at + 8 + distance, start + size, at))
+                at += 4 + length
+        return sorted(entries)
+
+    @cached_property
+    def _dwarf(self) -> Any:
+        """None if there is none that can be read safely."""
+        with suppress(Exception):
+            # pyelftools allocates or inflates whatever size a section claims, and a .zdebug more.
+            size = sum(each.data_size for each in self._sections.values() if _is_read(each))
+            has_zdebug = any(name.startswith(".zdebug") for name in self._sections)
+            if size > _MAX_DWARF_BYTES or has_zdebug or ".debug_line" not in self._sections:
+                return None
+            self.budget.spend(size // _BYTES_A_STEP)
+            dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+            for name, section in list(vars(dwarf).items()):
+                if name.endswith("_sec") and section:
+                    metered = MeteredBytes(section.stream.getvalue(), self.budget)
+                    setattr(dwarf, name, section._replace(stream=metered))
+            return dwarf
+        return None
+
+    @cached_property
+    def _unit_ranges(self) -> list[tuple[range, int]]:
+        """From the index, which clang and Go leave out."""
+        ranges, at = [], 0
+        index = self._dwarf.debug_aranges_sec
+        data = index.stream.getvalue() if index else b""
+        while at < len(data):
+            length, _, unit = struct.unpack_from("<IHI", data, at)
+            self.budget.spend(1 + length // 64)
+            pairs = struct.iter_unpack("<QQ", data[at + 16 : at + 4 + length])
+            ranges += [(range(start, start + size), unit) for start, size in pairs if start]
+            at += 4 + length
+        return ranges
+
+    def _unit_at(self, pc: int) -> Any:
+        for span, offset in self._unit_ranges:
+            if pc in span:
+                return self._dwarf.get_CU_at(offset)
+        indexed = {offset for _, offset in self._unit_ranges}
+        others = (unit for unit in self._dwarf.iter_CUs() if unit.cu_offset not in indexed)
+        return next((unit for unit in others if self._covers(unit.get_top_DIE(), pc)), None)
+
+    def _places_at(self, pc: int) -> Iterator[Place]:
+        """The instruction's line, and then each line at which that was inlined."""
+        if not self._dwarf or not (unit := self._unit_at(pc)):
+            return
+        top = unit.get_top_DIE()
+        folder, name = (_value(top, each) or b"" for each in ("comp_dir", "name"))
+        if _is_system(posixpath.normpath(posixpath.join(folder, name)).decode(errors="replace")):
+            return
+        if (start := _value(top, "stmt_list")) not in self._tables:
+            if not is_bounded(self._dwarf.debug_line_sec.stream.getvalue(), start):
+                return
+            self._tables[start] = line_table(self._dwarf.line_program_for_CU(unit))
+        table = self._tables[start]
+        yield table.place(pc)
+        for call in reversed(list(self._inlined_calls(top, pc))):
+            yield Place(table.files[_value(call, "call_file")], _value(call, "call_line"))
+
+    def _inlined_calls(self, scope: Any, pc: int) -> Iterator[Any]:
+        """From the outermost in."""
+        for entry in scope.iter_children():
+            self.budget.spend(len(entry.attributes))  # some take up no bytes
+            if self._covers(entry, pc):
+                if entry.tag == _INLINED:
+                    yield entry
+                yield from self._inlined_calls(entry, pc)
+                return
+            if _NESTING.fullmatch(entry.tag) and (calls := list(self._inlined_calls(entry, pc))):
+                yield from calls
+                return
+
+    def _covers(self, entry: Any, pc: int) -> bool:
+        from elftools.dwarf.ranges import BaseAddressEntry
+
+        if (ranges := _value(entry, "ranges")) is not None:
+            base = _value(entry.cu.get_top_DIE(), "low_pc") or 0
+            for each in self._dwarf.range_lists().get_range_list_at_offset(ranges, entry.cu):
+                if isinstance(each, BaseAddressEntry):
+                    base = each.base_address
+                elif each.begin_offset <= pc - (0 if each.is_absolute else base) < each.end_offset:
+                    return True
+            return False
+        low, high = _value(entry, "low_pc"), entry.attributes.get("DW_AT_high_pc")
+        if not low or not high:  # code that the linker dropped lies at 0
+            return False
+        return bool(low <= pc < high.value + (0 if high.form.startswith("DW_FORM_addr") else low))
+
+
+def _is_read(section: Any) -> bool:
+    return bool(section.name.startswith((".debug", ".eh_frame", ".gnu_debug")))
+
+
+def _is_system(source: str) -> bool:
+    return _SYSTEM_SOURCE.search(source) is not None
+
+
+def _value(entry: Any, name: str) -> Any:
+    attribute = entry.attributes.get(f"DW_AT_{name}")
+    return attribute and attribute.value

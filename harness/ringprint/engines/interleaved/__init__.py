@@ -1,0 +1,1 @@
+"""Any image or Linux command on several vCPUs, which a QEMU plugin interleaves from a seed."""
