@@ -194,7 +194,9 @@ static bool has_timers(void)
     if (!read_whole("/proc/timer_list") ||
         !after(text, " #0: <")) // this vCPU's tick is always there
         return true;
-    for (const char *at = text; (at = after(at, ": <"));) { // as in " #0: <address>, function, "
+    for (const char *at = text; (at = after(at, "\n #"));) { // as in " #0: <address>, function, "
+        if (starts_with(at, " expires"))
+            continue;
         if (!(at = after(at, ", ")))
             return true;
         bool is_known = false;

@@ -11,8 +11,10 @@
 // deadlock doubles, so that a long run or a long sleep pays for few of them.
 #define FIRST_LOOK_MS 1000
 #define LONGEST_WAIT_MS (1 << 30)
-// Long enough for the kernel to finish whatever it had begun on a thread's behalf.
-#define STANDSTILL_MS 2000
+// A standstill has to be seen this often. Between looks, the kernel finishes whatever it had begun
+// on a thread's behalf, and no look is a snapshot: a list of timers may change as it is read.
+#define LOOKS_AT_STANDSTILL 4
+#define STANDSTILL_MS 701
 
 enum {
     STDOUT,
@@ -59,7 +61,7 @@ static void reap_children(void)
 
 static _Noreturn void supervise(void)
 {
-    int wait_ms = FIRST_LOOK_MS;
+    int wait_ms = FIRST_LOOK_MS, looks = 0;
     uint64_t suspected = 0;
     for (;;) {
         if (sys(poll, watched, WATCHED, suspected ? STANDSTILL_MS : wait_ms)) {
@@ -72,10 +74,11 @@ static _Noreturn void supervise(void)
             continue;
         }
         uint64_t found = standstill();
-        if (found && found == suspected)
+        looks = found && found == suspected ? looks + 1 : 1;
+        if (looks == LOOKS_AT_STANDSTILL)
             end_run(ENDING_DEADLOCK, report_blocked_threads());
         suspected = found;
-        if (wait_ms < LONGEST_WAIT_MS)
+        if (!found && wait_ms < LONGEST_WAIT_MS)
             wait_ms *= 2;
     }
 }
