@@ -41,26 +41,38 @@ def tree_key(folder: Path) -> str:
     return key_of(*(key_of(p.relative_to(folder).as_posix(), p.read_bytes()) for p in files))
 
 
-def stored(key: str) -> bytes | None:
+def stored(key: str, folder: str | None = None) -> bytes | None:
     with contextlib.suppress(OSError):
-        sealed = _path(key).read_bytes()
+        sealed = _path(key, folder).read_bytes()
         if sealed[:_DIGEST_SIZE] == _seal(key, sealed[_DIGEST_SIZE:]):
             return sealed[_DIGEST_SIZE:]
     return None
 
 
-def cached(key: str, make: Callable[[], bytes]) -> bytes:
+def cached(key: str, make: Callable[[], bytes], folder: str | None = None) -> bytes:
     """The bytes stored under `key`, made and stored first if they are missing."""
-    if (found := stored(key)) is not None:
+    if (found := stored(key, folder)) is not None:
         return found
     made = make()
     with contextlib.suppress(RingprintError):
-        write_file(_path(key), _seal(key, made) + made, overwrite=True)
+        write_file(_path(key, folder), _seal(key, made) + made, overwrite=True)
     return made
 
 
-def _path(key: str) -> Path:
-    return cache_directory() / key[:2] / key
+def cached_within(folder: str, limit: int, key: str, make: Callable[[], bytes]) -> bytes:
+    """As `cached`, for large results: their folder keeps the last used, up to `limit` bytes."""
+    found, path = cached(key, make, folder), _path(key, folder)
+    with contextlib.suppress(OSError):  # another process may be removing the same files
+        os.utime(path)
+        for file in sorted(path.parent.iterdir(), key=lambda file: -file.stat().st_mtime_ns):
+            limit -= file.stat().st_size
+            if limit < 0:
+                file.unlink()
+    return found
+
+
+def _path(key: str, folder: str | None) -> Path:
+    return cache_directory() / (folder or key[:2]) / key
 
 
 def _seal(key: str, data: bytes) -> bytes:

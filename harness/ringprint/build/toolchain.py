@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+import platform
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -66,6 +67,23 @@ def link(objects: Iterable[tuple[str, bytes]], script: str, flags: Sequence[str]
             (folder / file).write_bytes(data)
         (folder / "script.ld").write_text(script)
         _run(["ld.lld", "-static", "-T", "script.ld", *flags, *files, "-o", "out"], folder, b"")
+        return (folder / "out").read_bytes()
+
+
+def host_library(sources: Iterable[Path], flags: Sequence[str]) -> bytes:
+    """A shared library for this machine, which takes glibc from the process that loads it."""
+    machine, include = platform.machine(), zig_directory() / "lib" / "libc" / "include"
+    folders = (f"{machine}-linux-gnu", "generic-glibc", f"{machine.removesuffix('_64')}-linux-any")
+    arguments = [
+        *(f"--target={machine}-linux-gnu", "-fPIC", "-fno-stack-protector", "-nostdinc"),
+        *(f"-isystem{zig_directory() / 'lib' / 'include'}", "-D__GLIBC_MINOR__=28"),
+        *(f"-isystem{include / folder}" for folder in (*folders, "any-linux-any")),
+        *flags,
+    ]
+    with scratch_folder() as folder:
+        objects = {f"{source.stem}.o": str(source) for source in sources}
+        in_parallel(lambda o: clang([*arguments, "-c", objects[o], "-o", o], cwd=folder), objects)
+        _run(["ld.lld", "-shared", *objects, "-o", "out"], folder, b"")
         return (folder / "out").read_bytes()
 
 

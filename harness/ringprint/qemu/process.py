@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,14 +61,21 @@ class QemuProcess(ExitStack):
         file.flush()
         return SharedFile(file, path)
 
-    def chardev(self, name: str) -> tuple[socket.socket, list[str]]:
-        """The harness's end of a character device, and the options that give QEMU the other."""
+    def connection(self) -> tuple[socket.socket, int]:
+        """The harness's end of a socket, and the descriptor that the other end has in QEMU."""
         near, far = map(self.enter_context, socket.socketpair())
         self._inherited.append(far.fileno())
         self._far_ends.append(far)
-        return near, ["-chardev", f"socket,id={name},fd={far.fileno()}"]
+        return near, far.fileno()
 
-    def start(self, command: Sequence[str], cwd: Path | None = None) -> None:
+    def chardev(self, name: str) -> tuple[socket.socket, list[str]]:
+        """The harness's end of a character device, and the options that give QEMU the other."""
+        near, far = self.connection()
+        return near, ["-chardev", f"socket,id={name},fd={far}"]
+
+    def start(
+        self, command: Sequence[str], cwd: Path | None = None, env: Mapping[str, str] | None = None
+    ) -> None:
         self._log = self.file(in_memory=True)
         silent = subprocess.DEVNULL
         watchdog = subprocess.Popen(
@@ -79,6 +86,7 @@ class QemuProcess(ExitStack):
             self._qemu = subprocess.Popen(
                 command,
                 cwd=cwd,
+                env=env,
                 stdin=silent,
                 stdout=self._log.file,
                 stderr=self._log.file,

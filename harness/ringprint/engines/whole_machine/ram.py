@@ -3,7 +3,7 @@
 import errno
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -39,6 +39,13 @@ class Ram:
             zeros = bytes(min(PAGE, stop - start))
             if memory[start : start + len(zeros)] != zeros:
                 os.pwrite(self._descriptor, zeros, start)
+
+    def load(self, pieces: Iterable[tuple[int, bytes]]) -> None:
+        """Sets it to zeros, but for these bytes at these offsets. Also behind QEMU's back."""
+        os.ftruncate(self._descriptor, 0)
+        os.ftruncate(self._descriptor, self._size)
+        for offset, data in pieces:
+            os.pwrite(self._descriptor, data, offset)
 
     def touched(self) -> Iterator[range]:
         """The pages that are no holes in the file. All others are zero, and always have been."""

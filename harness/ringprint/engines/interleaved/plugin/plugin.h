@@ -1,0 +1,121 @@
+// A QEMU plugin that runs all vCPUs on one host thread, in slices drawn from a seed, as the harness
+// tells it over a socket. docs/interleaving.md has the design, and link.py the other end.
+#pragma once
+
+#include "qemu.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+enum {
+    MAX_CPUS = 16,
+    PAGE_SIZE = 4096
+};
+
+// control.c: starts the plugin, and serves requests.
+
+extern struct options {
+    int socket;
+    int serial; // the file that QEMU writes the serial port to
+    int input;  // the file that the launcher reads
+    int state;  // the file that a snapshot goes through
+    int has_launcher, has_disk;
+} options;
+
+extern vcpu *cpus[MAX_CPUS];
+extern unsigned cpu_count;
+
+// link.c: the socket. The process exits when that closes.
+
+enum message {
+    MESSAGE_DONE,    // ends every answer, with a struct status
+    MESSAGE_FAILED,  // the text of an error, and then the process exits
+    MESSAGE_RESULT,  // what a request asked for
+    MESSAGE_ENTRIES, // the subject is 256 times a vCPU, plus a lane
+    MESSAGE_OUTPUT,  // the subject is a channel. Begins with a u64: the serial file's size
+    MESSAGE_ALIVE,   // a long run is still getting on
+};
+
+void link_read(void *data, size_t size);
+void link_write(const void *data, size_t size);
+void link_begin(enum message kind, uint32_t subject, size_t size); // `size` bytes must follow
+void link_send(enum message kind, uint32_t subject, const void *data, size_t size);
+void link_flush(void);
+[[noreturn, gnu::format(printf, 1, 2)]] void fail(const char *format, ...);
+
+// schedule.c: decides which vCPU runs, and for how long.
+
+enum stop {
+    STOP_NONE,
+    STOP_COUNT,
+    STOP_READY,
+    STOP_END,
+    STOP_BREAKPOINT,
+    STOP_POWER_OFF,
+    STOP_RESET,
+    STOP_HALTED,
+};
+
+enum {
+    POLL_PERIOD = 50000
+}; // every turn ends at a multiple of this count, if not before
+
+enum ending {
+    ENDING_NONE,
+    ENDING_USED_UP,
+    ENDING_PAUSE,
+    ENDING_HALT
+};
+
+// All that the plugin adds to the state of the machine, so a snapshot holds it.
+extern struct schedule {
+    uint64_t random, mean_slice;
+    uint64_t now;        // instructions since power-on, as of the last turn's end
+    uint64_t slice_end;  // a count, as is the next
+    uint64_t poll_at;    // when devices get their next turn
+    uint32_t cpu;        // whose slice it is
+    enum ending ending;  // why that slice is over, if it is
+    uint32_t stalls;     // attempts to go on since the last instruction
+    enum stop last_stop; // once the machine cannot go on
+} schedule;
+
+void schedule_interleave(uint64_t seed, uint64_t mean_slice);
+enum stop schedule_run(uint64_t until, const uint64_t *breakpoint);
+
+// turn.c: lets QEMU run one vCPU or the devices. Callers do not hold the big lock.
+
+// What the vCPU did in its last turn, beyond using up instructions.
+extern struct turn {
+    bool paused, called_host, used_port, used_disk;
+} turn;
+
+void turn_set_up(void);
+int turn_run(vcpu *cpu, uint64_t budget); // returns what cpu_exec did
+void turn_poll_devices(void);
+void turn_sleep(void);
+void turn_with_clock_held(void (*action)(void)); // calls it with the big lock
+bool is_halted_for_good(vcpu *cpu);
+
+// instructions.c: watches the few instructions that matter.
+
+void instructions_watch(uint64_t plugin_id);
+
+// events.c: logs switches and system calls.
+
+void events_start(void);
+void events_log_running(enum ending previous_ending); // if it is another vCPU than before
+void events_log_syscall(uint64_t offset_in_page);
+void events_flush(void);
+
+// host_calls.c: answers the launcher.
+
+enum stop host_call_answer(vcpu *cpu);
+
+// snapshot.c: all of the machine but its RAM, to and from options.state.
+
+void snapshot_save(void);
+void snapshot_load(void);
+
+// preload.c: keeps the host's clock and threads out of the run.
+
+bool preload_start(void); // whether this library was preloaded
+void preload_await_worker(void);
