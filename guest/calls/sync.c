@@ -59,7 +59,8 @@ static void wake(const struct request *request, bool all)
     lock_kernel(request->self);
     // What the woken thread does comes after this, and after the event just logged.
     rp_merge(&kernel_clock, &request->self->log->clock);
-    object->waking = wake_one(&object->queue);
+    bool is_open = rp_rarely(settings.any_waiter) && !all;
+    object->waking = is_open ? wake_any(request->self, &object->queue) : wake_one(&object->queue);
     if (all)
         wake_all(&object->queue);
     unlock_kernel(request->self);

@@ -13,15 +13,25 @@ void make_runnable(struct thread *thread)
     scheduler.make_ready(thread);
 }
 
-bool wake_one(struct queue *queue)
+static bool wake(struct thread *thread)
 {
-    struct thread *thread = queue->first;
     if (!thread)
         return false;
     dequeue(thread);
     cancel_timer(thread);
     make_runnable(thread);
     return true;
+}
+
+bool wake_one(struct queue *queue)
+{
+    return wake(queue->first);
+}
+
+bool wake_any(struct thread *self, struct queue *queue)
+{
+    unsigned count = scheduler.choose ? queue_length(queue) : 0;
+    return wake(queued_at(queue, count > 1 ? scheduler.choose(self, CHOICE_WAITER, count, 0) : 0));
 }
 
 void wake_all(struct queue *queue)

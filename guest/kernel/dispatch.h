@@ -8,6 +8,7 @@
 
 void make_runnable(struct thread *thread);
 bool wake_one(struct queue *queue);
+bool wake_any(struct thread *self, struct queue *queue); // the one that the scheduler chooses
 void wake_all(struct queue *queue);
 void expire_timers(uint64_t now_ns);
 

@@ -27,11 +27,11 @@
 // as it knows, and takes what is missing, or an absent file, as zero. So zero must mean what the
 // kernel did before it had the setting.
 struct settings {
-    uint32_t protocol; // KERNEL_PROTOCOL, or 0. The kernel refuses any other
+    uint32_t protocol;   // KERNEL_PROTOCOL, or 0. The kernel refuses any other
+    uint32_t any_waiter; // a scheduler with `choose` may wake any waiter, and not only the longest
 };
 
 #define MAX_FILES 64
-#define MAX_ARGUMENT_BYTES (64 * 1024)
 
 // A piece of the fw_cfg file opt/ringprint/disk, which a replay does not get.
 struct launch_file {

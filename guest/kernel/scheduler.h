@@ -16,6 +16,16 @@ struct ending {
     uint64_t address; // of a fault
 };
 
+// Where a run could go several ways. A plan counts the choices, so one of a new kind is only asked
+// where a setting says so, and older plans keep their meaning.
+enum choice_kind {
+    CHOICE_THREAD,  // who takes the next step, by id
+    CHOICE_WAITER,  // which waiter is woken, by place in the queue
+    CHOICE_QUEUED,  // with no plan: who runs next, by place in the run queue
+    CHOICE_SCALE,   // with no plan: the order of size of its quantum
+    CHOICE_QUANTUM, // with no plan: how many steps it may take
+};
+
 struct scheduler {
     bool is_parallel;        // or else one CPU does all the work
     bool logs_events;        // not if its runs are only trials
@@ -39,6 +49,8 @@ struct scheduler {
 
     // The rest may be null.
 
+    // Takes one of the options 0 to count - 1. Without it, the kernel takes the usual one.
+    uint32_t (*choose)(struct thread *self, enum choice_kind kind, uint32_t count, uint32_t usual);
     // The kernel is about to copy from or to the program's memory.
     void (*before_copy)(struct thread *self, uint64_t address, uint64_t size, bool write);
     void (*admit)(struct thread *thread); // which is new, and not yet ready

@@ -38,6 +38,22 @@ void dequeue(struct thread *thread)
     thread->queue = NULL;
 }
 
+unsigned queue_length(const struct queue *queue)
+{
+    unsigned length = 0;
+    for (const struct thread *thread = queue->first; thread; thread = thread->next)
+        length++;
+    return length;
+}
+
+struct thread *queued_at(const struct queue *queue, unsigned place)
+{
+    struct thread *thread = queue->first;
+    for (; place; place--)
+        thread = thread->next;
+    return thread;
+}
+
 uint64_t stack_top(const struct thread *thread)
 {
     return RP_STACKS_BASE + (thread - threads + 1) * STACK_STRIDE;

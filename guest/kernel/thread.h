@@ -66,6 +66,8 @@ extern struct queue run_queue;
 struct thread *find_thread(uint64_t id);
 void enqueue(struct queue *queue, struct thread *thread);
 void dequeue(struct thread *thread);
+unsigned queue_length(const struct queue *queue);
+struct thread *queued_at(const struct queue *queue, unsigned place);
 
 uint64_t stack_top(const struct thread *thread);
 struct thread *stack_owner(uint64_t address); // also for the gap below a stack

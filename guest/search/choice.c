@@ -3,8 +3,6 @@
 
 #include "kernel/paging.h"
 
-#define KIND_SHIFT 32
-
 struct plan *plan;
 
 static guide *run_guide;
@@ -29,9 +27,8 @@ static uint32_t answer_from_plan(const struct choice *choice)
 {
     if (followed == plan->count || plan->switches[followed].turn != turn)
         return choice->usual;
-    uint64_t entry = plan->switches[followed++].thread;
-    uint32_t option = entry;
-    return entry >> KIND_SHIFT == choice->kind && option < choice->count ? option : choice->usual;
+    uint64_t option = plan->switches[followed++].thread;
+    return option < choice->count ? option : choice->usual;
 }
 
 static void set_guide(guide *guide, watcher *watcher, bool writes)
@@ -63,8 +60,7 @@ INLINED uint32_t choose(struct thread *self, enum choice_kind kind, uint32_t cou
     bool is_plan_full = is_writing && plan->count == MAX_SWITCHES;
     uint32_t option = is_plan_full ? usual : run_guide(&choice);
     if (option != usual && is_writing)
-        plan->switches[plan->count++] =
-            (struct planned_switch){turn, (uint64_t)kind << KIND_SHIFT | option};
+        plan->switches[plan->count++] = (struct planned_switch){turn, option};
     turn++;
     if (run_watcher)
         run_watcher(&choice, option);

@@ -3,19 +3,12 @@
 //
 // A guide draws from the seed, follows a plan, or is a search's strategy or shrinker. Under the
 // last two, `choose` writes each unusual answer into the plan. So a run repeats from its plan
-// alone, and a new kind of choice is searched, shrunk and replayed just by asking it here.
+// alone, and any kind of choice is searched, shrunk and replayed. The kernel asks through its
+// struct scheduler.
 #pragma once
 
 #include "kernel/scheduler.h"
 #include "search/protocol.h"
-
-// Plans store these numbers, so a new kind goes at the end.
-enum choice_kind {
-    CHOICE_THREAD,  // who takes the next step, by id
-    CHOICE_QUEUED,  // with no plan: who runs next, by place in the run queue
-    CHOICE_SCALE,   // with no plan: the order of size of its quantum
-    CHOICE_QUANTUM, // with no plan: how many steps it may take
-};
 
 struct choice {
     struct thread *self; // who asks. For CHOICE_THREAD, null if it has left the CPU

@@ -159,5 +159,6 @@ const struct scheduler planned_scheduler = {
     .pick = planned_pick,
     .now_ns = serial_now_ns,
     .output = print_output,
+    .choose = choose,
     .admit = planned_admit,
 };

@@ -15,7 +15,7 @@
 // one choice of a run (choice.h), and these are the ones that did not go the usual way.
 struct planned_switch {
     uint64_t turn;
-    uint64_t thread; // the option taken, with the choice's kind above bit 32. So for kind 0, an id
+    uint64_t thread; // the option taken: for CHOICE_THREAD, a thread's id
 };
 
 enum strategy_name {

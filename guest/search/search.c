@@ -93,6 +93,7 @@ const struct scheduler searching_scheduler = {
     .pick = planned_pick,
     .now_ns = serial_now_ns,
     .output = compare_output,
+    .choose = choose,
     .admit = planned_admit,
     .after_join = note_join,
     .end_run = judge_run,

@@ -20,16 +20,11 @@ static struct thread *pick(struct thread *self)
 {
     if (!await_ready_thread())
         return NULL;
-    unsigned count = 0;
-    for (struct thread *thread = run_queue.first; thread; thread = thread->next)
-        count++;
     // Quanta of every scale, and longer ones as the run grows, where fine ones would cost the most.
     uint32_t scale = 1u << choose(self, CHOICE_SCALE, SCALES, 0);
     quantum = choose(self, CHOICE_QUANTUM, scale + min(steps_taken() / 256, MOST_QUANTUM), 0);
-    struct thread *chosen = run_queue.first;
-    for (uint32_t skipped = choose(self, CHOICE_QUEUED, count, 0); skipped; skipped--)
-        chosen = chosen->next;
-    return take_from_queue(chosen);
+    uint32_t place = choose(self, CHOICE_QUEUED, queue_length(&run_queue), 0);
+    return take_from_queue(queued_at(&run_queue, place));
 }
 
 static OUTLINED void preempt(struct thread *self)
@@ -64,5 +59,6 @@ const struct scheduler seeded_scheduler = {
     .pick = pick,
     .now_ns = serial_now_ns,
     .output = print_output,
+    .choose = choose,
     .admit = serial_admit,
 };

@@ -1,8 +1,11 @@
-// Shrinks a failing schedule: to fewer preemptions, and among equals to fewer switches.
+// Shrinks a failing schedule: to fewer departures, and among equals to fewer switches. A departure
+// is a preemption, or an unusual answer to a choice of another kind than CHOICE_THREAD.
 //
 // A schedule is taken as a list of stretches, each of one thread. A stretch that ends in a
 // preemption ends at "the thread's nth visit to this site", which still means the same after other
-// stretches have moved. An edited list is only a suggestion: it is run, and what really happened is
+// stretches have moved. Likewise an answer is for "the thread's nth choice of this kind".
+//
+// An edited list is only a suggestion: it is run, and what really happened is
 // kept if it fails the same way and is simpler. All budgets count steps, so the result repeats.
 #include "search/shrink.h"
 
@@ -14,6 +17,7 @@
 #include "search/story.h"
 
 #define MAX_STRETCHES (2 * MAX_SWITCHES)
+#define MAX_ANSWERS 1024 // that an edit carries along
 #define VISIT_SLOTS 262144
 #define RUN_COST 300 // in steps: what a reset is worth
 #define LEAST_BUDGET 2000000
@@ -30,15 +34,21 @@ struct stretch {
     bool is_early;        // it starts by cutting a sleep short
 };
 
+struct answer {
+    uint32_t thread, kind, visit;
+    uint32_t option;
+};
+
 struct schedule {
-    uint64_t preemptions, steps;
-    unsigned count;
+    uint64_t departures, preemptions, steps;
+    unsigned count, answer_count;
+    struct answer answers[MAX_ANSWERS];
     struct stretch stretches[MAX_STRETCHES];
 };
 
 static struct schedule *seen, *current, *edited;
 static struct plan *best_plan;
-static uint64_t best_preemptions = NEVER, best_count;
+static uint64_t best_departures = NEVER, best_preemptions, best_count;
 static struct symptom symptom;
 static int64_t budget;
 static uint64_t step_limit;
@@ -50,6 +60,7 @@ static uint32_t run;
 static unsigned position; // in `edited`
 static bool has_begun;    // the stretch at that position
 
+// The kind of an answer serves as a site too: no instruction has so low an address.
 static uint32_t *visits_to(uint32_t thread, uint32_t site)
 {
     struct visits *slot = &visits[scramble((uint64_t)thread << 32 | site) % VISIT_SLOTS];
@@ -71,6 +82,7 @@ static void watch_turn(struct thread *self, uint32_t id)
     }
     bool preempts = is_preemption(self, next, usual);
     seen->preemptions += preempts;
+    seen->departures += preempts;
     if (seen->count == MAX_STRETCHES)
         return;
     if (self && !step->spins)
@@ -79,10 +91,22 @@ static void watch_turn(struct thread *self, uint32_t id)
         (struct stretch){.thread = next->id, .is_early = next->state == THREAD_BLOCKED};
 }
 
+static void watch_answer(const struct choice *choice, uint32_t option)
+{
+    uint32_t id = choice->self->id, visit = ++*visits_to(id, choice->kind);
+    if (option == choice->usual)
+        return;
+    seen->departures++;
+    if (seen->answer_count < MAX_ANSWERS)
+        seen->answers[seen->answer_count++] = (struct answer){id, choice->kind, visit, option};
+}
+
 static void watch(const struct choice *choice, uint32_t option)
 {
     if (choice->kind == CHOICE_THREAD)
         watch_turn(choice->self, option);
+    else
+        watch_answer(choice, option);
 }
 
 // The step that `self` stands before has not been counted yet.
@@ -113,15 +137,27 @@ static struct thread *follow_stretches(struct thread *self)
     return actor && !actor->step.spins ? self : usual;
 }
 
+static uint32_t follow_answers(const struct choice *choice)
+{
+    uint32_t id = choice->self->id, visit = *visits_to(id, choice->kind) + 1;
+    for (unsigned index = 0; index < edited->answer_count; index++) {
+        const struct answer *answer = &edited->answers[index];
+        if (answer->thread == id && answer->kind == choice->kind && answer->visit == visit)
+            return min(answer->option, choice->count - 1);
+    }
+    return choice->usual;
+}
+
 static uint32_t follow_edited(const struct choice *choice)
 {
-    return choice->kind == CHOICE_THREAD ? follow_stretches(choice->self)->id : choice->usual;
+    return choice->kind == CHOICE_THREAD ? follow_stretches(choice->self)->id
+                                         : follow_answers(choice);
 }
 
 static void begin_watching(void)
 {
     run++;
-    seen->count = seen->preemptions = 0;
+    seen->count = seen->answer_count = seen->departures = seen->preemptions = 0;
 }
 
 static bool fails_the_same(struct result result)
@@ -131,13 +167,19 @@ static bool fails_the_same(struct result result)
     return result.has_failed && is_same(result.symptom, symptom);
 }
 
+static bool is_simpler(const struct schedule *schedule, uint64_t departures, uint64_t count)
+{
+    return schedule->departures != departures ? schedule->departures < departures
+                                              : schedule->count < count;
+}
+
 static void adopt_seen(void)
 {
     struct schedule *old = current;
     current = seen;
     seen = old;
-    if (current->preemptions < best_preemptions ||
-        (current->preemptions == best_preemptions && current->count < best_count)) {
+    if (is_simpler(current, best_departures, best_count)) {
+        best_departures = current->departures;
         best_preemptions = current->preemptions;
         best_count = current->count;
         memcpy(best_plan, plan, sizeof plan->count + plan->count * sizeof *plan->switches);
@@ -156,12 +198,10 @@ static bool try_edited(void)
     bool fails = fails_the_same(run_program());
     is_learning = true;
     launch.step_limit = step_limit;
-    bool is_simpler = seen->preemptions != current->preemptions
-                          ? seen->preemptions < current->preemptions
-                          : seen->count < current->count;
-    if (fails && is_simpler)
-        adopt_seen();
-    return fails && is_simpler;
+    if (!fails || !is_simpler(seen, current->departures, current->count))
+        return false;
+    adopt_seen();
+    return true;
 }
 
 // Each edit changes the stretches from `first` to `end`, and says whether that made a difference.
@@ -205,6 +245,8 @@ static void begin_edit(void)
 {
     edited->count = current->count;
     memcpy(edited->stretches, current->stretches, current->count * sizeof(struct stretch));
+    edited->answer_count = current->answer_count;
+    memcpy(edited->answers, current->answers, current->answer_count * sizeof(struct answer));
     budget -= current->count / 16;
 }
 
@@ -218,6 +260,24 @@ static bool sweep(edit *edit, unsigned length)
             has_improved = true;
         else
             first += length;
+    }
+    return has_improved;
+}
+
+// Lets choices go the usual way, in ever shorter ranges.
+static bool drop_answers(void)
+{
+    bool has_improved = false;
+    for (unsigned length = current->answer_count; length; length /= 2) {
+        for (unsigned first = 0; first < current->answer_count && budget > 0;) {
+            begin_edit();
+            for (unsigned at = first; at < min(first + length, current->answer_count); at++)
+                edited->answers[at].thread = RP_NONE;
+            if (try_edited())
+                has_improved = true;
+            else
+                first += length;
+        }
     }
     return has_improved;
 }
@@ -241,7 +301,7 @@ static void descend(void)
 {
     keep_one_end();
     for (bool has_improved = true; has_improved && budget > 0;) {
-        has_improved = false;
+        has_improved = drop_answers();
         for (unsigned length = current->count; length; length = min(length / 2, current->count)) {
             has_improved |= sweep(postpone, length);
             has_improved |= sweep(run_on, length);
@@ -274,7 +334,7 @@ void shrink(uint64_t schedule)
     unsigned starts = 0;
     budget = min(budget, BUDGET_FOR_FRESH_STARTS);
     for (unsigned tries = 1; tries <= SCHEDULES_FOR_FRESH_STARTS; tries++) {
-        if (!best_preemptions || budget <= 0 || starts == FRESH_STARTS)
+        if (!best_departures || budget <= 0 || starts == FRESH_STARTS)
             break;
         begin_watching();
         if (fails_the_same(run_schedule(schedule + tries, watch))) {
