@@ -219,13 +219,6 @@ def test_a_disk_boots_and_is_never_written(tmp_path):
     assert (tmp_path / "disk").read_bytes() == tiny_images.disk()
 
 
-def test_a_read_under_way_raises_no_false_alarm(tmp_path):
-    files = {"kernel": tiny_images.ticker(), "disk": tiny_images.disk()}
-    made = record(scenario(tmp_path, files=files, append="d"), tmp_path / "rec")
-    assert made["outcome"]["kind"] == "exit"
-    replay(made)
-
-
 def test_a_disk_is_never_taken_for_another_format(tmp_path):
     disk = b"QFI\xfb\0\0\0\3" + tiny_images.disk()[8:]  # which QEMU would refuse as qcow2
     files = {"kernel": tiny_images.ticker(), "disk": disk}

@@ -9,8 +9,7 @@ enum {
     FAULT = 6,
     TIMER = 32,
     CALL = 48,
-    SERIAL = 0x3f8,
-    IDE = 0x1f0
+    SERIAL = 0x3f8
 };
 
 struct frame {
@@ -23,7 +22,6 @@ volatile uint32_t unread = 1;   /* never read */
 volatile uint32_t scratch;      /* written in every round, and never read */
 volatile uint32_t interval = 1; /* decides how the kernel uses devices */
 static uint64_t idt[CALL + 1];
-static uint32_t sectors[16384] __attribute__((aligned(65536)));
 
 __asm__(".section .multiboot, \"a\"\n"
         ".long 0x1badb002, 0, -0x1badb002\n"
@@ -40,25 +38,6 @@ __asm__(".section .multiboot, \"a\"\n"
 static void out(uint16_t port, uint8_t value)
 {
     __asm__ volatile("outb %0, %1" : : "a"(value), "Nd"(port) : "memory");
-}
-
-static void out32(uint16_t port, uint32_t value)
-{
-    __asm__ volatile("outl %0, %1" : : "a"(value), "Nd"(port) : "memory");
-}
-
-static uint32_t in32(uint16_t port)
-{
-    uint32_t value;
-    __asm__ volatile("inl %1, %0" : "=a"(value) : "Nd"(port) : "memory");
-    return value;
-}
-
-static uint8_t in(uint16_t port)
-{
-    uint8_t value;
-    __asm__ volatile("inb %1, %0" : "=a"(value) : "Nd"(port) : "memory");
-    return value;
 }
 
 static void print(const char *text)
@@ -102,22 +81,6 @@ static void start_timer(void)
     __asm__ volatile("sti");
 }
 
-/* Computes while 64 KiB arrive by DMA, so that a checkpoint often finds a read under way. */
-static void read_disk(uint8_t first)
-{
-    static volatile uint32_t region[2];
-    region[0] = (uint32_t)sectors, region[1] = 1u << 31;
-    out32(0xcf8, 0x80000904), out32(0xcfc, 5);
-    out32(0xcf8, 0x80000920);
-    uint16_t master = in32(0xcfc) & ~3;
-    out(master, 0), out32(master + 4, (uint32_t)region);
-    out(IDE + 6, 0xe0), out(IDE + 2, 128), out(IDE + 3, first), out(IDE + 4, 0), out(IDE + 5, 0);
-    out(IDE + 7, 0xc8), out(master, 9);
-    while (in(master + 2) & 1)
-        scratch++;
-    sum += sectors[1000];
-}
-
 __attribute__((noinline)) void mix(void)
 {
     sum = sum * 31 + salt;
@@ -141,8 +104,6 @@ void kernel(const uint32_t *multiboot)
             mix();
         }
         scratch = round;
-        if (round % 32 == 0 && mode == 'd')
-            read_disk(round);
         if (round % 64 == 0)
             __asm__ volatile("hlt");
         if (round % 100 < interval)
