@@ -27,7 +27,7 @@ faults: setup-tests
 
 linux-image: build/linux/initrd
 
-build/linux/initrd: images/linux/make.sh images/linux/init | setup
+build/linux/initrd: images/linux/make.sh images/linux/fetch.py images/linux/init | setup
 	sh images/linux/make.sh
 
 test-linux: setup-tests linux-image

@@ -91,6 +91,11 @@ install_python() {
 make_venv
 if [ "${1:-}" = --tests ]; then
     install_python installed-for-tests '.[dev]'
+    have cc || install "a C compiler" gcc gcc gcc gcc
+    # Debian's gcc only recommends the headers of its C library.
+    if have dpkg-query && ! dpkg-query -s libc6-dev >/dev/null 2>&1; then
+        install "libc's headers" libc6-dev glibc-devel glibc gcc
+    fi
     have gdb || install gdb gdb gdb gdb gdb
     have dot || install Graphviz graphviz graphviz graphviz graphviz
     have chromium || have chromium-browser || install Chromium chromium chromium chromium chromium

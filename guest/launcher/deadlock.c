@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/magic.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -125,17 +127,36 @@ static bool has_timeout(int socket, int option)
            timeout.tv_usec;
 }
 
+static int option_of(int socket, int option)
+{
+    int value = -1;
+    socklen_t size = sizeof value;
+    sys(getsockopt, socket, SOL_SOCKET, option, &value, &size);
+    return value;
+}
+
+// Whether it has no timers other than those that has_tcp_timers sees, which are of one namespace.
+static bool is_plain(int socket)
+{
+    int family = option_of(socket, SO_DOMAIN), protocol = option_of(socket, SO_PROTOCOL);
+    if (family != AF_INET && family != AF_INET6)
+        return family == AF_UNIX;
+    struct stat its, ours;
+    int network = sys(ioctl, socket, SIOCGSKNS);
+    bool is_ours = sys(fstat, network, &its) == 0 && sys(stat, "/proc/1/ns/net", &ours) == 0 &&
+                   its.st_ino == ours.st_ino;
+    sys(close, network);
+    return is_ours && (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP);
+}
+
 static bool is_passive_socket(int pid, int fd, ino_t inode)
 {
     int process = sys(pidfd_open, pid, 0);
     int socket = sys(pidfd_getfd, process, fd, 0);
     struct stat status;
-    int family = AF_UNSPEC;
-    socklen_t size = sizeof family;
-    sys(getsockopt, socket, SOL_SOCKET, SO_DOMAIN, &family, &size);
     bool is_passive = sys(fstat, socket, &status) == 0 && status.st_ino == inode &&
-                      (family == AF_UNIX || family == AF_INET || family == AF_INET6) &&
-                      !has_timeout(socket, SO_RCVTIMEO) && !has_timeout(socket, SO_SNDTIMEO);
+                      is_plain(socket) && !has_timeout(socket, SO_RCVTIMEO) &&
+                      !has_timeout(socket, SO_SNDTIMEO);
     sys(close, socket);
     sys(close, process);
     return is_passive;

@@ -8,9 +8,9 @@
 #include "launcher.h"
 
 // In the guest's time, which leaps ahead while every vCPU is idle. The wait between looks for a
-// deadlock doubles, so that a long run or a long sleep pays for few of them.
+// deadlock doubles while nothing is heard, so that a long run or sleep pays for few of them.
 #define FIRST_LOOK_MS 1000
-#define LONGEST_WAIT_MS (1 << 30)
+#define LONGEST_WAIT_MS 64000
 // A standstill has to be seen this often. Between looks, the kernel finishes whatever it had begun
 // on a thread's behalf, and no look is a snapshot: a list of timers may change as it is read.
 #define LOOKS_AT_STANDSTILL 4
@@ -66,6 +66,7 @@ static _Noreturn void supervise(void)
     for (;;) {
         if (sys(poll, watched, WATCHED, suspected ? STANDSTILL_MS : wait_ms)) {
             suspected = 0;
+            wait_ms = FIRST_LOOK_MS;
             for (int stream = STDOUT; stream <= STDERR; stream++)
                 if (watched[stream].revents)
                     forward(stream);

@@ -55,7 +55,8 @@ def test_nothing_is_done_twice(setup):
     assert "-c constraints.txt" in pip
     assert commands(setup()) == []
     for_tests = [line.split()[-1] for line in commands(setup(options=["--tests"]))]
-    assert [word for word in for_tests if word != "-q"] == [".[dev]", "gdb", "graphviz", "chromium"]
+    wanted = [".[dev]", "gcc", "gdb", "graphviz", "chromium"]
+    assert [word for word in for_tests if word != "-q"] == wanted
 
 
 @pytest.mark.parametrize(

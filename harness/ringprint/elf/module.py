@@ -15,14 +15,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ringprint.elf.symbols import LineTable, Place, is_bounded, line_table
 
 _MAX_HEADERS = 256
-_MAX_DWARF_BYTES = 1 << 30  # once it is decompressed
+_MAX_DWARF_BYTES = 512 << 20  # once it is decompressed
 _MAX_NAME_BYTES = 512
 _BYTES_A_STEP = 1024
-_SYMBOL = np.dtype("<u4,u1,u1,<u2,<u8,<u8")  # name, info, other, section, start, size
+_STEPS_A_SEARCH = 1000
+_SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("", "V3"), ("start", "<u8"), ("size", "<u8")])
+_MAX_ALIASES = 8
 _FUNCTION = 2
 _INLINED = "DW_TAG_inlined_subroutine"
 # Rust nests the entries of functions in namespaces and types, and GCC a lambda's in its function.
@@ -80,20 +83,16 @@ class Module:
         return section["sh_addr"], self.data[section["sh_offset"] :][: section["sh_size"]]
 
     def function(self, pc: int) -> str | None:
-        for table, strings in ((".symtab", ".strtab"), (".dynsym", ".dynstr")):
-            with suppress(Exception):
-                rows = self.section(table)[1]
-                self.budget.spend(len(rows) // _BYTES_A_STEP)
-                symbols = np.frombuffer(rows, _SYMBOL)
-                starts, sizes, is_code = (
-                    symbols["f4"],
-                    symbols["f5"],
-                    symbols["f1"] & 15 == _FUNCTION,
-                )
-                at = symbols["f0"][is_code & (starts <= pc) & (pc < starts + sizes)][:8].tolist()
-                names = (bytes(self.section(strings)[1][n : n + _MAX_NAME_BYTES]) for n in at)
-                shortest = min((name.partition(b"\0")[0] for name in names), key=len)
-                return shortest.decode(errors="replace")
+        """The shortest of its names."""
+        with suppress(Exception):
+            starts, functions, strings = self._functions
+            at = int(starts.searchsorted(np.uint64(pc), side="right"))
+            names = [
+                bytes(strings[name : name + _MAX_NAME_BYTES]).partition(b"\0")[0]
+                for name, *_, start, size in functions[max(at - _MAX_ALIASES, 0) : at].tolist()
+                if pc < start + size
+            ]
+            return min(names, key=len).decode(errors="replace")
         return None
 
     def unwind_entry(self, pc: int) -> int:
@@ -136,6 +135,19 @@ class Module:
                 for each in self._elf.iter_segments("PT_LOAD")
             ]
         return []
+
+    @cached_property
+    def _functions(self) -> tuple[NDArray[Any], NDArray[Any], memoryview]:
+        """Their starts in order, their symbols, and the strings. pyelftools would take seconds."""
+        table, strings = (
+            (".symtab", ".strtab") if ".symtab" in self._sections else (".dynsym", ".dynstr")
+        )
+        rows = self.section(table)[1]
+        self.budget.spend(len(rows) // 256)
+        symbols = np.frombuffer(rows, _SYMBOL)
+        functions = symbols[(symbols["info"] & 15 == _FUNCTION) & (symbols["size"] > 0)]
+        functions = functions[functions["start"].argsort(kind="stable")]
+        return functions["start"].copy(), functions, self.section(strings)[1]
 
     @cached_property
     def _unwind_entries(self) -> list[tuple[int, int, int]]:
@@ -184,6 +196,7 @@ class Module:
         return ranges
 
     def _unit_at(self, pc: int) -> Any:
+        self.budget.spend(_STEPS_A_SEARCH + len(self._unit_ranges) // 16)
         for span, offset in self._unit_ranges:
             if pc in span:
                 return self._dwarf.get_CU_at(offset)
@@ -211,7 +224,6 @@ class Module:
     def _inlined_calls(self, scope: Any, pc: int) -> Iterator[Any]:
         """From the outermost in."""
         for entry in scope.iter_children():
-            self.budget.spend(len(entry.attributes))  # some take up no bytes
             if self._covers(entry, pc):
                 if entry.tag == _INLINED:
                     yield entry
@@ -224,6 +236,7 @@ class Module:
     def _covers(self, entry: Any, pc: int) -> bool:
         from elftools.dwarf.ranges import BaseAddressEntry
 
+        self.budget.spend(1 + len(entry.attributes) // 4)  # which may take up no bytes
         if (ranges := _value(entry, "ranges")) is not None:
             base = _value(entry.cu.get_top_DIE(), "low_pc") or 0
             for each in self._dwarf.range_lists().get_range_list_at_offset(ranges, entry.cu):

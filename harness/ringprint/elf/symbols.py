@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 _MAX_SECTIONS = 256
 _MAX_NAME_BYTES = 4096
 _PATH_BY_OFFSET = b"\x01\x1f"  # DW_LNCT_path, as DW_FORM_line_strp
-_PATH_IN_PLACE = b"\x01\x08"  # as DW_FORM_string
+_PATH_IN_PLACE = b"\x01\x08"  # as DW_FORM_string, which Go uses
+_MAX_FOLDERS_IN_PLACE = 4096
 
 _DW_OP_FBREG = 0x91
 _FRAME_POINTER = [0x56]  # DW_OP_reg6
@@ -147,6 +148,8 @@ def is_bounded(tables: bytes, start: int) -> bool:
     folders |= byte << shift
     if form == _PATH_BY_OFFSET:
         stream.seek(4 * folders, io.SEEK_CUR)
+    elif folders > _MAX_FOLDERS_IN_PLACE:
+        return False
     else:
         for _ in range(folders):
             stream.seek(tables.index(0, stream.tell(), start + length) + 1)

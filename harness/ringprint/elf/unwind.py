@@ -6,6 +6,7 @@ where there is neither, as inside musl, the walk ends.
 
 import re
 import struct
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -44,7 +45,8 @@ def read_mappings(text: str) -> list[Mapping]:
 
 
 def mapping_at(mappings: Sequence[Mapping], address: int) -> Mapping | None:
-    return next((each for each in mappings if each.start <= address < each.end), None)
+    at = bisect_right(mappings, address, key=lambda mapping: mapping.start)
+    return mappings[at - 1] if at and address < mappings[at - 1].end else None
 
 
 class Call(NamedTuple):
@@ -157,6 +159,7 @@ def _rules_at(module: Module, address: int) -> Any:
     length, distance = struct.unpack_from("<II", section, at)
     common_at = at + 4 - distance
     common = section[common_at:][: 4 + struct.unpack_from("<I", section, common_at)[0]]
+    module.budget.spend((len(common) + length) ** 2 // 4096)  # each row copies the one before
     own = struct.pack("<II", length, len(common) + 4) + section[at + 8 : at + 4 + length]
     excerpt = bytes(common) + own
     structs = DWARFStructs(little_endian=True, dwarf_format=32, address_size=8)

@@ -20,7 +20,7 @@ from ringprint.elf.unwind import Call, Mapping, Stack, mapping_at, read_mappings
 from ringprint.recording.archive import Archive
 
 MAX_REPORT_BYTES = 4 << 20
-_MAX_RECORDS = 256
+_MAX_RECORDS = 161  # for each of 32 threads: its maps, itself and three stacks; then the ending
 _STEPS = 3_000_000  # several seconds of reading DWARF
 _NULL_PAGES = 1 << 16
 _NEAR_STACK_POINTER = 1 << 16

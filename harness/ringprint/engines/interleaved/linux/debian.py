@@ -7,6 +7,7 @@ folder, and installs nothing.
 import contextlib
 import fcntl
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -27,6 +28,16 @@ HOW_TO_GET_ONE = (
 # No version is in the key: a newer kernel would change every command's fingerprint.
 _KEY = key_of("Debian's kernel", KERNEL_PACKAGE)
 _TOOLS = ("apt-get", "apt-cache", "dpkg-deb")
+# Without the system's hooks, which would update its own state, or its installed packages.
+_APT_SETTINGS = """
+#clear APT::Update;
+#clear APT::Architectures;
+APT::Architecture "amd64";
+APT::Sandbox::User "root";
+Acquire::Languages "none";
+Dir::Cache::pkgcache "pkgcache.bin";
+Dir::State::status "/dev/null";
+"""
 _QUICK_TIMEOUT_S = 120
 _BAR_WIDTH = 20
 
@@ -45,21 +56,28 @@ def has_debian_kernel() -> bool:
 
 
 def obstacle_to_fetching() -> str | None:
-    """Why the kernel cannot be fetched here, as far as that shows without using the network."""
-    if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:
-        return f"this system has no {missing[0]}"
+    """Why the kernel probably cannot be fetched here, as far as that shows without the network."""
+    if missing := _missing_tool():
+        return missing
     with scratch_folder() as folder:
-        listing = ["--no-release-info", "--format", "$(IDENTIFIER) $(URI)"]
-        sources = _Apt(folder).ask("apt-get", "indextargets", *listing)
-    if not re.search(r"^Packages ", sources, re.MULTILINE):
+        listing = ("indextargets", "--no-release-info", "--format", "$(URI)")
+        sources = _Apt(folder).ask("apt-get", *listing)
+    if not sources.strip():
         return "apt has no package sources"
-    return None
+    with contextlib.suppress(OSError):
+        if platform.freedesktop_os_release()["ID"] == "debian":
+            return None
+    return None if "debian" in sources else "apt's package sources do not seem to be Debian's"
 
 
 def fetch_file(package: str, pattern: str, progress: Progress = silent) -> bytes:
     """The file of one of Debian's packages whose path matches a regular expression."""
     with _updated_apt(progress) as apt:
         return apt.file_of(package, pattern)
+
+
+def _missing_tool() -> str | None:
+    return next((f"this system has no {tool}" for tool in _TOOLS if not shutil.which(tool)), None)
 
 
 def _fetch_kernel(progress: Progress) -> bytes:
@@ -89,8 +107,8 @@ def _only_fetcher(progress: Progress) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _updated_apt(progress: Progress) -> Iterator["_Apt"]:
-    if obstacle := obstacle_to_fetching():
-        raise NoAnswer(f"{obstacle}.")
+    if missing := _missing_tool():
+        raise NoAnswer(f"{missing}.")
     with scratch_folder() as folder:
         apt = _Apt(folder, progress)
         # One unreachable source fails the update, though the package may be in another.
@@ -103,14 +121,9 @@ class _Apt:
         self._folder, self._progress = folder, progress
         self.complaint = ""  # of the last transfer
         (folder / "lists" / "partial").mkdir(parents=True)
-        # A file, since only that can take away the hooks, which would update the system's state.
-        (folder / "apt.conf").write_text(
-            f'Dir::State::lists "{folder}/lists"; Dir::Cache "{folder}";\n'
-            f'Dir::Cache::pkgcache "pkgcache.bin"; Dir::State::status "{os.devnull}";\n'
-            "#clear APT::Architectures;\n#clear APT::Update;\n"
-            'APT::Architecture "amd64"; Acquire::Languages "none"; APT::Sandbox::User "root";\n'
-        )
+        (folder / "apt.conf").write_text(_APT_SETTINGS)
         self._options = ["-q", "-c", str(folder / "apt.conf")]
+        self._options += ["-o", f"Dir::State::lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
         self._environment = {**os.environ, "LC_ALL": "C"}
 
     def ask(self, tool: str, *arguments: str) -> str:

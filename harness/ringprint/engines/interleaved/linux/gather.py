@@ -1,5 +1,6 @@
 """Gathers a command and all that it needs into an archive. Nothing of it runs on the host."""
 
+import contextlib
 import os
 import posixpath
 import re
@@ -172,8 +173,9 @@ class _Gathering:
             self.add_command(command, scripts)
         elif _TAKES_A_SCRIPT.fullmatch(name) and not scripts:
             script = next((each for each in arguments if not each.startswith("-")), "")
-            if os.path.isfile(self.tree.on_host(script)):  # noqa: PTH113, since any text may be here
-                self.tree.add(script)
+            with contextlib.suppress(OSError):  # it may be any text, or a file such as /dev/stdin
+                if self.tree.on_host(script).is_file():
+                    self.tree.add(script)
 
     def _add_interpreter(self, line: str, scripts: Sequence[str]) -> None:
         if len(scripts) > _MAX_NESTED_SCRIPTS:

@@ -18,8 +18,9 @@ _SETTINGS = (
     "console=ttyS0 quiet oops=panic panic=-1 reboot=t",
     # Addresses are the same in every run, in the kernel and in programs.
     "nokaslr norandmaps",
-    # All vCPUs count one clock, so programs may read it without a system call.
-    "tsc=reliable no_timer_check",
+    # All vCPUs count one clock of 1 GHz. Programs may read it without a system call, and no vCPU
+    # has to measure its speed.
+    "tsc=reliable no_timer_check lpj=4000000",
     # Hardening and self-tests that cost many emulated instructions, and guard nothing here.
     "mitigations=off init_on_alloc=0 randomize_kstack_offset=off cryptomgr.notests audit=0",
     # Each thread's stack would get a page of 2 MiB, which has to be cleared.

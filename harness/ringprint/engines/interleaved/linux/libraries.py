@@ -48,19 +48,20 @@ class LoaderCache:
         return paths
 
     def for_guest(self, tree: Tree) -> bytes | None:
-        present = {posixpath.basename(path) for path in tree.paths()}
+        """Also adds the links by which it names them. None if the tree has no such library."""
         known = set(tree.paths())
-        chosen = [
-            (os.fsencode(name), os.fsencode(path))
-            for name, path in self.paths.items()
-            if name in present and os.path.realpath(path) in known and tree.add(path)
-        ]
+        names = {posixpath.basename(path) for path in known}
+        chosen = []
+        for name, path in self.paths.items():
+            if name in names and os.path.realpath(path) in known:
+                tree.add(path)
+                chosen.append((os.fsencode(name), os.fsencode(path)))
         table, strings = b"", b""
         start = _CACHE_HEADER.size + len(chosen) * _CACHE_ENTRY.size
-        for name, path in chosen:
+        for key, value in chosen:
             at = start + len(strings)
-            table += _CACHE_ENTRY.pack(_CACHE_X86_64, at, at + len(name) + 1, 0)
-            strings += name + b"\0" + path + b"\0"
+            table += _CACHE_ENTRY.pack(_CACHE_X86_64, at, at + len(key) + 1, 0)
+            strings += key + b"\0" + value + b"\0"
         head = _CACHE_HEADER.pack(_CACHE_MAGIC, len(chosen), len(strings))
         return head + table + strings if chosen else None
 
