@@ -1,6 +1,6 @@
 """Questions about recordings that need no QEMU."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,8 @@ from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.compare import Comparison, compare
 from ringprint.recording import Recording, load_recording
-from ringprint.recording.layout import NONE, Entries, Lane, Named, Reason, Sync, Syscall
+from ringprint.recording.layout import NONE, Entries, Lane, Reason, Sync, Syscall
+from ringprint.recording.slices import call_name
 
 if TYPE_CHECKING:
     from ringprint.evidence import Verification
@@ -52,7 +53,7 @@ def verify(
 def events(recording: Recording | PathLike) -> NDArray[np.void]:
     """A structured array with a row for each event, by Lamport time and then CPU."""
     opened = load_recording(recording)
-    if opened.context.contents.has_checkpoints:
+    if not opened.context.contents.has_events:
         raise BadInput(
             "An unmodified image has checkpoints, not events. `show --events` lists them."
         )
@@ -70,31 +71,51 @@ def _of_cpu(recording: Recording, cpu: int) -> NDArray[np.void]:
             table[name][rows["event"]] = values
 
     heads, cpus = whole(Lane.EVENT), range(recording.context.cpus)
-    table = np.zeros(len(heads), _COLUMNS + [(f"vector_{each}", "u4") for each in cpus])
+    columns = dict(_COLUMNS) | ({"name": "U24"} if recording.context.contents.has_slices else {})
+    table = np.zeros(
+        len(heads), list(columns.items()) + [(f"vector_{each}", "u4") for each in cpus]
+    )
     table["cpu"], table["id"], table["lamport"] = cpu, np.arange(len(heads)), heads["lamport"]
-    table["pc"], table["next_thread"] = whole(Lane.REGISTERS)["pc"], -1
+    table["next_thread"] = table["thread"] = -1
     for each in cpus:
         table[f"vector_{each}"] = heads["vector"][:, each]
 
     calls = whole(Lane.SYSCALL)
+    if recording.context.contents.has_slices:
+        slices = whole(Lane.CONTEXT)
+        fill(calls, Lane.SYSCALL, name=_labels(call_name, calls["call"]), pc=calls["pc"])
+        fill(slices, Lane.CONTEXT, name="slice", pc=slices["pc"])
+        return table
+
+    table["pc"] = whole(Lane.REGISTERS)["pc"]
     calls = calls[calls["number"] != Syscall.TEXT]
-    names = _labels(Syscall, calls["number"])
+    names = _labels(Syscall.label_of, calls["number"])
     fill(calls, Lane.SYSCALL, name=names, thread=_threads(calls["thread"]), result=calls["result"])
 
     locks = whole(Lane.LOCK)
-    fill(locks, Lane.LOCK, name=_labels(Sync, locks["operation"]), thread=_threads(locks["thread"]))
+    fill(
+        locks,
+        Lane.LOCK,
+        name=_labels(Sync.label_of, locks["operation"]),
+        thread=_threads(locks["thread"]),
+    )
     fill(locks, Lane.LOCK, address=locks["address"], result=locks["result"])
 
     switches = whole(Lane.CONTEXT)
     previous, following = _threads(switches["previous"]), _threads(switches["next"])
-    fill(switches, Lane.CONTEXT, name=_labels(Reason, switches["reason"]), next_thread=following)
+    fill(
+        switches,
+        Lane.CONTEXT,
+        name=_labels(Reason.label_of, switches["reason"]),
+        next_thread=following,
+    )
     fill(switches, Lane.CONTEXT, thread=np.where(previous < 0, following, previous))
     return table
 
 
-def _labels(names: type[Named], numbers: Entries) -> Entries:
+def _labels(label_of: Callable[[int], str], numbers: Entries) -> Entries:
     distinct, positions = np.unique(numbers, return_inverse=True)
-    return np.array([names.label_of(number) for number in distinct.tolist()], str)[positions]
+    return np.array([label_of(number) for number in distinct.tolist()], str)[positions]
 
 
 def _threads(threads: Entries) -> Entries:

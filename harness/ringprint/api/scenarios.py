@@ -40,7 +40,7 @@ class CaseResult:
         lines = [f"expected {self.check.expected}, got {self.check.actual}"]
         if first := self.replayed.first_divergence:
             where = f" ({first.file}:{first.line})" if first.file else ""
-            unit = "checkpoint" if first.narrowing else f"CPU {first.cpu}, event"
+            unit = "checkpoint" if first.is_checkpoint else f"CPU {first.cpu}, event"
             lines.append(
                 f"First divergence at {unit} {first.id}{where}: "
                 f"{first.field} was {first.recorded}, and is {first.replayed} in the replay."

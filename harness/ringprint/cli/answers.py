@@ -90,10 +90,12 @@ def _run_json(run: Recording | Execution, summary: Summary | Execution) -> dict[
         "state": run.state,
         "components": run.components,
         "events": summary.events,
+        "checkpoints": summary.checkpoints,
         "lock_events": summary.lock_events,
         "handoffs": summary.handoffs,
         "outcome": asdict(summary.outcome),
         "output": summary.output,
         "stderr": summary.stderr,
+        "console": summary.console,
         "context": run.context.model_dump(mode="json"),
     }

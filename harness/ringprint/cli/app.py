@@ -67,7 +67,7 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="ringprint", message="ringprint %(version)s")
 def ringprint() -> None:
-    """Record a threaded C program on QEMU, replay it, and compare the two by fingerprint.
+    """Record a concurrent program on QEMU, replay it, and compare the two by fingerprint.
 
     Exit status: 0 yes, 1 no, 2 bad input, 3 no answer, 20 evidence that does not hold.
     """

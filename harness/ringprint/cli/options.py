@@ -65,7 +65,8 @@ _SCENARIO_OPTIONS = [
     click.option("--ring", metavar="SIZE", help="Each CPU's event ring, such as 2M."),
     choice("--order", "memory|sync", "Order every access, or only synchronisation."),
     choice("--scheduler", "parallel|seeded", "Truly parallel, or a function of the seed."),
-    click.option("--seed", metavar="N", help="For the seeded scheduler and seeded entropy."),
+    click.option("--seed", metavar="N", help="For the interleaving, and for seeded entropy."),
+    click.option("--slice", metavar="N", help="Mean instructions in a vCPU's turn, on Linux."),
     click.option("--clock", metavar="real|TIME", help="The date and time at the start."),
     choice("--entropy", "real|seeded", "Where random bytes come from."),
     choice("--hash", "blake3|sha256|fnv1a256", "The fingerprint's hash."),
@@ -78,6 +79,11 @@ _SCENARIO_OPTIONS = [
     click.option(
         "--file", "files", type=PATH, metavar="FILE", multiple=True, help="A file it may read."
     ),
+    click.option(
+        "--include", metavar="PATH", multiple=True, help="A file or folder that a command needs."
+    ),
+    click.option("--env", metavar="NAME=VALUE", multiple=True, help="For a command's environment."),
+    click.option("--kernel", type=PATH, metavar="FILE", help="Another Linux to run it on."),
 ]
 
 
@@ -89,7 +95,7 @@ def scenario_options(function: Function) -> Function:
 
 
 def configured(name: str | Path, options: dict[str, Any]) -> "Scenario":
-    """Loads a scenario. --cflags and --file add to its lists, and the others replace its keys."""
+    """A scenario. --cflags, --file, --include and --env add to it; the others replace keys."""
     from ringprint.scenario import load_scenario
 
     scenario = load_scenario(name)
@@ -103,9 +109,21 @@ def configured(name: str | Path, options: dict[str, Any]) -> "Scenario":
         changes["cflags"] = [*(table.cflags if table else ()), *flags]
     if files := [str(path) for path in changes.pop("files")]:
         scenario = scenario.with_files({name: Path(name).absolute() for name in files})
-    if changes["stdin"]:
-        changes["stdin"] = str(changes["stdin"].absolute())
+    for key in filter(changes.get, ("stdin", "kernel")):
+        changes[key] = str(changes[key].absolute())
+    command = scenario.command
+    included = [_seen_from(scenario.folder, name) for name in changes.pop("include")]
+    if included:
+        changes["include"] = [*(command.include if command else ()), *included]
+    if settings := changes.pop("env"):
+        changes["env"] = [*map("=".join, command.env.items() if command else ()), *settings]
     return scenario.with_options(**changes)
+
+
+def _seen_from(folder: Path, name: str) -> str:
+    """What is no file here stays as it is, since it may be a program on PATH."""
+    is_nearby = not Path(name).is_absolute() and os.path.lexists(name)
+    return os.path.relpath(name, folder) if is_nearby else name
 
 
 def pool_options(function: Function) -> Function:

@@ -1,6 +1,7 @@
 """Compares two trees, and descends them to the first event that differs."""
 
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import Literal
 
 from ringprint.compare.narrowing import Narrowing, narrow
@@ -11,6 +12,7 @@ from ringprint.recording.events import entry_fields
 from ringprint.recording.fingerprint import Fingerprint
 from ringprint.recording.layout import COMPONENTS, DENSE, KINDS, Lane
 from ringprint.recording.recording import empty_streams, fingerprint_of
+from ringprint.recording.slices import LinuxCall, Slice
 from ringprint.recording.stream import Stream
 
 EVENTS_BEFORE = 5
@@ -31,11 +33,16 @@ class Divergence:
     recorded_event: Event | None
     replayed_event: Event | None
     before: tuple[Event, ...]  # on that CPU, the same on both sides
-    narrowing: Narrowing | None = None  # where `id` is a checkpoint
+    narrowing: Narrowing | None = None  # the first checkpoint that differs, if there are any
+
+    @property
+    def is_checkpoint(self) -> bool:
+        """Whether `id` counts checkpoints, since no event differed before that one."""
+        return not (self.recorded_event or self.replayed_event)
 
     def precedes(self, fault: PlantedFault) -> bool:
         """Whether the runs differed at a checkpoint before the fault was planted."""
-        return self.narrowing is not None and self.id <= fault.event
+        return self.narrowing is not None and self.narrowing.first_differing.id <= fault.event
 
 
 @dataclass(frozen=True)
@@ -108,12 +115,21 @@ class _Difference:
 
 
 def _first_divergence(recorded: Recording, replayed: Recording) -> Divergence | None:
-    """The least by Lamport time and CPU, with every changed event before every missing one."""
     contents = recorded.context.contents
     if contents is not replayed.context.contents:
         return None  # checkpoints and events have nothing in common
-    if contents.has_checkpoints:
-        return _first_checkpoint(recorded, replayed)
+    event = _first_event(recorded, replayed) if contents.has_events else None
+    checkpoint = _first_checkpoint(recorded, replayed) if contents.has_checkpoints else None
+    if not (event and checkpoint and (narrowing := checkpoint.narrowing)):
+        return event or checkpoint
+    entries = (each.entry for each in (event.recorded_event, event.replayed_event) if each)
+    happened = min(each.instructions for each in entries if isinstance(each, Slice | LinuxCall))
+    is_first = happened < narrowing.first_differing.instructions
+    return replace(event, narrowing=narrowing) if is_first else checkpoint
+
+
+def _first_event(recorded: Recording, replayed: Recording) -> Divergence | None:
+    """The least by Lamport time and CPU, with every changed event before every missing one."""
     found = []
     for cpu in range(max(recorded.context.cpus, replayed.context.cpus)):
         counts = recorded.event_count(cpu), replayed.event_count(cpu)
@@ -124,7 +140,9 @@ def _first_divergence(recorded: Recording, replayed: Recording) -> Divergence | 
         event = min(counts) if missing or difference is None else difference.event
         side = recorded if event < counts[0] else replayed
         lamport = int(side.streams[cpu][Lane.EVENT].rows(event, event + 1)["lamport"][0])
-        found.append(((missing, lamport, cpu, event), None if missing else difference))
+        # Slices have one order, in which a missing event is as telling as a changed one.
+        is_late = missing and not recorded.context.contents.has_slices
+        found.append(((is_late, lamport, cpu, event), None if missing else difference))
     if not found:
         return None
     (_, _, cpu, event), difference = min(found, key=lambda each: each[0])
@@ -144,12 +162,14 @@ def _first_checkpoint(recorded: Recording, replayed: Recording) -> Divergence | 
     sides = (recorded, replayed)
     was, now = (f"at {first.pc}" if checkpoint_count(side) > first.id else None for side in sides)
     field, was, now = named[0] if named else ("checkpoint", was, now)
-    return Divergence(0, first.id, None, field, was, now, None, None, None, None, (), narrowing)
+    cpu = (changes.registers[0].cpu or 0) if changes.registers else first.cpu
+    return Divergence(cpu, first.id, None, field, was, now, None, None, None, None, (), narrowing)
 
 
 def _changed_event(recorded: Recording, replayed: Recording, cpu: int) -> _Difference | None:
     old, new = recorded.streams[cpu], replayed.streams[cpu]
-    differences = filter(None, (_first_difference(old[lane], new[lane]) for lane in _TELLING))
+    lanes = filterfalse(recorded.context.contents.is_of_checkpoints, _TELLING)
+    differences = filter(None, (_first_difference(old[lane], new[lane]) for lane in lanes))
     return min(differences, key=lambda each: (each.event, each.field != "event.kind"), default=None)
 
 

@@ -1,5 +1,6 @@
 """Holds a run against a scenario's [expect] table, and a replay against its [[case]]."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ringprint.compare.divergence import Comparison
@@ -18,6 +19,8 @@ class Check:
 
     @property
     def shortfall(self) -> str:
+        if self.name in ("output_contains", "output_lacks"):
+            return f"{self.name} {self.expected[:200]!r}: {self.actual}"
         return f"{self.name}: expected {self.expected[:200]!r}, got {self.actual[:200]!r}"
 
 
@@ -36,6 +39,12 @@ def check_recording(expect: Expect, run: Recording) -> tuple[Check, ...]:
         stdout = run.start_of_output(len(expect.output.encode()) + OUTPUT_BYTES)
         actual = stdout.decode(errors="replace")
         checks.append(Check("output", expect.output, actual, stdout == expect.output.encode()))
+    wanted, unwanted = expect.output_contains or (), expect.output_lacks or ()
+    found = _phrases_in(run.output(), {*wanted, *unwanted})
+    for name, phrases, is_wanted in (("contains", wanted, True), ("lacks", unwanted, False)):
+        for phrase in phrases:
+            actual = "it is there" if phrase in found else "it is not there"
+            checks.append(Check(f"output_{name}", phrase, actual, (phrase in found) == is_wanted))
     if expect.fingerprint is not None:
         same = expect.fingerprint == run.fingerprint
         checks.append(Check("fingerprint", expect.fingerprint, run.fingerprint, same))
@@ -56,6 +65,22 @@ def check_case(case: Case, comparison: Comparison, fault: PlantedFault | None) -
     if fault and first and first.precedes(fault):
         return Check(case.title, expected, "diverged before the bit was planted", passed=False)
     return Check(case.title, expected, _verdict(comparison.verdict, comparison.differs), passed)
+
+
+def _phrases_in(output: Iterable[bytes], phrases: set[str]) -> set[str]:
+    """Carriage returns count for nothing, since a serial console puts one before each newline."""
+    missing = {phrase: phrase_bytes(phrase) for phrase in phrases}
+    overlap, before = max(map(len, missing.values()), default=0), b""
+    for piece in output if missing else ():
+        text = before + piece.replace(b"\r", b"")
+        if not (missing := {key: each for key, each in missing.items() if each not in text}):
+            break
+        before = text[-overlap:]
+    return phrases - missing.keys()
+
+
+def phrase_bytes(phrase: str) -> bytes:
+    return phrase.encode().replace(b"\r", b"")
 
 
 def _ending(kind: str, status: int | None) -> str:

@@ -1,13 +1,15 @@
 """The first checkpoint at which two runs of an image differ, and what differs there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.recording import Recording, checkpoints
 from ringprint.recording.checkpoints import Checkpoint
-from ringprint.recording.contents import CPU_STATE, PAGE, number
-from ringprint.recording.layout import DENSE, Lane
+from ringprint.recording.contents import CHECKPOINT_LANES, CPU_STATE, PAGE, number
+from ringprint.recording.layout import DENSE
+from ringprint.recording.stream import Stream
 
 MOST_LISTED = 32
 _MOST_NAMES = 6
@@ -23,6 +25,11 @@ class Change:
     recorded: str
     replayed: str
     symbols: tuple[str, ...] = ()  # what lies at the address, or where a register's values point
+    cpu: int | None = None  # of a register, if there are several
+
+    @property
+    def label(self) -> str:
+        return self.what if self.cpu is None else f"CPU {self.cpu} {self.what}"
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ class Instruction:
     line: int | None
     changes: Changes
     stalled: bool  # the perturbed replay could not get past it
+    cpu: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,8 +66,9 @@ class Narrowing:
 def narrow(recorded: Recording, replayed: Recording) -> Narrowing | None:
     """None if their checkpoints are the same. Both have to use one hash function."""
     counts = [checkpoints.checkpoint_count(side) for side in (recorded, replayed)]
-    lanes = (Lane.MEMORY, Lane.REGISTERS, Lane.IO)
-    first = min(_first_unequal(recorded, replayed, lane, max(counts)) for lane in lanes)
+    pairs = zip(recorded.streams, replayed.streams, strict=False)
+    streams = [(old[lane], new[lane]) for old, new in pairs for lane in CHECKPOINT_LANES]
+    first = min(_first_unequal(*pair, max(counts)) for pair in streams)
     if first >= max(counts):
         return None
     first = min(first, *counts)
@@ -73,15 +82,22 @@ def narrow(recorded: Recording, replayed: Recording) -> Narrowing | None:
     )
 
 
-def register_changes(old: Any, new: Any, symbols: KernelSymbols) -> tuple[Change, ...]:
+def register_changes(
+    old: Sequence[Any], new: Sequence[Any], symbols: KernelSymbols
+) -> tuple[Change, ...]:
+    """Takes each vCPU's state on either side."""
     changes = []
-    for name in CPU_STATE.names or ():
-        was, now = number(old[name]), number(new[name])
-        if was != now and name in _COUNTS:
-            changes.append(Change(name, str(was), str(now)))
-        elif was != now:
-            named = dict.fromkeys(filter(None, map(symbols.name, (was, now))))
-            changes.append(Change(name, f"{was:#x}", f"{now:#x}", tuple(named)))
+    for at, states in enumerate(zip(old, new, strict=False)):
+        cpu = at if len(old) > 1 else None
+        for name in CPU_STATE.names or ():
+            was, now = (number(state[name]) for state in states)
+            if was == now or (name == "instructions" and at):  # which all of them share
+                continue
+            if name in _COUNTS:
+                changes.append(Change(name, str(was), str(now), cpu=cpu))
+            else:
+                named = dict.fromkeys(filter(None, map(symbols.name, (was, now))))
+                changes.append(Change(name, f"{was:#x}", f"{now:#x}", tuple(named), cpu))
     return tuple(changes)
 
 
@@ -96,9 +112,8 @@ def output_change(old: bytes, new: bytes) -> Change | None:
     return Change("serial", was, now)
 
 
-def _first_unequal(recorded: Recording, replayed: Recording, lane: Lane, otherwise: int) -> int:
-    old, new = recorded.streams[0][lane], replayed.streams[0][lane]
-    at = old.common_entries(new)
+def _first_unequal(old: Stream, new: Stream, otherwise: int) -> int:
+    lane, at = old.lane, old.common_entries(new)
     entries = [*old.rows(at, at + 1), *new.rows(at, at + 1)]
     return min((at if lane in DENSE else int(each["event"]) for each in entries), default=otherwise)
 
@@ -115,7 +130,9 @@ def _changes(recorded: Recording, replayed: Recording, at: int) -> Changes:
             names[_MOST_NAMES - 2 : -1] = ["..."]
         return Change(f"{page * PAGE:#x}", was, now, tuple(names))
 
-    was, now = (checkpoints.cpu_state(side, at) for side in sides)
+    was, now = (
+        [checkpoints.cpu_state(side, at, cpu) for cpu in range(side.context.cpus)] for side in sides
+    )
     return Changes(
         registers=register_changes(was, now, symbols),
         memory=tuple(map(change, pages[:MOST_LISTED])),

@@ -48,6 +48,11 @@ def multiboot_of(kernel: bytes) -> Multiboot | None:
     return Multiboot(entry, tuple(loaded))
 
 
+def is_linux(kernel: bytes) -> bool:
+    """Whether it is a bzImage, or an ELF file that says that it is Linux."""
+    return kernel[_LINUX_HEADER] == b"HdrS" or (is_elf(kernel) and b"Linux version " in kernel)
+
+
 def is_elf(data: bytes) -> bool:
     return data.startswith(_ELF)
 

@@ -4,6 +4,7 @@ import pkgutil
 from functools import cache
 
 from ringprint.base.errors import BadInput
+from ringprint.base.progress import Progress, silent
 from ringprint.engines.images import ImageFiles, load_image
 from ringprint.engines.interface import Boot, Engine
 from ringprint.engines.rings.protocol import embeds_recorder
@@ -15,6 +16,7 @@ _ENGINES = {
     "program": "ringprint.engines.rings.program:ProgramEngine",
     "embedded": "ringprint.engines.rings.engine:EmbeddedEngine",
     "unmodified": "ringprint.engines.qemu_log.engine:QemuLogEngine",
+    "interleaved": "ringprint.engines.interleaved.engine:InterleavedEngine",
 }
 
 
@@ -22,23 +24,29 @@ def engine_of(context: Context) -> Engine:
     return _engine(context.route)
 
 
-def prepare(scenario: Scenario, *, for_command: str | None = None) -> Boot:
+def prepare(
+    scenario: Scenario, progress: Progress = silent, *, for_command: str | None = None
+) -> Boot:
     """Turns a scenario into a boot. With `for_command`, only if its engine offers that."""
     image = load_image(scenario, scenario.image) if scenario.image else ImageFiles()
     engine = _engine(_route(scenario, image))
     if for_command:
         engine.check_offers(for_command)
-    return engine.prepare(scenario, image)
+    return engine.prepare(scenario, image, progress)
 
 
 def _route(scenario: Scenario, image: ImageFiles) -> str:
     if not scenario.image:
-        return "program"
+        return "interleaved" if scenario.command else "program"
     try:
-        return "embedded" if embeds_recorder(image.files) else "unmodified"
+        if embeds_recorder(image.files):
+            return "embedded"
     except BadInput as error:
         kernel = scenario.image.kernel or "the kernel built from image.sources"
         raise BadInput(f"{scenario.path}: {kernel} {error}") from None
+    has_several = scenario.sets("machine.cpus") and scenario.machine.cpus > 1
+    is_seeded = scenario.sets("record.seed") or scenario.sets("record.slice")
+    return "interleaved" if has_several or is_seeded else "unmodified"
 
 
 @cache

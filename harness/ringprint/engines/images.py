@@ -39,7 +39,7 @@ def load_image(scenario: Scenario, table: Image) -> ImageFiles:
         files["kernel"], sources = built.elf, built.sources
     for part in context.IMAGE_PARTS:
         if name := getattr(table, part):
-            files[part] = _read(scenario, part, name, sum(map(len, files.values())))
+            files[part] = read_file(scenario, f"image.{part}", name, sum(map(len, files.values())))
     symbols = files.get("symbols")
     if symbols and not (is_elf(symbols) or is_system_map(symbols)):
         raise BadInput(
@@ -83,7 +83,7 @@ def check_same_image(recording: Recording, own: Context, files: Mapping[ImagePar
         )
 
 
-def _read(scenario: Scenario, part: ImagePart, name: str, used: int) -> bytes:
+def read_file(scenario: Scenario, key: str, name: str, used: int = 0) -> bytes:
     path = scenario.folder / name
     try:
         if used + path.stat().st_size > MAX_ATTACHED_BYTES:
@@ -93,7 +93,7 @@ def _read(scenario: Scenario, part: ImagePart, name: str, used: int) -> bytes:
             raise ValueError("it is empty")
     except (OSError, ValueError) as error:
         why = error.strerror if isinstance(error, OSError) else error
-        raise BadInput(f"{scenario.path}: image.{part}: cannot use {path}: {why}.") from None
+        raise BadInput(f"{scenario.path}: {key}: cannot use {path}: {why}.") from None
     return data
 
 

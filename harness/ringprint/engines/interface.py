@@ -12,6 +12,7 @@ from ringprint.base.progress import Progress
 from ringprint.compare import Comparison
 from ringprint.engines.images import ImageFiles
 from ringprint.engines.searching import Searcher, SearchTerms
+from ringprint.qemu.find import find_qemu
 from ringprint.recording import Recording, RecordingWriter
 from ringprint.recording.context import NO_INPUT, Context, ImagePart, PlantedFault, Transport
 from ringprint.recording.layout import Lane
@@ -91,8 +92,12 @@ class Engine(ABC):
     replays_in_parallel = False  # whether it can also replay with all CPUs running at once
 
     @abstractmethod
-    def prepare(self, scenario: Scenario, image: ImageFiles) -> Boot:
+    def prepare(self, scenario: Scenario, image: ImageFiles, progress: Progress) -> Boot:
         """Builds what is still to be built, and refuses the keys that it has no use for."""
+
+    def on_this_host(self, context: Context) -> Context:
+        """For a new recording of a boot that was prepared on another."""
+        return context.model_copy(update={"qemu": find_qemu().version})
 
     @abstractmethod
     def replay_context(
@@ -147,7 +152,7 @@ class Engine(ABC):
 def cannot(command: str) -> BadInput:
     return BadInput(
         f"`ringprint {command}` needs a [program] on ringprint's own kernel, and this is an "
-        "[image]. An image can be recorded, replayed, compared, shown and signed."
+        "[image] or a [command]. Those can be recorded, replayed, compared, shown and signed."
     )
 
 

@@ -18,7 +18,7 @@ from ringprint.scenario import Scenario
 def record_as_pinned(scenario: Scenario, path: Path, *, overwrite: bool, progress: Progress) -> Run:
     """Under the current run-time, unless only a released one gives the pinned fingerprint."""
     try:
-        boot = prepare(scenario)
+        boot = prepare(scenario, progress)
     except BadInput:
         if not (released := _released_with_pin(scenario, progress)):
             raise
@@ -33,7 +33,7 @@ def record_as_pinned(scenario: Scenario, path: Path, *, overwrite: bool, progres
 def prepare_as_pinned(scenario: Scenario, progress: Progress) -> Boot:
     """The boot that `record_as_pinned` would settle on."""
     try:
-        boot = prepare(scenario)
+        boot = prepare(scenario, progress)
     except BadInput:
         if not (released := _released_with_pin(scenario, progress)):
             raise

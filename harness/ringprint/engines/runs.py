@@ -30,11 +30,13 @@ class Execution:
     state: str | None  # None, as in `components`, where an unmodified image has none
     components: dict[str, str | None]
     events: int
+    checkpoints: int
     lock_events: int
     handoffs: int
     outcome: Outcome
     output: str  # the first 64 KiB
     stderr: str
+    console: str
     guest_seconds: float
     note: str | None = None  # why it ran under another run-time than the current one
 

@@ -11,7 +11,7 @@ from ringprint.base import canonical
 from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.recording import Recording, codec
 from ringprint.recording.checkpoints import checkpoint_count
-from ringprint.recording.contents import CHECKPOINTS, EVENTS
+from ringprint.recording.contents import CHECKPOINTS, EVENTS, SLICES
 from ringprint.recording.context import MAX_CPUS, Digest, Record, Unforgeable
 from ringprint.recording.events import entry_fields
 from ringprint.recording.fingerprint import (
@@ -28,6 +28,7 @@ from ringprint.recording.recording import component_of
 
 VERSION = 1
 MAX_PROOF_BYTES = 1 << 20
+_WITH_SEVERAL = (Lane.SYSCALL, Lane.MEMORY, Lane.IO)  # entries for one event
 _LANES = {lane.label: lane for lane in COMPONENTS}
 
 
@@ -37,7 +38,8 @@ class Proof(Record):
     # Not FNV: a forger could choose it, and reach any expected fingerprint.
     hash: Unforgeable
     fingerprint: Digest
-    of_checkpoints: bool = False  # whether its entries are those of an unmodified image
+    of_checkpoints: bool = False  # whether its entries are those of checkpoints
+    of_slices: bool = False  # or an interleaved run's events
     component: str
     cpu: int
     cpus: int = Field(ge=1, le=MAX_CPUS)
@@ -74,7 +76,14 @@ def prove(recording: Recording, component: str, cpu: int, event: int) -> bytes:
             "A path of FNV hashes proves nothing, since anyone can forge one. "
             "Record with --hash blake3 or --hash sha256."
         )
-    of_checkpoints = recording.context.contents.has_checkpoints
+    contents = recording.context.contents
+    if lane in contents.absent:
+        present = [each.label for each in COMPONENTS if each not in contents.absent]
+        raise BadInput(
+            f"{lane.label} is absent from an unmodified image or a command. "
+            f"Choose {', '.join(present[:-1])} or {present[-1]}."
+        )
+    of_checkpoints = contents.is_of_checkpoints(lane)
     (_check_checkpoint if of_checkpoints else _check_event)(recording, lane, cpu, event)
     stream = recording.streams[cpu][lane]
     block = stream.position(event) // BLOCK_ENTRIES
@@ -89,6 +98,7 @@ def prove(recording: Recording, component: str, cpu: int, event: int) -> bytes:
         hash=algorithm,
         fingerprint=recording.fingerprint,
         of_checkpoints=of_checkpoints,
+        of_slices=contents.has_slices and not of_checkpoints,
         component=component,
         cpu=cpu,
         cpus=recording.context.cpus,
@@ -128,13 +138,12 @@ def _check_event(recording: Recording, lane: Lane, cpu: int, event: int) -> None
 
 
 def _check_checkpoint(recording: Recording, lane: Lane, cpu: int, number: int) -> None:
-    stream, count = recording.streams[0][lane], checkpoint_count(recording)
-    if stream.is_absent:
-        raise BadInput(
-            f"{lane.label} is absent from an unmodified image. Choose memory, registers or io."
-        )
-    if cpu != 0 or not 0 <= number < count:
-        raise BadInput(f"The image has CPU 0 alone, with {count} checkpoints numbered from 0.")
+    count = checkpoint_count(recording)
+    cpus = recording.context.cpus if lane == Lane.REGISTERS else 1
+    if not (0 <= cpu < cpus and 0 <= number < count):
+        on = "CPU 0 alone" if cpus == 1 else f"CPUs 0 to {cpus - 1}"
+        raise BadInput(f"{lane.label} has {on}, with {count} checkpoints numbered from 0.")
+    stream = recording.streams[cpu][lane]
     if not len(stream.of_events(number, number + 1)):
         raise BadInput(
             f"Checkpoint {number} has no entry in {lane.label}, where nothing had changed. "
@@ -150,7 +159,8 @@ def _block(proof: Proof, lane: Lane) -> Entries:
     count = min(BLOCK_ENTRIES, proof.entries - proof.block * BLOCK_ENTRIES)
     if count < 1:
         raise ValueError("its block lies past the end of the stream")
-    entry = (CHECKPOINTS if proof.of_checkpoints else EVENTS).entry_type(lane, proof.cpus)
+    contents = SLICES if proof.of_slices else CHECKPOINTS if proof.of_checkpoints else EVENTS
+    entry = contents.entry_type(lane, proof.cpus)
     frame = base64.b64decode(proof.data, validate=True)
     return np.frombuffer(codec.decode(frame, count, entry.itemsize), entry)
 
@@ -184,6 +194,6 @@ def _event(proof: Proof, lane: Lane, rows: Entries) -> ProvenEvent:
         cpu=proof.cpu,
         id=proof.event,
         entries=tuple(entry_fields(lane, entry) for entry in rows[own]),
-        at_edge=bool(touches) and lane in (Lane.SYSCALL, Lane.MEMORY, Lane.IO),
+        at_edge=bool(touches) and lane in _WITH_SEVERAL and not proof.of_slices,
         disclosed=len(rows),
     )

@@ -59,7 +59,7 @@ class Predicate(Record):
 
 class Statement(Record):
     type: Literal["https://in-toto.io/Statement/v1"] = Field(alias="_type")
-    subject: tuple[Subject, ...] = Field(min_length=2, max_length=5)  # the manifest, what boots
+    subject: tuple[Subject, ...] = Field(min_length=2, max_length=6)  # the manifest, what boots
     predicate_type: Literal["urn:ringprint:receipt:1"] = Field(alias="predicateType")
     predicate: Predicate
 

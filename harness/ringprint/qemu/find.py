@@ -24,6 +24,7 @@ class Qemu:
     path: str
     version: str
     has_sandbox: bool
+    build: str = ""  # the version with its package's name, as in "7.2.9 (Debian 1:7.2+dfsg-7)"
 
 
 def find_qemu() -> Qemu:
@@ -39,8 +40,8 @@ def _describe(path: str) -> Qemu:
     # A QEMU without seccomp refuses the option before it prints its version.
     for sandbox in (True, False) if sys.platform == "linux" else (False,):
         answer = _ask([path, *(["-sandbox", "on"] if sandbox else []), "-version"])
-        if found := re.search(r"QEMU emulator version (\d+(?:\.\d+)+)", answer):
-            return Qemu(path, found[1], sandbox)
+        if found := re.search(r"QEMU emulator version ((\d+(?:\.\d+)+).*)", answer):
+            return Qemu(path, found[2], sandbox, found[1].strip()[:200])
     raise NoAnswer(f"{path} does not answer as QEMU does ({answer.strip()[:200]!r}). {_INSTALL}")
 
 

@@ -2,9 +2,10 @@
 
 from ringprint.recording.events import ContextEntry, Event, LockEntry, SyscallEntry
 from ringprint.recording.manifest import Manifest
+from ringprint.recording.outcome import Outcome, Wait
 from ringprint.recording.reader import load_recording, open_recording
 from ringprint.recording.recording import Recording
-from ringprint.recording.summary import Outcome, Summary, Wait
+from ringprint.recording.summary import Summary
 from ringprint.recording.writer import RecordingWriter, check_destination
 
 __all__ = [

@@ -1,13 +1,14 @@
-"""The checkpoints of an unmodified image's recording, which are its events."""
+"""The checkpoints of a recording: the whole machine, as it was now and then."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ringprint.recording.contents import ZERO_DIGEST, program_counter
-from ringprint.recording.layout import Entries, Lane
+from ringprint.recording.layout import STDOUT, STOPPED, Entries, Lane
 
 if TYPE_CHECKING:
     from ringprint.recording.recording import Recording
@@ -21,14 +22,35 @@ class Checkpoint:
     symbol: str | None
     changed_pages: int  # since the one before
     output_bytes: int
+    cpu: int = 0  # the one that was running, whose `pc` it is
 
 
 def checkpoint_count(recording: Recording) -> int:
     return recording.streams[0][Lane.REGISTERS].entries
 
 
-def cpu_state(recording: Recording, number: int) -> Any:
-    return recording.streams[0][Lane.REGISTERS].rows(number, number + 1)[0]
+def cpu_state(recording: Recording, number: int, cpu: int | None = None) -> Any:
+    """By default of the vCPU that was running."""
+    lanes = recording.streams[running_cpu(recording, number) if cpu is None else cpu]
+    return lanes[Lane.REGISTERS].rows(number, number + 1)[0]
+
+
+def running_cpu(recording: Recording, number: int) -> int:
+    """The one whose slice began last before a checkpoint."""
+    if not recording.context.contents.has_slices:
+        return 0
+    now = int(cpu_state(recording, number, 0)["instructions"])
+
+    def last_start(cpu: int) -> int:
+        slices = recording.streams[cpu][Lane.CONTEXT]
+
+        def start(at: int) -> int:
+            return int(slices.rows(at, at + 1)["instructions"][0])
+
+        before = bisect_left(range(slices.entries), now, key=start)
+        return start(before - 1) if before else -1
+
+    return max(range(recording.context.cpus), key=last_start)
 
 
 def changed_pages(recording: Recording, number: int) -> dict[int, bytes]:
@@ -49,16 +71,17 @@ def pages_at(recording: Recording, number: int) -> dict[int, bytes]:
 
 
 def output_before(recording: Recording, number: int) -> bytes:
-    """What left the serial port since the checkpoint before."""
-    return _text(recording.streams[0][Lane.IO].of_events(number, number + 1))
+    """What was written since the checkpoint before, one channel after another."""
+    rows = recording.streams[0][Lane.IO].of_events(number, number + 1)
+    return _text(rows[rows["channel"] != STOPPED])
 
 
-def serial_output(recording: Recording) -> Generator[bytes, None, bool]:
+def machine_output(recording: Recording, channel: int) -> Generator[bytes, None, bool]:
     """Up to the end of the marker, since how much follows it varies. Returns whether it came."""
     image = recording.context.image
-    marker, before = image.end_marker if image else None, b""
+    marker, before = image.end_marker if image and channel == STDOUT else None, b""
     for frame in recording.streams[0][Lane.IO].frames():
-        text = _text(frame)
+        text = _text(frame[frame["channel"] == channel])
         if marker and (at := (before + text).find(marker)) >= 0:
             yield text[: at + len(marker) - len(before)]
             return True
@@ -68,7 +91,7 @@ def serial_output(recording: Recording) -> Generator[bytes, None, bool]:
 
 
 def has_marker(recording: Recording) -> bool:
-    output = serial_output(recording)
+    output = machine_output(recording, STDOUT)
     try:
         while True:
             next(output)
@@ -77,7 +100,8 @@ def has_marker(recording: Recording) -> bool:
 
 
 def read_checkpoint(recording: Recording, number: int) -> Checkpoint:
-    state = cpu_state(recording, number)
+    cpu = running_cpu(recording, number)
+    state = cpu_state(recording, number, cpu)
     pc = program_counter(state)
     return Checkpoint(
         id=number,
@@ -86,6 +110,7 @@ def read_checkpoint(recording: Recording, number: int) -> Checkpoint:
         symbol=recording.kernel_symbols.name(pc),
         changed_pages=len(changed_pages(recording, number)),
         output_bytes=len(output_before(recording, number)),
+        cpu=cpu,
     )
 
 

@@ -1,4 +1,4 @@
-"""What a recording holds: events or checkpoints. docs/fingerprint.md defines their entries.
+"""What a recording holds: events, checkpoints or both. docs/fingerprint.md defines their entries.
 
 This is all that a reader needs to know of the engine that made it.
 """
@@ -16,6 +16,8 @@ from ringprint.recording.layout import Lane
 PAGE = 4096
 ZERO_DIGEST = blake3(bytes(PAGE)).digest()
 MAX_CHECKPOINTS, MAX_LOG_BYTES = 1 << 20, 2 << 30
+CHECKPOINT_LANES = (Lane.MEMORY, Lane.REGISTERS, Lane.IO)
+ENTROPY_BYTES = 32  # all that a command takes from outside, besides its files and the clock
 
 GENERAL = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16)))
 _SEGMENTS = ("cs", "ss", "ds", "es", "fs", "gs")
@@ -36,6 +38,7 @@ CPU_STATE = np.dtype([("instructions", "<u8"), ("halted", "<u8"), *_REGISTERS])
 REGISTER_BYTES = np.dtype(_REGISTERS).itemsize
 
 
+_WHEN_AND_WHERE = (("instructions", "<u8"), ("pc", "<u8"))
 _PROTECTED_MODE = 1  # in cr0
 
 
@@ -45,6 +48,15 @@ class Contents:
     has_checkpoints: bool  # the whole machine, hashed from outside now and then
     absent: tuple[Lane, ...] = ()  # the components that it cannot have
     own_types: Mapping[Lane, np.dtype[Any]] = field(default_factory=dict)
+
+    @property
+    def has_slices(self) -> bool:
+        """Whether its events are those seen from outside: vCPUs taking turns, and system calls."""
+        return self.has_events and self.has_checkpoints
+
+    def is_of_checkpoints(self, lane: Lane) -> bool:
+        """Whether a component's entries belong to checkpoints, and not to events."""
+        return self.has_checkpoints and lane in CHECKPOINT_LANES
 
     def entry_type(self, lane: Lane, cpus: int) -> np.dtype[Any]:
         return self.own_types[lane] if lane in self.own_types else layout.entry_type(lane, cpus)
@@ -59,6 +71,23 @@ CHECKPOINTS = Contents(
         Lane.MEMORY: np.dtype([("event", "<u4"), ("page", "<u4"), ("digest", "V32")]),
         Lane.REGISTERS: CPU_STATE,
         Lane.SCHEDULE: np.dtype([("instructions", "<u8")]),
+    },
+)
+SLICES = Contents(
+    has_events=True,
+    has_checkpoints=True,
+    absent=(Lane.LOCK,),
+    own_types={
+        **CHECKPOINTS.own_types,
+        Lane.CONTEXT: np.dtype(
+            [("event", "<u4"), ("previous_cpu", "<u2"), ("why", "<u2"), *_WHEN_AND_WHERE]
+        ),
+        Lane.SYSCALL: np.dtype(
+            [
+                *(("event", "<u4"), ("call", "<u4"), *_WHEN_AND_WHERE),
+                *(("arguments", "<u8", (6,)), ("fs_base", "<u8")),
+            ]
+        ),
     },
 )
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from blake3 import blake3
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, model_validator
 
-from ringprint.recording.contents import CHECKPOINTS, EVENTS, Contents
+from ringprint.recording.contents import CHECKPOINTS, EVENTS, SLICES, Contents
 
 Order = Literal["sync", "memory"]
 Scheduler = Literal["parallel", "seeded"]
@@ -23,10 +23,11 @@ PerturbationKind = Literal[
 ]
 Outward = Literal["*", "write", "read", "open", "clock", "entropy", "spawn"]
 GuardKind = Literal["max-bytes", "path-roots"]
-Route = Literal["embedded", "unmodified"]  # whether an image's kernel has the recorder in it
+Route = Literal["embedded", "unmodified", "interleaved"]  # which engine boots an image
 Board = Literal["pc", "q35", "microvm"]
-ImagePart = Literal["kernel", "initrd", "disk", "symbols"]
-IMAGE_PARTS: tuple[ImagePart, ...] = get_args(ImagePart)
+ImagePart = Literal["kernel", "initrd", "disk", "symbols", "command"]
+STORED_PARTS: tuple[ImagePart, ...] = get_args(ImagePart)
+IMAGE_PARTS = STORED_PARTS[:-1]  # those that a scenario names. The last is a command's files
 
 MAX_CPUS = 16
 MIN_MEMORY, MAX_MEMORY = 64 << 20, 3 << 30
@@ -36,6 +37,7 @@ MAX_FILES = 63
 MAX_INPUT_BYTES = 1 << 30  # stdin and files together
 MAX_ARGUMENT_BYTES = 64 << 10
 MAX_PATH_BYTES = 255
+MAX_SLICE = 10**9
 MAX_SWITCHES = 1 << 16
 MAX_GRANTS, MAX_GUARDS, MAX_ROOTS, MAX_ISSUERS = 64, 16, 16, 64
 MAX_TOKEN_BYTES = 4096
@@ -90,7 +92,7 @@ class Image(Record):
 
     route: Route
     machine: Board
-    parts: tuple[ImagePart, ...]  # the files that it has, in the order of IMAGE_PARTS
+    parts: tuple[ImagePart, ...]  # the files that it has, in the order of STORED_PARTS
     append: Line
     until: Until | None  # "symbol:NAME" or "serial:TEXT"
     checkpoint_every: int | None = Field(None, ge=1, lt=1 << 53)  # instructions
@@ -107,7 +109,7 @@ class Image(Record):
 
     @model_validator(mode="after")
     def _can_boot(self) -> Self:
-        if self.parts != tuple(part for part in IMAGE_PARTS if part in self.parts):
+        if self.parts != tuple(part for part in STORED_PARTS if part in self.parts):
             raise ValueError("parts has a name twice, or out of order")
         if not {"kernel", "disk"} & set(self.parts):
             raise ValueError("it has neither a kernel nor a disk")
@@ -115,6 +117,8 @@ class Image(Record):
             raise ValueError("a kernel that embeds the recorder has no disk and no until")
         if self.route == "unmodified" and not (self.end_symbol or self.end_marker):
             raise ValueError("an unmodified image ends at a symbol or a serial marker")
+        if self.route == "interleaved" and self.machine == "microvm":
+            raise ValueError("an interleaved machine is a pc or a q35")
         return self
 
 
@@ -176,6 +180,8 @@ class Context(Record):
     # From explore: in place of the seed's choices, the (turn, thread) of each switch that departs
     # from the rule in guest/search/planned.c.
     plan: tuple[Switch, ...] | None = Field(None, max_length=MAX_SWITCHES)
+    slice: int | None = Field(None, ge=1, le=MAX_SLICE)  # of an interleaved run, in instructions
+    command: tuple[str, ...] | None = None  # a Linux command's argv, for people
     epoch_ns: U64  # the real-time clock at the start
     entropy: Literal["real", "seeded"] | None
     timeout_ms: int = Field(ge=1, le=MAX_TIMEOUT_S * 1000)
@@ -188,6 +194,9 @@ class Context(Record):
     # The kernel, libc and hooks that a program was built with. The first release wrote no number.
     runtime: int | None = Field(default_factory=lambda keys: None if keys.get("image") else 1, ge=1)
     qemu: str  # its version
+    qemu_build: str | None = Field(
+        None, max_length=200
+    )  # of an interleaved run: the package's name
     firmware: dict[FirmwareName, Digest] = Field({}, max_length=8)  # for an unmodified image
 
     @property
@@ -197,14 +206,22 @@ class Context(Record):
 
     @property
     def contents(self) -> Contents:
-        return CHECKPOINTS if self.route == "unmodified" else EVENTS
+        return {"unmodified": CHECKPOINTS, "interleaved": SLICES}.get(self.route, EVENTS)
 
     @model_validator(mode="after")
     def _fits_its_route(self) -> Self:
         settings = self.order, self.scheduler, self.entropy
         if not self.image and None in settings:
             raise ValueError("a program has an order, a scheduler and entropy")
-        if self.image and any((*settings, self.args, self.files, self.policy, self.plan)):
+        is_command = self.image is not None and "command" in self.image.parts
+        if is_command != (self.command is not None) or (is_command and not self.entropy):
+            raise ValueError("a command has its files, its argv and entropy")
+        if (self.route == "interleaved") != (self.slice is not None) or (
+            is_command and not self.slice
+        ):
+            raise ValueError("only an interleaved run has slices, and a command is one")
+        own = settings[:2] if is_command else settings
+        if self.image and any((*own, self.args, self.files, self.policy, self.plan)):
             raise ValueError("an image has a setting that only a program can have")
         if self.route == "unmodified" and self.cpus > 1:
             raise ValueError("an unmodified image has one CPU")

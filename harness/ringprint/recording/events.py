@@ -20,10 +20,11 @@ from ringprint.recording.layout import (
     Syscall,
     decision_text,
 )
+from ringprint.recording.slices import LinuxCall, Slice, call_name, entries_by_event
 from ringprint.recording.stream import Stream
 
 ON_THREADS = (Sync.START, Sync.JOIN, Sync.DETACH)  # their object is a thread's ID
-_HEX_FIELDS = {"address", "arguments", "value", "page", "rip", *REGISTERS, *GENERAL}
+_HEX_FIELDS = {"address", "arguments", "value", "page", "rip", "fs_base", *REGISTERS, *GENERAL}
 _NO_ARGUMENTS = (Syscall.YIELD, Syscall.GETPID, Syscall.CPUS)
 
 
@@ -58,8 +59,8 @@ class Event:
     id: int  # its position on its CPU
     lamport: int
     vector: tuple[int, ...]
-    entry: SyscallEntry | LockEntry | ContextEntry
-    registers: tuple[int, ...]  # in the order of layout.REGISTERS
+    entry: SyscallEntry | LockEntry | ContextEntry | Slice | LinuxCall
+    registers: tuple[int, ...]  # in the order of layout.REGISTERS; of the last two kinds, only pc
     checksum: int
     io: tuple[tuple[int, bytes], ...]  # channel and bytes
 
@@ -69,13 +70,15 @@ class Event:
 
     @property
     def kind(self) -> str:
-        if isinstance(self.entry, ContextEntry):
+        if isinstance(self.entry, ContextEntry | Slice):
             return "context"
         return "lock" if isinstance(self.entry, LockEntry) else "syscall"
 
     @property
     def thread(self) -> int | None:
         entry = self.entry
+        if isinstance(entry, Slice | LinuxCall):
+            return None
         if isinstance(entry, ContextEntry):
             thread = entry.next if entry.previous == NONE else entry.previous
         else:
@@ -85,6 +88,8 @@ class Event:
     @property
     def name(self) -> str:
         """The call, the operation, or the reason for a switch."""
+        if isinstance(self.entry, Slice | LinuxCall):
+            return self.entry.name
         if isinstance(self.entry, ContextEntry):
             return Reason.label_of(self.entry.reason)
         if isinstance(self.entry, LockEntry):
@@ -94,6 +99,8 @@ class Event:
     def describe(self, symbols: Symbols | None = None) -> str:
         """One line. It may hold a variable's name as the program's ELF file spells it."""
         entry = self.entry
+        if isinstance(entry, Slice | LinuxCall):
+            return entry.describe()
         if isinstance(entry, ContextEntry):
             return f"{self.name}: {_thread(entry.previous)} to {_thread(entry.next)}"
         if isinstance(entry, LockEntry):
@@ -167,10 +174,30 @@ def read_events(
         try:
             parts = entries[kind][number], registers[number - start], checksums[number]
         except LookupError:
-            raise BadEvidence(
-                f"Event {number} of CPU {cpu} lacks one of its entries, so no run produced it."
-            ) from None
+            raise _incomplete(cpu, number) from None
         yield Event(cpu, number, lamport, tuple(vector[:cpus]), *parts, tuple(io.get(number, ())))
+
+
+def read_slices(
+    streams: Mapping[Lane, Stream], cpus: int, start: int, stop: int
+) -> Iterator[Event]:
+    """As `read_events`, for an interleaved run."""
+    cpu, heads = streams[Lane.EVENT].cpu, streams[Lane.EVENT].rows(start, stop)
+    entries = {
+        lane.value: entries_by_event(lane, streams[lane].of_events(start, stop))
+        for lane in (Lane.SYSCALL, Lane.CONTEXT)
+    }
+    columns = (heads[name].tolist() for name in ("kind", "lamport", "vector"))
+    for number, (kind, lamport, vector) in enumerate(zip(*columns, strict=True), start):
+        if (entry := entries.get(kind, {}).get(number)) is None:
+            raise _incomplete(cpu, number)
+        yield Event(cpu, number, lamport, tuple(vector[:cpus]), entry, (entry.pc,), 0, ())
+
+
+def _incomplete(cpu: int, number: int) -> BadEvidence:
+    return BadEvidence(
+        f"Event {number} of CPU {cpu} lacks one of its entries, so no run produced it."
+    )
 
 
 def syscall_entries(rows: Entries) -> dict[int, SyscallEntry]:
@@ -201,5 +228,7 @@ def _field(name: str, value: int) -> str:
         return f"{value:#x}"
     if name in ("thread", "previous", "next", "other") and value == NONE:
         return "none"
+    if name == "call":
+        return call_name(value)
     names = {"kind": Lane, "number": Syscall, "operation": Sync, "reason": Reason}.get(name)
     return names.label_of(value) if names else str(value)

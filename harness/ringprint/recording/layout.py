@@ -13,6 +13,9 @@ BLOCK_ENTRIES = 1024  # under one leaf of a stream's tree
 NONE = 0xFFFFFFFF  # no thread, or no CPU
 STDOUT, STDERR, ENTROPY_CHANNEL = 1, 2, 0xFFFF
 PROGRAM_BASE = 0x400000  # where a program lies in memory
+# The further channels of an interleaved run: a command's kernel's messages, its launcher's report
+# of how it ended, and why the machine was stopped.
+CONSOLE, REPORT, STOPPED = 3, 4, 5
 TEXT_OFFSET = 16  # where the text starts in a Syscall.TEXT entry
 
 

@@ -7,7 +7,7 @@ from blake3 import blake3
 from pydantic import Field, model_validator
 
 from ringprint.base import canonical
-from ringprint.recording.contents import MAX_CHECKPOINTS, MAX_LOG_BYTES
+from ringprint.recording.contents import ENTROPY_BYTES, MAX_CHECKPOINTS, MAX_LOG_BYTES
 from ringprint.recording.context import Context, Digest, ImagePart, PlantedFault, Record
 from ringprint.recording.layout import COMPONENTS, REGISTERS, Lane
 
@@ -19,6 +19,7 @@ SOURCES, STREAMS, RECEIPTS = "sources", "streams", "receipts"
 MAX_MANIFEST_BYTES = 1 << 20
 MAX_ATTACHED_BYTES = 256 << 20  # everything but the streams, together
 MAX_SOURCES = 2048
+_OF_THE_MACHINE = (Lane.MEMORY, Lane.IO, Lane.SCHEDULE, Lane.INPUT)  # with checkpoints
 
 Count = Annotated[int, Field(ge=0, le=1 << 40, strict=True)]
 
@@ -92,21 +93,30 @@ class Manifest(Record):
         return self
 
     def _check_checkpoints(self) -> None:
-        count = {lane: self.entries[lane.label][0] for lane in Lane}
-        if any(count[lane] for lane in self.context.contents.absent):
+        counts = {lane: self.entries[lane.label] for lane in Lane}
+        if any(any(counts[lane]) for lane in self.context.contents.absent):
             raise ValueError("it has entries that an unmodified image cannot have")
-        if not 0 < count[Lane.SCHEDULE] <= MAX_CHECKPOINTS or count[Lane.INPUT] > MAX_LOG_BYTES:
+        if any(any(counts[lane][1:]) for lane in _OF_THE_MACHINE):
+            raise ValueError("it has entries of the whole machine on another CPU than 0")
+        reached, stops, taken = (counts[n][0] for n in (Lane.REGISTERS, Lane.SCHEDULE, Lane.INPUT))
+        if self.context.contents.has_slices:
+            if set(counts[Lane.REGISTERS]) != {reached} or not 0 < reached <= MAX_CHECKPOINTS:
+                raise ValueError(f"its vCPUs do not share 1 to {MAX_CHECKPOINTS} checkpoints")
+            entropy = ENTROPY_BYTES if self.context.command else 0
+            if (stops, taken, self.stalled) != (1, entropy, False):
+                raise ValueError("its schedule and inputs are not those of an interleaved run")
+        elif not 0 < stops <= MAX_CHECKPOINTS or taken > MAX_LOG_BYTES:
             raise ValueError(
                 f"an image has 1 to {MAX_CHECKPOINTS} checkpoints, "
                 f"and at most {MAX_LOG_BYTES >> 30} GiB of log"
             )
-        reached = count[Lane.REGISTERS]
-        if reached > count[Lane.SCHEDULE] or self.stalled == (reached == count[Lane.SCHEDULE]):
+        elif reached > stops or self.stalled == (reached == stops):
             raise ValueError("its checkpoints are not those of its schedule")
         if fault := self.fault:
+            cpus = self.context.cpus
             is_memory = fault.kind == "memory" and fault.address < self.context.memory
             is_register = fault.kind == "registers" and 2 <= fault.address < len(REGISTERS)
-            if not ((is_memory and fault.value < 256) or is_register):
+            if not ((is_memory and fault.value < 256) or is_register) or fault.cpu >= cpus:
                 raise ValueError("its perturbation is none that an unmodified image takes")
 
     def encode(self) -> bytes:

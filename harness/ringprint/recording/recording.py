@@ -12,9 +12,9 @@ import numpy as np
 from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.elf.symbols import Symbols
-from ringprint.recording.checkpoints import serial_output
+from ringprint.recording.checkpoints import machine_output
 from ringprint.recording.context import Algorithm, Context, ImagePart
-from ringprint.recording.events import Event, read_events
+from ringprint.recording.events import Event, read_events, read_slices
 from ringprint.recording.fingerprint import Fingerprint, Tree, component_tree, hash_function
 from ringprint.recording.layout import BLOCK_ENTRIES, COMPONENTS, STDOUT, Entries, Lane
 from ringprint.recording.manifest import (
@@ -31,6 +31,7 @@ from ringprint.recording.summary import Summary, summarise
 
 Streams = Sequence[Mapping[Lane, Stream]]  # by CPU
 
+_MOST_DWARF_BYTES = 16 << 20  # pyelftools would take minutes to find a line of Linux
 _symbols_of = lru_cache(maxsize=2)(Symbols)  # a recording and its replays have one program
 _kernel_symbols_of = lru_cache(maxsize=1)(KernelSymbols)
 
@@ -124,7 +125,10 @@ class Recording:
 
     @cached_property
     def symbols(self) -> Symbols:
-        return _symbols_of(self.symbol_file)
+        is_huge = (
+            self.context.contents.has_checkpoints and len(self.symbol_file) > _MOST_DWARF_BYTES
+        )
+        return _symbols_of(b"" if is_huge else self.symbol_file)
 
     @cached_property
     def kernel_symbols(self) -> KernelSymbols:
@@ -140,8 +144,9 @@ class Recording:
 
     @property
     def total_events(self) -> int:
-        """Or an unmodified image's checkpoints: either has one entry of registers."""
-        return sum(lanes[Lane.REGISTERS].entries for lanes in self.streams)
+        """Or its checkpoints, if it holds nothing else."""
+        lane = Lane.EVENT if self.context.contents.has_events else Lane.REGISTERS
+        return sum(lanes[lane].entries for lanes in self.streams)
 
     def event_count(self, cpu: int) -> int:
         return self.streams[cpu][Lane.EVENT].entries if 0 <= cpu < len(self.streams) else 0
@@ -174,7 +179,8 @@ class Recording:
         stop = self.event_count(cpu) if stop is None else min(stop, self.event_count(cpu))
         for first in range(max(start, 0), stop, BLOCK_ENTRIES):
             last = min(first + BLOCK_ENTRIES, stop)
-            yield from read_events(self.streams[cpu], self.context.cpus, first, last)
+            read = read_slices if self.context.contents.has_slices else read_events
+            yield from read(self.streams[cpu], self.context.cpus, first, last)
 
     def events(self) -> Iterator[Event]:
         """Every event, by Lamport time and then CPU."""
@@ -202,7 +208,7 @@ class Recording:
     def output(self, channel: int = STDOUT) -> Iterator[bytes]:
         """All that the program wrote to a channel, in order and in small pieces."""
         if self.context.contents.has_checkpoints:
-            return serial_output(self) if channel == STDOUT else iter(())
+            return machine_output(self, channel)
 
         def pieces(cpu: int) -> Iterator[tuple[int, bytes]]:
             for frame in self.streams[cpu][Lane.IO].frames():

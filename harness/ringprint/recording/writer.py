@@ -3,16 +3,18 @@
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput, NoAnswer
-from ringprint.base.files import cannot_write
+from ringprint.base.files import cannot_write, read_regular
 from ringprint.base.scratch import removed_if_killed
-from ringprint.recording.context import Context, ImagePart, PlantedFault
+from ringprint.recording.context import STORED_PARTS, Context, ImagePart, PlantedFault
 from ringprint.recording.layout import Lane
 from ringprint.recording.manifest import (
     KERNEL,
@@ -31,6 +33,9 @@ from ringprint.recording.manifest import (
 from ringprint.recording.reader import looks_like_recording
 from ringprint.recording.recording import Recording, empty_streams, fingerprint_of
 from ringprint.recording.stream import StreamWriter
+
+_SHARED_FROM_BYTES = 1 << 20
+_MOST_NEIGHBOURS = 200  # looked at for each file, so that a full folder does not slow a run
 
 
 def check_destination(path: Path, *, overwrite: bool = False) -> None:
@@ -105,12 +110,29 @@ class RecordingWriter:
                 (self._hidden / STREAMS).mkdir()
                 (self._hidden / SOURCES).mkdir()
                 for name, data in self._attached.items():
-                    (self._hidden / name).write_bytes(data)
+                    if not self._share(name, data):
+                        (self._hidden / name).write_bytes(data)
             self._clean_up = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._clean_up.close()
+
+    def _share(self, name: str, data: bytes) -> bool:
+        """Makes a large file a second name of the same one in a neighbouring recording."""
+        if len(data) < _SHARED_FROM_BYTES or name not in map(image_file, STORED_PARTS):
+            return False
+        own = self._hidden / name
+        for neighbour in islice(self._place.parent.iterdir(), _MOST_NEIGHBOURS):
+            with suppress(OSError, ValueError):
+                status = (neighbour / name).lstat()
+                is_ours = stat.S_ISREG(status.st_mode) and status.st_uid == os.getuid()
+                if is_ours and status.st_size == len(data):
+                    own.hardlink_to(neighbour / name)
+                    if read_regular(own, len(data)) == data:
+                        return True
+            own.unlink(missing_ok=True)
+        return False
 
     @property
     def events(self) -> int:

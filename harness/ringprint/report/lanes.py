@@ -54,7 +54,9 @@ def _running_before(recording: Recording, cpu: int, first: int, events: Sequence
         return int(switches.rows(at - 1, at)["next"][0])
     # The main thread starts without a switch.
     for event in events[:1] or recording.events_of(cpu, first - 1, first):
-        return event.entry.previous if isinstance(event.entry, ContextEntry) else event.entry.thread
+        if isinstance(event.entry, ContextEntry):
+            return event.entry.previous
+        return NONE if event.thread is None else event.thread
     return NONE
 
 

@@ -1,8 +1,8 @@
 """What the page's script is given. Every string from a recording is made printable here."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ringprint.recording.checkpoints import Checkpoint
 from ringprint.recording.events import entry_fields
 from ringprint.recording.fingerprint import Fingerprint
 from ringprint.recording.layout import DENSE, KINDS, Lane, Reason, Sync, Syscall
+from ringprint.recording.slices import call_name
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.report.picture import Picture, Side, Subject, last_time, short
 
@@ -70,7 +71,9 @@ def _comparison(comparison: Comparison) -> Json:
             "cpu": first.cpu,
             "id": first.id,
             "field": first.field,
-            "narrowing": first.narrowing and _narrowing(first.narrowing),
+            "narrowing": _narrowing(first.narrowing)
+            if first.narrowing and first.is_checkpoint
+            else None,
             "values": [each and short(each) for each in (first.recorded, first.replayed)],
         },
     }
@@ -97,7 +100,7 @@ def _narrowing(narrowing: Narrowing) -> Json:
             ),
             ("pages that differ", f"{changes.pages:,}"),
         ],
-        "changes": [(each.what, (short(each.recorded), short(each.replayed))) for each in listed],
+        "changes": [(each.label, (short(each.recorded), short(each.replayed))) for each in listed],
     }
 
 
@@ -119,7 +122,7 @@ def _run(side: Side, end: int) -> Json:
         "planted": _planted(recording),
         "tree": _tree(recording.tree),
         "total": summary.events,
-        "hasCheckpoints": context.contents.has_checkpoints,
+        "hasCheckpoints": not context.contents.has_events,
         "lockEvents": summary.lock_events,
         "handoffs": summary.handoffs,
         "outcome": _outcome(recording),
@@ -145,6 +148,9 @@ def _settings(recording: Recording) -> list[str]:
     how = [f"{context.order} order", scheduler]
     if context.image:
         how = ["embedded image" if context.contents.has_events else "unmodified image"]
+    if context.slice:
+        subject = "Linux command" if context.command else "unmodified image"
+        how = [subject, f"seed {context.seed}", f"slices of {context.slice:,}"]
     return [*how, context.hash, f"QEMU {short(context.qemu)}"]
 
 
@@ -224,11 +230,15 @@ def _brief(side: Side, event: Event) -> Json:
 
 def _with_fields(side: Side) -> Iterator[tuple[Event, dict[str, str]]]:
     """Fields are named as a first divergence names them, and cover all of an event's entries."""
+    contents = side.recording.context.contents
+    lanes = [
+        *filterfalse(contents.is_of_checkpoints, (*KINDS, Lane.EVENT, Lane.MEMORY, Lane.REGISTERS))
+    ]
     for cpu, numbers in side.ranges:
         fields: dict[int, dict[str, str]] = defaultdict(dict)
-        for lane in (*KINDS, Lane.EVENT, Lane.MEMORY, Lane.REGISTERS):
+        for lane in lanes:
             rows = side.recording.streams[cpu][lane].of_events(numbers.start, numbers.stop)
-            if lane == Lane.SYSCALL:
+            if lane == Lane.SYSCALL and not contents.has_slices:
                 rows = rows[rows["number"] != Syscall.TEXT]
             owners = numbers if lane in DENSE else rows["event"].tolist()
             for number, row in zip(owners, rows, strict=False):
@@ -290,6 +300,21 @@ def density(recording: Recording, last_time: int) -> list[list[int]]:
 
 def tally(recording: Recording) -> list[tuple[str, str, int]]:
     """The kind and name of each sort of event, with how many there are, the commonest first."""
+    tally_of = _tally_of_slices if recording.context.contents.has_slices else _tally_of_events
+    return sorted(tally_of(recording), key=lambda row: -row[2])
+
+
+def _tally_of_slices(recording: Recording) -> list[tuple[str, str, int]]:
+    calls: Counter[int] = Counter()
+    for lanes in recording.streams:
+        for frame in lanes[Lane.SYSCALL].frames():
+            calls.update(frame["call"].tolist())
+    slices = sum(lanes[Lane.CONTEXT].entries for lanes in recording.streams)
+    rows = [("syscall", call_name(number), n) for number, n in calls.most_common(_NUMBERS)]
+    return [("context", "slice", slices), *rows]
+
+
+def _tally_of_events(recording: Recording) -> list[tuple[str, str, int]]:
     rows = []
     for lane, column, names in _NAMED_BY:
         counts = np.zeros(_NUMBERS, np.int64)
@@ -302,4 +327,4 @@ def tally(recording: Recording) -> list[tuple[str, str, int]]:
             (lane.label, names.label_of(number), int(counts[number]))
             for number in np.flatnonzero(counts).tolist()
         ]
-    return sorted(rows, key=lambda row: -row[2])
+    return rows

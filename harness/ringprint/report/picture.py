@@ -46,7 +46,7 @@ class Subject:
     @property
     def divergence(self) -> Key | None:
         first = self.comparison.first_divergence if self.comparison else None
-        return (first.cpu, first.id) if first else None
+        return (first.cpu, first.id) if first and not first.is_checkpoint else None
 
     @property
     def events(self) -> int:
@@ -143,7 +143,8 @@ def _read(side: Side, window: Window, budget: int) -> None:
     side.events |= {(event.cpu, event.id): event for event in events}
     side.holds += lanes.holds(recording, events, start, stop)
     for cpu, (own, numbers) in enumerate(zip(by_cpu, ranges, strict=True)):
-        side.stints += lanes.stints(recording, cpu, numbers.start, own, start, stop)
+        if not recording.context.contents.has_slices:  # which know no threads
+            side.stints += lanes.stints(recording, cpu, numbers.start, own, start, stop)
         earlier = next(recording.events_of(cpu, numbers.start - 1, numbers.start), None)
         clock = earlier.vector if earlier else (0,) * len(ranges)
         for event in own:

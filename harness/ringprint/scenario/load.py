@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ringprint.base.errors import BadInput
 from ringprint.base.files import PathLike
@@ -19,6 +20,7 @@ _SOURCE_SUFFIXES = (".c", ".i", ".cc", ".cpp", ".cxx", ".h", ".s", ".rs")
 _PATH_KEYS = {
     "program": ("sources", "include_dirs", "stdin", "files"),
     "image": ("sources", "include_dirs", "linker_script", *IMAGE_PARTS),
+    "command": ("stdin", "kernel"),  # the others may be looked for along PATH
 }
 
 
@@ -27,16 +29,26 @@ def bundled_names() -> list[str]:
 
 
 def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
-    """Loads a TOML file, a bare C file or a bundled scenario. Raises BadInput if it is wrong."""
+    """Loads a TOML file, a bare C file, an executable or a bundled scenario. Raises BadInput."""
     path = _locate(Path(scenario))
-    is_source = path.suffix.lower() in _SOURCE_SUFFIXES
-    data = {"program": {"sources": [path.name]}} if is_source else read_toml(path)
+    workplace = None
+    if path.suffix.lower() in _SOURCE_SUFFIXES:
+        data: dict[str, Any] = {"program": {"sources": [path.name]}}
+    elif _is_executable(path):
+        # As in a shell, it starts in the folder that it was named from.
+        data, workplace = {"command": {"argv": [os.path.join(".", path)]}}, Path.cwd()  # noqa: PTH118
+    else:
+        data = read_toml(path)
     tables = validated(Tables, data, str(path))
     tables.check_subject(str(path))
     if not (tables.image and tables.image.is_unmade(path.parent)):  # said only when it is run
         _check_paths(tables, path)
-    name = tables.name or os.fsencode(path.stem).decode(errors="replace")
-    return Scenario.model_construct(**{**dict(tables), "name": name, "path": path})
+    name = tables.name or os.fsencode(path.name if workplace else path.stem).decode(
+        errors="replace"
+    )
+    return Scenario.model_construct(
+        **{**dict(tables), "name": name, "path": path, "workplace": workplace}
+    )
 
 
 def find_scenarios(scenario: str | os.PathLike[str]) -> list[Path]:
@@ -67,9 +79,24 @@ def looks_like_scenario(path: Path) -> bool:
         with suppress(BadInput):
             return not validated(Image, image, "").is_unmade(path.parent)
         return True
+    if isinstance(command := data.get("command"), dict) and "argv" in command:
+        return True
     return bool(keys & {"program", "machine", "record", "expect", "case", "sources"}) or (
         lists_sources and "project" not in keys
     )
+
+
+def _is_executable(path: Path) -> bool:
+    """An ELF file or a script. To TOML, a first line that begins with #! is only a comment."""
+    if path.suffix.lower() == ".toml" or not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(4)
+        with suppress(BadInput):
+            if start.startswith(b"#!") and read_toml(path).keys() & _PATH_KEYS.keys():
+                return False
+        return start.startswith((b"\x7fELF", b"#!"))
+    return False
 
 
 def _below(folder: Path) -> list[Path]:
@@ -109,14 +136,14 @@ def _similar_file(path: Path) -> str | None:
 
 
 def _check_paths(tables: Tables, path: Path) -> None:
-    table = "image" if tables.image else "program"
+    table = tables.subject
     for key in _PATH_KEYS[table]:
         names = getattr(getattr(tables, table), key) or ()
         for name in [names] if isinstance(names, str) else names:
             if not os.path.exists(target := path.parent / name):  # noqa: PTH110
                 if key == "stdin" and "\n" in name:
                     raise BadInput(
-                        f"{path}: program.stdin takes a path, not the text. Put the text in a file."
+                        f"{path}: {table}.stdin takes a path, not the text. Put the text in a file."
                     )
                 near = _similar_file(target)
                 raise BadInput(

@@ -112,6 +112,18 @@ class Image(_Compiled):
         return self
 
 
+class Command(Table):
+    argv: Words = Field(min_length=1)
+    include: Many[PathText] = ()
+    env: values.Environment = {}
+    stdin: PathText | None = None
+    kernel: PathText | None = None
+
+
+class _Arguments(Table):
+    args: Words
+
+
 class Machine(Table):
     cpus: Integer = Field(4, ge=1, le=context.MAX_CPUS)
     memory: Annotated[
@@ -136,6 +148,7 @@ class Record(Table):
     order: Annotated[context.Order, AnyCase] = "memory"
     scheduler: Annotated[context.Scheduler, AnyCase] = "parallel"
     seed: Integer = Field(0, ge=0, lt=1 << 64)
+    slice: Integer | None = Field(None, ge=1, le=context.MAX_SLICE)
     clock: values.Clock = "real"
     entropy: Annotated[Literal["real", "seeded"], AnyCase] = "real"
     hash: Annotated[context.Algorithm, values.AnySpelling] = "blake3"
@@ -158,6 +171,8 @@ class Expect(Table):
     outcome: Annotated[Outcome, AnyCase] = "exit"
     status: Integer | None = None  # 0, if the outcome is "exit"
     output: Text | None = None
+    output_contains: values.Phrases | None = None
+    output_lacks: values.Phrases | None = None
     fingerprint: Annotated[context.Digest, AnyCase] | None = None
 
     @property
@@ -284,7 +299,8 @@ class Policy(Table):
 
 
 # What only ringprint's own kernel acts on.
-_FOR_PROGRAMS = ("record.order", "record.scheduler", "record.seed", "record.entropy", "policy")
+_FOR_PROGRAMS = ("record.order", "record.scheduler", "policy")
+_SUBJECTS = ("program", "image", "command")
 
 
 class Tables(Table):
@@ -298,6 +314,12 @@ class Tables(Table):
     case: Many[Case] = ()
     policy: Policy | None = None
     image: Image | None = None
+    command: Command | None = None
+
+    @property
+    def subject(self) -> str:
+        """The name of the table that says what runs."""
+        return next(filter(self.sets, _SUBJECTS))
 
     def sets(self, key: str) -> bool:
         """Whether a table, or a key such as "record.order", was given and is no mere default."""
@@ -307,17 +329,27 @@ class Tables(Table):
 
     def check_subject(self, source: str) -> None:
         """Raises BadInput unless there is one thing to run, with only the keys that apply to it."""
-        if self.program and self.image:
-            raise BadInput(f"{source}: [image] takes the place of [program]. Remove one of them.")
-        if not (self.program or self.image):
+        first, *others = [*filter(self.sets, _SUBJECTS)] or [""]
+        if others:
+            raise BadInput(
+                f"{source}: [{others[0]}] takes the place of [{first}]. Remove one of them."
+            )
+        if not first:
             raise BadInput(
                 f'{source}: program.sources is missing. Add sources = ["main.c"] under [program], '
-                "or name a kernel under [image]."
+                'argv = ["./my-test"] under [command], or a kernel under [image].'
             )
-        for key in filter(self.sets, _FOR_PROGRAMS if self.image else ()):
+        refused = {"image": (*_FOR_PROGRAMS, "record.entropy"), "command": _FOR_PROGRAMS}
+        for key in filter(self.sets, refused.get(first, ())):
             raise BadInput(
-                f"{source}: {key} is for a [program] on ringprint's own kernel, and an [image] "
-                "brings another. Remove it."
+                f"{source}: {key} is for a [program] on ringprint's own kernel, and "
+                f"{'an [image] brings another' if self.image else 'a [command] runs on Linux'}. "
+                "Remove it."
+            )
+        if self.program and self.sets("record.slice"):
+            raise BadInput(
+                f"{source}: record.slice is for a [command] or an [image], whose vCPUs take turns. "
+                'Remove it, or write scheduler = "seeded" for a program that repeats.'
             )
 
 
@@ -325,13 +357,14 @@ class Scenario(Tables):
     """A scenario, and where it came from."""
 
     path: Path = Field(exclude=True)
+    workplace: Path | None = Field(None, exclude=True)  # where a bare executable was named from
     # Files for the program to read besides program.files, by the names that it opens them under.
     more_files: dict[str, Path] = Field({}, exclude=True)
 
     @property
     def folder(self) -> Path:
         """What the scenario's paths are relative to."""
-        return self.path.parent
+        return self.workplace or self.path.parent
 
     @property
     def cases(self) -> tuple[Case, ...]:
@@ -346,9 +379,9 @@ class Scenario(Tables):
 
     def to_toml(self) -> str:
         """The scenario as it is run, with the defaults and options filled in."""
-        # Some defaults are of keys that an image refuses.
+        # Some defaults are of keys that an image or a command refuses.
         tables = self.model_dump(
-            exclude_none=True, exclude_unset=bool(self.image), exclude={"case"}
+            exclude_none=True, exclude_unset=not self.program, exclude={"case"}
         )
         cases = [case.model_dump(exclude_defaults=True, by_alias=True) for case in self.case]
         if self.program:
@@ -358,20 +391,26 @@ class Scenario(Tables):
     def with_files(self, files: Mapping[str, Path]) -> "Scenario":
         if self.image:
             raise BadInput("An [image] has no files to open. Put them in its initrd.")
+        if self.command:
+            raise BadInput("--file is for a C program. A command takes --include.")
         return self.model_copy(update={"more_files": {**self.more_files, **files}})
 
     def with_options(self, **options: object) -> "Scenario":
         """A copy with keys of its tables replaced. None changes nothing."""
         given = {key: value for key, value in options.items() if value is not None}
         changed: dict[str, Any] = {}
-        subject = "image" if self.image else "program"
+        subject = self.subject
+        if self.command and "args" in given:
+            args = validated(_Arguments, {"args": given.pop("args")}, "Wrong option").args
+            given["argv"] = (self.command.argv[0], *args)
         for name in (subject, "machine", "record"):
             table: Table = getattr(self, name)
             own = {key: given.pop(key) for key in type(table).model_fields if key in given}
             changed[name] = _replaced(table, own)
         if given:
+            whose = {"image": " for an image", "command": " for a command"}
             raise BadInput(
-                f"There is no option {next(iter(given))!r}{' for an image' if self.image else ''}. "
+                f"There is no option {next(iter(given))!r}{whose.get(subject, '')}. "
                 f"The options are the keys of [{subject}], [machine] and [record]."
             )
         scenario = self.model_copy(update=changed)

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Annotated, Literal, TypeVar
 from unicodedata import normalize
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 Item = TypeVar("Item")
 
@@ -21,6 +21,7 @@ _DURATION_UNITS = {
     **dict.fromkeys(["h", "hour", "hours"], 3600),
     **dict.fromkeys(["d", "day", "days"], 86400),
 }
+MAX_PHRASES, MAX_PHRASE_BYTES = 64, 255
 _LAST_YEAR = 2200  # nanoseconds since 1970 must fit in 63 bits
 
 
@@ -114,6 +115,22 @@ def _defines(value: object) -> object:
     return [f"{name}={int(to) if isinstance(to, bool) else to}" for name, to in value.items()]
 
 
+def _environment(value: object) -> object:
+    """Takes ["NAME=VALUE", …] for the table."""
+    if isinstance(value, dict):
+        return value
+    settings = [value] if isinstance(value, str) else value
+    if not isinstance(settings, list | tuple) or not all("=" in str(each) for each in settings):
+        raise ValueError('write a table, as in { RUST_BACKTRACE = "1" }, or NAME=VALUE')
+    return dict(str(each).split("=", 1) for each in settings)
+
+
+def _phrase(text: str) -> str:
+    if not 0 < len(text.replace("\r", "").encode()) <= MAX_PHRASE_BYTES:
+        raise ValueError(f"write from 1 to {MAX_PHRASE_BYTES} bytes of text")
+    return text
+
+
 def _clock(value: object) -> object:
     return "real" if _folded(value) == "real" else _moment(value, '"real" or ')
 
@@ -145,5 +162,7 @@ PathText = Annotated[str, BeforeValidator(_path)]
 Many = Annotated[tuple[Item, ...], BeforeValidator(_one_or_many)]
 Words = Annotated[tuple[Text, ...], BeforeValidator(_words)]
 Defines = Annotated[tuple[Text, ...], BeforeValidator(_defines)]
+Environment = Annotated[dict[str, Text], BeforeValidator(_environment)]
+Phrases = Annotated[Many[Annotated[Text, AfterValidator(_phrase)]], Field(max_length=MAX_PHRASES)]
 Moment = Annotated[datetime, BeforeValidator(lambda value: _moment(value))]
 Clock = Annotated[Literal["real"] | datetime, BeforeValidator(_clock)]

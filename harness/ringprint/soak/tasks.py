@@ -16,6 +16,8 @@ from ringprint.scenario import Scenario
 Parcel = dict[str, bytes]  # each file, by its path within the recording
 
 MAX_PARCEL_BYTES = 1 << 30
+# What changes from host to host, and keys that the first release lacked and the scenario decides.
+_NOT_IN_DIGEST = {"epoch_ns", "qemu", "qemu_build", "runtime", "slice", "command"}
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,15 @@ class Subject:
         Released journals hold it, so a key that is added must leave theirs as they are.
         """
         boot = self.boot
-        context = boot.context.model_dump_json(exclude={"epoch_ns", "qemu", "runtime"})
+        seeded = boot.context.model_copy(update={"seed": self.scenario.record.seed})  # not drawn
+        context = seeded.model_dump_json(exclude=_NOT_IN_DIGEST)
         images = boot.kernel, boot.program, *boot.image.values()
         return key_of(*images, context, self.scenario.to_toml())
 
     def seed_of(self, turn: int) -> int:
         """A seed that decides anything is a new one in each of the scenario's runs."""
         record = self.scenario.record
-        is_seeded = "seeded" in (record.scheduler, record.entropy)
+        is_seeded = "seeded" in (record.scheduler, record.entropy) or bool(self.boot.context.slice)
         return (record.seed + turn * is_seeded) % (1 << 64)
 
     def made(self, recording: Recording, seed: int) -> bool:
@@ -50,12 +53,13 @@ class Subject:
 
     def record(self, seed: int, check_cancelled: CheckCancelled) -> Parcel:
         scenario, boot = self.scenario, self.boot
-        changes: dict[str, object] = {"seed": seed, "qemu": find_qemu().version}
+        changes: dict[str, object] = {"seed": seed}
         if boot.context.epoch_ns:
             changes["epoch_ns"] = scenario.record.epoch_ns()
-        if seed != scenario.record.seed:
+        if seed != scenario.record.seed or boot.context.slice:
             scenario = scenario.with_options(seed=seed)
-        boot = replace(boot, context=boot.context.model_copy(update=changes))
+        here = engine_of(boot.context).on_this_host(boot.context)
+        boot = replace(boot, context=here.model_copy(update=changes))
         with scratch_folder() as folder:
             record(boot, scenario, folder / "recorded", progress=check_cancelled)
             return pack(folder / "recorded")

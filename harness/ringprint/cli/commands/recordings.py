@@ -90,10 +90,16 @@ def diff(terminal: Terminal, first: Path, second: Path) -> Answer:
 @command("ringprint show bank.rec", "ringprint show bank.rec --events --cpu 2 --limit 20")
 @click.argument("path", metavar="REC", type=PATH)
 @click.option("--events", is_flag=True, help="List the events, by Lamport time and then CPU.")
+@click.option("--checkpoints", is_flag=True, help="List an image's or a command's checkpoints.")
 @click.option("--cpu", type=click.IntRange(0), metavar="N", help="List only this CPU's events.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="List only the first N.")
 def show(
-    terminal: Terminal, path: Path, events: bool, cpu: int | None, limit: int | None
+    terminal: Terminal,
+    path: Path,
+    events: bool,
+    checkpoints: bool,
+    cpu: int | None,
+    limit: int | None,
 ) -> Answer:
     """Say what a recording holds."""
     from ringprint.cli.answers import recording_json
@@ -108,13 +114,18 @@ def show(
 
         terminal.show(*recording_view(recording))
     is_listing = events or cpu is not None or limit is not None
-    if is_listing and recording.context.contents.has_checkpoints:
+    contents = recording.context.contents
+    if checkpoints and not contents.has_checkpoints:
+        raise BadInput(f"{path} holds no checkpoints. --events lists what it holds.")
+    if checkpoints or (is_listing and not contents.has_events):
         from ringprint.cli.views.checkpoints import checkpoint_listing
         from ringprint.recording.checkpoints import read_checkpoint
 
-        listed = (read_checkpoint(recording, at) for at in range(recording.summary.events)[:limit])
+        listed = (
+            read_checkpoint(recording, at) for at in range(recording.summary.checkpoints)[:limit]
+        )
         if terminal.as_json:
-            data["event_list"] = map(vars, listed)
+            data["checkpoint_list" if checkpoints else "event_list"] = map(vars, listed)
         else:
             terminal.list(checkpoint_listing(listed))
     elif is_listing:

@@ -21,6 +21,7 @@ from ringprint.cli.terminal import Terminal
 
 @command(
     "ringprint run paper",
+    "ringprint run ./my-test --include testdata --seed 7 -- --verbose",
     "ringprint run queue.c --cpus 8 --cflags=-O2 -- 1000",
     "ringprint run scenarios/ --jobs 2 --junit results.xml -o recordings",
     program_args=True,
@@ -44,8 +45,9 @@ def run(
 ) -> Answer:
     """Record, replay each case, and check every expectation.
 
-    A SCENARIO is a TOML file, a C file, a bundled name, or a folder of TOML files. Without -o,
-    recordings go to a temporary folder, and stay there after a failure or with --json.
+    A SCENARIO is a TOML file, a C file, a Linux executable or script, a bundled name, or a folder
+    of TOML files. Without -o, recordings go to a temporary folder, and stay there after a failure
+    or with --json.
     """
     from ringprint.api.junit import prepare_junit, write_junit
     from ringprint.api.scenarios import run_all

@@ -9,7 +9,7 @@ from ringprint.cli.views.parts import QUIET, Parts, count, facts, grid, indented
 from ringprint.compare.narrowing import Change, Changes, Instruction, Narrowing
 from ringprint.recording.checkpoints import Checkpoint
 
-_ROWS = 8
+_ROWS, _REGISTER_ROWS = 8, 24
 _DIGITS = 16
 
 
@@ -22,11 +22,12 @@ def checkpoint_listing(checkpoints: Iterable[Checkpoint]) -> Iterator[str]:
         )
 
 
-def narrowing_view(narrowing: Narrowing, sides: tuple[str, str]) -> Parts:
+def narrowing_view(narrowing: Narrowing, sides: tuple[str, str], *, is_first: bool) -> Parts:
     last, first = narrowing.last_matching, narrowing.first_differing
+    title = "  First divergence" if is_first else "  The machines differ"
     label = "not reached" if narrowing.is_missing else "differs"
     view: Parts = [
-        Text.assemble(("  First divergence", "bold"), f" at checkpoint {first.id}"),
+        Text.assemble((title, "bold"), f" at checkpoint {first.id}"),
         *facts([("last match", _checkpoint(last) if last else text("none"))]),
         *facts([(label, _checkpoint(first))]),
         *_changes(narrowing.changes, sides, "page"),
@@ -55,14 +56,17 @@ def _changes(changes: Changes, sides: tuple[str, str], unit: str) -> Parts:
         values = text(change.recorded[:digits], "green"), text(change.replayed[:digits], "red")
         table.add_row(text(what), *values, text(", ".join(change.symbols)))
 
-    for change in changes.registers:
-        add(change.what, change)
+    for change in changes.registers[:_REGISTER_ROWS]:
+        add(change.label, change)
     for change in changes.memory[:_ROWS]:
         add(f"{unit} {change.what}", change, _DIGITS)
     if changes.io:
         add(changes.io.what, changes.io)
     more = [text(f"  {count(changes.pages, 'page')} in all", QUIET)]
-    return ["", indented(table), *(more if len(changes.memory) > _ROWS else [])]
+    more = more if len(changes.memory) > _ROWS else []
+    if len(changes.registers) > _REGISTER_ROWS:
+        more.append(text(f"  {count(len(changes.registers), 'register')} in all", QUIET))
+    return ["", indented(table), *more]
 
 
 def _checkpoint(checkpoint: Checkpoint) -> Text:
@@ -71,4 +75,5 @@ def _checkpoint(checkpoint: Checkpoint) -> Text:
 
 
 def _where(at: Checkpoint | Instruction) -> str:
-    return f"{at.pc} {at.symbol}" if at.symbol else at.pc
+    where = f"{at.pc} {at.symbol}" if at.symbol else at.pc
+    return f"{where} on CPU {at.cpu}" if at.cpu else where

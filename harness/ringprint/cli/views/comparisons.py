@@ -41,12 +41,15 @@ def replayed_view(replayed: Replayed, original: Path) -> Parts:
         view.append(text(f"The replay is in {execution.path}"))
     if replayed.verdict == "match":
         return [*view, _verdict(replayed.comparison, "the replay has the recording's fingerprint")]
-    cpu = replayed.first_divergence.cpu if replayed.first_divergence else None
+    first = replayed.first_divergence
+    listing = ["--events", *(("--cpu", str(first.cpu)) if first else ())]
+    if first and first.is_checkpoint and execution.context.contents.has_events:
+        listing = ["--checkpoints"]
     return [
         *view,
         _verdict(replayed.comparison, ""),
         Text("To see the recorded events:"),
-        parts.pasteable("show", original, "--events", *(() if cpu is None else ("--cpu", cpu))),
+        parts.pasteable("show", original, *listing),
     ]
 
 
@@ -95,10 +98,10 @@ def _comparison(comparison: Comparison, excerpt: Excerpt | None, sides: Sides) -
     if comparison.differs:
         view += ["", *compared_tree_lines(old, new, sides)]
     first = comparison.first_divergence
-    if first and first.narrowing:
-        view += ["", *narrowing_view(first.narrowing, sides)]
-    elif first and excerpt:
+    if first and excerpt and not first.is_checkpoint:
         view += ["", *_divergence(first, excerpt, sides)]
+    if first and first.narrowing:
+        view += ["", *narrowing_view(first.narrowing, sides, is_first=first.is_checkpoint)]
     return view
 
 

@@ -58,10 +58,11 @@ def recording_view(recording: Recording) -> Parts:
     ]
     start = datetime.fromtimestamp(context.epoch_ns // 10**9, UTC)
     fault = manifest.fault
-    image = context.image
+    image = None if context.command else context.image
     clock = f"{start:%Y-%m-%d %H:%M:%S} UTC, {context.entropy} entropy, seed {context.seed}"
     rings = "" if context.contents.has_checkpoints else f", rings of {format_size(context.ring)}"
     rows = {
+        "command": context.command and shell_line(context.command),
         "image": image and f"{', '.join(image.parts)}; on {image.machine}",
         "append": image and image.append,
         "until": image and image.until,
@@ -71,7 +72,9 @@ def recording_view(recording: Recording) -> Parts:
         "inputs": shell_line(inputs),
         "machine": f"{format_size(context.memory)} of memory{rings}",
         "clock": None if image else clock,
-        "made with": ", ".join(filter(None, (f"QEMU {context.qemu}", context.toolchain))),
+        "made with": ", ".join(
+            filter(None, (f"QEMU {context.qemu_build or context.qemu}", context.toolchain))
+        ),
         "run-time": context.runtime and str(context.runtime),
         "firmware": ", ".join(context.firmware),
         "size": count(size, "byte"),
@@ -93,6 +96,8 @@ def fault_text(fault: PlantedFault, context: Context) -> str:
     where = (
         f"the byte at {fault.address:#x}" if fault.kind == "memory" else REGISTERS[fault.address]
     )
+    if fault.kind == "registers" and context.cpus > 1:
+        where += f" on CPU {fault.cpu}"
     return f"bit {fault.value.bit_length() - 1} of {where}, just after checkpoint {fault.event}"
 
 
@@ -102,27 +107,34 @@ def heading(context: Context) -> Text:
         scheduler += ", schedule from explore"
     hashed = f"{context.hash}{' in guest and harness' if context.guest_hash else ''}"
     how = ("its own kernel",) if context.image else (f"{context.order} order", scheduler)
-    settings = count(context.cpus, "CPU"), *how, context.transport
+    settings: tuple[str, ...] = count(context.cpus, "CPU"), *how, context.transport
     if context.contents.has_checkpoints:
-        settings = count(context.cpus, "CPU"), "an unmodified image"
+        settings = (
+            count(context.cpus, "CPU"),
+            "a Linux command" if context.command else "an unmodified image",
+        )
+    if context.slice:
+        settings += (f"seed {context.seed}", f"slices of {context.slice:,}")
     return Text.assemble(text(context.name, "bold"), (f"  {', '.join(settings)}, {hashed}", QUIET))
 
 
 def summary_view(
     run: Summary | Execution, context: Context, output_lines: int | None = _OUTPUT_LINES
 ) -> Parts:
-    is_image = context.contents.has_checkpoints
-    events = (
-        f"{run.events:,}, with {count(run.lock_events, 'lock event')} "
-        f"and {count(run.handoffs, 'hand-off')} between CPUs"
-    )
+    counts = []
+    if context.contents.has_slices:
+        counts.append(("events", text(f"{run.events:,} slices and system calls")))
+    elif context.contents.has_events:
+        locks, handoffs = count(run.lock_events, "lock event"), count(run.handoffs, "hand-off")
+        counts.append(("events", text(f"{run.events:,}, with {locks} and {handoffs} between CPUs")))
+    if context.contents.has_checkpoints:
+        counts.append(("checkpoints", text(f"{run.checkpoints:,}")))
     return [
         *facts(_labelled("output", _output(run.output, output_lines))),
         *facts(_labelled("stderr", _output(run.stderr, output_lines))),
+        *facts(_labelled("console", _output(run.console, output_lines))),
         *_outcome(run.outcome),
-        *facts(
-            [("checkpoints", text(f"{run.events:,}")) if is_image else ("events", text(events))]
-        ),
+        *facts(counts),
     ]
 
 

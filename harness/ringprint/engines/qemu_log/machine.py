@@ -164,11 +164,11 @@ class Machine:
         self._ask(f"M{physical:x},1:{value:02x}", "OK")
         return memory[physical] == value
 
-    def flip_register(self, name: str, mask: int) -> bool:
-        value = int(self.cpu()[name]) ^ mask
+    def flip_register(self, cpu: int, name: str, mask: int) -> bool:
+        value = int(self.cpus()[cpu][name]) ^ mask
         self._ask("qXfer:features:read:target.xml:0,1")  # QEMU 7.2 knows no P before it
         self._ask(f"P{GENERAL.index(name):x}={value.to_bytes(8, 'little').hex()}", "OK")
-        return int(self.cpu()[name]) == value
+        return int(self.cpus()[cpu][name]) == value
 
     def _human(self, line: str) -> str:
         return str(self._monitor.execute("human-monitor-command", {"command-line": line}))

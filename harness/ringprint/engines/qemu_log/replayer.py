@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.errors import NoAnswer
+from ringprint.compare.narrowing import Changes, Instruction
+from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.engines.qemu_log.machine import Machine, Setup
+from ringprint.engines.whole_machine.bisection import Pair
 from ringprint.engines.whole_machine.checkpoints import Checkpoints, Sink
+from ringprint.engines.whole_machine.faults import plant
 from ringprint.engines.whole_machine.multiboot import clear_slack
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.context import PlantedFault
-from ringprint.recording.layout import REGISTERS
 
 # QEMU's main loop sleeps through some events of the log until something wakes it, as a question
 # does. Those events gather at checkpoints, so questions come faster as one nears.
@@ -96,18 +99,6 @@ class Player:
             )
         return False
 
-    def plant(self, fault: PlantedFault) -> None:
-        machine = self.machine
-        if fault.kind == "registers":
-            is_flipped = machine.flip_register(REGISTERS[fault.address], fault.value)
-        else:
-            is_flipped = machine.flip_memory(fault.address, fault.value)
-        if not is_flipped:
-            raise BadInput(
-                f"The perturbation {fault.kind} cannot take effect at checkpoint {fault.event}, "
-                "where that bit cannot be written. Choose another."
-            )
-
     def _begin(self, goal: int) -> None:
         if self.machine.has_ended:
             raise Stalled
@@ -151,8 +142,45 @@ def replay(script: Script, fault: PlantedFault | None, sink: Sink) -> Played:
                 finish(player.go_to(stop))
                 checkpoints.take()
                 if fault and number == fault.event:
-                    player.plant(fault)
+                    plant(player.machine, fault)
                     is_planted = True
         except Stalled:
             stalled = True
     return Played(time.monotonic() - started, stalled, is_planted)
+
+
+class LogPair(Pair):
+    def __init__(
+        self,
+        script: Script,
+        fault: PlantedFault,
+        symbols: KernelSymbols,
+        *processes: QemuProcess,
+    ) -> None:
+        clean, perturbed = self._players = [Player(process, script) for process in processes]
+        self._clean, self._stops = clean.machine, frozenset(script.stops)
+        self.return_to(script.stops[fault.event])
+        super().__init__(clean.machine, perturbed.machine, fault, symbols)
+
+    def go_to(self, instructions: int) -> bool:
+        """A count may have several states. Stepping into it gives the first, on both sides."""
+        is_stop = instructions in self._stops
+        try:
+            finish(*(player.go_to(instructions - (not is_stop)) for player in self._players))
+            while not is_stop and self._clean.instructions() < instructions:
+                finish(*(player.step() for player in self._players))
+        except Stalled:
+            return False
+        return True
+
+    def step_through(self, alike: int, unlike: int) -> Instruction | None:
+        self.return_to(alike)
+        while (state := self._clean.cpu())["instructions"] <= unlike and not self._clean.has_ended:
+            try:
+                finish(*(player.step() for player in self._players))
+                changes, stalled = self.changes(), False
+            except Stalled:
+                changes, stalled = Changes(), True
+            if stalled or changes != Changes():
+                return self._instruction(state, 0, changes, stalled)
+        return None

@@ -20,6 +20,8 @@ _UNUSED_BY_EMBEDDED = {
     "image.until": "it ends the run itself, with rp_finish",
     "image.checkpoint_every": "it logs events, and has no checkpoints",
     "image.disk": "what it read from a disk would bypass the recorder; pass the data as initrd",
+    "record.seed": "its vCPUs run in parallel, in no order that a seed could give",
+    "record.slice": "its vCPUs run in parallel, and take no turns",
     "record.clock": "it reads the clock itself, and records that with rp_input",
 }
 
@@ -32,8 +34,8 @@ class RingsEngine(Engine):
     def replay_context(
         self, recorded: Context, *, parallel: bool, transport: Transport | None
     ) -> Context:
-        changes = {"transport": transport or recorded.transport, "qemu": find_qemu().version}
-        return recorded.model_copy(update=changes)
+        changes = {"transport": transport or recorded.transport}
+        return self.on_this_host(recorded).model_copy(update=changes)
 
     def run(self, boot: Boot, writer: RecordingWriter, progress: Progress) -> Run:
         fault = boot.replay.fault if boot.replay else None
@@ -79,7 +81,7 @@ class RingsEngine(Engine):
 class EmbeddedEngine(RingsEngine):
     """A user's kernel, built with guest/recorder/."""
 
-    def prepare(self, scenario: Scenario, image: ImageFiles) -> Boot:
+    def prepare(self, scenario: Scenario, image: ImageFiles, progress: Progress) -> Boot:
         refuse_keys(scenario, "a kernel that embeds the recorder", _UNUSED_BY_EMBEDDED)
         settings = image_settings(scenario, image, "embedded")
         context = new_context(scenario, find_qemu().version, epoch_ns=0, **settings)

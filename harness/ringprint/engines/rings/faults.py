@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ringprint.base.errors import BadInput
-from ringprint.recording import ContextEntry, Event, LockEntry, Recording, layout
+from ringprint.recording import Event, LockEntry, Recording, SyscallEntry, layout
 from ringprint.recording.context import PlantedFault
 from ringprint.recording.layout import NONE, REGISTERS, Entries, Lane, Sync, Syscall
 from ringprint.scenario.perturbation import NOT_CALLS, NOT_RETURNING, WORD, Perturbation
@@ -126,7 +126,7 @@ def _reversible(recording: Recording) -> Iterator[Position]:
     taken: dict[int, Event] = {}  # by lock
     for event in recording.events():
         entry = event.entry
-        if isinstance(entry, ContextEntry):
+        if not isinstance(entry, LockEntry | SyscallEntry):
             continue
         if isinstance(entry, LockEntry) and entry.result == 0:
             if entry.operation == Sync.START:

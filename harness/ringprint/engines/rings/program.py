@@ -3,18 +3,19 @@
 import heapq
 import socket
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, Literal
 
 from blake3 import blake3
 
 from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.progress import Progress
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
 from ringprint.build.program import build_program
 from ringprint.build.runtimes import CURRENT, is_own_kernel, kernel_of
 from ringprint.compare import compare
 from ringprint.engines.images import ImageFiles
+from ringprint.engines.inputs import read_input
 from ringprint.engines.interface import Boot, Observed, Replay, new_context
 from ringprint.engines.rings.engine import RingsEngine
 from ringprint.engines.rings.search import KernelSearcher
@@ -31,7 +32,7 @@ from ringprint.scenario.values import format_size
 
 
 class ProgramEngine(RingsEngine):
-    def prepare(self, scenario: Scenario, image: ImageFiles) -> Boot:
+    def prepare(self, scenario: Scenario, image: ImageFiles, progress: Progress) -> Boot:
         program, record = scenario.program, scenario.record
         assert program  # only such a scenario has this route
         _check_arguments(scenario, program)
@@ -147,39 +148,19 @@ def _read_inputs(scenario: Scenario, program: Program) -> tuple[list[InputFile],
     stdin, names = program.stdin, ["", *scenario.files]
     if len(scenario.files) > limits.MAX_FILES:
         raise BadInput(f"{scenario.path}: program.files: list at most {limits.MAX_FILES}.")
-    contents = [_read(scenario, "stdin", scenario.folder / stdin, 0) if stdin else b""]
+    contents = [read_input(scenario, "stdin", scenario.folder / stdin, 0) if stdin else b""]
     for name, path in scenario.files.items():
         if len(name.encode(errors="surrogateescape")) > limits.MAX_PATH_BYTES:
             raise BadInput(
                 f"{scenario.path}: program.files has a path of more than "
                 f"{limits.MAX_PATH_BYTES} bytes. Move the file nearer to the scenario."
             )
-        contents.append(_read(scenario, "files", path, sum(map(len, contents))))
+        contents.append(read_input(scenario, "files", path, sum(map(len, contents))))
     files = [
         InputFile(name=name, size=len(data), blake3=blake3(data).hexdigest())
         for name, data in zip(names, contents, strict=True)
     ]
     return files, b"".join(contents)
-
-
-def _read(scenario: Scenario, key: str, path: Path, used: int) -> bytes:
-    room = limits.MAX_INPUT_BYTES - used
-    try:
-        if path.stat().st_size <= room:
-            data = bytearray()
-            with path.open("rb") as file:  # in pieces, since a pipe has no size
-                while len(data) <= room and (piece := file.read(1 << 20)):
-                    data += piece
-            if len(data) <= room:
-                return bytes(data)
-    except OSError as error:
-        raise BadInput(
-            f"{scenario.path}: program.{key}: cannot read {path}: {error.strerror}."
-        ) from None
-    raise BadInput(
-        f"{scenario.path}: program.{key}: with {path}, stdin and files pass their limit of "
-        f"{format_size(limits.MAX_INPUT_BYTES)} in all. Use a smaller input."
-    )
 
 
 def _check_console(recording: Recording, ending: Ending) -> None:

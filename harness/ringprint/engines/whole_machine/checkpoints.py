@@ -20,7 +20,7 @@ _IO = struct.Struct(f"<IHH{_IO_BYTES}s")
 
 
 class Watched(Protocol):
-    """A machine that can be read while it is stopped."""
+    """A machine that can be read and changed while it is stopped."""
 
     process: QemuProcess
     ram: Ram
@@ -30,6 +30,11 @@ class Watched(Protocol):
 
     def take_output(self) -> Iterable[tuple[int, bytes]]:
         """Channels, and what has left on them since the last call."""
+
+    def flip_memory(self, physical: int, mask: int) -> bool:
+        """Whether it could."""
+
+    def flip_register(self, cpu: int, name: str, mask: int) -> bool: ...
 
 
 class Checkpoints:

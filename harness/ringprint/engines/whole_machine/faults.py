@@ -1,10 +1,11 @@
-"""Where a perturbation strikes in the replay of an unmodified image."""
+"""Where a perturbation strikes in a machine that is watched from outside, and planting it."""
 
 from collections.abc import Iterator
 from itertools import islice
 
 from ringprint.base.errors import BadInput
 from ringprint.elf.kernel_symbols import find_symbol
+from ringprint.engines.whole_machine.checkpoints import Watched
 from ringprint.recording import Recording, checkpoints
 from ringprint.recording.contents import PAGE, ZERO_DIGEST
 from ringprint.recording.context import PlantedFault
@@ -23,7 +24,7 @@ def place_fault(recording: Recording, perturbation: Perturbation) -> PlantedFaul
     if kind not in ("memory", "registers"):
         raise BadInput(
             f"The perturbation {kind} needs a kernel that embeds the recorder. "
-            "An unmodified image takes memory and registers."
+            "An unmodified image or a command takes memory and registers."
         )
     candidates = _candidates(recording)
     find = _memory if kind == "memory" else _register
@@ -39,8 +40,21 @@ def place_fault(recording: Recording, perturbation: Perturbation) -> PlantedFaul
             f"the recording has {len(targets)} eligible checkpoints. {fix}"
         )
     event, address = targets[index]
+    cpu = checkpoints.running_cpu(recording, event) if kind == "registers" else 0
     value = 1 << perturbation.bit
-    return PlantedFault(kind=kind, cpu=0, event=event, address=address, value=value, lasting=True)
+    return PlantedFault(kind=kind, cpu=cpu, event=event, address=address, value=value, lasting=True)
+
+
+def plant(machine: Watched, fault: PlantedFault) -> None:
+    if fault.kind == "registers":
+        is_flipped = machine.flip_register(fault.cpu, REGISTERS[fault.address], fault.value)
+    else:
+        is_flipped = machine.flip_memory(fault.address, fault.value)
+    if not is_flipped:
+        raise BadInput(
+            f"The perturbation {fault.kind} cannot take effect at checkpoint {fault.event}, "
+            "where that bit cannot be written. Choose another."
+        )
 
 
 def _candidates(recording: Recording) -> range:

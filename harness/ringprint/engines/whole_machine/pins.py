@@ -28,7 +28,8 @@ def check_pins(context: Context, qemu: Qemu, *, has_kernel: bool) -> None:
     if qemu.version != context.qemu:
         raise NoAnswer(
             f"This was recorded with QEMU {context.qemu[:40]}, and {qemu.path} is {qemu.version}. "
-            "Only the same version can follow its log: name one in RINGPRINT_QEMU, or record again."
+            "Only the same version runs it the same way: name one in RINGPRINT_QEMU, "
+            "or record again."
         )
     found = firmware(qemu, has_kernel=has_kernel)
     if changed := sorted({name for name, _ in found.items() ^ context.firmware.items()}):

@@ -1,0 +1,103 @@
+"""How a run ended, as its last events tell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ringprint.recording.events import Event, LockEntry, SyscallEntry, object_name
+from ringprint.recording.layout import NONE, Cause, Lane, OutcomeKind, Sync, Syscall
+
+if TYPE_CHECKING:
+    from ringprint.recording.recording import Recording
+
+_MAX_THREADS = 1024
+_CAUSES: dict[int, str] = {
+    Cause.ABORT: "the program called abort",
+    Cause.NULL_POINTER: "null pointer access at {address:#x}",
+    Cause.BAD_ADDRESS: "access to the invalid address {address:#x}",
+    Cause.STACK_OVERFLOW: "stack overflow",
+    Cause.KERNEL_MEMORY: "access to the kernel's memory at {address:#x}",
+    Cause.READ_ONLY: "write to read-only memory at {address:#x}",
+    Cause.DIVISION: "division by zero, or a quotient that overflows",
+    Cause.INSTRUCTION: "invalid or privileged instruction",
+    Cause.STEP_LIMIT: "the run reached its limit of steps",
+}
+_KINDS: dict[int, str] = {
+    OutcomeKind.EXIT: "exited with status {status}",
+    OutcomeKind.ASSERT: "an assertion failed",
+    OutcomeKind.FAULT: "the program faulted",
+    OutcomeKind.DEADLOCK: "deadlock: every thread waits",
+    OutcomeKind.TIMEOUT: "the run timed out",
+}
+
+
+@dataclass(frozen=True)
+class Wait:
+    """One thread of a deadlock."""
+
+    thread: int
+    operation: str
+    object: str  # a variable, an address or a thread
+    holder: int | None
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: str  # exit, assert, fault, deadlock or timeout; stalled for a replay that did not end
+    status: int | None
+    description: str
+    file: str | None = None
+    line: int | None = None
+    thread: int | None = None
+    cause: str | None = None
+    waits: tuple[Wait, ...] = ()
+    signal: str | None = None  # that ended a Linux command
+
+
+def outcome_of_events(recording: Recording) -> Outcome:
+    for cpu, lanes in enumerate(recording.streams):
+        calls = lanes[Lane.SYSCALL]
+        for last in calls.rows(max(calls.entries - 1, 0), calls.entries):
+            if last["number"] == Syscall.OUTCOME:
+                number = int(last["event"])
+                for event in recording.events_of(cpu, number, number + 1):
+                    if isinstance(event.entry, SyscallEntry):
+                        return _ending(recording, event, event.entry)
+    return Outcome("stalled", None, "the replay could not follow the schedule to its end")
+
+
+def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
+    kind, status, address = entry.arguments
+    status -= status >> 63 << 64
+    text = _CAUSES.get(entry.result) or _KINDS.get(kind, "an unknown outcome")
+    if entry.result == Cause.BAD_ADDRESS and not address:  # the CPU gives none for these
+        text = "a wild pointer, an overwritten return address or a privileged instruction"
+    waits = _waits(recording, event) if kind == OutcomeKind.DEADLOCK else ()
+    file, line = recording.symbols.place(event.pc)
+    if file is None and waits:
+        file, line = waits[0].file, waits[0].line
+    return Outcome(
+        kind=OutcomeKind.label_of(kind),
+        status=None if kind in (OutcomeKind.DEADLOCK, OutcomeKind.TIMEOUT) else status,
+        description=text.format(status=status, address=address),
+        file=file,
+        line=line,
+        thread=event.thread,
+        cause=Cause.label_of(entry.result) if entry.result else None,
+        waits=waits,
+    )
+
+
+def _waits(recording: Recording, ending: Event) -> tuple[Wait, ...]:
+    waits = []
+    for event in recording.events_of(ending.cpu, ending.id - _MAX_THREADS, ending.id):
+        entry = event.entry
+        if isinstance(entry, LockEntry) and entry.operation == Sync.STUCK:
+            name = object_name(entry.result, entry.address, recording.symbols)
+            holder = None if entry.other == NONE else entry.other
+            place = recording.symbols.place(event.pc)
+            waits.append(Wait(entry.thread, Sync.label_of(entry.result), name, holder, *place))
+    return tuple(waits)
