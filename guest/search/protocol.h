@@ -5,6 +5,7 @@
 
 #define PLAN_FILE "opt/ringprint/plan"
 #define SEARCH_FILE "opt/ringprint/search"
+#define PHRASES_FILE "opt/ringprint/phrases"
 
 #define MAX_SWITCHES 65536
 #define ROUND_SCHEDULES 500 // a round starts with no knowledge, so any boot can run any round
@@ -42,6 +43,20 @@ struct search {
     uint32_t strategy;
     uint32_t good_status; // the one exit status that is no failure, or NO_STATUS
     uint32_t output_size; // or ANY_OUTPUT
+};
+
+// The fw_cfg file PHRASES_FILE, since version 2: text that the output must have, or must not.
+// Carriage returns are left out of both.
+#define MAX_PHRASES 64
+
+struct phrase {
+    uint8_t is_wanted, size;
+    char text[255];
+};
+
+struct phrases {
+    uint8_t count;
+    struct phrase each[MAX_PHRASES];
 };
 
 // The value of an RP_MESSAGE_REPORT.

@@ -1,27 +1,21 @@
 // Runs the program from its start as often as the search likes, and judges how each run ends.
 #include "search/rerun.h"
 
-#include "kernel/paging.h"
 #include "kernel/rewind.h"
 #include "search/knowledge.h"
+#include "search/output.h"
 #include "search/serial.h"
 
 struct search search;
 
-static char *expected_output;
 static void *return_point[5];
 static struct result result;
-static RUN_STATE uint64_t output_size;
-static RUN_STATE bool has_wrong_output;
 
 void load_search(void)
 {
     uint16_t key = rp_file_find(SEARCH_FILE);
     rp_file_read(key, 0, &search, sizeof search);
-    if (search.output_size != ANY_OUTPUT && search.output_size) {
-        expected_output = allocate(search.output_size);
-        rp_file_read(key, sizeof search, expected_output, search.output_size);
-    }
+    load_expected_output(key, sizeof search, search.output_size);
 }
 
 OUTLINED struct result run_program(void)
@@ -31,16 +25,6 @@ OUTLINED struct result run_program(void)
     if (!__builtin_setjmp(return_point))
         serial_run(&cpus[0]);
     return result;
-}
-
-void compare_output(uint64_t descriptor, const void *bytes, size_t size)
-{
-    const char *text = bytes;
-    if (descriptor != 1 || search.output_size == ANY_OUTPUT)
-        return;
-    for (size_t at = 0; at < size && !has_wrong_output; at++, output_size++)
-        has_wrong_output =
-            output_size == search.output_size || expected_output[output_size] != text[at];
 }
 
 // Neither the order of the waiters counts, nor how many wait at one place, nor who waits to join.
@@ -64,9 +48,7 @@ void judge_run(struct ending ending)
     } else if (outcome != OUTCOME_EXIT) {
         result.symptom.place = outcome == OUTCOME_TIMEOUT ? 0 : ending.subject->pc;
     } else if (ending.status == search.good_status) {
-        result.has_failed = result.symptom.has_wrong_output =
-            search.output_size != ANY_OUTPUT &&
-            (has_wrong_output || output_size != search.output_size);
+        result.has_failed = result.symptom.has_wrong_output = has_wrong_output();
     }
     __builtin_longjmp(return_point, 1);
 }

@@ -21,5 +21,4 @@ void load_search(void);
 struct result run_program(void); // under the guide that choice.h was last given
 
 // For the searching scheduler.
-void compare_output(uint64_t descriptor, const void *bytes, size_t size);
 _Noreturn void judge_run(struct ending ending);

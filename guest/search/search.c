@@ -4,6 +4,7 @@
 #include "kernel/apic.h"
 #include "kernel/rewind.h"
 #include "search/knowledge.h"
+#include "search/output.h"
 #include "search/planned.h"
 #include "search/report.h"
 #include "search/serial.h"

@@ -73,8 +73,11 @@ def fingerprint(path):
         assert listed == {"size": len(data), "blake3": blake3(data).hexdigest()}
     hash_, cpus = HASHES[manifest["context"]["hash"]], manifest["context"]["cpus"]
     sizes = [12 + 4 * (cpus + (cpus % 2 == 0)), 64, 24, 16, 16, 64, 64]
-    if (manifest["context"].get("image") or {}).get("route") == "unmodified":
+    route = (manifest["context"].get("image") or {}).get("route")
+    if route == "unmodified":
         sizes = [None, None, None, None, 40, 624, 64]
+    if route == "interleaved":
+        sizes = [sizes[0], 80, None, 24, 40, 624, 64]
 
     def label(lane, size, cpu):
         count = manifest["entries"][lane][cpu]

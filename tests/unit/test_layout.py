@@ -94,7 +94,18 @@ def test_the_constants_are_the_headers():
 
 
 @pytest.mark.parametrize(
-    "name", ["planned_switch", "search", "progress", "symptom", "failure", "shrunk", "note"]
+    "name",
+    [
+        "planned_switch",
+        "search",
+        "progress",
+        "symptom",
+        "failure",
+        "shrunk",
+        "note",
+        "phrase",
+        "phrases",
+    ],
 )
 def test_the_search_has_the_kernels_structures(dwarf, name):
     assert_same_fields(getattr(protocol, name.title().replace("_", "")), dwarf[0][name])

@@ -5,10 +5,9 @@ import importlib.metadata
 import os
 import platform
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from string import Template
-from typing import Literal, get_args
+from typing import get_args
 
 import tomli_w
 
@@ -20,18 +19,13 @@ from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
 from ringprint.build.cache import cache_directory
 from ringprint.build.kernel import build_kernel
+from ringprint.engines import examine_host
+from ringprint.engines.interface import Finding
 from ringprint.qemu.find import find_qemu
 from ringprint.recording.context import Transport
 from ringprint.scenario import load_scenario
 
 _TEMPLATES = Path(__file__).resolve().parents[1] / "templates"
-
-
-@dataclass(frozen=True)
-class Finding:
-    name: str
-    status: Literal["passed", "warning", "failed", "not_checked"]
-    detail: str  # for a failure, what to do
 
 
 def doctor(*, progress: Progress = silent) -> list[Finding]:
@@ -51,7 +45,7 @@ def doctor(*, progress: Progress = silent) -> list[Finding]:
             findings.append(_attempt(name, functools.partial(_round_trip, transport, progress)))
         else:
             findings.append(Finding(name, "not_checked", "needs QEMU and the toolchain"))
-    return findings
+    return [*findings, *(examine_host() if can_boot else ())]
 
 
 def _attempt(name: str, check: Callable[[], str]) -> Finding:

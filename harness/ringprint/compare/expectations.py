@@ -39,12 +39,11 @@ def check_recording(expect: Expect, run: Recording) -> tuple[Check, ...]:
         stdout = run.start_of_output(len(expect.output.encode()) + OUTPUT_BYTES)
         actual = stdout.decode(errors="replace")
         checks.append(Check("output", expect.output, actual, stdout == expect.output.encode()))
-    wanted, unwanted = expect.output_contains or (), expect.output_lacks or ()
-    found = _phrases_in(run.output(), {*wanted, *unwanted})
-    for name, phrases, is_wanted in (("contains", wanted, True), ("lacks", unwanted, False)):
-        for phrase in phrases:
-            actual = "it is there" if phrase in found else "it is not there"
-            checks.append(Check(f"output_{name}", phrase, actual, (phrase in found) == is_wanted))
+    found = _phrases_in(run.output(), {phrase for phrase, _ in expect.phrases})
+    for phrase, is_wanted in expect.phrases:
+        name = "output_contains" if is_wanted else "output_lacks"
+        actual = "it is there" if phrase in found else "it is not there"
+        checks.append(Check(name, phrase, actual, (phrase in found) == is_wanted))
     if expect.fingerprint is not None:
         same = expect.fingerprint == run.fingerprint
         checks.append(Check("fingerprint", expect.fingerprint, run.fingerprint, same))

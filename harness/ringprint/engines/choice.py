@@ -6,7 +6,7 @@ from functools import cache
 from ringprint.base.errors import BadInput
 from ringprint.base.progress import Progress, silent
 from ringprint.engines.images import ImageFiles, load_image
-from ringprint.engines.interface import Boot, Engine
+from ringprint.engines.interface import Boot, Engine, Finding
 from ringprint.engines.rings.protocol import embeds_recorder
 from ringprint.recording.context import Context
 from ringprint.scenario import Scenario
@@ -33,6 +33,10 @@ def prepare(
     if for_command:
         engine.check_offers(for_command)
     return engine.prepare(scenario, image, progress)
+
+
+def examine_host() -> list[Finding]:
+    return [finding for route in _ENGINES for finding in _engine(route).examine_host()]
 
 
 def _route(scenario: Scenario, image: ImageFiles) -> str:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from ringprint.base.errors import BadInput
 from ringprint.base.progress import Progress
@@ -86,6 +86,15 @@ class Observed:
         return self.comparison.verdict == "match"
 
 
+@dataclass(frozen=True)
+class Finding:
+    """One line of `doctor`'s."""
+
+    name: str
+    status: Literal["passed", "warning", "failed", "not_checked"]
+    detail: str  # for a failure, what to do
+
+
 class Engine(ABC):
     """One way to run. It keeps no state, and engines/choice.py says which run gets which."""
 
@@ -94,6 +103,10 @@ class Engine(ABC):
     @abstractmethod
     def prepare(self, scenario: Scenario, image: ImageFiles, progress: Progress) -> Boot:
         """Builds what is still to be built, and refuses the keys that it has no use for."""
+
+    def examine_host(self) -> list[Finding]:
+        """What `doctor` is to say of this engine's own needs, which others can do without."""
+        return []
 
     def on_this_host(self, context: Context) -> Context:
         """For a new recording of a boot that was prepared on another."""

@@ -87,6 +87,7 @@ class SearchTerms:
     good_status: int | None
     good_output: bytes | None
     keep_going: bool
+    phrases: tuple[tuple[bytes, bool], ...] = ()  # each with whether the output has to have it
 
 
 class Searcher(Protocol):

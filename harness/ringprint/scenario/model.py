@@ -180,6 +180,12 @@ class Expect(Table):
         """None if any will do."""
         return 0 if self.status is None and self.outcome == "exit" else self.status
 
+    @property
+    def phrases(self) -> list[tuple[str, bool]]:
+        """Each with whether the output has to have it."""
+        wanted, unwanted = self.output_contains or (), self.output_lacks or ()
+        return [*((text, True) for text in wanted), *((text, False) for text in unwanted)]
+
     def allows(self, kind: str, status: int | None) -> bool:
         return self.outcome in ("any", kind) and self.wanted_status in (None, status)
 

@@ -21,7 +21,7 @@ _DURATION_UNITS = {
     **dict.fromkeys(["h", "hour", "hours"], 3600),
     **dict.fromkeys(["d", "day", "days"], 86400),
 }
-MAX_PHRASES, MAX_PHRASE_BYTES = 64, 255
+MAX_PHRASES, MAX_PHRASE_BYTES = 32, 255  # in each of the two lists
 _LAST_YEAR = 2200  # nanoseconds since 1970 must fit in 63 bits
 
 

@@ -12,7 +12,7 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import PathLike, make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
-from ringprint.compare.expectations import Check, check_recording
+from ringprint.compare.expectations import Check, check_recording, phrase_bytes
 from ringprint.engines import Boot, Run, engine_of, prepare, runs
 from ringprint.engines.runs import Execution
 from ringprint.engines.searching import (
@@ -140,7 +140,8 @@ def searcher_for(
     status = expect.status or 0
     may_exit = expect.allows("exit", status) and 0 <= status <= 255
     output = None if expect.output is None else expect.output.encode()
-    terms = SearchTerms(strategy, status if may_exit else None, output, keep_going)
+    phrases = tuple((phrase_bytes(text), is_wanted) for text, is_wanted in expect.phrases)
+    terms = SearchTerms(strategy, status if may_exit else None, output, keep_going, phrases)
     return engine_of(boot.context).searcher(boot, terms)
 
 
@@ -243,4 +244,4 @@ def _shows(hit: Hit, recording: Recording, unmet: tuple[Check, ...]) -> bool:
         return False
     if symptom.outcome in (OutcomeKind.ASSERT, OutcomeKind.FAULT):
         return (outcome.file, outcome.line) == recording.symbols.place(symptom.place)
-    return not symptom.has_wrong_output or any(check.name == "output" for check in unmet)
+    return not symptom.has_wrong_output or any(check.name.startswith("output") for check in unmet)

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from ringprint.api.scenarios import CaseResult, ScenarioResult
-from ringprint.api.setup import Finding
 from ringprint.cli.views.comparisons import replay_details
 from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, command_line, count, grid, text
 from ringprint.cli.views.runs import execution_view, notes_view
 from ringprint.compare.expectations import Check
+from ringprint.engines import Finding
 
 _LONGEST_CELL = 22  # so that the table fits in 80 columns
 _DIFF_LINES = 30
@@ -95,7 +95,10 @@ def _summary_table(result: ScenarioResult) -> Table:
 
 
 def _cell(check: Check, value: str) -> Text:
-    shown = text(f'"{value[:_LONGEST_CELL]}"' if check.name == "output" else value)
+    is_text = check.name == "output" or (
+        check.name.startswith("output") and value == check.expected
+    )
+    shown = text(f'"{value[:_LONGEST_CELL]}"' if is_text else value)
     shown.truncate(_LONGEST_CELL, overflow="ellipsis")
     return shown
 

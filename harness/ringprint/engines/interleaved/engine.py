@@ -14,9 +14,14 @@ from ringprint.compare.narrowing import Instruction
 from ringprint.elf.kernels import is_linux
 from ringprint.engines.images import ImageFiles, image_settings, read_file
 from ringprint.engines.inputs import read_input
-from ringprint.engines.interface import Boot, Export, Replay, Run, new_context
+from ringprint.engines.interface import Boot, Export, Finding, Replay, Run, new_context
 from ringprint.engines.interleaved.link import check_qemu
-from ringprint.engines.interleaved.linux.debian import debian_kernel
+from ringprint.engines.interleaved.linux.debian import (
+    HOW_TO_GET_ONE,
+    debian_kernel,
+    has_debian_kernel,
+    obstacle_to_fetching,
+)
 from ringprint.engines.interleaved.linux.gather import gather
 from ringprint.engines.interleaved.linux.launcher import KERNEL_ARGUMENTS, launcher_initrd
 from ringprint.engines.interleaved.player import InterleavedPair, Player, setup_of
@@ -58,6 +63,19 @@ class InterleavedEngine(WholeMachineEngine):
         )
         kernel = files.get("kernel", b"")
         return Boot(kernel, b"", self.on_this_host(context), image=files, sources=image.sources)
+
+    def examine_host(self) -> list[Finding]:
+        try:
+            check_qemu(find_qemu())
+            qemu = Finding("interleaving", "passed", "this QEMU runs commands, and images on vCPUs")
+        except NoAnswer as error:
+            qemu = Finding("interleaving", "warning", f"{error} Images still run on one vCPU.")
+        if has_debian_kernel():
+            return [qemu, Finding("linux", "passed", "Debian's kernel is in the cache")]
+        if obstacle := obstacle_to_fetching():
+            why = f"Debian's kernel cannot be fetched, since {obstacle}. {HOW_TO_GET_ONE}"
+            return [qemu, Finding("linux", "warning", why)]
+        return [qemu, Finding("linux", "not_checked", "the first command fetches Debian's kernel")]
 
     def on_this_host(self, context: Context) -> Context:
         qemu = find_qemu()

@@ -18,6 +18,7 @@ from ringprint.engines.images import ImageFiles
 from ringprint.engines.inputs import read_input
 from ringprint.engines.interface import Boot, Observed, Replay, new_context
 from ringprint.engines.rings.engine import RingsEngine
+from ringprint.engines.rings.protocol import protocol_of
 from ringprint.engines.rings.search import KernelSearcher
 from ringprint.engines.rings.session import Ending, run_guest
 from ringprint.engines.searching import Searcher, SearchTerms
@@ -84,6 +85,11 @@ class ProgramEngine(RingsEngine):
         """It offers all of them."""
 
     def searcher(self, boot: Boot, terms: SearchTerms) -> Searcher:
+        if terms.phrases and protocol_of(boot.kernel) == 1:
+            raise BadInput(
+                "Run-time 1 cannot search for output_contains or output_lacks. "
+                "Remove program.runtime, or those keys."
+            )
         return KernelSearcher(boot, terms)
 
     def trace(self, original: Recording, on_trace: Callable[[bytes], None]) -> Observed:

@@ -83,6 +83,11 @@ class KernelSearcher:
             else len(terms.good_output),
         )
         files = {"search": bytes(order) + (terms.good_output or b"")}
+        if terms.phrases:
+            phrases = protocol.Phrases(len(terms.phrases))
+            for at, (text, is_wanted) in enumerate(terms.phrases):
+                phrases.each[at] = protocol.Phrase(is_wanted, len(text), text)
+            files["phrases"] = bytes(phrases)
         reports: dict[int, bytearray] = defaultdict(bytearray)
 
         def listen(kind: int, payload: bytes) -> None:

@@ -1,7 +1,7 @@
 """The structures of guest/search/protocol.h, which a test holds against its DWARF."""
 
 from ctypes import LittleEndianStructure as Structure
-from ctypes import c_uint8, c_uint16, c_uint32, c_uint64
+from ctypes import c_char, c_uint8, c_uint16, c_uint32, c_uint64
 from enum import IntEnum
 
 from ringprint.engines.rings.protocol import fields
@@ -57,3 +57,11 @@ class Note(Structure):
         ("kind", c_uint16),
         *fields(c_uint8, "is_access has_value"),
     )
+
+
+class Phrase(Structure):
+    _fields_ = (*fields(c_uint8, "is_wanted size"), ("text", c_char * 255))
+
+
+class Phrases(Structure):
+    _fields_ = (("count", c_uint8), ("each", Phrase * 64))
