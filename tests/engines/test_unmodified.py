@@ -255,7 +255,7 @@ def test_a_system_map_of_linux_names_physical_pages():
         ({"until": "finishd"}, "the nearest is 'finished'"),
         ({"until": {"line": "x"}}, 'serial = "TEXT"'),
         ({"machine": "q35"}, "runs on pc"),
-        ({"tables": {"machine": {"cpus": 2}}}, "docs/porting.md"),
+        ({"tables": {"machine": {"cpus": 2}}, "machine": "microvm"}, '"pc" or "q35"'),
         ({"tables": {"case": [{"same": ["lock"]}]}}, "lock, which is absent"),
         ({"tables": {"case": [{"differs": ["event"]}]}}, "event, which is absent"),
     ],

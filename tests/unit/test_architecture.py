@@ -106,7 +106,8 @@ def test_only_the_engines_name_a_route():
 
 def test_an_engine_is_reached_only_through_the_interface():
     engines = {path.parent.name for path in (PACKAGE / "engines").glob("*/engine.py")}
-    assert engines >= {"rings", "qemu_log"}
+    engines.remove("whole_machine")  # which is what two of them share
+    assert engines >= {"rings", "qemu_log", "interleaved"}
     for engine in engines:
         inside = f"ringprint.engines.{engine}"
         users = {m for m in MODULES if any(name.startswith(inside) for name in MODULES[m][0])}

@@ -23,14 +23,16 @@ def blocks(text):
     return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/your-program.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/your-program.md", "docs/python.md", "docs/linux.md"]
+)
 def test_a_reader_can_follow(name, tmp_path, monkeypatch):
     """A command has to exit with 0, unless its comment says "exits with N"."""
     monkeypatch.chdir(tmp_path)
     steps = 0
     for language, file, text in blocks(page(name)):
         if file:
-            write(tmp_path / file, text)
+            write(tmp_path / file, text).chmod(0o755)
         elif language == "python":
             runpy.run_path(write(tmp_path / "example.py", text))
             steps += 1
@@ -52,7 +54,15 @@ def test_the_example_scenario_passes(tmp_path):
 
 
 def test_every_key_name_and_command_is_listed():
-    tables = (model.Program, model.Machine, model.Record, model.Expect, model.Case)
+    tables = (
+        model.Program,
+        model.Command,
+        model.Image,
+        model.Machine,
+        model.Record,
+        model.Expect,
+        model.Case,
+    )
     keys = [key for table in tables for key in table.model_fields]
     perturbations = [word for kind, own in KEYS.items() for word in (kind, *own)]
     scenarios, commands = page("docs/scenarios.md"), page("docs/commands.md")

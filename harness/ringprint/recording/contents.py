@@ -85,7 +85,7 @@ SLICES = Contents(
         Lane.SYSCALL: np.dtype(
             [
                 *(("event", "<u4"), ("call", "<u4"), *_WHEN_AND_WHERE),
-                *(("arguments", "<u8", (6,)), ("fs_base", "<u8")),
+                *(("arguments", "<u8", (6,)), ("thread_pointer", "<u8")),
             ]
         ),
     },

@@ -3,9 +3,18 @@
 from typing import Annotated, Literal, Self, get_args
 
 from blake3 import blake3
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    field_validator,
+    model_validator,
+)
 
 from ringprint.recording.contents import CHECKPOINTS, EVENTS, SLICES, Contents
+from ringprint.recording.layout import Syscall
 
 Order = Literal["sync", "memory"]
 Scheduler = Literal["parallel", "seeded"]
@@ -141,6 +150,14 @@ class Terms(Record):
     not_before: U64 | None
     expires_at: U64 | None
     budget: U64 | None
+
+    @field_validator("syscall", mode="before")
+    @classmethod
+    def _can_be_granted(cls, name: object) -> object:
+        """A call that is known here is no sign of a later release, as an unknown one is."""
+        if name in [call.label for call in Syscall] and name not in get_args(Outward):
+            raise ValueError(f"{name} is never put to a policy")
+        return name
 
 
 class Grant(Record):

@@ -24,7 +24,16 @@ from ringprint.recording.slices import LinuxCall, Slice, call_name, entries_by_e
 from ringprint.recording.stream import Stream
 
 ON_THREADS = (Sync.START, Sync.JOIN, Sync.DETACH)  # their object is a thread's ID
-_HEX_FIELDS = {"address", "arguments", "value", "page", "rip", "fs_base", *REGISTERS, *GENERAL}
+_HEX_FIELDS = {
+    "address",
+    "arguments",
+    "value",
+    "page",
+    "rip",
+    "thread_pointer",
+    *REGISTERS,
+    *GENERAL,
+}
 _NO_ARGUMENTS = (Syscall.YIELD, Syscall.GETPID, Syscall.CPUS)
 
 

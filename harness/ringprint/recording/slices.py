@@ -38,7 +38,7 @@ class LinuxCall(NamedTuple):
     instructions: int
     pc: int
     arguments: tuple[int, ...]
-    fs_base: int  # which tells the threads of a process apart
+    thread_pointer: int  # which tells the threads of a process apart
 
     @property
     def name(self) -> str:
@@ -57,8 +57,8 @@ def entries_by_event(lane: Lane, rows: Entries) -> dict[int, Slice | LinuxCall]:
     if lane == Lane.CONTEXT:
         return {row[0]: Slice(*row[1:]) for row in rows.tolist()}
     return {
-        event: LinuxCall(call, instructions, pc, tuple(arguments.tolist()), fs_base)
-        for event, call, instructions, pc, arguments, fs_base in rows.tolist()
+        event: LinuxCall(call, instructions, pc, tuple(arguments.tolist()), thread_pointer)
+        for event, call, instructions, pc, arguments, thread_pointer in rows.tolist()
     }
 
 
