@@ -1,7 +1,8 @@
 # Each target first sets up what it needs, and skips what is already there.
 BIN := .venv/bin
 
-.PHONY: run-experiment test lint bench stress faults linux-image test-linux setup setup-tests
+.PHONY: run-experiment test lint bench stress faults linux-image test-linux test-languages \
+	setup setup-tests
 
 run-experiment: setup
 	$(BIN)/ringprint run paper
@@ -32,6 +33,9 @@ build/linux/initrd: images/linux/make.sh images/linux/fetch.py images/linux/init
 
 test-linux: setup-tests linux-image
 	$(BIN)/pytest tests/long/linux_image.py
+
+test-languages: setup-tests
+	$(BIN)/pytest tests/long/languages.py
 
 setup:
 	@sh scripts/setup.sh

@@ -6,6 +6,7 @@ import platform
 from pathlib import Path
 
 import click
+import commands
 import linux
 import overhead
 import reports
@@ -15,7 +16,7 @@ import tasks
 from measuring import Table
 from rich.console import Console
 from rich.table import Table as RichTable
-from ringprint import BadInput
+from ringprint import BadInput, NoAnswer
 from ringprint.qemu.find import find_qemu
 
 # With the most rounds that each is worth.
@@ -28,6 +29,7 @@ GROUPS = {
     "long": (scale.long_runs, 1),
     "reports": (reports.long_run, 1),
     "linux": (linux.against_qemu, None),
+    "commands": (commands.against_plain, None),
     "rate": (search.rate, None),
     "tasks": (tasks.costs, None),
     "bugs": (search.bugs, 1),
@@ -62,7 +64,7 @@ def main(groups, rounds, path):
             click.echo(f"{name}, round {number + 1}", err=True)
             try:
                 measure(table)
-            except BadInput as error:  # the Linux image needs apt
+            except (BadInput, NoAnswer) as error:  # Linux needs apt
                 click.echo(f"{name} is not measured: {error}", err=True)
                 break
         _show(name, table)

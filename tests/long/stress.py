@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import interleaved
 import ringprint
 from ringprint.scenario import bundled_names, load_scenario
 from support import answer, record, replay, round_trip
@@ -85,6 +86,8 @@ LOOPS = {
     "library": (library, 1000, 1 / 3),
     "generated": (generated, 2000, 0),
     "embedded": (embedded, 200, 1 / 4),
+    "interleaved": (interleaved.round_trip, 200, 1),
+    "fine": (interleaved.fine_slices, 300, 0),
 }
 
 
@@ -120,14 +123,15 @@ def stress(pool, name, count):
         with busy_host():
             rounds += pool.map(one_round, itertools.repeat(loop), range(calm, count))
     passed = sum(passed for passed, _ in rounds)
-    different = len({result for _, result in rounds} - {None})
+    results = [result for _, result in rounds if result is not None]
+    different = len(set(results))
     print(
         f"{name}: {passed} of {count} passed, {count - calm} under load"
         + (f", {different} different results" if different else "")
         + f", {time.monotonic() - started:.0f} s",
         flush=True,
     )
-    return passed == count and (not different or different >= 0.9 * count)
+    return passed == count and different >= 0.9 * len(results)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,6 @@ _STEP = 10**6
 _SHORTEST_STEP = 10**4  # so that a step of tiny slices still takes a moment only
 _SLICES_IN_A_STEP = 10**4
 
-_BOOT_EPOCH_NS = 946_684_800 * 10**9
 _SLOWER, _START_S = 10, 60  # the time that a replay may take, against its recording's limit
 _ENDINGS = {
     Stop.END: Stopped.END,
@@ -48,7 +47,7 @@ def setup_of(boot: Boot) -> Setup:
     context, image = boot.context, boot.context.image
     assert image and image.machine != "microvm"  # which the context has checked
     # A command's clock is set after the boot, so that every command can start from the same one.
-    epoch_ns = _BOOT_EPOCH_NS if context.command else context.epoch_ns
+    epoch_ns = 0 if context.command else context.epoch_ns
     machine = context.cpus, context.memory, image.machine, epoch_ns
     return Setup(booted_files(boot), image.append, *machine, has_launcher=bool(context.command))
 

@@ -50,12 +50,6 @@ def gather(
         raise BadInput(f"Cannot take {error.filename} along: {error.strerror}.") from None
 
 
-def is_command(path: Path) -> bool:
-    """Whether a file begins as an executable or a script does."""
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)).startswith((MAGIC, b"#!"))
-
-
 def _check_strings(argv: Sequence[str], include: Sequence[str], env: Mapping[str, str]) -> None:
     if not argv or not argv[0]:
         raise BadInput("command.argv is empty. Begin it with the program to run.")

@@ -2,6 +2,7 @@
 
 import stat
 import struct
+from collections.abc import Iterable
 
 from blake3 import blake3
 
@@ -38,7 +39,12 @@ def launcher_initrd() -> bytes:
     """An initial file system with only the launcher in it. It is the same for every command."""
     key = key_of("launcher", toolchain.key(), tree_key(_SOURCES), *_FLAGS, *_HEADERS)
     program = cached(key, _build)
-    return _cpio_member("init", stat.S_IFREG | 0o755, program) + _cpio_member("TRAILER!!!", 0, b"")
+    return cpio([("init", stat.S_IFREG | 0o755, program)])
+
+
+def cpio(members: Iterable[tuple[str, int, bytes]]) -> bytes:
+    """An initial file system of these names, modes and contents."""
+    return b"".join(_cpio_member(*each) for each in (*members, ("TRAILER!!!", 0, b"")))
 
 
 def launch_input(archive: bytes, epoch_ns: int, entropy: bytes) -> bytes:
