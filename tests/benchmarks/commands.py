@@ -1,4 +1,4 @@
-"""Linux commands on the interleaved engine, against the same kernel on plain single-threaded TCG."""
+"""Linux commands on the interleaved engine, against that kernel on plain single-threaded TCG."""
 
 import stat
 import statistics
