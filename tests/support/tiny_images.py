@@ -35,6 +35,18 @@ def disk_reader():
     return _link("disk_reader.c", 0x100000)
 
 
+@functools.cache
+def racers():
+    flags = [*toolchain.freestanding_flags(), *_FLAGS.split()[1:]]
+    objects = [
+        (f"{name}.o", toolchain.clang([*flags, "-c", name, "-o", "-"], cwd=_SOURCES))
+        for name in ("racers.S", "racers.c")
+    ]
+    script = "ENTRY(start) SECTIONS { . = 0x100000; .text : { *(.multiboot) *(.text* .rodata*) } "
+    script += ".data ALIGN(4096) : { *(.data*) data_end = .; } .bss : { *(.bss*) bss_end = .; } }"
+    return toolchain.link(objects, script)
+
+
 def sector_symbols():
     return _link("sector.S", 0x7C00)
 

@@ -39,7 +39,7 @@ _PIECE_PAGES = 256
 
 def booted(process: QemuProcess, qemu: Qemu, setup: Setup, progress: Progress = silent) -> Machine:
     """Stopped at the launcher's READY, with the boot's console output yet to be taken."""
-    machine = Machine(process, qemu, setup)
+    machine = Machine(process, qemu, setup, is_blank="disk" not in setup.inputs)
     if "disk" in setup.inputs:  # which a snapshot does not hold, so none is ever used
         _boot(machine, progress)
         return machine

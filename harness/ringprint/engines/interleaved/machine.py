@@ -52,7 +52,10 @@ class Machine:
     instructions: int  # of all vCPUs together, since power-on
     running_cpu: int  # whose slice it is, or last was
 
-    def __init__(self, process: QemuProcess, qemu: Qemu, setup: Setup) -> None:
+    def __init__(
+        self, process: QemuProcess, qemu: Qemu, setup: Setup, *, is_blank: bool = False
+    ) -> None:
+        """A blank machine runs nothing before `load_state`, which some devices insist on."""
         self.process, self._setup = process, setup
         # QEMU gets copies, so nothing that a guest writes reaches an image or a recording.
         folder = process.enter_context(scratch_folder())
@@ -79,7 +82,7 @@ class Machine:
         self._link = Link(process, qemu, options, settings, folder)
         self.build = self._link.build  # identifies the QEMU binary, unless it is empty
         self._receive()
-        if kernel := multiboot_of(setup.inputs.get("kernel", b"")):
+        if not is_blank and (kernel := multiboot_of(setup.inputs.get("kernel", b""))):
             self._enter(kernel)
 
     def interleave(self, seed: int, slice: int) -> None:
@@ -151,10 +154,9 @@ class Machine:
         return self._state.read(self._state.size)
 
     def load_state(self, state: bytes, serial: bytes) -> None:
-        """Into a new machine of the same setup. `serial` becomes output that is yet to be taken."""
+        """Into a blank machine of the same setup. `serial` becomes output, yet to be taken."""
         os.pwrite(self._state.file.fileno(), state, 0)
         self._ask(Request.LOAD)
-        self._serial_taken, self._output = self._serial.size, []
         self._add_serial(serial)
 
     def _enter(self, kernel: Multiboot) -> None:

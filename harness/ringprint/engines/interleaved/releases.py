@@ -20,6 +20,7 @@ class _Release:
     plugin_api: int
     lock: str  # the functions that take and release the big lock
     unlock: str
+    drop_translations: str
     takes_budget: bool  # icount_prepare_for_run can be told how far to run
     copies_instruction: bool  # qemu_plugin_insn_data fills a buffer, and returns no pointer
     passes_plugin_id: bool  # to the callback for a translated block
@@ -33,6 +34,7 @@ _QEMU_7 = _Release(
     plugin_api=1,
     lock="qemu_mutex_lock_iothread_impl",
     unlock="qemu_mutex_unlock_iothread",
+    drop_translations="tb_flush",
     takes_budget=False,
     copies_instruction=False,
     passes_plugin_id=True,
@@ -52,7 +54,12 @@ _QEMU_10 = replace(
     has_wide_exchange_bug=False,
 )
 _QEMU_11 = replace(
-    _QEMU_10, plugin_api=7, passes_plugin_id=False, keeps_exit_request=True, saves_header=False
+    _QEMU_10,
+    plugin_api=7,
+    drop_translations="queue_tb_flush",
+    passes_plugin_id=False,
+    keeps_exit_request=True,
+    saves_header=False,
 )
 _RELEASES = {"7.2": _QEMU_7, "10.0": _QEMU_10, "11.1": _QEMU_11}
 

@@ -39,7 +39,7 @@ static bool ends_with(const struct decoded *decoded, const char *bytes)
     return decoded->size >= size && !memcmp(decoded->bytes + decoded->size - size, bytes, size);
 }
 
-static void call_before(instruction *at, void (*callback)(unsigned, void *), uintptr_t argument)
+void call_before(instruction *at, void (*callback)(unsigned, void *), uintptr_t argument)
 {
     qemu.qemu_plugin_register_vcpu_insn_exec_cb(at, callback, QEMU_PLUGIN_CB_R_REGS,
                                                 (void *)argument);
@@ -79,10 +79,9 @@ static void watch_last(instruction *last)
         call_before(last, on_port_output, 0);
 }
 
-// Unwinding to an instruction stores the lazy flags, and gives back the rest of the block's count.
-static void unwind(vcpu *cpu, void *generated_code)
+void unwind(vcpu *cpu, void *return_address)
 {
-    if (!qemu.cpu_restore_state(cpu, (uintptr_t)generated_code))
+    if (!qemu.cpu_restore_state(cpu, (uintptr_t)return_address))
         fail("This QEMU calls its plugins in an unknown way.");
 }
 
@@ -119,6 +118,7 @@ static void clear_resume_flag(unsigned, void *)
 static void watch_block(block *translated)
 {
     size_t count = qemu.qemu_plugin_tb_n_insns(translated);
+    breakpoint_watch(translated, count); // first, so that its calls come before any others
     if (SETS_RESUME_FLAG && count > 1 && register_get(cpus[schedule.cpu], EFLAGS) & FLAG_RESUME)
         return call_before(qemu.qemu_plugin_tb_get_insn(translated, 1), clear_resume_flag, 0);
     if (HAS_WIDE_EXCHANGE_BUG)

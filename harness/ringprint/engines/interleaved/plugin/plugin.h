@@ -98,6 +98,18 @@ bool is_halted_for_good(vcpu *cpu);
 // instructions.c: watches the few instructions that matter.
 
 void instructions_watch(uint64_t plugin_id);
+void call_before(instruction *at, void (*callback)(unsigned, void *), uintptr_t argument);
+
+// Goes back from such a call to its instruction, which stores rip and the lazy flags, and takes the
+// rest of the block off the count. The caller must then leave the block.
+void unwind(vcpu *cpu, void *return_address);
+
+// breakpoint.c: stops a run at an address.
+
+void breakpoint_set(const uint64_t *address); // or none
+void breakpoint_watch(block *translated, size_t count);
+uint64_t breakpoint_begin_turn(void); // returns the most instructions that the turn may have
+bool breakpoint_was_hit(void);
 
 // events.c: logs switches and system calls.
 

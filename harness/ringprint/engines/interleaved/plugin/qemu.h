@@ -27,12 +27,10 @@ enum {
 };
 enum {
     EXCP_HLT = 0x10001,
-    EXCP_DEBUG,
-    EXCP_HALTED
+    EXCP_HALTED = 0x10003
 };
 enum {
     QEMU_TIMER_ATTR_EXTERNAL = 1,
-    BP_GDB = 0x10,
     QEMU_PLUGIN_CB_R_REGS = 1
 };
 
@@ -62,8 +60,6 @@ enum {
     F(void, cpu_exit, vcpu *)                                                                      \
     F(bool, cpu_restore_state, vcpu *, uintptr_t host_pc)                                          \
     F(void, cpu_loop_exit_noexc, vcpu *)                                                           \
-    F(int, cpu_breakpoint_insert, vcpu *, uint64_t address, int flags, void *made)                 \
-    F(void, cpu_breakpoint_remove_all, vcpu *, int flags)                                          \
     F(int, cpu_memory_rw_debug, vcpu *, uint64_t address, void *, size_t, bool is_write)           \
     F(unsigned, address_space_rw, void *space, uint64_t address, uint64_t attributes, void *,      \
       uint64_t size, bool is_write)                                                                \
@@ -101,6 +97,7 @@ extern struct qemu {
 #undef MEMBER
     void (*lock)(const char *file, int line), (*unlock)(void); // the big lock
     void (*clear_exit_request)(vcpu *);                        // NULL where cpu_exec does it
+    void (*drop_translations)(vcpu *);
     void *address_space_memory;
     vcpu **current_cpu; // of the thread that looked it up
 } qemu;
@@ -129,7 +126,9 @@ enum reg {
     R10,
     RIP = 16,
     EFLAGS,
+    CS,
     FS_BASE = 24,
+    CR0 = 27,
     EFER = 32
 };
 enum {

@@ -19,10 +19,6 @@ static const uint64_t RESERVED_FLAGS = 0xffc08028, EFER_LONG_MODE = 1 << 10;
 
 struct schedule schedule = {.mean_slice = BOOT_SLICE, .ending = ENDING_USED_UP};
 
-static const uint64_t *breakpoint;     // of the current run
-static bool is_breakpoint_set;         // in the vCPUs
-static uint64_t last_hit = UINT64_MAX; // the count at which a run last stopped at one
-
 static uint64_t min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -71,18 +67,6 @@ static bool has_stalled_for_good(void)
     return true;
 }
 
-static void set_breakpoint(bool wanted)
-{
-    if (wanted == is_breakpoint_set)
-        return;
-    for (unsigned n = 0; n < cpu_count; n++)
-        if (wanted)
-            qemu.cpu_breakpoint_insert(cpus[n], *breakpoint, BP_GDB, NULL);
-        else
-            qemu.cpu_breakpoint_remove_all(cpus[n], BP_GDB);
-    is_breakpoint_set = wanted;
-}
-
 // A miscomputed flag usually spills into the bits that no processor sets.
 static void check_flags(vcpu *cpu)
 {
@@ -99,12 +83,7 @@ static enum stop take_turn(uint64_t until)
 {
     vcpu *cpu = cpus[schedule.cpu];
     uint64_t start = schedule.now, end = min(until, min(schedule.slice_end, schedule.poll_at));
-    bool is_stepping_over = breakpoint && start == last_hit;
-    if (is_stepping_over)
-        end = start + 1;
-    set_breakpoint(breakpoint && !is_stepping_over);
-
-    int exit = turn_run(cpu, end - start);
+    int exit = turn_run(cpu, min(end - start, breakpoint_begin_turn()));
     check_flags(cpu);
     if (schedule.now > start)
         schedule.stalls = 0;
@@ -123,12 +102,7 @@ static enum stop take_turn(uint64_t until)
         return schedule.last_stop = STOP_POWER_OFF;
     if (turn.called_host)
         return host_call_answer(cpu);
-    // With no budget left, whether QEMU looks ahead to a breakpoint depends on how it got there.
-    if (exit == EXCP_DEBUG && is_breakpoint_set && schedule.now < end) {
-        last_hit = schedule.now;
-        return STOP_BREAKPOINT;
-    }
-    return STOP_NONE;
+    return breakpoint_was_hit() ? STOP_BREAKPOINT : STOP_NONE;
 }
 
 static enum stop advance(uint64_t until)
@@ -153,13 +127,12 @@ static enum stop advance(uint64_t until)
     return STOP_NONE;
 }
 
-enum stop schedule_run(uint64_t until, const uint64_t *address)
+enum stop schedule_run(uint64_t until, const uint64_t *breakpoint)
 {
     enum stop stop;
-    breakpoint = address;
+    breakpoint_set(breakpoint);
     do
         stop = advance(until);
     while (!stop);
-    set_breakpoint(false);
     return stop;
 }
