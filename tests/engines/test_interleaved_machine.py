@@ -31,7 +31,7 @@ from ringprint.recording.layout import Lane
 from support import PROGRAMS, tiny_images
 
 FAR = 10**9  # instructions, and beyond the end of every kernel here
-ROUNDS, DIGEST_ROUNDS, GROUPS = 2000, 20, 5  # of racers.c
+ROUNDS, DIGEST_ROUNDS, GROUPS = 2000, 100, 5  # of racers.c
 CONTEXT = np.dtype(
     [("event", "<u4"), ("previous", "<u2"), ("reason", "<u2"), ("count", "<u8"), ("pc", "<u8")]
 )

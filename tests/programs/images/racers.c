@@ -5,7 +5,7 @@
 #include "../../../guest/launcher/host_calls.h"
 #include "../linux/instructions.c"
 
-enum { ROUNDS = 2000, DIGEST_ROUNDS = 20, PAGE_FAULT = 14, TIMER = 32, SERIAL = 0x3f8 };
+enum { ROUNDS = 2000, DIGEST_ROUNDS = 100, PAGE_FAULT = 14, TIMER = 32, SERIAL = 0x3f8 };
 
 #define TABLE _Alignas(4096) u64
 #define APIC(offset) (*(volatile uint32_t *)(0xfee00000ul + (offset)))

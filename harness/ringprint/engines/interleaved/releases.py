@@ -26,7 +26,7 @@ class _Release:
     passes_plugin_id: bool  # to the callback for a translated block
     keeps_exit_request: bool  # cpu_exec does not clear it
     saves_header: bool  # before the devices' state, though it expects none when it loads that
-    sets_resume_flag: bool  # in the eflags that a fault saves
+    sets_resume_flag: bool  # in the eflags that a fault or an interrupt saves
     has_wide_exchange_bug: bool  # cmpxchg8b and cmpxchg16b miscompute flags
 
 

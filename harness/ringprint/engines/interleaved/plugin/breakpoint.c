@@ -56,9 +56,7 @@ static void on_block(unsigned, void *argument)
         return;
     was_found = true;
     found = place;
-    unwind(cpu, __builtin_return_address(0));
-    qemu.cpu_exit(cpu);
-    qemu.cpu_loop_exit_noexc(cpu);
+    cut_block(__builtin_return_address(0), place.instructions);
 }
 
 void breakpoint_watch(block *translated, size_t count)
@@ -74,14 +72,12 @@ void breakpoint_watch(block *translated, size_t count)
     }
 }
 
-uint64_t breakpoint_begin_turn(void)
+bool breakpoint_begin_turn(void)
 {
     run_up.word = was_found ? found.word : 0;
     was_found = false;
     is_armed = address && schedule.now != last_hit;
-    if (address && !is_armed)
-        return 1; // past the instruction that the last run stopped at
-    return run_up.instructions ? run_up.instructions : UINT32_MAX;
+    return address && !is_armed;
 }
 
 bool breakpoint_was_hit(void)

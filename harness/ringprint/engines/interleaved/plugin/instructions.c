@@ -79,10 +79,21 @@ static void watch_last(instruction *last)
         call_before(last, on_port_output, 0);
 }
 
-void unwind(vcpu *cpu, void *return_address)
+// Goes back from a call to its instruction: stores rip and the lazy flags, and takes the rest of
+// the block off the count.
+static void unwind(vcpu *cpu, void *return_address)
 {
     if (!qemu.cpu_restore_state(cpu, (uintptr_t)return_address))
         fail("This QEMU calls its plugins in an unknown way.");
+}
+
+void cut_block(void *return_address, uint32_t instructions)
+{
+    vcpu *cpu = cpus[schedule.cpu];
+    turn.next_budget = instructions;
+    unwind(cpu, return_address);
+    qemu.cpu_exit(cpu);
+    qemu.cpu_loop_exit_noexc(cpu);
 }
 
 static void begin_block_here(unsigned, void *)
@@ -107,12 +118,9 @@ static void isolate_wide_exchange(block *translated, size_t count)
 
 // A processor clears the resume flag after one instruction, and QEMU at the end of the block, which
 // it then leaves by another way. A stop within that block would show.
-static void clear_resume_flag(unsigned, void *)
+static void run_one_instruction(unsigned, void *)
 {
-    vcpu *cpu = cpus[schedule.cpu];
-    unwind(cpu, __builtin_return_address(0));
-    register_set(cpu, EFLAGS, register_get(cpu, EFLAGS) & ~FLAG_RESUME);
-    qemu.cpu_loop_exit_noexc(cpu);
+    cut_block(__builtin_return_address(0), 1);
 }
 
 static void watch_block(block *translated)
@@ -120,7 +128,7 @@ static void watch_block(block *translated)
     size_t count = qemu.qemu_plugin_tb_n_insns(translated);
     breakpoint_watch(translated, count); // first, so that its calls come before any others
     if (SETS_RESUME_FLAG && count > 1 && register_get(cpus[schedule.cpu], EFLAGS) & FLAG_RESUME)
-        return call_before(qemu.qemu_plugin_tb_get_insn(translated, 1), clear_resume_flag, 0);
+        return call_before(qemu.qemu_plugin_tb_get_insn(translated, 0), run_one_instruction, 0);
     if (HAS_WIDE_EXCHANGE_BUG)
         isolate_wide_exchange(translated, count);
     watch_last(qemu.qemu_plugin_tb_get_insn(translated, count - 1));

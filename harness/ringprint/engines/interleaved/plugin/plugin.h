@@ -86,6 +86,7 @@ enum stop schedule_run(uint64_t until, const uint64_t *breakpoint);
 // What the vCPU did in its last turn, beyond using up instructions.
 extern struct turn {
     bool paused, called_host, used_port, used_disk;
+    uint32_t next_budget; // or 0 for any
 } turn;
 
 void turn_set_up(void);
@@ -100,15 +101,15 @@ bool is_halted_for_good(vcpu *cpu);
 void instructions_watch(uint64_t plugin_id);
 void call_before(instruction *at, void (*callback)(unsigned, void *), uintptr_t argument);
 
-// Goes back from such a call to its instruction, which stores rip and the lazy flags, and takes the
-// rest of the block off the count. The caller must then leave the block.
-void unwind(vcpu *cpu, void *return_address);
+// From such a call before a block's first instruction: ends the turn there, and lets the next turn
+// have only that many instructions, unless that is 0. Does not return.
+void cut_block(void *return_address, uint32_t instructions);
 
 // breakpoint.c: stops a run at an address.
 
 void breakpoint_set(const uint64_t *address); // or none
 void breakpoint_watch(block *translated, size_t count);
-uint64_t breakpoint_begin_turn(void); // returns the most instructions that the turn may have
+bool breakpoint_begin_turn(void); // whether the turn is to step over the last one
 bool breakpoint_was_hit(void);
 
 // events.c: logs switches and system calls.

@@ -83,7 +83,12 @@ static enum stop take_turn(uint64_t until)
 {
     vcpu *cpu = cpus[schedule.cpu];
     uint64_t start = schedule.now, end = min(until, min(schedule.slice_end, schedule.poll_at));
-    int exit = turn_run(cpu, min(end - start, breakpoint_begin_turn()));
+    if (turn.next_budget)
+        end = min(end, start + turn.next_budget);
+    if (breakpoint_begin_turn())
+        end = start + 1;
+
+    int exit = turn_run(cpu, end - start);
     check_flags(cpu);
     if (schedule.now > start)
         schedule.stalls = 0;
