@@ -46,6 +46,7 @@ _Noreturn void kernel_main(unsigned index)
         start_debugging();
         start_clock();
         start_other_cpus();
+        wake_on_acknowledgements();
         load_files();
         load_program();
         load_policy();

@@ -6,23 +6,44 @@
 #include "kernel/ending.h"
 #include "kernel/paging.h"
 
-#define RDTSC 0x310f
+static bool skip_instruction(struct frame *frame, const char *code, unsigned size)
+{
+    if (frame->rip - RP_PROGRAM_BASE > launch.data_start - RP_PROGRAM_BASE - size)
+        return false;
+    for (unsigned at = 0; at < size; at++)
+        if (((const char *)frame->rip)[at] != code[at])
+            return false;
+    frame->rip += size;
+    return true;
+}
+
+// The cycle counter is closed to programs, since a replay would read other values.
+static bool emulate_instruction(struct thread *self)
+{
+    struct frame *frame = self->frame;
+    if (skip_instruction(frame, "\x0f\x31", 2)) { // rdtsc
+        emulate_rdtsc(self);
+    } else if (skip_instruction(frame, "\x0f\x01\xf9", 3)) { // rdtscp
+        emulate_rdtsc(self);
+        frame->rcx = self->log->index;
+    } else {
+        return false;
+    }
+    return true;
+}
 
 static void on_fault(struct thread *self)
 {
     const struct frame *frame = self->frame;
     note_entry(self, frame->rip);
+    if (frame->vector != VECTOR_PAGE_FAULT && emulate_instruction(self))
+        return;
     uint64_t status = STATUS_SEGMENTATION;
     enum cause cause = CAUSE_BAD_ADDRESS;
     switch (frame->vector) {
     case VECTOR_PAGE_FAULT:
         fault_at(self, fault_address());
     case VECTOR_PROTECTION:
-        if (frame->rip - RP_PROGRAM_BASE < launch.data_start - RP_PROGRAM_BASE - 1 &&
-            *(const uint16_t *)frame->rip == RDTSC) {
-            emulate_rdtsc(self);
-            return;
-        }
         break;
     case VECTOR_DIVIDE:
         status = STATUS_ARITHMETIC;

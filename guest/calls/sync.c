@@ -214,11 +214,7 @@ static int arrive(const struct request *request)
 
 static int initialise(const struct request *request, uint32_t value)
 {
-    struct object *object = request->object;
-    object->holder = RP_NONE;
-    object->count = object->size = value;
-    object->depth = object->readers = object->arrivals = object->readers_xor = 0;
-    object->had_readers = false;
+    reset_object(request->object, value);
     return finish(request, RP_SYNC_INIT, 0, value);
 }
 
@@ -272,6 +268,8 @@ static OUTLINED int64_t operate_slowly(struct thread *self, struct object *objec
     self->awaited_by = frame->rax;
     int64_t result = operate(&request, frame->rax, frame->rsi);
     unlock_object(self, request.object);
+    if (frame->rax == RP_SYNC_UNLOCK && request.flags & RP_INTERNAL && frame->r10)
+        renew_objects(self, frame->rsi, frame->r10); // a new block, from unlock_heap
     return result;
 }
 

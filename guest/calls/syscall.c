@@ -131,6 +131,9 @@ static int64_t spawn(struct thread *self, const uint64_t *arguments)
     if (!thread)
         return -EAGAIN;
     thread->pc = self->pc;
+    // It inherits the rounding modes and masks, which the kernel has left as the caller had them.
+    struct vector_state *vectors = &thread->vectors;
+    __asm__ volatile("stmxcsr %0; fnstcw %1" : "=m"(vectors->mxcsr), "=m"(vectors->x87_control));
     return thread->id;
 }
 
@@ -257,11 +260,9 @@ OUTLINED int64_t system_call(struct thread *self)
 void emulate_rdtsc(struct thread *self)
 {
     struct call call = {.self = self, .entry = {.number = RP_SYS_CLOCK, .arguments = {1}}};
-    if (scheduler.clock_counts_steps)
-        scheduler.step(self, RP_HOOK_POLL, 0);
+    scheduler.step(self, RP_HOOK_POLL, 0);
     int64_t result = run_call(&call);
     uint64_t now = result == -EACCES ? 0 : result;
     self->frame->rax = (uint32_t)now;
     self->frame->rdx = now >> 32;
-    self->frame->rip += 2;
 }

@@ -14,6 +14,10 @@
 #define TIMER_COUNT APIC(0x390) // QEMU's counts nanoseconds
 #define TIMER_DIVIDER APIC(0x3e0)
 
+#define IO_APIC(offset) (*(volatile uint32_t *)(PHYSICAL_BASE + 0xfec00000 + (offset)))
+#define WIRE_ROUTE 0x16 // the entry for interrupt line 3, of the second serial port
+#define WIRE_INTERRUPTS 0x2f9
+
 #define ALL_OTHERS 0xc0000
 #define TICK_NS 4000000
 #define TICKS_PER_HEARTBEAT 128
@@ -36,6 +40,16 @@ void start_apic(void)
 {
     enable_apic();
     TIMER_START = TICK_NS;
+}
+
+// A CPU whose ring is full sleeps until the harness answers, which would otherwise be a whole tick.
+void wake_on_acknowledgements(void)
+{
+    IO_APIC(0) = WIRE_ROUTE + 1;
+    IO_APIC(0x10) = 0xffu << 24; // to every CPU
+    IO_APIC(0) = WIRE_ROUTE;
+    IO_APIC(0x10) = VECTOR_WAKE;
+    __asm__ volatile("outb %b0, %w1" : : "a"(1), "d"(WIRE_INTERRUPTS)); // when a byte has come
 }
 
 void start_other_cpus(void)

@@ -4,6 +4,7 @@
 #include "kernel/cpu.h"
 
 void start_apic(void);
+void wake_on_acknowledgements(void);
 void start_other_cpus(void);
 void start_clock(void);
 uint64_t host_clock_ns(void); // since start_clock

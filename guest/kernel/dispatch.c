@@ -66,7 +66,7 @@ void switch_to(struct thread *self, struct thread *next, enum reason reason)
         log_switch(next->log, idle, next, REASON_DISPATCH);
     }
 
-    if (self != idle && self->state != THREAD_ENDED && self->state != THREAD_FREE)
+    if (self != idle)
         save_vectors(&self->vectors);
     if (next != idle) {
         load_vectors(&next->vectors);

@@ -7,11 +7,17 @@
 #define BUCKET_BITS 15
 #define STRIPES 1024
 #define SLAB_SIZE (16 * PAGE_SIZE)
+#define AREA_SIZE 1024
+#define AREAS 8192
 
 static struct object *buckets[1 << BUCKET_BITS];
 static struct {
     struct rp_stripe stripe;
 } __attribute__((aligned(64))) stripes[STRIPES];
+
+// The objects in the heap, by area. Lists grow only at their heads, which the stripe guards.
+static struct object *areas[AREAS];
+static struct rp_stripe areas_stripe;
 
 // Where runs are rewound, each makes its objects from those of the runs before.
 static bool is_tracking;
@@ -31,6 +37,7 @@ void forget_objects(void)
 {
     for (struct object *object = oldest; object != *unused; object = object->newer) {
         buckets[bucket_of(object->address)] = NULL;
+        areas[object->address / AREA_SIZE % AREAS] = NULL;
         *object = (struct object){.newer = object->newer};
     }
     unused = &oldest;
@@ -57,6 +64,13 @@ static OUTLINED struct object *new_object(struct cpu *cpu, uint64_t address, uns
     object->address = address;
     object->stripe = &stripes[bucket % STRIPES].stripe;
     object->holder = object->last_cpu = RP_NONE;
+    if (address >= RP_HEAP_BASE && address < RP_STACKS_BASE) {
+        struct object **area = &areas[address / AREA_SIZE % AREAS];
+        rp_acquire(cpu->order, &areas_stripe);
+        object->next_nearby = *area;
+        *area = object;
+        rp_release(cpu->order, &areas_stripe);
+    }
     object->next = buckets[bucket];
     return buckets[bucket] = object;
 }
@@ -76,4 +90,31 @@ INLINED struct object *lock_object(struct thread *self, uint64_t address)
 uint32_t holder_of(const struct object *object)
 {
     return object->readers == 1 ? object->readers_xor : object->holder;
+}
+
+void reset_object(struct object *object, uint32_t count)
+{
+    object->holder = RP_NONE;
+    object->count = object->size = count;
+    object->depth = object->readers = object->arrivals = object->readers_xor = 0;
+    object->had_readers = false;
+}
+
+void renew_objects(struct thread *self, uint64_t start, uint64_t size)
+{
+    struct rp_cpu *order = self->cpu->order;
+    uint64_t first = start / AREA_SIZE, count = (start + size - 1) / AREA_SIZE - first + 1;
+    rp_acquire(order, &areas_stripe);
+    for (uint64_t area = first; area < first + min(count, AREAS); area++) {
+        for (struct object *object = areas[area % AREAS]; object; object = object->next_nearby) {
+            if (object->address - start >= size)
+                continue;
+            rp_release(order, &areas_stripe); // which nests inside an object's
+            rp_acquire(order, object->stripe);
+            reset_object(object, 0);
+            unlock_object(self, object);
+            rp_acquire(order, &areas_stripe);
+        }
+    }
+    rp_release(order, &areas_stripe);
 }

@@ -25,6 +25,7 @@ struct object {
     uint32_t count;          // of a semaphore
     uint32_t size, arrivals; // of a barrier
     struct queue queue;
+    struct object *next_nearby; // in the heap
 } __attribute__((aligned(64)));
 
 RP_INLINE bool is_held(const struct object *object)
@@ -41,6 +42,10 @@ RP_INLINE void unlock_object(const struct thread *self, struct object *object)
 }
 
 uint32_t holder_of(const struct object *object);
+void reset_object(struct object *object, uint32_t count);
+
+// Heap memory that is handed out again holds no lock. The caller has no object's stripe.
+void renew_objects(struct thread *self, uint64_t start, uint64_t size);
 
 // For rewind.c. After track_objects, which is for one CPU only, forget_objects takes back all that
 // have been made.

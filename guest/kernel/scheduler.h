@@ -27,9 +27,8 @@ enum choice_kind {
 };
 
 struct scheduler {
-    bool is_parallel;        // or else one CPU does all the work
-    bool logs_events;        // not if its runs are only trials
-    bool clock_counts_steps; // so that even reading it with rdtsc has to be a step
+    bool is_parallel; // or else one CPU does all the work
+    bool logs_events; // not if its runs are only trials
 
     // Starts the program and runs it. Every CPU calls this after the boot, and it never returns.
     void (*run)(struct cpu *cpu);

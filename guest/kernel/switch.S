@@ -18,8 +18,8 @@ switch_stacks:
     pop_saved_registers
     ret
 
-// A hook can stop a thread with values in any vector register, but with none on the x87 stack.
-// These take a struct vector_state, and cost a tenth of fxsave.
+// These take a struct vector_state, and cost a tenth of fxsave. The x87 unit, which is also MMX's,
+// is saved only if it holds a value or an exception flag, and between threads it holds neither.
     .global save_vectors, load_vectors
 save_vectors:
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
@@ -27,7 +27,17 @@ save_vectors:
     .endr
     stmxcsr 256(%rdi)
     fnstcw 260(%rdi)
-    ret
+    fnstsw %ax
+    mov %eax, %edx
+    fxam
+    fnstsw %ax
+    and $~0x0200, %ax
+    cmp $0x4100, %ax // the status of an empty register, and nothing else
+    setne 262(%rdi)
+    je 1f
+    fnsave 264(%rdi)
+    mov %dx, 268(%rdi) // the status from before fxam
+1:  ret
 
 load_vectors:
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
@@ -35,4 +45,7 @@ load_vectors:
     .endr
     ldmxcsr 256(%rdi)
     fldcw 260(%rdi)
-    ret
+    cmpb $0, 262(%rdi)
+    je 1f
+    frstor 264(%rdi)
+1:  ret

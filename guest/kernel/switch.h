@@ -6,5 +6,7 @@
 // Saves six registers on this kernel stack, and takes six and a return address from the other.
 void switch_stacks(void **save, void *load);
 _Noreturn void enter_program(const struct frame *frame);
+
+_Static_assert(offsetof(struct vector_state, x87_state) == 264, "switch.S repeats the offsets");
 void save_vectors(struct vector_state *state);
 void load_vectors(const struct vector_state *state);

@@ -14,6 +14,8 @@ struct vector_state {
     uint8_t xmm[16][16];
     uint32_t mxcsr;
     uint16_t x87_control;
+    bool has_x87_state;
+    uint32_t x87_state[27]; // as fnsave writes it
 };
 
 enum thread_state {

@@ -1,8 +1,7 @@
 // What a program and the kernel agree on: addresses, the thread block, and kernel calls.
 //
 // A call is `syscall` with its number in rax and its arguments in rdi, rsi, rdx and r10. The
-// result comes back in rax, a failure as minus a Linux errno. Only rax, rdx, rcx and r11 change,
-// and the x87 stack must be empty.
+// result comes back in rax, a failure as minus a Linux errno. Only rax, rdx, rcx and r11 change.
 #pragma once
 
 #include <stdint.h>

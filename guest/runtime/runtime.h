@@ -58,8 +58,8 @@ static inline void unlock_internal(const volatile void *address)
     sync_call(RP_SYNC_UNLOCK, address, 0, RP_INTERNAL);
 }
 
-// A replay that looks for races learns from this that a block was allocated or, with no size,
-// freed.
+// Tells the kernel that a block was allocated or, with no size, freed. It resets the locks in a new
+// block, and a replay that looks for races traces both.
 static inline void unlock_heap(const volatile void *address, void *block, size_t size)
 {
     sync_until(RP_SYNC_UNLOCK, address, (long)block, RP_INTERNAL, size);

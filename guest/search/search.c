@@ -86,7 +86,6 @@ static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
 }
 
 const struct scheduler searching_scheduler = {
-    .clock_counts_steps = true,
     .run = run,
     .step = step,
     .first_budget = serial_budget,

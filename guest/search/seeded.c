@@ -51,7 +51,6 @@ static void run(struct cpu *cpu)
 
 const struct scheduler seeded_scheduler = {
     .logs_events = true,
-    .clock_counts_steps = true,
     .run = run,
     .step = step,
     .first_budget = serial_budget,
