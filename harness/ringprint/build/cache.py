@@ -29,7 +29,7 @@ def key_of(*parts: str | bytes) -> str:
     hasher = blake3()
     for part in parts:
         data = os.fsencode(part)
-        hasher.update(len(data).to_bytes(8, "little") + data)
+        hasher.update(len(data).to_bytes(8, "little")).update(data)
     return hasher.hexdigest()
 
 
@@ -43,9 +43,10 @@ def tree_key(folder: Path) -> str:
 
 def stored(key: str, folder: str | None = None) -> bytes | None:
     with contextlib.suppress(OSError):
-        sealed = _path(key, folder).read_bytes()
-        if sealed[:_DIGEST_SIZE] == _seal(key, sealed[_DIGEST_SIZE:]):
-            return sealed[_DIGEST_SIZE:]
+        with _path(key, folder).open("rb", buffering=0) as file:
+            seal, data = file.read(_DIGEST_SIZE), file.readall()
+        if seal == _seal(key, data):
+            return data
     return None
 
 

@@ -12,9 +12,11 @@ static void say(const char line[6])
 
 int main(int argc, char **argv)
 {
+    while (*++argv && **argv != '/') // Linux passes on the options that it does not know
+        argc--;
     say("begin\n");
     if (argc > 1 && fork() == 0)
-        return execv(argv[1], argv + 1);
+        return execv(*argv, argv);
     int status = 0;
     wait(&status);
     say(status ? "wrong\n" : "ended\n");

@@ -4,6 +4,7 @@ import errno
 import mmap
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +21,8 @@ _CHUNK = 64  # pages compared at once, so that the result stays in the host's ca
 def zero_pages(count: int) -> Pages:
     """They take up memory only once they are written."""
     private = mmap.mmap(-1, count * PAGE, flags=mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # faulting small pages in costs more than filling them
+        private.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(private, np.uint64).reshape(count, _WORDS)
 
 
