@@ -103,8 +103,11 @@ static uint32_t stack_number(const struct thread *self, uint64_t pc)
 }
 
 // So that the harness can name a local variable. Its owner is in the kernel, like all but `self`.
-static void trace_owner(const struct thread *owner, uint64_t address)
+static void trace_owner(const struct thread *self, uint64_t address)
 {
+    const struct thread *owner = stack_owner(address);
+    if (!owner || owner == self || !owner->frame)
+        return;
     uint64_t pc = owner->frame->rip, inner = owner->frame->rsp, base = owner->frame->rbp;
     for (unsigned depth = 0; depth < MOST_FRAMES && is_frame(owner, base, inner); depth++) {
         if (address < base) {
@@ -145,9 +148,7 @@ static void trace_access(const struct thread *self, struct access access)
         return;
     }
     uint32_t stack = stack_number(self, access.pc);
-    const struct thread *owner = stack_owner(access.address);
-    if (owner && owner != self && owner->frame)
-        trace_owner(owner, access.address);
+    trace_owner(self, access.address);
     append((struct trace_entry){access.address, size, stack, TRACE_ACCESS, access.hook, 0});
 }
 
@@ -213,6 +214,9 @@ static void trace_synchronisation(struct thread *self)
         uint32_t stack = stack_number(self, frame->rip - 2);
         append((struct trace_entry){call.value, size, stack,
                                     .kind = size ? TRACE_ALLOCATE : TRACE_FREE});
+    } else if (call.operation <= RP_SYNC_BARRIER && !(call.bits & RP_INTERNAL)) {
+        call.stack = stack_number(self, frame->rip - 2) + 1;
+        trace_owner(self, call.address);
     }
     append(call);
     on_syscall(self);

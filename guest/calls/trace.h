@@ -1,4 +1,4 @@
-// The trace of a replay, from which the harness finds races. harness/ringprint/races/trace.py
+// The trace of a replay, from which the harness finds races. harness/ringprint/races/detector.py
 // reads it from CPU 0's input lane, which a replay does not otherwise write.
 #pragma once
 
@@ -9,7 +9,7 @@ enum trace_kind {
     TRACE_ACCESS,   // `value` bytes at `address`; bits: RP_HOOK_*
     TRACE_THREAD,   // value: its id; address: the top of its stack if it is new, else 0
     TRACE_FRAME,    // address: the next instruction of a new `stack`, innermost first
-    TRACE_OWNER,    // the next access is to another thread's frame, at `address` with pc `value`
+    TRACE_OWNER,    // the next access or call is to another's frame, at `address` with pc `value`
     TRACE_CALL,     // `operation` begins on the object at `address`; bits: enum rp_sync_flags
     TRACE_RETURN,   // likewise, when it has had its effect
     TRACE_ALLOCATE, // a block of `value` bytes at `address`
@@ -19,7 +19,7 @@ enum trace_kind {
 struct trace_entry {
     uint64_t address;
     uint64_t value;
-    uint32_t stack; // counted from 0
+    uint32_t stack; // counted from 0, but from 1 in a call, where 0 is none
     uint8_t kind;
     uint8_t bits;
     uint16_t operation;

@@ -11,10 +11,20 @@ from ringprint.recording.layout import Sync
 from support import PROGRAMS, answer, cli, line_of, place_of, record, record_c
 
 ORDERS, PLACES = PROGRAMS / "races" / "orders.c", PROGRAMS / "races" / "places.c"
+LIFETIMES, BLOCKS = PROGRAMS / "races" / "lifetimes.c", PROGRAMS / "races" / "blocks.c"
 
 
 def steps(pair):
     return [(access["thread"], access["write"], access["line"]) for access in pair]
+
+
+def assert_only_the_racy_race(source, folder, *options):
+    recorded = record(source, folder / "rec", *options)
+    assert recorded["outcome"]["kind"] == "exit"
+    found = answer("races", recorded["recording"], status=1)
+    expected = set(re.findall(r"\bracy_\w+", source.read_text()))
+    assert sorted(race["variable"] for race in found["races"]) == sorted(expected)
+    assert found["fingerprint"] == recorded["fingerprint"]
 
 
 @pytest.fixture(scope="module")
@@ -28,12 +38,30 @@ def places(tmp_path_factory):
     ids=["parallel", "seeded", "optimised"],
 )
 def test_exactly_the_unordered_accesses_race(tmp_path, options):
-    recorded = record(ORDERS, tmp_path / "rec", *options)
-    assert recorded["outcome"]["kind"] == "exit"
-    found = answer("races", recorded["recording"], status=1)
-    expected = set(re.findall(r"\bracy_[a-z_]+", ORDERS.read_text()))
-    assert sorted(race["variable"] for race in found["races"]) == sorted(expected)
-    assert found["fingerprint"] == recorded["fingerprint"]
+    assert_only_the_racy_race(ORDERS, tmp_path, *options)
+
+
+@pytest.mark.parametrize("options", [(), ("--runtime", "1")], ids=["current", "released"])
+def test_a_lock_races_with_its_making_and_ending_and_an_exit_handler_with_nothing(
+    tmp_path, options
+):
+    assert_only_the_racy_race(LIFETIMES, tmp_path, *options)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_blocks_share_a_report_if_the_same_calls_allocated_them(tmp_path, level):
+    recorded = record(BLOCKS, tmp_path / "rec", f"--cflags={level}")
+    *blocks, local = answer("races", recorded["recording"], status=1)["races"]
+    in_main = [race["allocation"]["stack"][-1]["line"] for race in blocks]
+    assert in_main == [line_of(BLOCKS, c) for c in ("inbox", "outbox", "tree", "row", "boxed")]
+    callers = [frame["function"] for frame in blocks[0]["allocation"]["stack"]]
+    assert callers == ["calloc", "checked", "new_node", "main"]
+
+    used, freed = blocks[-1]["accesses"]
+    assert (used["operation"], used["line"]) == ("unlock", line_of(BLOCKS, "unlock"))
+    assert (freed["frees"], freed["line"]) == (True, line_of(BLOCKS, "free"))
+    assert [access["operation"] for access in local["accesses"]] == ["sem_post", "destroy"]
+    assert local["variable"] == "local"
 
 
 def test_each_kind_of_memory_is_named_with_both_accesses(places):

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ringprint.elf.symbols import LineTable, Place, is_bounded, line_table
+from ringprint.elf.symbols import LineTable, Place, covers, is_bounded, line_table
 
 _MAX_HEADERS = 256
 _MAX_DWARF_BYTES = 512 << 20  # once it is decompressed
@@ -234,21 +234,8 @@ class Module:
                 return
 
     def _covers(self, entry: Any, pc: int) -> bool:
-        from elftools.dwarf.ranges import BaseAddressEntry
-
         self.budget.spend(1 + len(entry.attributes) // 4)  # which may take up no bytes
-        if (ranges := _value(entry, "ranges")) is not None:
-            base = _value(entry.cu.get_top_DIE(), "low_pc") or 0
-            for each in self._dwarf.range_lists().get_range_list_at_offset(ranges, entry.cu):
-                if isinstance(each, BaseAddressEntry):
-                    base = each.base_address
-                elif each.begin_offset <= pc - (0 if each.is_absolute else base) < each.end_offset:
-                    return True
-            return False
-        low, high = _value(entry, "low_pc"), entry.attributes.get("DW_AT_high_pc")
-        if not low or not high:  # code that the linker dropped lies at 0
-            return False
-        return bool(low <= pc < high.value + (0 if high.form.startswith("DW_FORM_addr") else low))
+        return covers(entry, pc)
 
 
 def _is_read(section: Any) -> bool:

@@ -193,6 +193,22 @@ class Names(Symbols):
         found = self._function_at(pc)
         return found[2].removeprefix(_LIBC_PREFIX).removeprefix("__rp_") if found else None
 
+    def calls(self, pc: int) -> list[tuple[str | None, Place]]:
+        """The function at `pc` and those that it was inlined into, each with its own place."""
+        functions, places = [self.function(pc)], []
+        with suppress(Exception):
+            scope = next(entry for low, high, entry in self._subprograms if low <= pc < high)
+            with self._reading:
+                files = next(u.files for u in self._all_units() if u.place(pc) is not _NOWHERE)
+            while scope := next((e for e in scope.iter_children() if covers(e, pc)), None):
+                if scope.tag == "DW_TAG_inlined_subroutine":
+                    origin = scope.get_DIE_from_attribute("DW_AT_abstract_origin")
+                    name = _value(origin, "name").decode(errors="replace")
+                    place = Place(files[_value(scope, "call_file")], _value(scope, "call_line"))
+                    functions.append(name)
+                    places.append(place)
+        return list(zip(functions, [*places, self.place(pc)], strict=True))[::-1]
+
     def function_start(self, pc: int) -> int | None:
         found = self._function_at(pc)
         return found[0] if found else None
@@ -240,6 +256,24 @@ class Names(Symbols):
 def _value(entry: Any, name: str) -> Any:
     attribute = entry.attributes.get(f"DW_AT_{name}")
     return attribute and attribute.value
+
+
+def covers(entry: Any, pc: int) -> bool:
+    """Whether an entry of the DWARF tree has code at `pc`."""
+    from elftools.dwarf.ranges import BaseAddressEntry
+
+    if (ranges := _value(entry, "ranges")) is not None:
+        base = _value(entry.cu.get_top_DIE(), "low_pc") or 0
+        for each in entry.dwarfinfo.range_lists().get_range_list_at_offset(ranges, entry.cu):
+            if isinstance(each, BaseAddressEntry):
+                base = each.base_address
+            elif each.begin_offset <= pc - (0 if each.is_absolute else base) < each.end_offset:
+                return True
+        return False
+    low, high = _value(entry, "low_pc"), entry.attributes.get("DW_AT_high_pc")
+    if not low or not high:  # code that the linker dropped lies at 0
+        return False
+    return bool(low <= pc < high.value + (0 if high.form.startswith("DW_FORM_addr") else low))
 
 
 def _locals(scope: Any) -> Iterator[tuple[str, int, int]]:

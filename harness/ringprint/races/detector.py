@@ -5,14 +5,16 @@ import struct
 from ringprint.base.errors import NoAnswer
 from ringprint.build.accesses import Hook
 from ringprint.elf.symbols import Names
-from ringprint.races.order import Order
+from ringprint.races.order import INTERNAL, Order
 from ringprint.races.report import STACK_SIZE, Report
 from ringprint.races.shadow import Access, Shadow
+from ringprint.recording.layout import Sync
 
 _ENTRY = struct.Struct("<QQIBBH")
 _ACCESS, _THREAD, _FRAME, _OWNER, _CALL, _RETURN, _ALLOCATE, _FREE = range(8)
 _READ, _WRITE, _ATOMIC, _FENCE = map(int, (Hook.READ, Hook.WRITE, Hook.ATOMIC, Hook.FENCE))
-_MOST_ACCESS, _MOST_BLOCK = 4096, 1 << 32
+_MOST_ACCESS, _MOST_BLOCK = (1 << 24) - 1, 1 << 36  # what a hook can say, and all of memory
+_ON_OBJECTS = {int(each): each for each in Sync if Sync.INIT <= each <= Sync.BARRIER}
 
 
 class Detector:
@@ -34,6 +36,8 @@ class Detector:
             if kind == _ACCESS and value <= _MOST_ACCESS:
                 self._access(address, value, stack, bits)
             elif kind == _CALL:
+                if operation in _ON_OBJECTS and not bits & INTERNAL:
+                    self._use(_ON_OBJECTS[operation], address, value, stack - 1 if stack else None)
                 self._order.call(self._thread, operation, address, value, bits)
             elif kind == _RETURN:
                 self._order.finish(self._thread, operation, address, value, bits)
@@ -58,7 +62,7 @@ class Detector:
         if hook & _FENCE:
             self._order.fence(thread, hook)
             return
-        if address < self._data_start or address in self._libc_bss:
+        if self._is_libc_data(address):
             return
         self.accesses += 1
         write, atomic = hook & _WRITE != 0, hook & _ATOMIC != 0
@@ -69,6 +73,25 @@ class Detector:
         self._shadow.access(address, size, access, clock)
         if atomic and write:
             self._order.store(thread, address, hook)
+
+    def _use(self, operation: Sync, address: int, value: int, stack: int | None) -> None:
+        """Using a lock or its kin reads its first byte atomically; init and destroy write it.
+
+        This comes before what the call acquires or releases. So a lock has to be initialised
+        before it is asked for, and whoever takes it after its last release may destroy it.
+        """
+        id, clock, owner, self._owner = self._thread.id, self._thread.clock, self._owner, None
+        write = operation in (Sync.INIT, Sync.DESTROY)
+        access = Access(
+            id, clock[id], stack, write, not write, frozenset(), owner, False, operation
+        )
+        for object in (address, value) if operation == Sync.WAIT else (address,):
+            if not self._is_libc_data(object):
+                self.accesses += 1
+                self._shadow.access(object, 1, access, clock)
+
+    def _is_libc_data(self, address: int) -> bool:
+        return address < self._data_start or address in self._libc_bss
 
     def _begin_region(self, start: int, end: int, stack: int | None) -> None:
         self._shadow.forget(start, end)

@@ -9,7 +9,7 @@ from ringprint.recording.layout import Sync
 Clock = dict[int, int]  # by thread, the latest of its times that came before
 
 PAGE_SHIFT = 12
-_INTERNAL, _ORDERING = 32, 64  # of enum rp_sync_flags
+INTERNAL, _ORDERING = 32, 64  # of enum rp_sync_flags
 _READ, _WRITE = int(Hook.READ), int(Hook.WRITE)
 _ACQUIRE, _RELEASE = int(Hook.ACQUIRE), int(Hook.RELEASE)
 
@@ -83,7 +83,7 @@ class Order:
     def call(self, thread: Thread, operation: int, address: int, value: int, flags: int) -> None:
         """What an operation releases."""
         match operation:
-            case Sync.UNLOCK if flags & _INTERNAL:
+            case Sync.UNLOCK if flags & INTERNAL:
                 self._unlock_in_libc(thread, address)
             case Sync.UNLOCK if thread.id in (lock := self._object(address)).readers:
                 lock.readers.remove(thread.id)
@@ -106,7 +106,7 @@ class Order:
     def finish(self, thread: Thread, operation: int, address: int, value: int, flags: int) -> None:
         """What an operation acquires, once it has succeeded."""
         match operation:
-            case Sync.LOCK if flags & _INTERNAL:
+            case Sync.LOCK if flags & INTERNAL:
                 thread.held.append((address, bool(flags & _ORDERING)))
                 thread.libc_locks |= {address}
                 if flags & _ORDERING:
@@ -125,6 +125,9 @@ class Order:
                 merge(thread.clock, self._object(value).clock)
             case Sync.JOIN if address in self._threads:
                 merge(thread.clock, self._threads.pop(address).clock)
+            case Sync.THREAD_EXIT:  # it returns only to the last thread, which then runs `exit`
+                for ended in self._threads.values():
+                    merge(thread.clock, ended.clock)
             case Sync.BARRIER:
                 self._leave_barrier(thread, self._object(address))
 

@@ -10,6 +10,7 @@ from ringprint.elf.symbols import Names
 from ringprint.races.shadow import Access
 
 STACK_SIZE = 8 << 20
+_PATH_LENGTH = 5  # enough to see through wrappers, and few enough to bound the reports
 Storage = Literal["global", "heap", "stack"]
 
 
@@ -29,6 +30,7 @@ class RacingAccess:
     file: str | None  # of the program's innermost frame
     line: int | None
     stack: tuple[Frame, ...]  # innermost first
+    operation: str | None = None  # if it is the use of a lock or its kin, such as "destroy"
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Report:
         self._races: dict[_Variable, Race] = {}
         self._lines: set[tuple[_Variable, frozenset[object]]] = set()
         self._frames, self._place = cache(self._read_frames), cache(self._read_place)
-        self._local = cache(names.local)
+        self._path = cache(self._read_path)
+        self._local, self._calls = cache(names.local), cache(names.calls)
 
     @property
     def races(self) -> tuple[Race, ...]:
@@ -112,7 +115,7 @@ class Report:
         if stack is not None:
             file, line = self._place(stack)
             name = f"block allocated at {file}:{line}" if file else "block allocated by libc"
-            return _Variable(name, "heap", None, start, (thread, stack))
+            return _Variable(name, "heap", self._path(stack), start, (thread, stack))
         if owner and (local := self._local(owner[1], address - owner[0])):
             return _Variable(local[0], "stack", self._names.function(owner[1]), address - local[1])
         return _Variable(f"stack of thread {thread}", "stack")
@@ -126,14 +129,25 @@ class Report:
 
     def _described(self, access: Access) -> RacingAccess:
         facts = access.thread, access.write, access.atomic, access.frees
-        return RacingAccess(*facts, *self._place(access.stack), self._frames(access.stack))
+        operation = access.operation.name.lower() if access.operation else None
+        stack = access.stack
+        return RacingAccess(*facts, *self._place(stack), self._frames(stack), operation)
 
-    def _read_place(self, stack: int) -> tuple[str | None, int | None]:
+    def _read_place(self, stack: int | None) -> tuple[str | None, int | None]:
         return next(((f.file, f.line) for f in self._frames(stack) if f.file), (None, None))
 
-    def _read_frames(self, stack: int) -> tuple[Frame, ...]:
+    def _read_path(self, stack: int) -> tuple[Frame, ...]:
+        """The calls that led to an allocation. Recursion adds none, or each node would differ."""
+        innermost: dict[str | None, Frame] = {}
+        for frame in self._frames(stack):
+            if frame.file:
+                innermost.setdefault(frame.function, frame)
+        return tuple(innermost.values())[:_PATH_LENGTH]
+
+    def _read_frames(self, stack: int | None) -> tuple[Frame, ...]:
         """Of libc, keeps only the function that the program called."""
-        frames = [Frame(self._names.function(pc), *self._names.place(pc)) for pc in self.pcs[stack]]
+        pcs = () if stack is None else self.pcs[stack]
+        frames = [Frame(function, *place) for pc in pcs for function, place in self._calls(pc)]
         callers = [*frames[1:], None]
         kept = [f for f, by in zip(frames, callers, strict=False) if f.file or (by and by.file)]
         return tuple(kept or frames)

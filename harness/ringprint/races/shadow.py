@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ringprint.races.order import PAGE_SHIFT, Clock, pages_within
+from ringprint.recording.layout import Sync
 
 _WORD = 8
 _PAGE_WORDS = (1 << PAGE_SHIFT) // _WORD
@@ -13,12 +14,13 @@ _MOST_UPDATES = 4096
 class Access(NamedTuple):
     thread: int
     time: int  # on its thread's own clock
-    stack: int
+    stack: int | None  # the released kernel gives none for an `operation`
     write: bool
     atomic: bool
     libc_locks: frozenset[int]
     owner: tuple[int, int] | None  # base and pc of the other thread's frame that it lies in
     frees: bool = False
+    operation: Sync | None = None  # on the lock, condition, semaphore or barrier at this address
 
 
 Cell = tuple[tuple[Access, int], ...]  # each with a bit for every byte of the word that it touched

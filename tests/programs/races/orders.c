@@ -7,7 +7,7 @@
 
 #include "pairs.h"
 
-static pthread_mutex_t mutex, other_mutex;
+static pthread_mutex_t mutex, other_mutex, kept_mutex;
 static pthread_rwlock_t rwlock;
 static sem_t semaphore;
 static pthread_once_t once;
@@ -26,8 +26,8 @@ CASE(racy_overlap, *data = 1, ((char *)data)[3] = 2)
 CASE(locked, LOCKED(mutex, *data = 1), LOCKED(mutex, *data = 2))
 CASE(racy_two_locks, LOCKED(mutex, *data = 1), LOCKED(other_mutex, *data = 2))
 CASE(racy_after_unlock, LOCKED(mutex, *data = 1); *data = 1, LOCKED(mutex, *data = 2))
-CASE(racy_failed_trylock, *data = 1; LOCKED(other_mutex, ); pthread_mutex_lock(&other_mutex),
-     pthread_mutex_trylock(&other_mutex); *data = 2; pthread_mutex_init(&other_mutex, NULL))
+CASE(racy_failed_trylock, *data = 1; LOCKED(kept_mutex, ); pthread_mutex_lock(&kept_mutex),
+     pthread_mutex_trylock(&kept_mutex); *data = 2)
 CASE(reader_then_writer, READING(*data), WRITING(*data = 2))
 CASE(writer_then_reader, WRITING(*data = 1), READING(*data))
 CASE(racy_two_readers, READING(*data = 1), READING(*data))
@@ -50,6 +50,10 @@ CASE(racy_atomic_and_plain, *data, __sync_fetch_and_add(data, 1))
 
 static _Atomic struct wide { long words[4]; } wide;
 CASE(behind_wide_atomic, *data = 1; wide = (struct wide){{1}}, struct wide got = wide; *data = 2)
+
+typedef char sheet __attribute__((vector_size(4096 + 4096)));
+volatile sheet racy_last_byte_of_wide;
+PAIR(wide_store, racy_last_byte_of_wide = (sheet){1}, ((volatile char *)&racy_last_byte_of_wide)[8191])
 
 volatile int initialised;
 static void initialise(void) { initialised = 1; }

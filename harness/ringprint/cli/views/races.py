@@ -31,14 +31,20 @@ def _race(race: Race, recording: Recording) -> Parts:
     if race.allocation:
         parts += _step("allocated", race.allocation, recording)
     for pair in race.also[:_MOST_PAIRS]:
-        both = (f"{_action(access)} at {place(access.file, access.line)}" for access in pair)
-        parts.append(text(f"  also: {' with '.join(both)}"))
+        parts.append(text(f"  also: {' with '.join(map(_briefly, pair))}"))
     if more := len(race.also[_MOST_PAIRS:]):
         parts.append(text(f"  and {count(more, 'more pair')} of lines, which --json lists"))
     return [*parts, ""]
 
 
+def _briefly(access: RacingAccess) -> str:
+    where = f"at {place(access.file, access.line)}" if access.file else f"by thread {access.thread}"
+    return f"{_action(access)} {where}"
+
+
 def _action(access: RacingAccess) -> str:
+    if access.operation:
+        return access.operation.replace("read_", "read ")
     verb = "free" if access.frees else "write" if access.write else "read"
     return f"atomic {verb}" if access.atomic else verb
 
