@@ -27,7 +27,8 @@ struct rp_thread_block {
     uint32_t hook;     // RP_HOOK_*, while a hook and not a call enters the kernel
     uint64_t address;  // what that hook is about to access
     uint64_t scratch[2];
-    uint64_t id; // 0 for the main thread, then counting up; never reused
+    uint64_t id;                     // 0 for the main thread, then counting up; never reused
+    uint64_t kept_flags, bit_number; // of a hook inside assembly
 };
 
 // The bits of `hook`.

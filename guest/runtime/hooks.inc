@@ -12,6 +12,8 @@
 .set .LRP_HOOK, 28
 .set .LRP_ADDRESS, 32
 .set .LRP_SCRATCH, 40
+.set .LRP_FLAGS, 64
+.set .LRP_BIT, 72
 
 .macro rp_enter_kernel budget, hook
     movq \budget, %fs:.LRP_BUDGET
@@ -75,4 +77,106 @@
 
 .macro rp_store register, field
     movq \register, %fs:\field
+.endm
+
+# After a compare-and-swap that is made of plain accesses, given 1 if it swapped. The tracer steps
+# to the next cmpxchg, and reads the result from its zero flag.
+.macro rp_compared swapped
+    movl $1, %eax
+    cmpxchgl \swapped, \swapped
+.endm
+
+# The hooks inside a program's own assembly keep every register and flag. Between the two that save
+# and rp_asm_restore, rcx and r11 are free. Budget and checksum are in the thread block.
+.macro rp_asm_save
+    movq %rcx, %fs:.LRP_SCRATCH
+    movq %r11, %fs:.LRP_SCRATCH+8
+.endm
+
+.macro rp_asm_save_flags
+    movq %rax, %rcx
+    lahf
+    seto %al
+    movw %ax, %fs:.LRP_FLAGS
+    movq %rcx, %rax
+.endm
+
+.macro rp_asm_restore
+    movq %rax, %rcx
+    movw %fs:.LRP_FLAGS, %ax
+    addb $127, %al
+    sahf
+    movq %rcx, %rax
+    movq %fs:.LRP_SCRATCH, %rcx
+    movq %fs:.LRP_SCRATCH+8, %r11
+.endm
+
+# As rp_access, for the address in r11.
+.macro rp_asm_access size, write, hook
+    movq %r11, %fs:.LRP_ADDRESS
+    movl %r11d, %ecx
+    shrq $6, %r11
+    andl $0x3fffffff, %r11d
+    movzbl %gs:\write(%r11,%r11), %r11d
+    andl $63, %ecx
+    addl $\size, %ecx
+    cmpl %r11d, %ecx
+    jbe 7201f
+    movl $\hook, %fs:.LRP_HOOK
+    syscall
+7201:
+.endm
+
+# A bit's number in a register can lie outside the operand: moves r11 to the word that has it.
+.macro rp_asm_find_bit size
+    movq %fs:.LRP_BIT, %rcx
+    shlq $64 - 8 * \size, %rcx
+    sarq $67 - 8 * \size, %rcx
+    andq $-\size, %rcx
+    addq %rcx, %r11
+.endm
+
+.macro rp_asm_mix_piece load, register, offset
+    movq %fs:.LRP_ADDRESS, %r11
+    \load \offset(%r11), \register
+    rp_mix %rcx, %r11
+.endm
+
+# Adds what the instruction is about to load to the checksum.
+.macro rp_asm_mix size
+    movq %fs:.LRP_CHECKSUM, %rcx
+    .set .LRP_DONE, 0
+    .rept \size / 8
+    rp_asm_mix_piece movq, %r11, .LRP_DONE
+    .set .LRP_DONE, .LRP_DONE + 8
+    .endr
+    .if \size & 4
+    rp_asm_mix_piece movl, %r11d, .LRP_DONE
+    .elseif \size & 2
+    rp_asm_mix_piece movzwl, %r11d, .LRP_DONE
+    .elseif \size & 1
+    rp_asm_mix_piece movzbl, %r11d, .LRP_DONE
+    .endif
+    movq %rcx, %fs:.LRP_CHECKSUM
+.endm
+
+# Before a jump that may close a loop.
+.macro rp_asm_tick
+    rp_asm_save
+    rp_asm_save_flags
+    subq $1, %fs:.LRP_BUDGET
+    jns 7201f
+    movl $1, %fs:.LRP_HOOK
+    syscall
+7201:
+    rp_asm_restore
+.endm
+
+# In place of `pause`. A thread that waits for another should reach a safepoint at once.
+.macro rp_asm_pause
+    rp_asm_save
+    movl $1, %fs:.LRP_HOOK
+    syscall
+    movq %fs:.LRP_SCRATCH, %rcx
+    movq %fs:.LRP_SCRATCH+8, %r11
 .endm

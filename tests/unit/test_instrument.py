@@ -13,8 +13,8 @@ from ringprint.build.runtimes import open_runtime
 def hooked(tmp_path):
     def hooked(text, order="memory", level="-O0", is_program=True):
         (tmp_path / "f.c").write_text(text)
-        plain = emit_ir("f.c", ["-g", level], tmp_path)
         with open_runtime() as runtime:
+            plain = emit_ir("f.c", ["-g", level], tmp_path, runtime)
             module = instrument(plain, order, runtime, is_program=is_program)
         return "\n".join(line for line in module.splitlines() if line.startswith("  "))
 
@@ -82,5 +82,6 @@ def test_only_the_programs_calls_set_the_site(hooked):
     assert "rp_site" not in hooked(text, is_program=False)
 
 
-def test_naked_functions_are_left_alone(hooked):
-    assert "rp_" not in hooked('__attribute__((naked)) void f(void) { __asm__("1: jmp 1b"); }')
+def test_a_naked_function_gets_only_the_hooks_that_keep_every_register(hooked):
+    code = hooked('__attribute__((naked)) void f(void) { __asm__("1: jmp 1b"); }')
+    assert re.findall(r"rp_\w+", code) == ["rp_asm_tick"]

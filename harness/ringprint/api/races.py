@@ -6,6 +6,7 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.elf.symbols import Names
+from ringprint.elf.warnings import warnings_in
 from ringprint.engines import engine_of
 from ringprint.races.detector import Detector
 from ringprint.races.report import Race
@@ -20,6 +21,7 @@ class Races:
     accesses: int  # that were checked, which leaves out most repeats
     threads: int
     fingerprint: str  # of the traced replay and of the recording
+    warnings: tuple[str, ...] = ()  # of the build: where accesses may have gone unchecked
 
 
 def find_races(recording: Recording | PathLike, *, progress: Progress = silent) -> Races:
@@ -50,4 +52,10 @@ def find_races(recording: Recording | PathLike, *, progress: Progress = silent) 
         )
     if not detector.threads:
         raise NoAnswer(f"The kernel in {original.path} sent no trace. Record the program again.")
-    return Races(detector.report.races, detector.accesses, detector.threads, observed.fingerprint)
+    return Races(
+        detector.report.races,
+        detector.accesses,
+        detector.threads,
+        observed.fingerprint,
+        warnings_in(original.program),
+    )

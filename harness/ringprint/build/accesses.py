@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntFlag
 
 from ringprint.build import ir
+from ringprint.recording.layout import PROGRAM_BASE
 
 _ACCESS = re.compile(
     rf"(?:(%{ir.NAME}) = )?(load|store|atomicrmw|cmpxchg|fence)"
@@ -12,6 +13,7 @@ _ACCESS = re.compile(
 )
 _ORDERS = {"unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"}
 _DEFINITION = re.compile(rf"(%{ir.NAME}) = (alloca|getelementptr)(?: inbounds| nu\w+)* (.*)")
+_ALIGNMENT = re.compile(r", align (\d+)")
 _GLOBAL = re.compile(f"@{ir.NAME}")
 _KEEPS_NO_POINTER = re.compile(r"#dbg_|.*call void @llvm\.(lifetime|mem|va_)")
 
@@ -36,7 +38,8 @@ _HOOKS = {
     "fence": Hook.READ | Hook.ATOMIC | Hook.FENCE,
 }
 # A fence has no address. The first line of the program is always there to be read.
-_FENCE_POINTER = "inttoptr (i64 4194304 to ptr)"
+FENCE_ADDRESS = PROGRAM_BASE
+FENCE_POINTER = f"inttoptr (i64 {FENCE_ADDRESS} to ptr)"
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,9 @@ class Access:
     type: str
     hook: Hook
     result: str | None
+    values: tuple[str, ...] = ()  # that it stores, or compares and stores
+    operation: str = ""  # of an atomicrmw
+    alignment: int = 1
 
 
 def parse_access(instruction: str) -> Access | None:
@@ -60,13 +66,27 @@ def parse_access(instruction: str) -> Access | None:
     if {"release", "acq_rel", "seq_cst"}.intersection(orders) and opcode != "load":
         hook |= Hook.RELEASE
     if opcode == "fence":
-        return Access(_FENCE_POINTER, "i8", hook, None)
-    value, pointer = operands[:2] if opcode in ("load", "store") else operands[1::-1]
-    words = [w for w in pointer if w not in _ORDERS and not w.startswith("syncscope")]
-    words = words[words.index("ptr") + 1 :]
-    if words[0].startswith("addrspace"):
+        return Access(FENCE_POINTER, "i8", hook, None)
+    operands = [
+        [word for word in words if word not in _ORDERS and not word.startswith("syncscope")]
+        for words in operands[: 3 if opcode == "cmpxchg" else 2]
+    ]
+    pointer = operands.pop(int(opcode in ("load", "store")))
+    operation = pointer.pop(0) if opcode == "atomicrmw" else ""
+    if ir.type_of(pointer) != "ptr":
         return None
-    return Access(" ".join(words), value[0], hook, result)
+    type_ = ir.type_of(operands[0])
+    values = tuple(" ".join(words).removeprefix(f"{type_} ") for words in operands)
+    alignment = _ALIGNMENT.search(rest)
+    return Access(
+        " ".join(pointer[1:]),
+        type_,
+        hook,
+        result,
+        () if opcode == "load" else values,
+        operation,
+        int(alignment[1]) if alignment else 1,
+    )
 
 
 class Sharing:
@@ -93,7 +113,7 @@ class Sharing:
         root = self._root(pointer)
         if variable := _GLOBAL.search(root):
             return variable[0] not in self._constants
-        return root not in self._private
+        return root not in self._private and not root.startswith(ir.OWN)
 
     def _root(self, pointer: str) -> str:
         while pointer in self._bases:

@@ -4,21 +4,25 @@ Nothing optimises the result, so no access can move away from its hook or appear
 Hooks are inline assembly, which adds no blocks: the two values that they pass along, the poll
 budget and the checksum, need only a phi at the top of each block.
 
-A released run-time keeps its hooks where they were, so a change here asks `runtime.number`.
+A released run-time keeps its hooks where they were, so a change here asks the `Runtime`.
 """
 
 import itertools
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Container
 
-from ringprint.build import ir
+from ringprint.build import atomics, ir
 from ringprint.build.accesses import Access, Hook, Sharing, parse_access
+from ringprint.build.loops import Latch, place_ticks
+from ringprint.build.lowering import Lowering
 from ringprint.build.runtimes import Runtime
+from ringprint.build.tails import Tails, find_tails, is_passed_on
 from ringprint.recording.context import Order
 
 _CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:tail |notail |musttail )?call ")
 _NOT_A_FUNCTION = re.compile(r' @llvm\.[\w.]+\(| asm (?:\w+ )*"')
+_HOOKED_ASSEMBLY = re.compile(r' asm (?:\w+ )*"[^"]*rp_asm_')
 _BULK = re.compile(r"call void @llvm\.(memcpy|memmove|memset)[\w.]*\((.*)")
 _BY_VALUE = re.compile(r"ptr [\w ]*byval\(([^()]+)\)(?: align \d+)? ")
 # Code generation would expand these into loads and stores that have no hooks.
@@ -26,11 +30,8 @@ _EXPANDABLE = re.compile(r"^declare .*@(?:memcmp|bcmp|mempcpy)\(.*", re.MULTILIN
 # And it turns these into calls, which need the program's line like any other.
 _BECOMES_A_CALL = re.compile(r"@llvm\.mem|= [su](?:div|rem) (?:exact )?i128 ")
 _CONSTANT = re.compile(rf"^(@{ir.NAME}) = (?:\w+ )*constant ", re.MULTILINE)
-_BRANCH = re.compile(rf"br i1 (%{ir.NAME}), label %({ir.NAME}), label %({ir.NAME})")
-_PHI = re.compile(rf"%{ir.NAME} = phi ")
-_LOCATION = re.compile(r", !dbg !\d+")
 _FLAGS = "~{dirflag},~{fpsr},~{flags}"
-# The kernel switches threads inside a hook without saving the x87 stack.
+# Threads switch faster with an empty x87 stack, and run-time 1's kernel does not save it.
 _KERNEL = f"~{{memory}},{_FLAGS},~{{st}}," + ",".join(f"~{{st({n})}}" for n in range(1, 8))
 _BUDGET, _CHECKSUM = ".LRP_BUDGET", ".LRP_CHECKSUM"
 _BULK_FUNCTIONS = {
@@ -40,48 +41,66 @@ _BULK_FUNCTIONS = {
 }
 
 
-def instrument(module: str, order: Order, runtime: Runtime, *, is_program: bool) -> str:
+def instrument(
+    module: str,
+    order: Order,
+    runtime: Runtime,
+    *,
+    is_program: bool,
+    libc_names: Container[str] = (),
+    keeps_assembly: bool = False,
+) -> str:
     """Adds hooks to every function. Copies and fills become calls to `__rp_memcpy` and its kin."""
+    lowering = None
+    if runtime.sees_every_access:
+        lowering = Lowering(module, order, is_program=is_program, keeps_assembly=keeps_assembly)
+        module = lowering.module
     constants = set(_CONSTANT.findall(module))
-    macros = runtime.hooks.replace("\\", "\\5C").splitlines()
     lines: list[str] = []
     for part in ir.parse(_EXPANDABLE.sub(r"\g<0> nobuiltin", module)):
-        # A naked function is all assembly. Its attributes are in the comment above it.
-        if isinstance(part, ir.Function) and "naked" not in lines[-1].split():
-            _Rewriter(part, order, Sharing(part, constants), is_program).rewrite()
+        if isinstance(part, ir.Function):
+            # A naked function is all assembly. Its attributes are in the comment above it.
+            is_naked = "naked" in lines[-1].split()
+            if lowering:
+                lowering.lower(part, is_naked=is_naked)
+            if not is_naked:
+                sharing = Sharing(part, constants)
+                _Rewriter(part, order, runtime, sharing, libc_names, is_program).rewrite()
+            if lowering:
+                atomics.spell_out(part)
         lines.append(str(part))
-    lines += [f'module asm "{line}"' for line in macros if not line.startswith("#")]
+    assembly = [line for line in runtime.hooks.splitlines() if not line.startswith("#")]
+    assembly += lowering.file_scope_assembly() if lowering else []
+    lines += [f'module asm "{ir.quote(line)}"' for line in assembly]
     for name, parameters in _BULK_FUNCTIONS.items():
         if f"@__rp_{name}(" not in module:
             lines.append(f"declare ptr @__rp_{name}{parameters}")
     return "\n".join(lines) + "\n"
 
 
-@dataclass(frozen=True)
-class _Latch:
-    """The end of a loop's body, whose own branch also tests the budget.
-
-    Under TCG a second branch would double the cost of a tight loop.
-    """
-
-    condition: str
-    repeats_if: bool
-    header: str
-    detour: str  # where it goes on leaving, or with the budget spent: a tick, then the old branch
-
-
 class _Rewriter:
     def __init__(
-        self, function: ir.Function, order: Order, sharing: Sharing, is_program: bool
+        self,
+        function: ir.Function,
+        order: Order,
+        runtime: Runtime,
+        sharing: Sharing,
+        libc_names: Container[str],
+        is_program: bool,
     ) -> None:
         self._function = function
         self._order = order
+        self._runtime = runtime
         self._sharing = sharing
+        self._libc_names = libc_names
         self._is_program = is_program
         # No name that comes from C has a hyphen.
         self._names = (f"%rp-{n}" for n in itertools.count())
         self._carried: dict[str, str] = {}
-        self._latches: dict[str, _Latch] = {}
+        self._is_handed_over = False  # so that the thread block has the newest values
+        self._latches: dict[str, Latch] = {}
+        self._tails = Tails()
+        self._through_memory: set[str] = set()  # the blocks that are entered that way
         self._temporaries: list[str] = []
         self._out: list[str] = []
         self._location = ""
@@ -93,7 +112,15 @@ class _Rewriter:
                 block.instructions = [n for i in block.instructions for n in self._expose_copies(i)]
             blocks[0].instructions[:0] = self._temporaries
 
-        ticking, self._latches = _place_ticks(self._function)
+        ticking, self._latches = place_ticks(self._function)
+        if self._runtime.keeps_tail_calls:
+            self._tails = find_tails(self._function, self._libc_names if self._is_program else None)
+        self._through_memory = self._tails.exits | {
+            successor
+            for block in blocks
+            if _is_call(block.instructions[-1])
+            for successor in block.successors
+        }
         if any(map(_is_call, self._function.instructions())):
             ticking.add(blocks[0].label)
         accesses = list(filter(None, map(self._ordered_access, self._function.instructions())))
@@ -108,7 +135,8 @@ class _Rewriter:
             self._rewrite_block(block, block is blocks[0], block.label in ticking)
             for successor, field in itertools.product(block.successors, fields):
                 incoming[successor, field].append(f"[{self._carried[field]}, %{block.label}]")
-        for block, field in itertools.product(blocks[1:], fields):
+        in_registers = [block for block in blocks[1:] if block.label not in self._through_memory]
+        for block, field in itertools.product(in_registers, fields):
             edges = ", ".join(incoming[block.label, field])
             value = f"phi i64 {edges}" if edges else "freeze i64 0"
             block.instructions.insert(0, f"{on_entry[block.label][field]} = {value}")
@@ -116,29 +144,49 @@ class _Rewriter:
     def _rewrite_block(self, block: ir.Block, is_entry: bool, ticks: bool) -> None:
         self._out = []
         self._location = ""
+        self._is_handed_over = block.label in self._through_memory
+        must_load = self._is_handed_over and block.label not in self._tails.exits
         if is_entry:
             self._load_carried()
         for instruction in block.instructions:
-            found = _LOCATION.search(instruction)
+            if must_load and " = phi " not in instruction:
+                self._load_carried()
+                must_load = False
+            found = ir.LOCATION.search(instruction)
             self._location = found[0] if found else self._location
             # The tick waits for the first instruction with a line, which it then shares.
             is_due = found and " = phi " not in instruction
             if ticks and (is_due or _is_call(instruction) or instruction is block.instructions[-1]):
                 self._tick()
                 ticks = False
-            self._rewrite_instruction(instruction)
+            if instruction is block.instructions[-1]:
+                self._leave(block)
+            elif instruction is self._tails.calls.get(block.label):
+                self._hand_over()
+                self._out.append(instruction)
+            else:
+                self._rewrite_instruction(instruction)
         if latch := self._latches.get(block.label):
             self._out.pop()
             self._repeat_within_budget(latch)
         block.instructions = self._out
 
-    def _repeat_within_budget(self, latch: _Latch) -> None:
+    def _leave(self, block: ir.Block) -> None:
+        end = block.instructions[-1]
+        is_needed = end.startswith("ret ") or self._through_memory.intersection(block.successors)
+        if is_needed and not self._is_handed_over and block.label not in self._latches:
+            self._hand_over()
+        self._out.append(end)
+
+    def _repeat_within_budget(self, latch: Latch) -> None:
         left = self._carried[_BUDGET] = self._emit(f"add i64 {self._carried[_BUDGET]}, -1")
         choices = f"i64 {left}, i64 -1" if latch.repeats_if else f"i64 -1, i64 {left}"
         chosen = self._emit(f"select i1 {latch.condition}, {choices}, !unpredictable !{{}}")
         # Hidden from code generation, which would make two branches of it again.
         hidden = self._emit(f'call i64 asm "", "=r,0"(i64 {chosen})')
         repeats = self._emit(f"icmp sge i64 {hidden}, 0")
+        if latch.header in self._through_memory:
+            self._hand_over()
         self._append(f"br i1 {repeats}, label %{latch.header}, label %{latch.detour}")
 
     def _tick(self) -> None:
@@ -163,9 +211,7 @@ class _Rewriter:
             self._out.append(instruction.replace("musttail call ", "call ", 1))
             self._load_carried()
         else:
-            if instruction.startswith("ret "):
-                self._hand_over()
-            elif _BECOMES_A_CALL.search(instruction):
+            if _BECOMES_A_CALL.search(instruction):
                 self._note_site()
             self._out.append(instruction)
 
@@ -200,10 +246,10 @@ class _Rewriter:
 
     def _expose_copies(self, instruction: str) -> list[str]:
         """Turns the copies that code generation would make unseen into calls that have hooks."""
-        found = _LOCATION.search(instruction)
+        found = ir.LOCATION.search(instruction)
         location = found[0] if found else ""
         if bulk := _BULK.search(instruction):
-            operands = [_without_attributes(operand) for operand in ir.split(bulk[2])[:3]]
+            operands = [ir.type_and_value(operand) for operand in ir.split(bulk[2])[:3]]
             if not any(type_ == "ptr" and self._sharing.is_shared(v) for type_, v in operands):
                 return [instruction]
             arguments = ", ".join(" ".join(operand) for operand in operands)
@@ -213,9 +259,12 @@ class _Rewriter:
         for parameter in reversed(by_value):
             type_, rest = parameter[1], instruction[parameter.end() :]
             pointer, temporary = ir.split(rest)[0], next(self._names)
+            if self._runtime.keeps_tail_calls and is_passed_on(
+                instruction, pointer, self._function
+            ):
+                continue
             self._temporaries.append(f"{temporary} = alloca {type_}, align 64")
-            size = f"ptrtoint (ptr getelementptr ({type_}, ptr null, i64 1) to i64)"
-            arguments = f"ptr {temporary}, ptr {pointer}, i64 {size}"
+            arguments = f"ptr {temporary}, ptr {pointer}, {ir.size_operand(type_)}"
             copies.append(f"{next(self._names)} = call ptr @__rp_memcpy({arguments}){location}")
             instruction = instruction[: parameter.end()] + temporary + rest[len(pointer) :]
         return [*copies, instruction]
@@ -224,6 +273,7 @@ class _Rewriter:
         for field, value in self._carried.items():
             self._append(f'call void asm sideeffect "rp_store $0, {field}", "r"(i64 {value})')
         self._note_site()
+        self._is_handed_over = True
 
     def _note_site(self) -> None:
         if self._is_program:
@@ -233,6 +283,7 @@ class _Rewriter:
         for field in self._carried:
             load = f'call i64 asm sideeffect "rp_load $0, {field}", "=r"()'
             self._carried[field] = self._emit(load)
+        self._is_handed_over = False
 
     def _update(self, field: str, effect: str, text: str, constraints: str, *more: str) -> None:
         arguments = ", ".join([f"i64 {self._carried[field]}", *more])
@@ -249,63 +300,7 @@ class _Rewriter:
 
 
 def _is_call(instruction: str) -> bool:
+    """Whether it uses the budget and the checksum in the thread block."""
+    if _HOOKED_ASSEMBLY.search(instruction):
+        return True
     return bool(_CALL.match(instruction)) and not _NOT_A_FUNCTION.search(instruction)
-
-
-def _without_attributes(operand: str) -> tuple[str, str]:
-    """An argument's type and value. A constant expression is an opcode, flags and brackets."""
-    words = ir.split(operand, " ")
-    start = len(words) - 1
-    if words[start].startswith("("):
-        start -= 1
-        while words[start] in ("inbounds", "nuw", "nusw", "nsw"):
-            start -= 1
-    return words[0], " ".join(words[start:])
-
-
-def _place_ticks(function: ir.Function) -> tuple[set[str], dict[str, _Latch]]:
-    """The blocks that begin with a tick, and the latches by block. Adds the latches' detours."""
-    blocks = {block.label: block for block in function.blocks}
-    sources = defaultdict(list)
-    for source, header in function.back_edges():
-        sources[header].append(source)
-    ticking: set[str] = set()
-    latches: dict[str, _Latch] = {}
-    for header, labels in sources.items():
-        if not all(_branches(blocks[label]) for label in labels):
-            ticking.add(header)
-            continue
-        for label in labels:
-            if label not in latches:  # else this edge leaves from its detour, which ticks
-                latches[label] = _add_detour(function, blocks, label, header, len(latches))
-                ticking.add(latches[label].detour)
-    return ticking, latches
-
-
-def _branches(block: ir.Block) -> bool:
-    branch = _BRANCH.match(block.instructions[-1])
-    return branch is not None and branch[2] != branch[3]
-
-
-def _add_detour(
-    function: ir.Function, blocks: dict[str, ir.Block], label: str, header: str, number: int
-) -> _Latch:
-    block = blocks[label]
-    detour = ir.Block(f"rp-detour-{number}", block.instructions[-1:])
-    function.blocks.append(detour)
-    incoming = re.compile(rf", %{re.escape(label)} \]")
-    for successor in detour.successors:
-        instructions = blocks[successor].instructions
-        for place, text in enumerate(instructions):
-            if not _PHI.match(text):
-                continue
-            operands = ir.split(text)
-            (index,) = (n for n, operand in enumerate(operands) if incoming.search(operand))
-            moved = incoming.sub(f", %{detour.label} ]", operands[index])
-            if successor == header:
-                operands.insert(index + 1, ir.split(moved, " ")[-1])
-            else:
-                operands[index] = moved
-            instructions[place] = ", ".join(operands)
-    condition, if_true = _BRANCH.findall(block.instructions[-1])[0][:2]
-    return _Latch(condition, if_true == header, header, detour.label)

@@ -49,6 +49,12 @@ def header_flags(runtime: Runtime, musl_internals: Iterable[Path] = ()) -> list[
     return [*searched, f"-ffile-prefix-map={runtime.guest}=ringprint"]
 
 
+def names_of(runtime: Runtime) -> set[str]:
+    """All that a program can take from libc."""
+    units = _Units(runtime)
+    return {*units.providers(), *_inverted(units.recipe["aliases"])}
+
+
 def build_libc(names: Iterable[str], order: Order | None, runtime: Runtime) -> Library:
     """The objects that define `names` and all that those need. Unknown names are left out."""
     units_of = _Units(runtime)
@@ -109,7 +115,9 @@ class _Units:
         return [*_FLAGS, *headers, "-include", str(self._runtime.library / "musl_port.h")]
 
     def _compile_own(self, name: str) -> str:
-        return emit_ir(f"{name}.c", [*_OWN_FLAGS, *self._flags()], self._runtime.library)
+        return emit_ir(
+            f"{name}.c", [*_OWN_FLAGS, *self._flags()], self._runtime.library, self._runtime
+        )
 
     def _compile_musl(self, name: str) -> str:
         source = self._musl / "src" / f"{name}.c"
@@ -123,7 +131,7 @@ class _Units:
             flags.append("-U__GNUC__")
         with scratch_folder() as folder:
             (folder / source.name).write_text(text)
-            return emit_ir(source.name, flags, folder)
+            return emit_ir(source.name, flags, folder, self._runtime)
 
 
 def _inner_name(name: str) -> str:

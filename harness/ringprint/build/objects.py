@@ -1,14 +1,15 @@
 """Ring 3 object files: compiled in two stages with the hooks in between, and their symbols."""
 
+import functools
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from ringprint.build import toolchain
+from ringprint.build import speculation, toolchain
 from ringprint.build.instrument import instrument
 from ringprint.build.runtimes import Runtime
 from ringprint.recording.context import Order
@@ -22,16 +23,37 @@ _USER_FLAGS = (
 )
 
 
-def emit_ir(source: str, flags: Sequence[str], cwd: Path) -> str:
+def emit_ir(source: str, flags: Sequence[str], cwd: Path, runtime: Runtime) -> str:
     """The optimised IR of a C file. `flags` come first, so their include paths win."""
     fixed = [*toolchain.freestanding_flags(), *_USER_FLAGS, "-S", "-emit-llvm", "-o", "-"]
+    fixed += speculation.FLAGS if runtime.sees_every_access else ()
     return toolchain.clang([*flags, *fixed, source], cwd=cwd).decode(errors="surrogateescape")
 
 
-def emit_object(module: str, order: Order | None, runtime: Runtime, *, is_program: bool) -> bytes:
+def emit_object(
+    module: str,
+    order: Order | None,
+    runtime: Runtime,
+    *,
+    is_program: bool,
+    libc_names: Container[str] = (),
+) -> bytes:
     """Machine code for IR, with the hooks of `order`, or with none."""
-    if order:
-        module = instrument(module, order, runtime, is_program=is_program)
+    if order is None:
+        return _generate(module)
+    hooked = functools.partial(
+        instrument, module, order, runtime, is_program=is_program, libc_names=libc_names
+    )
+    try:
+        return _generate(hooked())
+    except toolchain.CompileError as error:
+        if "<inline asm>" not in str(error):
+            raise
+    # Either the assembly is wrong, and the error should quote it as written, or the hooks broke it.
+    return _generate(hooked(keeps_assembly=True))
+
+
+def _generate(module: str) -> bytes:
     # -O2 only steers code generation here, and leaves functions compiled at -O0 as they are.
     flags = ["-O2", "-Xclang", "-disable-llvm-passes", "-ffunction-sections", "-fdata-sections"]
     flags += ["-mllvm", "-enable-shrink-wrap=false"]  # a stack can be walked from any hook or call

@@ -92,24 +92,30 @@ def _compile(
         flags += _preprocessed_flags(text, runtime)
     with scratch_folder() as scratch:
         flags += overlay_flags(folder, source, given, scratch)
-        module = _emit_ir(folder, source, [*flags, "-MD", "-MT", "out", "-MF", f"{scratch}/rule"])
+        flags += ["-MD", "-MT", "out", "-MF", f"{scratch}/rule"]
+        module = _emit_ir(folder, source, flags, runtime)
         included = prerequisites((scratch / "rule").read_bytes())
-    key = key_of("program object", runtime.key, str(order), module)
-    data = cached(key, lambda: emit_object(_with_int_main(module), order, runtime, is_program=True))
+
+    def make() -> bytes:
+        whole = _with_int_main(module)
+        libc_names = libc.names_of(runtime) if "tail call" in module else set()
+        return emit_object(whole, order, runtime, is_program=True, libc_names=libc_names)
+
+    data = cached(key_of("program object", runtime.key, str(order), module), make)
     ours = (f"{toolchain.zig_directory()}/", f"{runtime.library}/")
     names = (source, *(name for name in included if not name.startswith(ours)))
     return data, {posixpath.normpath(name): read_source(folder, name) for name in names}
 
 
-def _emit_ir(folder: Path, source: str, flags: list[str]) -> str:
+def _emit_ir(folder: Path, source: str, flags: list[str], runtime: Runtime) -> str:
     """Tries again for a global named like one of clang's builtins, as in `int index;`."""
     try:
-        return emit_ir(as_argument(source), [*flags, "-xc"], folder)
+        return emit_ir(as_argument(source), [*flags, "-xc"], folder, runtime)
     except CompileError as error:
         builtins = {f"-fno-builtin-{name}" for name in _REDEFINED.findall(str(error))}
         if builtins <= set(flags):
             raise
-    return _emit_ir(folder, source, [*flags, *sorted(builtins - set(flags))])
+    return _emit_ir(folder, source, [*flags, *sorted(builtins - set(flags))], runtime)
 
 
 def _preprocessed_flags(text: bytes, runtime: Runtime) -> list[str]:

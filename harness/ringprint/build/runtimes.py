@@ -31,6 +31,15 @@ class Runtime:
     key: str  # covers all that goes into ring 3 code, apart from the program itself
 
     @property
+    def sees_every_access(self) -> bool:
+        """Run-time 1 hooks only the loads, stores and atomics that the optimiser leaves in IR."""
+        return self.number > 1
+
+    @property
+    def keeps_tail_calls(self) -> bool:
+        return self.number > 1
+
+    @property
     def guest(self) -> Path:
         return self.root / "guest"
 

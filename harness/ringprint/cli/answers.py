@@ -27,6 +27,7 @@ def execution_json(execution: Execution) -> dict[str, Any]:
         **_run_json(execution, execution),
         "guest_seconds": execution.guest_seconds,
         "note": execution.note,
+        "warnings": execution.warnings,
     }
 
 

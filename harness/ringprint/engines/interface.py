@@ -72,6 +72,7 @@ class Export:
     files: tuple[Path, ...]
     command: tuple[str, ...]
     remarks: tuple[str, ...]  # what to expect of the command, in lines
+    warnings: tuple[str, ...] = ()  # of the build
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from ringprint.base.errors import BadInput
 from ringprint.base.progress import Progress, silent
 from ringprint.compare import Comparison, Divergence, compare
 from ringprint.compare.excerpt import Excerpt, excerpt
+from ringprint.elf.warnings import warnings_in
 from ringprint.engines.choice import engine_of
 from ringprint.engines.interface import Boot, Replay, Run
 from ringprint.recording import Outcome, Recording, RecordingWriter
@@ -18,6 +19,8 @@ from ringprint.scenario import Scenario
 
 if TYPE_CHECKING:
     from ringprint.evidence import Receipt
+
+_UNSEEN = "A race through assembly that has no hooks makes a replay diverge. The build warned:"
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Execution:
     console: str
     guest_seconds: float
     note: str | None = None  # why it ran under another run-time than the current one
+    warnings: tuple[str, ...] = ()  # of the build: assembly that may touch memory unseen
 
     @classmethod
     def of(cls, recording: Recording, guest_seconds: float, note: str | None = None) -> Self:
@@ -50,6 +54,7 @@ class Execution:
             components=recording.components,
             guest_seconds=guest_seconds,
             note=note,
+            warnings=warnings_in(recording.program),
             **vars(recording.summary),
         )
 
@@ -81,9 +86,11 @@ class Replayed:
 
     @property
     def advice(self) -> str | None:
-        context = self.execution.context
-        is_unexplained = self.verdict == "diverged" and not self.fault
-        return engine_of(context).advice(context) if is_unexplained else None
+        context, warnings = self.execution.context, self.execution.warnings
+        if self.verdict != "diverged" or self.fault:
+            return None
+        unseen = f"{_UNSEEN} {'; '.join(warnings)}." if warnings else None
+        return " ".join(filter(None, [engine_of(context).advice(context), unseen])) or None
 
 
 def record(

@@ -13,6 +13,7 @@ from ringprint.base.files import PathLike, make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.compare.expectations import Check, check_recording, phrase_bytes
+from ringprint.elf.warnings import warnings_in
 from ringprint.engines import Boot, Run, engine_of, prepare, runs
 from ringprint.engines.runs import Execution
 from ringprint.engines.searching import (
@@ -71,6 +72,7 @@ class Exploration:
     threads: int  # the most at one time
     seconds: float  # of the search, without building and shrinking
     failures: tuple[Failure, ...]
+    warnings: tuple[str, ...] = ()  # of the build: where threads may never have been switched
 
 
 def explore(
@@ -130,6 +132,7 @@ def explore(
         findings.threads,
         seconds,
         tuple(failures),
+        warnings_in(boot.program),
     )
 
 

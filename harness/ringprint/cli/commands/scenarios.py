@@ -119,7 +119,9 @@ def build(terminal: Terminal, scenario: str, output: Path, force: bool, **option
     )
     terminal.show(
         *(f"wrote {printable(path)}" for path in images.files),
+        *(f"warning: {printable(warning)}" for warning in images.warnings),
         *("", *images.remarks, ""),
         f"  {shell_line(images.command)}",
     )
-    return Answer({"files": [str(path) for path in images.files], "command": images.command})
+    files = [str(path) for path in images.files]
+    return Answer({"files": files, "command": images.command, "warnings": images.warnings})

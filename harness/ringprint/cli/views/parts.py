@@ -96,3 +96,7 @@ def _digest(tree: Fingerprint, node: str) -> str | None:
 def _drawn(node: str) -> str:
     is_unicode = (sys.stdout.encoding or "utf-8").lower().startswith("utf")
     return node if is_unicode else node.translate(str.maketrans("├│└", "+|`"))
+
+
+def warnings_view(warnings: Iterable[str]) -> Parts:
+    return [Text.assemble(("warning: ", "yellow"), text(warning)) for warning in warnings]

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from ringprint.api.races import Races
-from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, place, text
+from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, place, text, warnings_view
 from ringprint.compare.excerpt import source_line
 from ringprint.races import Allocation, Race, RacingAccess
 from ringprint.recording import Recording
@@ -16,10 +16,11 @@ def races_view(found: Races, recording: Recording) -> Parts:
     checked = f"{found.accesses:,} accesses checked in {count(found.threads, 'thread')}"
     if found.races:
         verdict = text(count(len(found.races), "race"), BAD)
-        return [*parts, Text.assemble(verdict, f": {checked}")]
+        return [*parts, Text.assemble(verdict, f": {checked}"), *warnings_view(found.warnings)]
     return [
         Text.assemble(("no races", GOOD), f" in this run: {checked}"),
         text("Another schedule may have some, and a program with none can still be wrong.", QUIET),
+        *warnings_view(found.warnings),
     ]
 
 

@@ -10,7 +10,17 @@ from rich.text import Text
 
 from ringprint.api.scenarios import CaseResult, ScenarioResult
 from ringprint.cli.views.comparisons import replay_details
-from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, command_line, count, grid, text
+from ringprint.cli.views.parts import (
+    BAD,
+    GOOD,
+    QUIET,
+    Parts,
+    command_line,
+    count,
+    grid,
+    text,
+    warnings_view,
+)
 from ringprint.cli.views.runs import execution_view, notes_view
 from ringprint.compare.expectations import Check
 from ringprint.engines import Finding
@@ -28,7 +38,7 @@ def scenario_view(result: ScenarioResult, *, alone: bool) -> Parts:
     if result.passed and not alone:
         detail = f"  {count(recorded.events, 'event')}, {count(len(result.cases), 'case')}"
         line = Text.assemble(("PASS   ", GOOD), text(f"{name:<20}"), (detail, QUIET))
-        return [line, *notes_view([recorded.note])]
+        return [line, *notes_view([recorded.note]), *warnings_view(recorded.warnings)]
     view: Parts = [] if alone else [Text.assemble(("FAIL   ", BAD), text(name)), ""]
     view += execution_view(recorded)
     for check in result.checks:

@@ -16,6 +16,7 @@ from ringprint.cli.views.parts import (
     place,
     text,
     tree_lines,
+    warnings_view,
 )
 from ringprint.compare.excerpt import EventLine, outcome_lines
 from ringprint.engines.runs import Execution
@@ -43,6 +44,7 @@ def execution_view(execution: Execution) -> Parts:
         *summary_view(execution, execution.context),
         *facts([("fingerprint", text(execution.fingerprint, "bold"))]),
         *notes_view([execution.note]),
+        *warnings_view(execution.warnings),
     ]
 
 

@@ -3,7 +3,17 @@
 from rich.text import Text
 
 from ringprint.base.text import printable
-from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, pasteable, place, text
+from ringprint.cli.views.parts import (
+    BAD,
+    GOOD,
+    QUIET,
+    Parts,
+    count,
+    pasteable,
+    place,
+    text,
+    warnings_view,
+)
 from ringprint.compare.excerpt import outcome_lines
 from ringprint.search import Exploration, Failure, StoryLine
 
@@ -24,6 +34,7 @@ def exploration_view(result: Exploration) -> Parts:
             *parts,
             Text.assemble(("No failure", GOOD), f" in {searched}."),
             Text("That is no proof: a larger --schedules or another --seed tries others."),
+            *warnings_view(result.warnings),
         ]
     parts.append(Text.assemble((count(len(result.failures), "failure"), BAD), f" in {searched}."))
     for failure in result.failures:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.progress import Progress
+from ringprint.elf.warnings import warnings_in
 from ringprint.engines.images import ImageFiles, check_same_image, image_settings
 from ringprint.engines.interface import Boot, Engine, Export, Run, new_context, refuse_keys
 from ringprint.engines.rings.faults import place_fault
@@ -71,7 +72,7 @@ class RingsEngine(Engine):
             "This boots them. Nothing drains the rings, so the guest stops when half of one is",
             "full, and QEMU stays until you press Ctrl-C:",
         )
-        return Export(tuple(files), tuple(command), remarks)
+        return Export(tuple(files), tuple(command), remarks, warnings_in(boot.program))
 
     @abstractmethod
     def _check_recorded(self, recording: Recording, ending: Ending) -> None:

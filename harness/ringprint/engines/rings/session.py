@@ -48,8 +48,8 @@ class NoSafepoint(NoAnswer):
     def __init__(self, cpu: int, pc: int) -> None:
         super().__init__(
             f"CPU {cpu} ran for seconds without reaching a safepoint, so the run cannot be stopped "
-            "at a point that would replay. A loop written in inline assembly has no safepoint: "
-            "write the loop in C."
+            "at a point that would replay. A loop in assembly that the build warns of has no "
+            "safepoint: write it with plain instructions, or in C."
         )
         self.cpu = cpu
         self.pc = pc
