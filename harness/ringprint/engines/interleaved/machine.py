@@ -86,7 +86,10 @@ class Machine:
             self._enter(kernel)
 
     def interleave(self, seed: int, slice: int) -> None:
-        """Ends the current slice. The next are of 1 to 2 * slice - 1 instructions, by the seed."""
+        """Ends the current slice. The next are of 1 to 2 * slice - 1 instructions, by the seed.
+
+        While only one vCPU is awake, its slices grow to 16 times that.
+        """
         if not 1 <= slice <= MAX_SLICE:
             raise ValueError(f"a mean slice is from 1 to {MAX_SLICE} instructions")
         self._ask(Request.INTERLEAVE, seed, slice)

@@ -21,6 +21,7 @@ class _Release:
     lock: str  # the functions that take and release the big lock
     unlock: str
     drop_translations: str
+    opcode_definition_words: int  # the size of a TCGOpDef
     takes_budget: bool  # icount_prepare_for_run can be told how far to run
     copies_instruction: bool  # qemu_plugin_insn_data fills a buffer, and returns no pointer
     passes_plugin_id: bool  # to the callback for a translated block
@@ -35,6 +36,7 @@ _QEMU_7 = _Release(
     lock="qemu_mutex_lock_iothread_impl",
     unlock="qemu_mutex_unlock_iothread",
     drop_translations="tb_flush",
+    opcode_definition_words=3,
     takes_budget=False,
     copies_instruction=False,
     passes_plugin_id=True,
@@ -48,6 +50,7 @@ _QEMU_10 = replace(
     plugin_api=4,
     lock="bql_lock_impl",
     unlock="bql_unlock",
+    opcode_definition_words=2,
     takes_budget=True,
     copies_instruction=True,
     sets_resume_flag=True,

@@ -126,6 +126,7 @@ static void run_one_instruction(unsigned, void *)
 static void watch_block(block *translated)
 {
     size_t count = qemu.qemu_plugin_tb_n_insns(translated);
+    counter_widen_store();
     breakpoint_watch(translated, count); // first, so that its calls come before any others
     if (SETS_RESUME_FLAG && count > 1 && register_get(cpus[schedule.cpu], EFLAGS) & FLAG_RESUME)
         return call_before(qemu.qemu_plugin_tb_get_insn(translated, 0), run_one_instruction, 0);

@@ -69,13 +69,14 @@ enum ending {
 // All that the plugin adds to the state of the machine, so a snapshot holds it.
 extern struct schedule {
     uint64_t random, mean_slice;
-    uint64_t now;        // instructions since power-on, as of the last turn's end
-    uint64_t slice_end;  // a count, as is the next
-    uint64_t poll_at;    // when devices get their next turn
-    uint32_t cpu;        // whose slice it is
-    enum ending ending;  // why that slice is over, if it is
-    uint32_t stalls;     // attempts to go on since the last instruction
-    enum stop last_stop; // once the machine cannot go on
+    uint64_t lone_slices; // in a row, that began with the other vCPUs asleep
+    uint64_t now;         // instructions since power-on, as of the last turn's end
+    uint64_t slice_end;   // a count, as is the next
+    uint64_t poll_at;     // when devices get their next turn
+    uint32_t cpu;         // whose slice it is
+    enum ending ending;   // why that slice is over, if it is
+    uint32_t stalls;      // attempts to go on since the last instruction
+    enum stop last_stop;  // once the machine cannot go on
 } schedule;
 
 void schedule_interleave(uint64_t seed, uint64_t mean_slice);
@@ -104,6 +105,10 @@ void call_before(instruction *at, void (*callback)(unsigned, void *), uintptr_t 
 // From such a call before a block's first instruction: ends the turn there, and lets the next turn
 // have only that many instructions, unless that is 0. Does not return.
 void cut_block(void *return_address, uint32_t instructions);
+
+// counter.c: tunes the block that is being translated.
+
+void counter_widen_store(void);
 
 // breakpoint.c: stops a run at an address.
 

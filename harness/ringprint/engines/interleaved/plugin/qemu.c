@@ -38,6 +38,7 @@ const char *qemu_look_up(void)
     qemu.unlock = find(UNLOCK);
     qemu.clear_exit_request = KEEPS_EXIT_REQUEST ? find("qemu_process_cpu_events") : NULL;
     qemu.drop_translations = find(DROP_TRANSLATIONS);
+    qemu.tcg_op_defs = find("tcg_op_defs");
     qemu.address_space_memory = find("address_space_memory");
     qemu.current_cpu = find("current_cpu");
     return missing;

@@ -66,6 +66,8 @@ enum {
     F(int, x86_cpu_gdb_read_register, vcpu *, struct byte_array *, int number)                     \
     F(int, x86_cpu_gdb_write_register, vcpu *, void *value, int number)                            \
     F(struct byte_array *, g_byte_array_new, void)                                                 \
+    F(void *, tcg_emit_op, int opcode, unsigned arguments)                                         \
+    F(void, tcg_remove_ops_after, void *operation)                                                 \
     F(void, icount_prepare_for_run, vcpu *, int64_t budget)                                        \
     F(void, icount_process_data, vcpu *)                                                           \
     F(void, icount_update, vcpu *)                                                                 \
@@ -98,6 +100,7 @@ extern struct qemu {
     void (*lock)(const char *file, int line), (*unlock)(void); // the big lock
     void (*clear_exit_request)(vcpu *);                        // NULL where cpu_exec does it
     void (*drop_translations)(vcpu *);
+    const char **tcg_op_defs; // each definition begins with a name
     void *address_space_memory;
     vcpu **current_cpu; // of the thread that looked it up
 } qemu;

@@ -15,6 +15,11 @@ enum {
     MAX_STALLS_UNWAKEABLE = 1 << 12, // with interrupts off everywhere, when only an NMI could come
 };
 
+enum {
+    LONE_SLICES_PER_STRETCH = 16,
+    MAX_STRETCH = 16
+};
+
 static const uint64_t RESERVED_FLAGS = 0xffc08028, EFER_LONG_MODE = 1 << 10;
 
 struct schedule schedule = {.mean_slice = BOOT_SLICE, .ending = ENDING_USED_UP};
@@ -37,6 +42,7 @@ void schedule_interleave(uint64_t seed, uint64_t mean_slice)
 {
     schedule.random = seed;
     schedule.mean_slice = mean_slice;
+    schedule.lone_slices = 0;
     if (!schedule.ending)
         schedule.ending = ENDING_USED_UP;
 }
@@ -51,7 +57,10 @@ static bool begin_slice(void)
     if (!count)
         return false;
     schedule.cpu = awake[draw_below(count)];
-    schedule.slice_end = schedule.now + 1 + draw_below(2 * schedule.mean_slice - 1);
+    // Ending the slice of a vCPU that runs alone only serves to notice that it has woken another.
+    schedule.lone_slices = count > 1 ? 0 : schedule.lone_slices + 1;
+    uint64_t stretch = min(1 + schedule.lone_slices / LONE_SLICES_PER_STRETCH, MAX_STRETCH);
+    schedule.slice_end = schedule.now + stretch * (1 + draw_below(2 * schedule.mean_slice - 1));
     events_log_running(schedule.ending);
     schedule.ending = ENDING_NONE;
     return true;
