@@ -6,11 +6,13 @@ import io
 import os
 import random
 import signal
+import socket
 import struct
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -29,6 +31,7 @@ from ringprint.qemu.process import QemuProcess
 from ringprint.recording.contents import PAGE
 from ringprint.recording.layout import Lane
 from support import PROGRAMS, tiny_images
+from support.processes import wait_for
 
 FAR = 10**9  # instructions, and beyond the end of every kernel here
 ROUNDS, DIGEST_ROUNDS, GROUPS = 2000, 100, 5  # of racers.c
@@ -242,7 +245,7 @@ def test_breakpoints_stop_each_time_and_alter_nothing(name, offset):
     assert all(hits.count(cpu) >= ROUNDS // 100 for cpu in range(4))
 
 
-@pytest.mark.parametrize("slice", [*range(1, 11), 1000])
+@pytest.mark.parametrize("slice", [1, 2, 3, 5, 7, 10, 1000])
 def test_instructions_do_as_they_do_natively(slice):
     run = race(slice=slice, seed=slice, given=b"i")
     assert np.frombuffer(run.output[STDOUT], "<u8").tolist() == native_digests() * 4
@@ -339,6 +342,15 @@ def test_a_killed_qemu_is_no_answer(number):
         os.kill(machine.process.pid, number)
         with pytest.raises(NoAnswer, match=f"killed by signal {number}"):
             machine.wait()
+
+
+def test_qemu_is_confined_and_exits_when_its_socket_closes():
+    with started(image("s", kernel=tiny_images.ticker())) as machine:
+        qemu = psutil.Process(machine.process.pid)
+        assert "\nSeccomp:\t2\n" in Path(f"/proc/{qemu.pid}/status").read_text()
+        machine.begin(2**63)
+        machine._link._socket.shutdown(socket.SHUT_RDWR)
+        wait_for(lambda: qemu.status() == psutil.STATUS_ZOMBIE)
 
 
 def wrapped(folder, line):

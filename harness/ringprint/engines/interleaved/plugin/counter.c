@@ -1,4 +1,4 @@
-// Makes counting instructions cheap. This is the one place that knows a layout of QEMU's.
+// Makes counting instructions cheap. It relies on how QEMU lays out a block's operations.
 //
 // Each block loads a 32-bit counter, subtracts its length, and stores the low half, since another
 // thread may set the high half to ask for an exit. A host processor cannot forward that store to

@@ -13,11 +13,8 @@ enum {
     BOOT_SLICE = 20000,              // until the harness chooses
     MAX_STALLS = 1 << 20,            // a timer's expiry is one
     MAX_STALLS_UNWAKEABLE = 1 << 12, // with interrupts off everywhere, when only an NMI could come
-};
-
-enum {
     LONE_SLICES_PER_STRETCH = 16,
-    MAX_STRETCH = 16
+    MAX_STRETCH = 16,
 };
 
 static const uint64_t RESERVED_FLAGS = 0xffc08028, EFER_LONG_MODE = 1 << 10;
