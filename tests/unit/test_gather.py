@@ -210,6 +210,17 @@ def test_this_python_brings_its_library(tmp_path):
     assert os.path.realpath(os.__file__) in files
 
 
+def test_perl_brings_the_modules_that_it_would_load(tmp_path):
+    listing = (
+        "use strict; use POSIX; print qq($_\\n) for values %INC, @DynaLoader::dl_shared_objects"
+    )
+    loaded = subprocess.check_output(["perl", "-e", listing], text=True, env={}).splitlines()
+    assert any(path.endswith("/POSIX.so") for path in loaded)
+    script(tmp_path / "test.pl", f"#!{shutil.which('perl', path=os.defpath)}\n")
+    found = gathered(tmp_path, "./test.pl")
+    assert {resolved(found, path) for path in loaded} <= found.files.keys()
+
+
 def patched(folder, at, data):
     program = bytearray((folder / "crashes").read_bytes())
     program[at : at + len(data)] = data

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from ringprint.base.errors import BadInput
 from ringprint.elf.dynamic import MAGIC, Unloadable, read_linking
-from ringprint.engines.interleaved.linux import python
+from ringprint.engines.interleaved.linux import perl, python
 from ringprint.engines.interleaved.linux.libraries import CACHE_PATH, LoaderCache, Process
 from ringprint.engines.interleaved.linux.tree import Tree
 from ringprint.recording.archive import Entry, EntryKind, join_strings, pack
@@ -161,7 +161,7 @@ class _Gathering:
             raise BadInput(f"{named} cannot be run: it is {error}.{hint}") from None
         process = self._process = Process(self.tree, self._cache, self._env)
         process.start(real, linking, strict=True)
-        self._add_python(path, real, process)
+        self._add_standard_libraries(path, real, process)
         name = posixpath.basename(path)
         if name == "env" and (command := _command_of_env(arguments)):
             self.add_command(command, scripts)
@@ -181,14 +181,17 @@ class _Gathering:
             raise BadInput(f"{scripts[-1]} names no interpreter after #!.")
         self._add_program(interpreter, argument, scripts)
 
-    def _add_python(self, path: str, real: str, process: Process) -> None:
-        if interpreter := next(filter(python.is_python, [real, *process.libraries]), None):
+    def _add_standard_libraries(self, path: str, real: str, process: Process) -> None:
+        loaded = [real, *process.libraries]
+        if interpreter := next(filter(python.is_python, loaded), None):
             self._add_needs(python.add_standard_library(self.tree, path, interpreter))
+        for interpreter in filter(perl.is_perl, loaded):
+            self._add_needs(perl.add_standard_library(self.tree, interpreter))
 
     def _add_needs(self, files: Iterable[str]) -> None:
         """Of files that nobody named. They may never be used, so what they lack is no error."""
         for path in list(files):
-            if not path.endswith((".py", ".pyc")):
+            if not path.endswith((".py", ".pyc", ".pm", ".pl")):
                 self._add_elf(path, path, strict=False)
 
     def _add_elf(self, path: str, real: str, *, strict: bool) -> None:
@@ -200,7 +203,7 @@ class _Gathering:
             process = Process(self.tree, self._cache, self._env)
             process.start(real, linking, strict=strict)
             if strict:
-                self._add_python(path, real, process)
+                self._add_standard_libraries(path, real, process)
         elif self._process:
             self._process.open(path, linking, strict=strict)
 
