@@ -93,6 +93,8 @@ def test_version():
         (["run", "bank", "--cpus", "99"], "16 or less"),
         (["run", "bank", "--order", "synch"], 'mean "sync"'),
         (["run", "absent.toml"], "no file or bundled scenario named absent.toml"),
+        (["run", "sh"], "To run the program of that name, write /"),
+        (["run", __file__], "If it is a script, begin it with"),
         (["run", "x" * 5000], "no file or bundled scenario"),
         (["replay", "absent"], "does not exist"),
         (["show", "."], "not a recording"),

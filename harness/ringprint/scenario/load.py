@@ -1,6 +1,7 @@
 """Finds scenarios by path or by bundled name, and loads them."""
 
 import os
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -38,7 +39,7 @@ def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
         # As in a shell, it starts in the folder that it was named from.
         data, workplace = {"command": {"argv": [os.path.join(".", path)]}}, Path.cwd()  # noqa: PTH118
     else:
-        data = read_toml(path)
+        data = _read_scenario(path)
     tables = validated(Tables, data, str(path))
     tables.check_subject(str(path))
     if not (tables.image and tables.image.is_unmade(path.parent)):  # said only when it is run
@@ -86,6 +87,18 @@ def looks_like_scenario(path: Path) -> bool:
     )
 
 
+def _read_scenario(path: Path) -> dict[str, Any]:
+    try:
+        return read_toml(path)
+    except BadInput as error:
+        if path.suffix.lower() == ".toml" or not os.access(path, os.R_OK):
+            raise
+        raise BadInput(
+            f"{error}\nIt was read as a scenario, since it is no C file and no executable. "
+            "If it is a script, begin it with a line such as #!/usr/bin/env python3."
+        ) from None
+
+
 def _is_executable(path: Path) -> bool:
     """An ELF file or a script. To TOML, a first line that begins with #! is only a comment."""
     if path.suffix.lower() == ".toml" or not path.is_file():
@@ -123,6 +136,8 @@ def _locate(path: Path) -> Path:
     near = suggestion(name, bundled_names()) if not path.suffix else None
     near = _similar_file(path) or near
     advice = f"Did you mean {near}?" if near else f"Bundled: {', '.join(bundled_names())}."
+    if program := shutil.which(path):
+        advice += f" To run the program of that name, write {program}."
     raise BadInput(f"There is no file or bundled scenario named {path}. {advice}")
 
 
