@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from ringprint.api.report import write_report
-from support import answer, cli, record
+from support import answer, cli, record, tiny_images
 from support.forging import rewritten
 from support.report_samples import SHOWN, diverged_image, diverged_paper, hostile_recording
 from support.samples import golden, long_recording
@@ -20,7 +20,12 @@ def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("made")
     original, replayed, first = diverged_paper(folder)
     record("deadlock", folder / "deadlock")
+    # The ticker powers off when its command line is "p".
+    tables = {"machine": {"memory": "64M", "cpus": 2}}
+    early = {"append": "p", "until": {"serial": "never"}, "checkpoint_every": None}
+    record(tiny_images.scenario(folder, tables=tables, **early), folder / "early")
     subjects = {
+        "early": [folder / "early"],
         "diverged": [original, replayed],
         "same": [original, original],
         "unlike": [folder / "deadlock", rewritten(golden(), folder / "empty", {}, cpus=2).path],
@@ -200,3 +205,9 @@ def test_an_unmodified_image_has_absent_components_and_no_lanes(visit, made):
     assert "all done" in page.inner_text(".output")
     answer("report", *paths, "-o", made.folder / "image.dot", status=2)
     assert not page.is_visible("#timeline")
+
+
+def test_an_image_that_powered_off_before_its_marker_did_not_reach_its_end(visit):
+    page = visit("early")
+    assert page.inner_text("h1").strip().endswith("Shut down early")
+    assert "slices and system calls." in page.inner_text("body")

@@ -36,7 +36,8 @@ function showVerdict(report, choose) {
 
 function runVerdict(side) {
   const { kind, status, lines, place, source } = side.outcome;
-  const exited = side.hasCheckpoints ? "Reached its end" : `Exited with status ${status}`;
+  const ofImage = status === 0 ? "Reached its end" : "Shut down early";
+  const exited = side.isImage ? ofImage : `Exited with status ${status}`;
   const headline = kind === "exit" ? exited : ENDINGS[kind];
   return [
     endedWell(side) ? "plain" : "bad",
@@ -188,9 +189,10 @@ function runCard(side) {
   );
 }
 
-function eventTotals({ total, hasCheckpoints, lockEvents, handoffs }) {
-  if (hasCheckpoints)
+function eventTotals({ total, hasEvents, hasSlices, lockEvents, handoffs }) {
+  if (!hasEvents)
     return `None: an unmodified image is seen only at its ${count(total, "checkpoint")}.`;
+  if (hasSlices) return `${number(total)} slices and system calls.`;
   const locks = `${count(lockEvents, "lock event")} and ${count(handoffs, "hand-off")} between CPUs`;
   return `${number(total)}, with ${locks}.`;
 }
