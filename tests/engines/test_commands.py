@@ -87,6 +87,14 @@ def test_slices_and_system_calls_are_events(race):
     assert len(checkpoints) == race["checkpoints"] > 1
 
 
+def test_the_launchers_calls_are_told_from_the_commands(race):
+    calls = [e for e in ringprint.load_recording(race["recording"]).events() if e.kind == "syscall"]
+    marked = {event.name for event in calls if event.describe().startswith("launcher: ")}
+    unmarked = {event.name for event in calls if not event.describe().startswith("launcher: ")}
+    assert {"mkdir", "execve"} <= marked
+    assert "arch_prctl" in unmarked - marked  # with which the shell's loader sets up its thread
+
+
 def test_two_seeds_part_at_an_event_and_a_page_shows_it(race, other_race, tmp_path):
     both = race["recording"], other_race["recording"]
     found = answer("diff", *both, status=1)
@@ -188,6 +196,12 @@ def test_another_build_is_named_only_if_it_goes_another_way(race, tmp_path):
     assert "Elsewhere" in refusal("replay", path, status=3)
     edit_manifest(path, lambda body: body["context"].update(qemu="6.0.0"))
     assert "QEMU 6.0.0" in refusal("replay", path, status=3)
+
+
+def test_a_command_without_argv_is_not_taken_for_an_image(race, tmp_path):
+    path = shutil.copytree(race["recording"], tmp_path / "rec")
+    edit_manifest(path, lambda body: body["context"].update(command=[]))
+    assert "context.command" in refusal("show", path, status=20)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)

@@ -198,7 +198,7 @@ class Context(Record):
     # from the rule in guest/search/planned.c.
     plan: tuple[Switch, ...] | None = Field(None, max_length=MAX_SWITCHES)
     slice: int | None = Field(None, ge=1, le=MAX_SLICE)  # of an interleaved run, in instructions
-    command: tuple[str, ...] | None = None  # a Linux command's argv, for people
+    command: tuple[str, ...] | None = Field(None, min_length=1)  # a command's argv, for people
     epoch_ns: U64  # the real-time clock at the start
     entropy: Literal["real", "seeded"] | None
     timeout_ms: int = Field(ge=1, le=MAX_TIMEOUT_S * 1000)
@@ -211,9 +211,7 @@ class Context(Record):
     # The kernel, libc and hooks that a program was built with. The first release wrote no number.
     runtime: int | None = Field(default_factory=lambda keys: None if keys.get("image") else 1, ge=1)
     qemu: str  # its version
-    qemu_build: str | None = Field(
-        None, max_length=200
-    )  # of an interleaved run: the package's name
+    qemu_build: str | None = Field(None, max_length=200)  # its package, for an interleaved run
     firmware: dict[FirmwareName, Digest] = Field({}, max_length=8)  # for an unmodified image
 
     @property

@@ -188,12 +188,14 @@ def read_events(
 
 
 def read_slices(
-    streams: Mapping[Lane, Stream], cpus: int, start: int, stop: int
+    streams: Mapping[Lane, Stream], cpus: int, start: int, stop: int, *, has_launcher: bool
 ) -> Iterator[Event]:
     """As `read_events`, for an interleaved run."""
     cpu, heads = streams[Lane.EVENT].cpu, streams[Lane.EVENT].rows(start, stop)
     entries = {
-        lane.value: entries_by_event(lane, streams[lane].of_events(start, stop))
+        lane.value: entries_by_event(
+            lane, streams[lane].of_events(start, stop), has_launcher=has_launcher
+        )
         for lane in (Lane.SYSCALL, Lane.CONTEXT)
     }
     columns = (heads[name].tolist() for name in ("kind", "lamport", "vector"))

@@ -179,8 +179,11 @@ class Recording:
         stop = self.event_count(cpu) if stop is None else min(stop, self.event_count(cpu))
         for first in range(max(start, 0), stop, BLOCK_ENTRIES):
             last = min(first + BLOCK_ENTRIES, stop)
-            read = read_slices if self.context.contents.has_slices else read_events
-            yield from read(self.streams[cpu], self.context.cpus, first, last)
+            block = self.streams[cpu], self.context.cpus, first, last
+            if self.context.contents.has_slices:
+                yield from read_slices(*block, has_launcher=bool(self.context.command))
+            else:
+                yield from read_events(*block)
 
     def events(self) -> Iterator[Event]:
         """Every event, by Lamport time and then CPU."""

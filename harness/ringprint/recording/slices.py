@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ringprint.recording.layout import Entries, Lane
 
+_LAUNCHER_CODE = range(0x10000, 0x20000)  # as guest/launcher/launcher.ld places it
 _NO_CPU = 0xFFFF
 _WHY = {1: "used up its slice", 2: "paused", 3: "halted"}
 _SHOWN_ARGUMENTS = 4
@@ -39,6 +40,7 @@ class LinuxCall(NamedTuple):
     pc: int
     arguments: tuple[int, ...]
     thread_pointer: int  # which tells the threads of a process apart
+    is_launchers: bool  # made to start a command or to report on it, and not by the command
 
     @property
     def name(self) -> str:
@@ -46,18 +48,27 @@ class LinuxCall(NamedTuple):
 
     def describe(self) -> str:
         shown = (str(n) if n < 1 << 16 else f"{n:#x}" for n in self.arguments[:_SHOWN_ARGUMENTS])
-        return f"{self.name}({', '.join(shown)})"
+        return f"{'launcher: ' if self.is_launchers else ''}{self.name}({', '.join(shown)})"
 
 
 def call_name(number: int) -> str:
     return _call_names().get(number, f"syscall_{number}")
 
 
-def entries_by_event(lane: Lane, rows: Entries) -> dict[int, Slice | LinuxCall]:
+def entries_by_event(
+    lane: Lane, rows: Entries, *, has_launcher: bool
+) -> dict[int, Slice | LinuxCall]:
     if lane == Lane.CONTEXT:
         return {row[0]: Slice(*row[1:]) for row in rows.tolist()}
     return {
-        event: LinuxCall(call, instructions, pc, tuple(arguments.tolist()), thread_pointer)
+        event: LinuxCall(
+            call,
+            instructions,
+            pc,
+            tuple(arguments.tolist()),
+            thread_pointer,
+            has_launcher and pc in _LAUNCHER_CODE,
+        )
         for event, call, instructions, pc, arguments, thread_pointer in rows.tolist()
     }
 

@@ -11,9 +11,6 @@ from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 from ringprint.recording.archive import Archive
 
-# Where launcher.ld puts its code, which tells its system calls from those of a command.
-LAUNCHER_CODE = range(0x10000, 0x20000)
-
 _SETTINGS = (
     # Only errors are printed, and an oops or a panic resets the machine, which ends the run.
     "console=ttyS0 quiet oops=panic panic=-1 reboot=t",
