@@ -1,6 +1,7 @@
 """The rounds of stress.py for the interleaved engine. Each takes its number as its seed."""
 
 import os
+import subprocess
 from contextlib import ExitStack
 from unittest import mock
 
@@ -34,3 +35,11 @@ def fine_slices(seed, folder):
     recorded = record(script, folder / "rec", "--seed", seed, "--slice", 100)
     assert (recorded["outcome"]["status"], recorded["console"], recorded["stderr"]) == (0, "", "")
     assert recorded["output"].endswith(" of 100\n")
+
+
+def as_native(seed, folder):
+    """Flag, string and atomic instructions, at slices of 1 to 10."""
+    program = cc("instructions.c", folder / "instructions", "-O2", "-static")
+    native = subprocess.run([program], capture_output=True, text=True, check=True).stdout
+    recorded = record(program, folder / "rec", "--seed", seed, "--slice", seed % 10 + 1)
+    assert (recorded["outcome"]["status"], recorded["output"]) == (0, native)

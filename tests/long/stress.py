@@ -88,6 +88,7 @@ LOOPS = {
     "embedded": (embedded, 200, 1 / 4),
     "interleaved": (interleaved.round_trip, 200, 1),
     "fine": (interleaved.fine_slices, 300, 0),
+    "native": (interleaved.as_native, 10, 0),
 }
 
 
