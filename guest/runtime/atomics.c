@@ -1,4 +1,5 @@
-// Atomic operations on objects that are too large or too loosely aligned for one instruction.
+// Atomic operations on objects of more than 256 bytes. The build makes a smaller one's from a hook
+// and plain accesses, unless it places no hooks at all.
 #include <stdbool.h>
 #include <string.h>
 

@@ -20,6 +20,7 @@ _REFERENCE = re.compile(r"\$\$|\$(\d+)|\$\{(\d+)(?::(\w))?\}")
 _MODIFIERS = {"b": 1, "h": 1, "w": 2, "k": 4, "q": 8, "x": 16}
 _FORWARD = re.compile(r"\d+f|\$\{\d+:l\}")  # the compiler knows where a C label leads
 _ON_THE_STACK = re.compile(r"[^:]*\(%[er]sp\)")
+_LINKERS_TABLE = re.compile("@got", re.IGNORECASE)  # which is constant
 _COUNTS_BYTES = re.compile(r"(?<![\w.$}])\.(?![\w.$])|(?:^|[\s,*])[-+]?\d+\(%rip\)")
 _SECTION = re.compile(r"\.(text|data|bss|section|pushsection|popsection|previous)\b\s*(.*)")
 _EMITS_NO_CODE = re.compile(
@@ -167,7 +168,7 @@ class _Placer:
         self, statement: str, mnemonic: str, operands: list[str], is_locked: bool
     ) -> list[str]:
         memory = next(filter(self._is_memory, operands), None)
-        if memory is None or x86.only_names_memory(mnemonic):
+        if memory is None or x86.only_names_memory(mnemonic) or _LINKERS_TABLE.search(memory):
             return []
         if _ON_THE_STACK.fullmatch(memory):  # which a thread owns while it runs
             return _fence(_ORDERED) if is_locked else []

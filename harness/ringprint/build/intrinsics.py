@@ -109,7 +109,8 @@ def _through_temporary(
     if reads:
         _copy(temporary, pointer, reads, writer)
     returning = f"{call.result} = call i32" if call.result else "call void"
-    writer.add(f"{returning} {call.callee}(ptr {temporary})")
+    # A long jump would find the temporary by the frame pointer, after it has replaced that.
+    writer.add(f"{returning} {call.callee}(ptr {writer.opaque(temporary)})")
     if writes:
         _copy(pointer, temporary, writes, writer)
 

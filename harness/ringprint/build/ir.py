@@ -51,6 +51,11 @@ class Function:
         for block in self.blocks:
             yield from block.instructions
 
+    @functools.cached_property
+    def uses_thread_block(self) -> bool:
+        marks = ("@llvm.threadlocal.address", "addrspace(257)")
+        return any(mark in text for text in self.instructions() for mark in marks)
+
     def back_edges(self) -> list[tuple[str, str]]:
         """Those of a depth-first search, from block to block. Every cycle holds one."""
         successors = {block.label: block.successors for block in self.blocks}
@@ -128,6 +133,14 @@ class Writer:
         name = OWN + next(self._names)
         self._temporaries.append(f"{name} = alloca {type_}, align 16")
         return name
+
+    def opaque(self, pointer: str) -> str:
+        """The same pointer in a register, from which code generation cannot see how it came."""
+        return self.value(f'call ptr asm "", "=r,0"(ptr {pointer})')
+
+    def copy(self, to: str, source: str, type_: str) -> None:
+        arguments = f"ptr {to}, ptr {source}, {size_operand(type_)}, i1 false"
+        self.add(f"call void @llvm.memcpy.p0.p0.i64({arguments})")
 
     def flat_pointer(self, type_: str, value: str) -> str:
         """The same address as a plain pointer. As on Linux, only fs has a base."""

@@ -7,7 +7,7 @@ copies and calls, and by assembly that has hooks of its own or a warning.
 import re
 
 from ringprint.base.errors import BadInput
-from ringprint.build import atomics, intrinsics, ir, speculation
+from ringprint.build import atomics, intrinsics, ir, speculation, tails
 from ringprint.build.assembly import place_hooks
 from ringprint.build.statements import hook_statement
 from ringprint.elf.warnings import SECTION
@@ -85,7 +85,9 @@ class Lowering:
             return True
         call = ir.Call.parse(instruction) if "@llvm." in instruction else None
         if call is None or not call.callee.startswith("@llvm."):
-            return atomics.inline_library_call(instruction, writer)
+            return atomics.inline_library_call(instruction, writer) or tails.pass_in_place(
+                instruction, writer
+            )
         if self._intrinsics.is_left(call.callee.removeprefix("@llvm.")):
             return False
         if not intrinsics.lower(call, writer):

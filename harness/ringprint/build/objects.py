@@ -47,7 +47,7 @@ def emit_object(
     try:
         return _generate(hooked())
     except toolchain.CompileError as error:
-        if "<inline asm>" not in str(error):
+        if "inline as" not in str(error):
             raise
     # Either the assembly is wrong, and the error should quote it as written, or the hooks broke it.
     return _generate(hooked(keeps_assembly=True))

@@ -42,9 +42,8 @@ def hook_statement(
     call = re.sub(r"\btail call\b", "call", call)  # it may be given a temporary
     strings = f'"{ir.quote(hooked_text)}", "{constraints}"'
     writer.keep(f"{call} asm {keywords}{strings}({operands.arguments}{rest[len(listed) :]}")
-    for pointer, temporary, type_ in operands.copies:
-        arguments = f"ptr {pointer}, ptr {temporary}, {ir.size_operand(type_)}, i1 false"
-        writer.add(f"call void @llvm.memcpy.p0.p0.i64({arguments})")
+    for copy in operands.copies:
+        writer.copy(*copy)
     return hooked.unseen
 
 
@@ -87,8 +86,9 @@ class _Operands:
             self.copies.append((pointer, self._writer.temporary(type_), type_))
             return f"ptr elementtype({type_}) {self.copies[-1][1]}"
         self.described.append(Operand(Kind.MEMORY, _size(type_, constraint), is_output))
-        if pointer.startswith("%"):  # or a thread-local would be named by a segment, as %fs:x
-            pointer = self._writer.value(f'call ptr asm "", "=r,0"(ptr {pointer})')
+        # Or a thread-local could be written with its segment, as %fs:x, which `lea` would drop.
+        if pointer.startswith("%") and self._writer.function.uses_thread_block:
+            pointer = self._writer.opaque(pointer)
         return f"ptr elementtype({type_}) {pointer}"
 
 

@@ -11,6 +11,7 @@ _IN_BETWEEN = re.compile(
     rf"#dbg_|(?:tail )?call void @llvm\.(?:lifetime\.end|assume|experimental\.noalias)"
     rf"|%{ir.NAME} = (?:phi|bitcast|trunc|ptrtoint|inttoptr|extractvalue|insertvalue) "
 )
+_CALLEE = re.compile(rf"[@%]{ir.NAME}\(")
 _TAIL = re.compile(rf"(?:%{ir.NAME} = )?(must)?tail call ")
 
 
@@ -44,6 +45,31 @@ def is_passed_on(instruction: str, pointer: str, function: ir.Function) -> bool:
     """Whether a tail call passes by value what its caller got so. That can stay where it is."""
     own = re.search(rf"byval\([^,]* {re.escape(pointer)}[,)]", function.header)
     return bool(own and _TAIL.match(instruction))
+
+
+def pass_in_place(instruction: str, writer: ir.Writer) -> bool:
+    """For `musttail`, LLVM copies a struct over the return address. So the struct is moved to where
+    the caller got its own, from which an ordinary tail call passes it on.
+    """
+    marked = _TAIL.match(instruction)
+    if not marked or not marked[1] or " byval(" not in instruction:
+        return False
+    start = next(_CALLEE.finditer(instruction)).end()
+    listed = ir.up_to_closing(instruction[start:])
+    arguments = ir.split(listed)
+    parameters = ir.split(_CALLEE.split(writer.function.header, maxsplit=1)[1])
+    moves = []
+    for at, argument in enumerate(arguments):
+        if type_ := ir.up_to_closing(argument.partition(" byval(")[2]):
+            given, own = (ir.type_and_value(each)[1] for each in (argument, parameters[at]))
+            moves.append((own, writer.temporary(type_), type_))
+            writer.copy(moves[-1][1], given, type_)
+            arguments[at] = argument.removesuffix(given) + own
+    for move in moves:
+        writer.copy(*move)
+    call = instruction[:start].replace("musttail call ", "tail call ", 1)
+    writer.keep(call + ", ".join(arguments) + instruction[start + len(listed) :])
+    return True
 
 
 def _last_work(block: ir.Block) -> str:
