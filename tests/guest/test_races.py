@@ -41,6 +41,11 @@ def test_exactly_the_unordered_accesses_race(tmp_path, options):
     assert_only_the_racy_race(ORDERS, tmp_path, *options)
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O1", "-O2"])
+def test_intrinsics_assembly_and_wide_atomics_touch_and_order_exactly_what_they_do(tmp_path, level):
+    assert_only_the_racy_race(PROGRAMS / "races" / "machine.c", tmp_path, f"--cflags={level}")
+
+
 @pytest.mark.parametrize("options", [(), ("--runtime", "1")], ids=["current", "released"])
 def test_a_lock_races_with_its_making_and_ending_and_an_exit_handler_with_nothing(
     tmp_path, options

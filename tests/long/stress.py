@@ -1,8 +1,10 @@
 """Long loops that look for a false divergence or a hang. `make stress` runs them all.
 
-Usage: stress.py [LOOP[=COUNT] ...]. The files of a round that fails are kept.
+Usage: stress.py [--jobs N] [--first N] [LOOP[=COUNT] ...]. Rounds are numbered, and --first skips
+the earlier ones. The files of a round that fails are kept.
 """
 
+import argparse
 import itertools
 import os
 import shutil
@@ -18,8 +20,9 @@ from pathlib import Path
 import interleaved
 import ringprint
 from ringprint.scenario import bundled_names, load_scenario
-from support import answer, record, replay, round_trip
+from support import answer, record, record_c, replay, round_trip
 from support.program_generator import generate
+from support.race_free_generator import generate_race_free
 
 LIBRARY = [name for name in bundled_names() if load_scenario(name).program]
 TRANSPORTS = ("shared", "qmp", "serial")
@@ -56,11 +59,19 @@ def library(number, folder):
 
 
 def generated(seed, folder):
-    options = ("--cflags", "-O2" if seed % 2 else "-O0", "--cpus", (4, 2, 8, 4, 1)[seed % 5])
-    recorded = round_trip(folder, generate(seed), *options)
-    assert recorded["outcome"]["kind"] != "timeout"
-    if seed % 3 == 0:
+    for level in ("-O0", "-O2"):
+        options = ("--cflags", level, "--cpus", (4, 2, 8, 4, 1)[seed % 5])
+        recorded = round_trip(folder, generate(seed), *options)
+        assert recorded["outcome"]["kind"] != "timeout"
+        assert recorded["warnings"] == []
         replay(recorded, "--parallel")
+
+
+def race_free(seed, folder):
+    for level in ("-O0", "-O1", "-O2", "-O3", "-Os"):
+        recorded = record_c(folder, generate_race_free(seed), "--cflags", level)
+        assert (recorded["outcome"]["kind"], recorded["outcome"]["status"]) == ("exit", 0)
+        assert answer("races", recorded["recording"])["races"] == []
 
 
 def embedded(number, folder):
@@ -84,7 +95,8 @@ LOOPS = {
     "transports": (transports, 20, 0),
     "amplifier": (amplifier, 20, 0),
     "library": (library, 1000, 1 / 3),
-    "generated": (generated, 2000, 0),
+    "generated": (generated, 500, 0),
+    "race-free": (race_free, 130, 0),
     "embedded": (embedded, 200, 1 / 4),
     "interleaved": (interleaved.round_trip, 200, 1),
     "fine": (interleaved.fine_slices, 300, 0),
@@ -114,15 +126,16 @@ def busy_host():
         yield
 
 
-def stress(pool, name, count):
+def stress(pool, name, count, first):
     loop, default_count, loaded_share = LOOPS[name]
-    count = int(count or default_count)
+    numbers = range(first, int(count or default_count))
+    count = len(numbers)
     calm = count - round(count * loaded_share)
     started = time.monotonic()
-    rounds = list(pool.map(one_round, itertools.repeat(loop), range(calm)))
+    rounds = list(pool.map(one_round, itertools.repeat(loop), numbers[:calm]))
     if calm < count:
         with busy_host():
-            rounds += pool.map(one_round, itertools.repeat(loop), range(calm, count))
+            rounds += pool.map(one_round, itertools.repeat(loop), numbers[calm:])
     passed = sum(passed for passed, _ in rounds)
     results = [result for _, result in rounds if result is not None]
     different = len(set(results))
@@ -136,7 +149,12 @@ def stress(pool, name, count):
 
 
 if __name__ == "__main__":
-    wanted = [word.partition("=")[::2] for word in sys.argv[1:] or LOOPS]
-    with ProcessPoolExecutor() as pool:
-        results = [stress(pool, name, count) for name, count in wanted]
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("loops", nargs="*", default=list(LOOPS))
+    arguments = parser.parse_args()
+    wanted = [word.partition("=")[::2] for word in arguments.loops]
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        results = [stress(pool, name, count, arguments.first) for name, count in wanted]
     sys.exit(not all(results))

@@ -12,7 +12,8 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-PRELUDE = (Path(__file__).resolve().parents[1] / "programs/generated/prelude.h").read_text()
+HEADERS = Path(__file__).resolve().parents[1] / "programs" / "generated"
+PRELUDE = "\n".join((HEADERS / name).read_text() for name in ("prelude.h", "machine.h"))
 
 # In the order in which they may nest: (the object, ways to wait for it, ways to try, release).
 MUTEX = (["pthread_mutex_lock"], ["pthread_mutex_trylock", "pthread_mutex_timedlock"])
@@ -66,6 +67,7 @@ class Generator:
         self.quick = self.weigh(
             {self.access: 8, self.copy: 3, self.structure: 2, self.real: 2, self.atomic: 4}
             | {self.heap: 1, self.stack: 1}
+            | {self.intrinsic: 2, self.odd_atomic: 2, self.assembly: 3, self.tail_call: 1}
         )
         self.slow = self.weigh({self.wait: 2, self.outside: 2, self.output: 1, self.spawn: 1})
         self.nested = self.weigh({self.branch: 2, self.loop: 4, self.locked: 4})
@@ -164,6 +166,66 @@ class Generator:
             "if (!atomic_flag_test_and_set(&flag)) { MIX(left[0]++); atomic_flag_clear(&flag); }",
             self.pick(f"atomic_thread_fence(memory_order_{order});", "__sync_synchronize();"),
         )
+
+    def odd_atomic(self, _: Place) -> str:
+        member = self.pick("word", "half", "quarter", "wide")
+        change = self.pick("add", "sub", "and", "or", "xor", "nand")
+        whole = self.pick("odd.tagged", "odd.wide", "odd.huge", "aligned_pair")
+        return self.pick(
+            f"MIX(__atomic_fetch_{change}(&loose.{member}, v, __ATOMIC_ACQ_REL));",
+            f"MIX(__atomic_load_n(&loose.{member}, __ATOMIC_ACQUIRE));",
+            f"__atomic_store_n(&loose.{member}, v, __ATOMIC_RELEASE);",
+            f"MIX(loose.{member}++);",
+            f"MIX(ADD_TO({whole}, v));",
+            f"MIX(EXCHANGE({whole}, v, __ATOMIC_SEQ_CST));",
+        )
+
+    def intrinsic(self, _: Place) -> str:
+        to, source = self.address(16), self.address(16)
+        return self.pick(
+            f"_mm_maskmoveu_si128(_mm_set1_epi8(v), LOAD_128({source}), (char *)({to}));",
+            f"store_by_mmx({to}, {source}, v);",
+            f"MIX(load_loosely({source}));",
+            f"_mm_stream_si32((int *)&cell32[{self.index(4)}], v); _mm_sfence();",
+            f"MIX(share_arguments({self.pick('0', '1, v', '2, v, 1.5')}));",
+            "_mm_setcsr(control); control = 0x1f80 | v % 4 << 13; MIX(_mm_getcsr() >> 13);",
+            "__builtin_ia32_fxsave(saved_state); MIX(AT(u32, saved_state + 24) >> 13);",
+            f"MIX(*(u8 __attribute__((address_space(1))) *)({source}) += v);",
+            "MIX(*(u64 __seg_fs *)((uintptr_t)&own - *(uintptr_t __seg_fs *)0) += v);",
+            "{ unsigned core; MIX(__builtin_ia32_rdtscp(&core)); MIX(core); _mm_pause(); }",
+        )
+
+    def assembly(self, _: Place) -> str:
+        width, suffix = self.pick((8, "b"), (16, "w"), (32, "l"), (64, "q"))
+        one, other = (f"*(u{width} *)({self.address(8)})" for _ in range(2))
+        cell = self.pick(one, f"cell{width}[{self.index(4)}]", f"*(u{width} *)own_bytes")
+        change = self.pick("add", "sub", "xor", "or") + self.pick(suffix, "")
+        lock, clobbers = self.pick("", "lock ", "lock; "), self.pick('"cc"', '"cc", "memory"')
+
+        def statement(text: str, outputs: str = "", inputs: str = "") -> str:
+            operands = f'"+&r"(x){outputs and ", "}{outputs} : {inputs} : {clobbers}'
+            return f'{{ u{width} x = v; __asm__ volatile("{text}" : {operands}); MIX(x); }}'
+
+        return self.pick(
+            statement(f"{lock}{change} %0, %1", f'"+m"({cell})'),
+            statement(f"{lock}xadd %0, %1; adc $0, %0", f'"+m"({cell})'),
+            statement("xchg %0, %1", f'"+m"({cell})'),
+            statement(
+                f"{change} %2, %0; mov %0, %1; mfence; sbb %2, %0", f'"=m"({one})', f'"m"({other})'
+            ),
+            statement(f"{change} (%1), %0; mov %0, 1(%1)", "", f'"r"({self.address(9)})'),
+            statement("mov %0, %1", f'"=rm"({cell})'),
+            f'__asm__ volatile("fldl %1; faddl %0; fstpl %0" : "+m"(doubles[{self.index(4)}]) '
+            f': "m"(doubles[{self.index(4)}]) : "st");',
+            '{ u64 low = v, high = 0; __asm__ volatile("lock cmpxchg16b %2" : "+a"(low), '
+            '"+d"(high), "+m"(aligned_pair) : "b"(v), "c"(0ul) : "cc"); MIX(low); }',
+            f"MIX(set_bit({self.pick('left', 'right')}, v % 2048));",
+            f"MIX(swap_naked({self.address(8)}, v));",
+            f"MIX(sum_outside({self.address(70)}, 1 + v % 70));",
+        )
+
+    def tail_call(self, _: Place) -> str:
+        return f"MIX({self.pick('ping', 'pong')}(v, v % {self.pick(4, 40)}));"
 
     def heap(self, _: Place) -> str:
         size = f"16 + v % {self.pick(16, 200, 5000)}"

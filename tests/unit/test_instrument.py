@@ -3,9 +3,11 @@
 import re
 
 import pytest
+from ringprint.base.errors import BadInput
 from ringprint.build.accesses import Hook
+from ringprint.build.assembly import place_hooks
 from ringprint.build.instrument import instrument
-from ringprint.build.objects import emit_ir
+from ringprint.build.objects import emit_ir, emit_object
 from ringprint.build.runtimes import open_runtime
 
 
@@ -85,3 +87,88 @@ def test_only_the_programs_calls_set_the_site(hooked):
 def test_a_naked_function_gets_only_the_hooks_that_keep_every_register(hooked):
     code = hooked('__attribute__((naked)) void f(void) { __asm__("1: jmp 1b"); }')
     assert re.findall(r"rp_\w+", code) == ["rp_asm_tick"]
+
+
+def in_assembly(code):
+    found = re.findall(r"rp_asm_access (\d+), \d, (\d+)", code)
+    return [(int(size), Hook(int(hook) & 0xFF)) for size, hook in found]
+
+
+READ, WRITE, UPDATE = Hook.READ, Hook.WRITE, Hook.READ | Hook.WRITE
+LOCKED = UPDATE | Hook.ATOMIC | Hook.ACQUIRE | Hook.RELEASE
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("movzbl (%rdi), %eax; movw %ax, x(%rip)", [(1, READ), (2, WRITE)]),
+        ("cmp %eax, (%rdi); add %al, 8(%rdi,%rsi,4)", [(4, READ), (1, UPDATE)]),
+        ("shll %cl, x; setne %fs:8", [(4, UPDATE), (1, WRITE)]),
+        ("xchg (%rdi), %rax; LOCK\n incw (%rdi)", [(8, LOCKED), (2, LOCKED)]),
+        ("lock/cmpxchg16b (%rdi)", [(16, LOCKED | Hook.COMPARE)]),
+        ("movss %xmm0, (%rdi); movq (%rdi), %xmm0", [(4, WRITE), (8, READ)]),
+        ("pand (%rdi), %mm0; movups %xmm0, (%rdi)", [(8, READ), (16, WRITE)]),
+        ("fldt (%rdi); fistpl (%rdi); call *(%rdi)", [(10, READ), (4, WRITE), (8, READ)]),
+        ("lea (%rdi), %rax; prefetchw (%rdi); movl $x, 8(%rsp) # incl (%rdi)", []),
+        (".pushsection .data; .quad x; .popsection; .p2align 4; fxch %st(1)", []),
+    ],
+)
+def test_an_instruction_gets_a_hook_of_its_own_size_and_kind(text, expected):
+    hooked = place_hooks(text.replace("$", "$$"), (), is_barrier=False, orders_memory=True)
+    assert (in_assembly(hooked.text), hooked.unseen) == (expected, ())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("rep movsb", "syscall", "sgdt (%rdi)", "movq %gs:0, %rax", "movq %rdi, %rsp"),
+        *(".byte 0xf0", ".intel_syntax noprefix", "jmp .+2", "lock"),
+    ],
+)
+def test_an_instruction_that_cannot_have_one_is_named(text):
+    assert place_hooks(text, (), is_barrier=True, orders_memory=True).unseen == (text,)
+
+
+def test_sync_order_keeps_only_the_atomics_of_assembly(hooked):
+    text = 'int a; void f(void) { __asm__("incl %0; lock incl %0" : "+m"(a)); }'
+    assert in_assembly(hooked(text, "sync")) == [(4, LOCKED)]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "%r = call VALUES @llvm.masked.load(ptr %p, i32 4, MASK, VALUES %v)",
+        "%r = call VALUES @llvm.masked.gather(<4 x ptr> %s, i32 4, MASK, VALUES %v)",
+        "%r = call VALUES @llvm.masked.expandload(ptr %p, MASK, VALUES %v)",
+        "call void @llvm.masked.store(VALUES %v, ptr %p, i32 4, MASK)",
+        "call void @llvm.masked.scatter(VALUES %v, <4 x ptr> %s, i32 4, MASK)",
+        "call void @llvm.masked.compressstore(VALUES %v, ptr %p, MASK)",
+    ],
+)
+def test_a_masked_access_is_one_for_each_lane(call):
+    kind = READ if call.startswith("%r") else WRITE
+    header = "define void @f(ptr %p, <4 x ptr> %s, MASK, VALUES %v)"
+    module = f"\n{header} {{\nentry:\n  {call}\n  ret void\n}}\n"
+    module = module.replace("VALUES", "<4 x i32>").replace("MASK", "<4 x i1> %m")
+    with open_runtime() as runtime:
+        assert accesses(instrument(module, "memory", runtime, is_program=True)) == [(4, kind)] * 4
+        assert emit_object(module, "memory", runtime, is_program=True)
+
+
+def test_an_intrinsic_that_is_not_known_is_refused_with_its_line(hooked):
+    text = """__attribute__((target("movdiri"))) void f(void *p) {
+        __builtin_ia32_directstore_u32(p, 1);
+    }"""
+    with pytest.raises(BadInput, match=r"f\.c:2: .* llvm\.x86\.directstore32"):
+        hooked(text)
+
+
+def test_so_is_an_instruction():
+    module = "\ndefine void @f(ptr %p) {\nentry:\n  %v = va_arg ptr %p, i32\n  ret void\n}\n"
+    with open_runtime() as runtime, pytest.raises(BadInput, match="the instruction va_arg"):
+        instrument(module, "memory", runtime, is_program=True)
+
+
+def test_a_function_that_a_loader_would_choose_is_refused(hooked):
+    with pytest.raises(BadInput, match="dynamic loader"):
+        hooked('void *pick(void) { return 0; } void f(void) __attribute__((ifunc("pick")));')
