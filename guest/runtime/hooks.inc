@@ -160,11 +160,12 @@
     movq %rcx, %fs:.LRP_CHECKSUM
 .endm
 
-# Before a jump that may close a loop.
+# Before a jump that may close a loop. It costs as much time as many turns of a loop in C, and so as
+# much budget: a limit of steps is then reached as soon.
 .macro rp_asm_tick
     rp_asm_save
     rp_asm_save_flags
-    subq $1, %fs:.LRP_BUDGET
+    subq $32, %fs:.LRP_BUDGET
     jns 7201f
     movl $1, %fs:.LRP_HOOK
     syscall

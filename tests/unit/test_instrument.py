@@ -129,6 +129,12 @@ def test_an_instruction_that_cannot_have_one_is_named(text):
     assert place_hooks(text, (), is_barrier=True, orders_memory=True).unseen == (text,)
 
 
+def test_hooks_do_not_move_the_targets_of_a_computed_jump():
+    text = "lea 1f(%rip), %rax; add %rsi, %rax; jmp *%rax; 1: incb (%rdi); incb (%rdi)"
+    hooked = place_hooks(text, (), is_barrier=True, orders_memory=True)
+    assert (hooked.text, hooked.unseen) == (text, ("jmp *%rax",))
+
+
 def test_sync_order_keeps_only_the_atomics_of_assembly(hooked):
     text = 'int a; void f(void) { __asm__("incl %0; lock incl %0" : "+m"(a)); }'
     assert in_assembly(hooked(text, "sync")) == [(4, LOCKED)]

@@ -22,6 +22,7 @@ _FORWARD = re.compile(r"\d+f|\$\{\d+:l\}")  # the compiler knows where a C label
 _ON_THE_STACK = re.compile(r"[^:]*\(%[er]sp\)")
 _LINKERS_TABLE = re.compile("@got", re.IGNORECASE)  # which is constant
 _COUNTS_BYTES = re.compile(r"(?<![\w.$}])\.(?![\w.$])|(?:^|[\s,*])[-+]?\d+\(%rip\)")
+_ADDRESS_OF = re.compile(r"(?:lea[lq]?\s+|mov\w*\s+\$\$)((?:[\w.]|\$\{:\w+\})+)")
 _SECTION = re.compile(r"\.(text|data|bss|section|pushsection|popsection|previous)\b\s*(.*)")
 _EMITS_NO_CODE = re.compile(
     r"\.(?:(?:p2|b)?align|cfi_\w+|globa?l|local|weak|hidden|protected|type|size|set|equ|symver"
@@ -67,7 +68,7 @@ def place_hooks(
         return Hooked(inner.text.replace("$$", "$"), inner.unseen)
     statements = list(_statements(_DIALECTS.sub(lambda m: m[0] if m[1] is None else m[1], text)))
     placer = _Placer(operands, is_barrier, orders_memory)
-    if obscure := next((line for line, is_code in statements if is_code and _is_obscure(line)), ""):
+    if obscure := _first_obscure(statements):
         return Hooked("\n".join([*placer.declared(), text]), (_readable(obscure),))
     lines = [new for line, code in statements for new in (placer.hooked(line) if code else [line])]
     is_changed = lines != [line for line, _ in statements]
@@ -100,10 +101,19 @@ def _statements(text: str) -> Iterator[tuple[str, bool]]:
         yield prefixes, True
 
 
-def _is_obscure(statement: str) -> bool:
+def _first_obscure(statements: list[tuple[str, bool]]) -> str | None:
     """Raw bytes, macros, another syntax or counted distances, which a hook could break."""
-    is_directive = statement.startswith(".")
-    return is_directive or bool(_PREFIXES.fullmatch(statement) or _COUNTS_BYTES.search(statement))
+    code = [line for line, is_code in statements if is_code]
+    # A jump to an address that is computed from a label counts on the sizes of what follows that.
+    labels = {line.rstrip(": ") for line, _ in statements if line.endswith(":")}
+    taken = (found[1] for line in code if (found := _ADDRESS_OF.match(line)))
+    is_computing = any(re.sub(r"(?<=\d)[fb]$", "", name) in labels for name in taken)
+    for line in code:
+        if line.startswith(".") or _PREFIXES.fullmatch(line) or _COUNTS_BYTES.search(line):
+            return line
+        if is_computing and re.match(r"(?:jmp|call)q?\s+\*", line):
+            return line
+    return None
 
 
 def _readable(statement: str) -> str:
