@@ -1,4 +1,4 @@
-// What passes between the harness and a search. harness/ringprint/search/protocol.py repeats it.
+// What passes between the harness and a search. engines/rings/search_protocol.py repeats it.
 #pragma once
 
 #include <stdint.h>

@@ -13,7 +13,9 @@ from ringprint.engines.interleaved.linux.debian import debian_kernel
 from ringprint.engines.interleaved.linux.launcher import KERNEL_ARGUMENTS, cpio
 from ringprint.qemu.find import find_qemu
 
-WORK = {"compute": 20_000_000, "locks": 2_000_000, "queue": 20_000, "stencil": 1000}
+# Programs whose work is the same however they interleave. One that contends for a lock does more
+# under short slices, since plain TCG hardly ever lets its threads meet.
+WORK = {"compute": 2_000_000, "stencil": 400, "table": 60_000_000}
 
 
 def _static(source, folder):
@@ -53,7 +55,7 @@ def against_plain(table):
         table.add("a plain boot", boot, unit=" s")
         table.add("run /bin/true, warm ÷ a plain boot", timed(_trivial_run) / boot, most=1)
 
-        ratios = {1000: [], 100: []}
+        ratios = {10_000: [], 1000: [], 100: []}
         for name, work in WORK.items():
             args = [str(THREADS), str(work)]
             _, plain = _plain(folder, f"/{name}", *args)

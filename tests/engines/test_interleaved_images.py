@@ -1,7 +1,10 @@
 """Unmodified images on several vCPUs, and what counts as an image's passing on either engine."""
 
 import pytest
-from support import answer, record, replay, tiny_images
+from ringprint import load_recording
+from ringprint.engines.whole_machine.pins import firmware
+from ringprint.qemu.find import find_qemu
+from support import ROOT, answer, record, replay, tiny_images
 
 ONE, SEVERAL = {"memory": "64M"}, {"memory": "64M", "cpus": 2}
 BOTH = pytest.mark.parametrize("machine", [ONE, SEVERAL], ids=["one vCPU", "two"])
@@ -114,3 +117,13 @@ def test_an_image_is_held_to_what_it_prints(tmp_path, machine):
     path = printing(tmp_path, machine, "TEST rc=1\r\n", tables={"expect": expect})
     (ran,) = answer("run", path, status=1)["scenarios"]
     assert [check["passed"] for check in ran["expectations"]] == [True, False, True, False, True]
+
+
+def test_a_stored_recording_still_replays():
+    """It holds the plugin's rules and the player's steps fixed. New ones need a key."""
+    path = ROOT / "tests" / "engines" / "stored" / "racers"
+    pinned, qemu = load_recording(path).context, find_qemu()
+    if (pinned.qemu, pinned.firmware) != (qemu.version, firmware(qemu, has_kernel=True)):
+        assert "record again" in replay(path, status=3)["error"]["message"]
+        pytest.skip(f"it was recorded with QEMU {pinned.qemu} and that QEMU's firmware")
+    assert replay(path)["output"] == "booted\ndone"

@@ -84,7 +84,10 @@ def _compile(
     """An object file, and the user's files that went into it."""
     text = read_source(folder, source)
     if not source.lower().endswith((".c", ".i")):
-        raise BadInput(f"{source!r} is not a C source. Its name must end in .c or .i.")
+        raise BadInput(
+            f"{source!r} is not a C source. Its name must end in .c or .i. Compile a program in "
+            "another language yourself, and give ringprint the executable."
+        )
     if posixpath.basename(source).startswith("@"):
         raise BadInput(f"The compiler cannot read {source!r}, whose name starts with @. Rename it.")
     flags = [*_DEFAULT_FLAGS, *given, *libc.header_flags(runtime)]

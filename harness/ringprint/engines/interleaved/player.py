@@ -28,10 +28,10 @@ from ringprint.recording.context import PlantedFault
 from ringprint.recording.layout import STDOUT, STOPPED, Entries
 from ringprint.recording.machine_outcome import PANIC_OVER, Stopped
 
-# Recordings depend on these numbers, and on `_next_checkpoint`.
-_STEP = 10**6
-_SHORTEST_STEP = 10**4  # so that a step of tiny slices still takes a moment only
-_SLICES_IN_A_STEP = 10**4
+# Recordings depend on these numbers, and on `_next_checkpoint`. A step grows with the run, so that
+# a short one ends promptly and a long one is seldom stopped.
+_FIRST_STEP, _LONGEST_STEP = 10**6, 50 * 10**6
+_SLICES_IN_A_STEP = 5 * 10**4  # at most, so that a step of tiny slices still takes a moment only
 
 _SLOWER, _START_S = 10, 60  # the time that a replay may take, against its recording's limit
 _ENDINGS = {
@@ -73,7 +73,7 @@ class Player:
         self.stopped: Stopped | None = None
         self.limit = self.machine.instructions  # where the latest step was to end
         self.is_planted = False
-        self._step = min(_STEP, max(_SHORTEST_STEP, context.slice * _SLICES_IN_A_STEP))
+        self._longest_step = min(_LONGEST_STEP, context.slice * _SLICES_IN_A_STEP)
         self._output: list[tuple[int, bytes]] = []
         self._tail = b""  # of the serial output, in which a marker may have begun
         self._goal = None
@@ -139,7 +139,9 @@ class Player:
                     plant(self, fault)
                     self.is_planted = True
                 due = self._next_checkpoint(due, origin)
-            self.limit = min(due, machine.instructions + self._step)
+            doublings = ((machine.instructions - origin) // (16 * _FIRST_STEP)).bit_length()
+            step = min(_FIRST_STEP << doublings, self._longest_step)
+            self.limit = min(due, machine.instructions + step)
             self.begin(self.limit)
             self.wait()
             self._read_output()
@@ -161,7 +163,7 @@ class Player:
     def _next_checkpoint(self, last: int, origin: int) -> int:
         """By default close at first, for short runs, and in the end in step with the run."""
         run = last - origin
-        usual = max(4 * 10**6, min(run, 200 * 10**6), run // 64)
+        usual = max(4 * 10**6, min(run, 10**9), run // 16)
         return last + (self._image.checkpoint_every or usual)
 
     def _read_output(self) -> None:
