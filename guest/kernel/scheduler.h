@@ -16,14 +16,18 @@ struct ending {
     uint64_t address; // of a fault
 };
 
+// The `address` of a run that is ended before its step limit, since it is certain to reach it.
+#define ENDLESS_SPIN 1
+
 // Where a run could go several ways. A plan counts the choices, so one of a new kind is only asked
 // where a setting says so, and older plans keep their meaning.
 enum choice_kind {
-    CHOICE_THREAD,  // who takes the next step, by id
-    CHOICE_WAITER,  // which waiter is woken, by place in the queue
-    CHOICE_QUEUED,  // with no plan: who runs next, by place in the run queue
-    CHOICE_SCALE,   // with no plan: the order of size of its quantum
-    CHOICE_QUANTUM, // with no plan: how many steps it may take
+    CHOICE_THREAD,   // who takes the next step, by id
+    CHOICE_WAITER,   // which waiter is woken, by place in the queue
+    CHOICE_QUEUED,   // with no plan: who runs next, by place in the run queue
+    CHOICE_SCALE,    // with no plan: the order of size of its quantum
+    CHOICE_QUANTUM,  // with no plan: how many steps it may take
+    CHOICE_PATIENCE, // a plan's first: how long threads wait in loops before the clock jumps
 };
 
 struct scheduler {

@@ -11,7 +11,7 @@
 #include "search/protocol.h"
 
 struct choice {
-    struct thread *self; // who asks. For CHOICE_THREAD, null if it has left the CPU
+    struct thread *self; // who asks, or null if no thread has the CPU
     enum choice_kind kind;
     uint32_t count, usual; // the options are 0 to count - 1
 };

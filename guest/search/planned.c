@@ -7,23 +7,18 @@
 #include "kernel/console.h"
 #include "kernel/dispatch.h"
 #include "kernel/timers.h"
-#include "search/serial.h"
-
-// How long ready threads may be held up so that a sleep can end, in all of a run, and so that a
-// timed wait can. Without a bound, every generous timeout would be reported as a bug.
-#define MOST_HOLD_UP_NS 2000000000
-#define MOST_TIMED_WAIT_NS 100000000
-
-// When all that can run only spin, waiting out a sleep step by step would show nothing. A loop can
-// look like a spin and yet end, so the longer the sleep, the more repeats it takes.
-#define HOPELESS_REPEATS 64
-#define SKIPPED_NS_A_REPEAT 16000000
-#define MOST_SKIPPED_NS 10000000000
+#include "search/livelock.h"
+#include "search/waiting.h"
 
 static RUN_STATE uint64_t held_up_ns;
 static RUN_STATE struct thread *successor; // of the thread that is being preempted
 
-static uint64_t time_left(const struct thread *sleeper)
+uint32_t choose_patience(void)
+{
+    return choose(NULL, CHOICE_PATIENCE, MOST_PATIENCE + 1, 0);
+}
+
+uint64_t time_left(const struct thread *sleeper)
 {
     return sleeper->deadline - min(sleeper->deadline, virtual_clock_ns());
 }
@@ -36,27 +31,12 @@ struct thread *wakeable_sleeper(void)
     return !sleeper->queue || time_left(sleeper) <= MOST_TIMED_WAIT_NS ? sleeper : NULL;
 }
 
-static OUTLINED struct thread *awaited_sleeper(const struct thread *self)
-{
-    struct thread *sleeper = first_timer();
-    if (!sleeper || time_left(sleeper) > (sleeper->queue ? MOST_TIMED_WAIT_NS : MOST_SKIPPED_NS))
-        return NULL;
-    uint32_t repeats = max(HOPELESS_REPEATS, time_left(sleeper) / SKIPPED_NS_A_REPEAT);
-    for (const struct thread *other = run_queue.first; other; other = other->next)
-        if (!is_spinning(actor_of(other), repeats))
-            return NULL;
-    return is_spinning(actor_of(self), repeats) ? sleeper : NULL;
-}
-
 INLINED struct thread *usual_next(struct thread *self)
 {
     if (!self)
         return run_queue.first;
     const struct step *step = &actor_of(self)->step;
-    if (!step->spins && !step->is_late)
-        return self;
-    struct thread *sleeper = step->spins ? awaited_sleeper(self) : NULL;
-    return sleeper ?: run_queue.first ?: self;
+    return step->spins || step->is_late ? run_queue.first ?: self : self;
 }
 
 struct thread *ready_thread(struct thread *self, struct thread *usual, uint32_t id)
@@ -70,13 +50,6 @@ struct thread *ready_thread(struct thread *self, struct thread *usual, uint32_t 
             return other;
     struct thread *sleeper = wakeable_sleeper();
     return sleeper && sleeper->id == id ? sleeper : NULL;
-}
-
-bool is_preemption(struct thread *self, struct thread *next, struct thread *usual)
-{
-    if (next->state == THREAD_BLOCKED)
-        return next != usual;
-    return self && next != self && !actor_of(self)->step.spins;
 }
 
 // A thread that cannot run, as in a perturbed replay, is passed over.
@@ -95,7 +68,7 @@ static struct thread *choose_next(struct thread *self)
 static struct thread *awake(struct thread *thread)
 {
     if (thread->state == THREAD_BLOCKED)
-        jump_to_deadline();
+        jump_to(thread->deadline);
     return thread;
 }
 
@@ -121,13 +94,16 @@ INLINED void await_turn(struct thread *self, uint32_t hook, uint64_t address)
 {
     struct actor *actor = actor_of(self);
     count_step(self);
+    watch_for_livelock(self, hook, address);
     describe_step(actor, hook, address);
-    if (actor->step.is_hidden && !actor->step.is_late)
-        return;
-    struct thread *next = choose_next(self);
-    if (next != self)
-        preempt(self, next);
+    actor->step.spins |= watch_for_lull(self, hook, address);
+    if (!actor->step.is_hidden || actor->step.is_late || actor->step.spins) {
+        struct thread *next = choose_next(self);
+        if (next != self)
+            preempt(self, next);
+    }
     take_step(actor);
+    check_step_is_idle(self, hook, address);
 }
 
 void planned_admit(struct thread *thread)
@@ -146,6 +122,7 @@ static void run(struct cpu *cpu)
 {
     load_plan();
     follow_plan(NULL);
+    waiting.patience = choose_patience();
     serial_run(cpu);
 }
 

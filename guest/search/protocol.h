@@ -38,7 +38,7 @@ enum search_goal {
 // The fw_cfg file SEARCH_FILE. The expected output follows it.
 struct search {
     uint64_t first, end; // schedules, from 0. The first starts a round
-    uint64_t step_limit; // for a shrink: replaces the run's own, if it is not 0
+    uint64_t step_limit; // for a shrink: a run this long counts as endless, if it is not 0
     uint32_t goal;
     uint32_t strategy;
     uint32_t good_status; // the one exit status that is no failure, or NO_STATUS
@@ -76,7 +76,8 @@ struct progress {
 // Two runs fail the same way if these are equal.
 struct symptom {
     uint8_t outcome, cause, status, has_wrong_output;
-    uint32_t place; // a pc, or for a deadlock a digest of the places where threads wait
+    // A pc. For a deadlock, a digest of where threads wait. For a timeout, ENDLESS_SPIN or 0.
+    uint32_t place;
 };
 
 struct failure {
@@ -98,6 +99,9 @@ enum note_kind {
     NOTE_LEAVES,  // the CPU of its own accord
     NOTE_OVERDUE, // its sleep ended while others were held up
     NOTE_LAST,    // the run ends in this thread
+    // Since version 2:
+    NOTE_SLICE,   // in a run that never ends, it has used up a time slice
+    NOTE_REPEATS, // stretches that only repeat earlier ones are left out
 };
 
 struct note {

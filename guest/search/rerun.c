@@ -4,12 +4,14 @@
 #include "kernel/rewind.h"
 #include "search/knowledge.h"
 #include "search/output.h"
-#include "search/serial.h"
+#include "search/planned.h"
+#include "search/waiting.h"
 
 struct search search;
 
 static void *return_point[5];
 static struct result result;
+static uint32_t least_patience;
 
 void load_search(void)
 {
@@ -22,9 +24,40 @@ OUTLINED struct result run_program(void)
 {
     rewind_run();
     begin_learning();
+    uint32_t patience = choose_patience();
+    waiting.patience = max(patience, least_patience);
     if (!__builtin_setjmp(return_point))
         serial_run(&cpus[0]);
     return result;
+}
+
+struct result run_again(void)
+{
+    is_learning = false;
+    run_program();
+    is_learning = true;
+    return result;
+}
+
+uint32_t measure_patience(uint32_t least, uint64_t most_steps)
+{
+    uint64_t cutoff = step_cutoff;
+    step_cutoff = min(cutoff, most_steps);
+    least_patience = least;
+    follow_plan(NULL);
+    run_again();
+    least_patience = 0;
+    step_cutoff = cutoff;
+    return waiting.patience_needed;
+}
+
+// Such a run is only as long as it is because the search holds that thread back.
+static bool is_about_to_exit(void)
+{
+    for (const struct thread *thread = run_queue.first; thread; thread = thread->next)
+        if (actor_of(thread)->step.call == RP_SYS_EXIT)
+            return true;
+    return false;
 }
 
 // Neither the order of the waiters counts, nor how many wait at one place, nor who waits to join.
@@ -45,8 +78,11 @@ void judge_run(struct ending ending)
     result = (struct result){{outcome, ending.cause, ending.status, false, 0}, true, steps_taken()};
     if (outcome == OUTCOME_DEADLOCK) {
         result.symptom.place = deadlock_place();
+    } else if (outcome == OUTCOME_TIMEOUT) {
+        result.symptom.place = ending.address;
+        result.has_failed = !is_about_to_exit();
     } else if (outcome != OUTCOME_EXIT) {
-        result.symptom.place = outcome == OUTCOME_TIMEOUT ? 0 : ending.subject->pc;
+        result.symptom.place = ending.subject->pc;
     } else if (ending.status == search.good_status) {
         result.has_failed = result.symptom.has_wrong_output = has_wrong_output();
     }

@@ -35,7 +35,7 @@ static void find_failures(void)
     struct progress progress = {0};
     uint64_t reported_ns = 0, longest_pass = 0;
     for (uint64_t schedule = search.first; schedule < search.end; schedule++) {
-        struct result result = run_schedule(schedule, NULL);
+        struct result result = run_schedule(schedule);
         progress.schedules++;
         progress.steps += result.steps;
         progress.most_threads = max(progress.most_threads, thread_slots);
@@ -65,7 +65,7 @@ static void run(struct cpu *cpu)
     if (search.goal == GOAL_SHRINK) {
         // A schedule depends on what the earlier ones of its round have taught.
         for (uint64_t schedule = search.first; schedule < search.end - 1; schedule++)
-            run_schedule(schedule, NULL);
+            run_schedule(schedule);
         shrink(search.end - 1);
     } else {
         find_failures();

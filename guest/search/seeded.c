@@ -5,6 +5,7 @@
 #include "kernel/dispatch.h"
 #include "search/choice.h"
 #include "search/serial.h"
+#include "search/waiting.h"
 
 #define SCALES 7
 #define MOST_QUANTUM 4096
@@ -36,8 +37,9 @@ static OUTLINED void preempt(struct thread *self)
 
 static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
 {
-    (void)hook, (void)address;
     count_step(self);
+    if (watch_for_lull(self, hook, address))
+        quantum = 0;
     if (!(quantum -= !!quantum) && run_queue.first)
         preempt(self);
     return SERIAL_BUDGET;
@@ -46,6 +48,7 @@ static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
 static void run(struct cpu *cpu)
 {
     follow_guide(answer_from_seed);
+    waiting.patience = MOST_PATIENCE; // no other run will show whether a guess was wrong
     serial_run(cpu);
 }
 

@@ -10,7 +10,9 @@
 #define STEP_NS 1000
 #define STEPS_PER_JUMP 1000 // so that a program that sleeps for ever reaches the limit soon
 
-static RUN_STATE uint64_t random, steps, clock_ns;
+uint64_t step_cutoff = NEVER;
+
+static RUN_STATE uint64_t random, steps, last_step, clock_ns, reads;
 static RUN_STATE unsigned next_placement;
 
 uint64_t virtual_clock_ns(void)
@@ -23,6 +25,11 @@ uint64_t steps_taken(void)
     return steps;
 }
 
+uint64_t clock_reads(void)
+{
+    return reads;
+}
+
 uint64_t draw_from_seed(void)
 {
     return next_random(&random);
@@ -31,7 +38,7 @@ uint64_t draw_from_seed(void)
 static OUTLINED void pass_time(struct thread *self)
 {
     lock_kernel(self);
-    if (steps > launch.step_limit)
+    if (steps > last_step)
         time_out(self, CAUSE_STEP_LIMIT);
     expire_timers(clock_ns);
     unlock_kernel(self);
@@ -41,13 +48,13 @@ INLINED void count_step(struct thread *self)
 {
     clock_ns += STEP_NS;
     self->cpu->order->position++; // a sign of life
-    if (++steps > launch.step_limit || clock_ns >= next_deadline())
+    if (++steps > last_step || clock_ns >= next_deadline())
         pass_time(self);
 }
 
-void jump_to_deadline(void)
+void jump_to(uint64_t deadline)
 {
-    uint64_t jump_ns = next_deadline() - min(clock_ns, next_deadline());
+    uint64_t jump_ns = deadline - min(clock_ns, deadline);
     clock_ns += jump_ns;
     steps += min(jump_ns / STEP_NS, STEPS_PER_JUMP);
     expire_timers(clock_ns);
@@ -56,7 +63,7 @@ void jump_to_deadline(void)
 bool await_ready_thread(void)
 {
     if (!run_queue.first && next_deadline() != NEVER)
-        jump_to_deadline();
+        jump_to(next_deadline());
     return run_queue.first;
 }
 
@@ -71,6 +78,7 @@ void serial_run(struct cpu *cpu)
 {
     struct thread *idle = &cpu->idle;
     random = launch.seed;
+    last_step = min(launch.step_limit, step_cutoff);
     next_placement = draw_from_seed() % rp_config.cpus;
     start_program(idle);
     rp_acquire(cpu->order, &cpu->token);
@@ -99,5 +107,6 @@ void serial_make_ready(struct thread *thread)
 uint64_t serial_now_ns(struct thread *self)
 {
     (void)self;
+    reads++;
     return clock_ns;
 }

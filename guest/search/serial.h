@@ -2,21 +2,30 @@
 //
 // No CPU is ever given permits, so every access to shared memory is a step. One vCPU does all the
 // work, and logs each thread's events as those of the CPU that the seed placed it on. The clock is
-// virtual: it counts steps, and jumps when all threads sleep.
+// virtual: it counts steps, and jumps when all threads sleep or wait for one that does.
 #pragma once
 
 #include "kernel/scheduler.h"
 
 #define SERIAL_BUDGET 256
 
+extern uint64_t step_cutoff; // ends runs as the step limit does, if it is lower
+
+RP_INLINE uint64_t scramble(uint64_t word)
+{
+    word *= 0x9e3779b97f4a7c15;
+    return word ^ word >> 32;
+}
+
 uint64_t virtual_clock_ns(void);
 uint64_t steps_taken(void);
+uint64_t clock_reads(void); // by the program
 uint64_t draw_from_seed(void);
 
 void count_step(struct thread *self); // which may wake sleepers, or end the run at the step limit
 
 // These need the kernel's stripe.
-void jump_to_deadline(void);
+void jump_to(uint64_t deadline);
 bool await_ready_thread(void); // false if no thread can ever run again
 struct thread *take_from_queue(struct thread *chosen);
 

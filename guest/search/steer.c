@@ -3,14 +3,19 @@
 #include "search/steer.h"
 
 #include "kernel/objects.h"
+#include "search/linger.h"
 #include "search/planned.h"
 #include "search/strategies/strategy.h"
+#include "search/waiting.h"
 
 #define USUAL_PATIENCE 2   // repeats of a spin, before the thread rests
 #define STALE_READS 16     // count as one repeat, in a loop that also writes
 #define WATCH_SPAN 8       // reads of other variables, before one of those is watched instead
 #define LOOSE_DECISIONS 64 // taken at random after a time slice, so that nobody starves
 #define HURRIED_RUNS 2     // one run in this many lets sleeps end early
+#define CHECKED_GUESSER 8  // of a round's runs in which the clock jumps on a guess
+#define CHECKING_PATIENCE 10
+#define CHECKING_STEPS 500000 // more than that run took
 
 static const struct strategy *const named[] = {
     [STRATEGY_RANDOM] = &random_walk,
@@ -27,6 +32,10 @@ static const struct strategy *const mix[] = {
 static const struct strategy *strategy;
 static uint32_t patience, hurry_odds, loose_decisions;
 static uint64_t unsteered; // steps that matter, before the strategy takes over
+
+// Of this round, about jumps of the clock.
+static uint32_t clock_patience, guessers;
+static struct symptom last_checked;
 
 static void count_stale_reads(struct actor *actor)
 {
@@ -67,6 +76,8 @@ static const struct object *needed_by(struct thread *thread, const struct step *
 RP_INLINE bool is_ready(const struct actor *actor)
 {
     const struct object *object = actor->needed;
+    if (actor->thread == lingerer)
+        return false;
     if (object && actor->step.call == RP_SYNC_SEM_WAIT)
         return object->count && !is_resting(actor);
     return (!object || !is_held(object)) && !is_resting(actor);
@@ -96,10 +107,8 @@ static struct thread *decide_next(struct thread *self, struct thread *usual)
     }
     if (self && is_ready(actor_of(self)))
         ready[count++] = actor_of(self);
-    if (!count) // a loop that also writes is no spin by the plain rule
-        return self && usual->state != THREAD_BLOCKED && is_stale(actor_of(self))
-                   ? wakeable_sleeper() ?: usual
-                   : usual;
+    if (!count)
+        return lingerer ? last_to_linger_for(self, usual) : usual;
     struct thread *sleeper = hurry_odds ? wakeable_sleeper() : NULL;
     if (sleeper && !draw_below(hurry_odds))
         return sleeper;
@@ -111,11 +120,16 @@ static struct thread *decide_next(struct thread *self, struct thread *usual)
 
 static struct thread *steer_threads(struct thread *self)
 {
+    if (lingerer && has_lingered_enough(self))
+        return lingerer;
+    bool is_plain = waiting.is_jump_due && !lingerer; // so that each thread shows whether it waits
     if (self) {
         struct actor *actor = actor_of(self);
         actor->matters = actor->step.is_late || step_matters(&actor->step);
         if (!actor->matters)
-            return self;
+            return is_plain ? usual_next(self) : self;
+        if (actor->step.call == RP_SYS_EXIT)
+            note_exit(self);
         if (actor->step.is_late)
             loose_decisions = LOOSE_DECISIONS;
         actor->needed = needed_by(self, &actor->step);
@@ -123,28 +137,29 @@ static struct thread *steer_threads(struct thread *self)
         unsteered -= !!unsteered;
     }
     struct thread *usual = usual_next(self);
-    return unsteered ? usual : decide_next(self, usual);
+    return (unsteered || is_plain) && !lingerer ? usual : decide_next(self, usual);
 }
 
 static uint32_t steer(const struct choice *choice)
 {
     if (rp_rarely(choice->kind != CHOICE_THREAD))
-        return draw_below(choice->count);
+        return choice->kind == CHOICE_PATIENCE ? clock_patience : draw_below(choice->count);
     return steer_threads(choice->self)->id;
 }
 
 static void begin_round(void)
 {
     forget_everything();
+    forget_lingering();
+    clock_patience = guessers = 0;
+    last_checked = (struct symptom){0};
     for (unsigned index = 0; index < sizeof named / sizeof *named; index++)
         if (named[index] && named[index]->begin_round)
             named[index]->begin_round();
 }
 
-struct result run_schedule(uint64_t number, watcher *watcher)
+static struct result run_steered(uint64_t number)
 {
-    if (number % ROUND_SCHEDULES == 0)
-        begin_round();
     seed_draws(number);
     strategy = named[search.strategy] ?: mix[number % ROUND_SCHEDULES % (sizeof mix / sizeof *mix)];
     // A loop that gives up after some tries looks like a spin until then.
@@ -156,9 +171,41 @@ struct result run_schedule(uint64_t number, watcher *watcher)
     unsteered -= min(unsteered, MAX_SWITCHES / 2);
     if (strategy->begin)
         strategy->begin();
-    write_plan(steer, watcher);
+    write_plan(steer, NULL);
     struct result result = run_program();
+    learn_from_lingering();
     if (strategy->end)
         strategy->end();
+    return result;
+}
+
+// A wrong guess can make a sound program fail, as when it wakes a watchdog. So a run that failed
+// after one is repeated with all patience. A wrong guess can also hide a bug, so one run of a round
+// that passed is repeated with some.
+static bool raise_patience(struct result result)
+{
+    bool is_suspect = result.has_failed && !is_same(result.symptom, last_checked);
+    if (!waiting.has_guessed || (++guessers != CHECKED_GUESSER && !is_suspect))
+        return false;
+    uint32_t needed = is_suspect
+                          ? measure_patience(MOST_PATIENCE, NEVER)
+                          : measure_patience(CHECKING_PATIENCE, result.steps + CHECKING_STEPS);
+    if (needed > clock_patience) {
+        clock_patience = needed;
+        return true;
+    }
+    if (is_suspect)
+        last_checked = result.symptom;
+    return false;
+}
+
+struct result run_schedule(uint64_t number)
+{
+    if (number % ROUND_SCHEDULES == 0)
+        begin_round();
+    struct result result;
+    do
+        result = run_steered(number);
+    while (raise_patience(result));
     return result;
 }

@@ -4,5 +4,5 @@
 #include "search/rerun.h"
 #include "search/steps.h"
 
-struct result run_schedule(uint64_t number, watcher *watcher);
+struct result run_schedule(uint64_t number); // and writes it into the plan
 void await_mutex(struct actor *actor);

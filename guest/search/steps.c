@@ -2,9 +2,9 @@
 #include "search/steps.h"
 
 #include "kernel/launch.h"
+#include "kernel/objects.h"
 #include "kernel/paging.h"
 
-#define SLICE_STEPS 8192
 #define ENDLESS_REPEATS 2048
 #define CONSOLE_ADDRESS 8 // stands for all that is outside the program
 
@@ -74,16 +74,12 @@ static void watch_for_spin(struct actor *actor)
     actor->cycle = actor->last_cycle = actor->age = actor->repeats = 0;
 }
 
-static void describe_call(struct actor *actor, struct step *step)
+static void describe_call(const struct actor *actor, struct step *step)
 {
     const struct frame *frame = actor->thread->frame;
     step->call = frame->rax;
     if (step->call >= RP_SYNC_INIT && step->call <= RP_SYNC_BARRIER) {
         step->address = frame->rdi;
-        if (frame->rdx & RP_INTERNAL) {
-            actor->internal_locks += step->call == RP_SYNC_LOCK;
-            actor->internal_locks -= step->call == RP_SYNC_UNLOCK && actor->internal_locks;
-        }
     } else if (step->call == RP_SYS_WRITE || step->call == RP_SYS_READ) {
         step->address = CONSOLE_ADDRESS;
     }
@@ -125,10 +121,29 @@ void describe_step(struct actor *actor, uint32_t hook, uint64_t address)
         watch_for_spin(actor);
 }
 
-void take_step(struct actor *actor)
+// A lock that is refused is never released. So it goes when `puts` calls `fputs`.
+static OUTLINED void count_internal_locks(struct actor *actor)
 {
-    if (is_update(actor->step.hook))
-        actor->value_before = peek(actor->step.address, actor->step.size);
+    struct thread *thread = actor->thread;
+    if (actor->step.call == RP_SYNC_UNLOCK) {
+        actor->internal_locks -= !!actor->internal_locks;
+        return;
+    }
+    struct object *object = lock_object(thread, actor->step.address);
+    unlock_object(thread, object);
+    uint64_t flags = thread->frame->rdx;
+    actor->internal_locks += object->holder == thread->id ? !!(flags & RP_RECURSIVE)
+                                                          : !(flags & RP_TRY && is_held(object));
+}
+
+INLINED void take_step(struct actor *actor)
+{
+    const struct step *step = &actor->step;
+    if (is_update(step->hook))
+        actor->value_before = peek(step->address, step->size);
+    else if ((step->call == RP_SYNC_LOCK || step->call == RP_SYNC_UNLOCK) &&
+             actor->thread->frame->rdx & RP_INTERNAL)
+        count_internal_locks(actor);
 }
 
 void make_actor(struct thread *thread)

@@ -1,9 +1,10 @@
 // What each thread of a planned run is about to do, and whether it only spins.
 #pragma once
 
-#include "kernel/thread.h"
+#include "search/serial.h"
 
 #define NO_SITE 0
+#define SLICE_STEPS 8192
 
 // What a thread is about to do.
 struct step {
@@ -38,12 +39,6 @@ struct actor {
 RP_INLINE struct actor *actor_of(const struct thread *thread)
 {
     return thread->for_scheduler;
-}
-
-RP_INLINE uint64_t scramble(uint64_t word)
-{
-    word *= 0x9e3779b97f4a7c15;
-    return word ^ word >> 32;
 }
 
 RP_INLINE bool conflict(const struct step *a, const struct step *b)

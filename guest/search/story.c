@@ -11,11 +11,14 @@
 #define MAX_NOTES 1024 // the latest
 #define STEPS_PER_STRETCH 6
 #define RECENT_SLOTS (STEPS_PER_STRETCH + 1) // the latest may be taken back
+#define TOLD_BITS 65536
 
 static struct note notes[MAX_NOTES], recent[RECENT_SLOTS];
 static uint64_t note_count, recent_count;
 static struct note *unvalued; // an access that has happened by the next turn
 static struct thread *running;
+static struct symptom symptom;
+static bool has_news, is_repeating; // the stretch so far, and the one before it
 
 static struct note note_of(const struct thread *thread, enum note_kind kind)
 {
@@ -35,19 +38,55 @@ static void add(struct note note)
     notes[note_count++ % MAX_NOTES] = note;
 }
 
-static void end_stretch(void)
+// In a run that never ends, what led to that must not be crowded out by the rounds of its loops.
+static void look_for_news(const struct note *note)
+{
+    static uint64_t told[TOLD_BITS / 64];
+    uint64_t place = scramble((uint64_t)note->thread << 32 | note->pc);
+    unsigned bit = scramble(place ^ note->address) % TOLD_BITS;
+    has_news |= symptom.outcome != OUTCOME_TIMEOUT || !(told[bit / 64] >> bit % 64 & 1);
+    told[bit / 64] |= 1ul << bit % 64;
+}
+
+static void add_recent(void)
 {
     uint64_t left_out = recent_count - min(recent_count, STEPS_PER_STRETCH);
     if (left_out)
         add((struct note){.kind = NOTE_GAP, .thread = recent[0].thread, .value = left_out});
     for (uint64_t index = left_out; index < recent_count; index++)
         add(recent[index % RECENT_SLOTS]);
-    recent_count = 0;
+}
+
+static void end_stretch(struct note ending, bool is_needed)
+{
+    if (ending.kind == NOTE_LEAVES)
+        look_for_news(&ending);
+    bool is_told = has_news || is_needed;
+    if (is_told) {
+        add_recent();
+        add(ending);
+    } else if (!is_repeating) {
+        add((struct note){.kind = NOTE_REPEATS, .thread = ending.thread});
+    }
+    is_repeating = !is_told;
+    recent_count = has_news = 0;
+}
+
+static enum note_kind reason_to_leave(const struct thread *self)
+{
+    if (!self)
+        return NOTE_LEAVES;
+    const struct step *step = &actor_of(self)->step;
+    return step->spins                             ? NOTE_SPINS
+           : step->is_late && is_at_limit(symptom) ? NOTE_SLICE
+                                                   : NOTE_PREEMPTED;
 }
 
 static bool is_worth_telling(const struct thread *thread)
 {
     const struct step *step = &actor_of(thread)->step;
+    if (symptom.outcome == OUTCOME_TIMEOUT && is_spinning(actor_of(thread), 1))
+        return false;
     if (step->is_hidden ||
         (step->call >= RP_SYNC_INIT && step->address && thread->frame->rdx & RP_INTERNAL))
         return false;
@@ -56,7 +95,7 @@ static bool is_worth_telling(const struct thread *thread)
     return step->address && (step_matters(step) || is_contested(step->address));
 }
 
-static void watch_turn(struct thread *self, struct thread *next, struct thread *usual)
+static void note_value(void)
 {
     uint32_t size = unvalued ? unvalued->what >> RP_HOOK_SIZE_SHIFT : 0;
     if (size && size <= 8 && program_may_access(unvalued->address, size, false)) {
@@ -64,21 +103,24 @@ static void watch_turn(struct thread *self, struct thread *next, struct thread *
         unvalued->has_value = true;
     }
     unvalued = NULL;
+}
 
+static void watch_turn(struct thread *self, struct thread *next)
+{
+    note_value();
     if (next != self && running) {
         // A call in which the thread leaves the CPU is told once, as that.
         recent_count -= !self && recent_count && is_worth_telling(running);
-        end_stretch();
-        add(note_of(running, !self                        ? NOTE_LEAVES
-                             : actor_of(self)->step.spins ? NOTE_SPINS
-                                                          : NOTE_PREEMPTED));
+        enum note_kind reason = reason_to_leave(self);
+        end_stretch(note_of(running, reason), reason == NOTE_PREEMPTED);
     }
-    if (next->state == THREAD_BLOCKED && next != usual)
+    if (next->state == THREAD_BLOCKED)
         add(note_of(next, NOTE_OVERDUE));
     running = next;
     if (is_worth_telling(next)) {
         struct note *note = &recent[recent_count++ % RECENT_SLOTS];
         *note = note_of(next, NOTE_STEP);
+        look_for_news(note);
         unvalued = note->is_access ? note : NULL;
     }
 }
@@ -88,16 +130,19 @@ static void watch(const struct choice *choice, uint32_t option)
     if (choice->kind != CHOICE_THREAD)
         return;
     struct thread *usual = usual_next(choice->self);
-    watch_turn(choice->self, ready_thread(choice->self, usual, option) ?: usual, usual);
+    watch_turn(choice->self, ready_thread(choice->self, usual, option) ?: usual);
 }
 
-uint64_t tell_story(void)
+uint64_t tell_story(struct symptom expected)
 {
+    symptom = expected;
     follow_plan(watch);
     run_program();
+    if (symptom.outcome == OUTCOME_TIMEOUT) // which strikes between two steps
+        note_value();
     recent_count -= running->state != THREAD_RUNNABLE && recent_count && is_worth_telling(running);
-    end_stretch();
-    add(note_of(running, running->state == THREAD_RUNNABLE ? NOTE_LAST : NOTE_LEAVES));
+    end_stretch(note_of(running, running->state == THREAD_RUNNABLE ? NOTE_LAST : NOTE_LEAVES),
+                true);
     uint64_t left_out = note_count - min(note_count, MAX_NOTES);
     for (uint64_t index = left_out; index < note_count; index++)
         report(REPORT_NOTES, &notes[index % MAX_NOTES], 1, sizeof *notes);

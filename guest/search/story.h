@@ -1,6 +1,6 @@
 // Reports what happens under `plan`, as notes for a reader.
 #pragma once
 
-#include "kernel/base.h"
+#include "search/protocol.h"
 
-uint64_t tell_story(void); // returns how many notes it left out
+uint64_t tell_story(struct symptom symptom); // returns how many notes it left out

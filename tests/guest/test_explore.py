@@ -8,9 +8,10 @@ import pytest
 import ringprint
 from ringprint.engines.searching import ROUND_SCHEDULES, STRATEGIES
 from support import PROGRAMS, answer, cli, record, replay, write
+from support.searches import failures, two_threads, with_expect
 
 BUGS = PROGRAMS / "bugs"
-HEADERS = "assert fcntl pthread sched stdatomic stdio stdlib string sys/random time unistd"
+LEFT_BEHIND = PROGRAMS / "explore/left_behind.c"
 # The fewest preemptions with which each of these can fail. No other needs more than 3.
 FEWEST = {
     "aba": 1,
@@ -23,35 +24,6 @@ FEWEST = {
     "missing_join": 0,
     "wait_holding_lock": 0,
 }
-
-
-def two_threads(folder, first, second, shared="", at_end=""):
-    """A program whose main thread starts and joins two others, with these bodies."""
-    includes = "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
-    return write(
-        folder / "pair.c",
-        f"""{includes}{shared}
-        void *first(void *unused) {{ {first} return unused; }}
-        void *second(void *unused) {{ {second} return unused; }}
-        int main(void) {{
-            pthread_t a, b;
-            pthread_create(&a, NULL, first, NULL);
-            pthread_create(&b, NULL, second, NULL);
-            pthread_join(a, NULL);
-            pthread_join(b, NULL);
-            {at_end}
-        }}
-        """,
-    )
-
-
-def with_expect(program, expect, more=""):
-    text = f'[program]\nsources = ["{program.name}"]\n{more}\n[expect]\n{expect}\n'
-    return write(program.with_suffix(".toml"), text)
-
-
-def failures(*arguments):
-    return answer("explore", *arguments, status=1)["failures"]
 
 
 @pytest.mark.parametrize("program", sorted(BUGS.glob("*.c")), ids=lambda path: path.stem)
@@ -153,27 +125,35 @@ def test_an_expected_status_is_no_failure_and_any_other_is(tmp_path):
     assert failure["outcome"]["status"] == 0
 
 
-def test_a_livelock_reaches_the_step_limit(tmp_path):
-    program = two_threads(tmp_path, "if (!late) go = 1;", "late = 1; while (!go);", "int late, go;")
-    (failure,) = failures(program, "--timeout", 0.3)
-    assert failure["outcome"]["cause"] == "step_limit"
-    assert replay(failure["recording"])["outcome"] == failure["outcome"]
+@pytest.mark.parametrize("naps", [0, 1])
+def test_harmless_phases_are_shrunk_away(naps):
+    (failure,) = failures(PROGRAMS / "explore/bug_amid_phases.c", f"--cflags=-DNAPS={naps}")
+    assert failure["preemptions_before"] > 100
+    assert failure["preemptions"] == 1
 
 
-@pytest.mark.parametrize(
-    ("setter", "waiter"),
-    [
-        ("", "while (!go) count++;"),
-        ("sleep(5);", "while (!go);"),
-        ("sleep(1);", "while (!go) count++;"),
-        ("sleep(1);", "while (!go) sched_yield();"),
-        ("sleep(1);", "while (!go) usleep(10);"),
-    ],
-)
-def test_waiting_in_a_loop_takes_few_steps(tmp_path, setter, waiter):
-    program = two_threads(tmp_path, f"{setter} go = 1;", waiter, "atomic_int go; long count;")
-    searched = answer("explore", program, "--schedules", 100)
-    assert searched["steps"] < 100 * 100_000  # a step is a microsecond
+@pytest.mark.parametrize("job", ["all-run", "work-long", "wake-late"])
+def test_threads_that_main_leaves_behind_get_to_run(job):
+    (failure,) = failures(LEFT_BEHIND, "-k", "--schedules", 40, "--", job)
+    assert failure["outcome"]["kind"] == "assert"
+    assert failure["count"] >= 30
+
+
+@pytest.mark.parametrize("job", ["never-end", "beat", "watch"])
+def test_waiting_for_them_makes_no_run_fail(job):
+    searched = answer("explore", LEFT_BEHIND, "--schedules", 40, "--timeout", 0.02, "--", job)
+    assert searched["schedules"] == 40
+
+
+def test_threads_that_never_end_are_not_waited_for_long():
+    searched = answer("explore", LEFT_BEHIND, "--schedules", 100, "--", "never-end")
+    assert searched["steps"] < 100 * 10_000
+
+
+def test_work_that_the_exit_cuts_off_is_still_missed(tmp_path):
+    program = Path(shutil.copy(LEFT_BEHIND, tmp_path))
+    (failure,) = failures(with_expect(program, 'output_contains = ["done"]', 'args = ["print"]'))
+    assert replay(failure["recording"])["output"] == "closed\n"
 
 
 @pytest.mark.parametrize(
@@ -185,8 +165,12 @@ def test_waiting_in_a_loop_takes_few_steps(tmp_path, setter, waiter):
             "assert(!pthread_mutex_trylock(&lock)); pthread_mutex_unlock(&lock);",
         ),
         ('strcpy(text, "bbbbbbbbbbbbbbbbbbbb");', 'assert(strspn(text, "b") % 20 == 0);'),
+        (
+            'puts("a"); memset(text, 98, 20);',
+            'puts("b"); assert(strspn(text, "b") % 20 == 0);',
+        ),
     ],
-    ids=["a loop that gives up", "a lock that is tried", "a race inside libc"],
+    ids=["a loop that gives up", "a lock that is tried", "a race inside libc", "after puts"],
 )
 def test_the_shortcuts_of_the_search_do_not_hide(tmp_path, first, second):
     shared = "atomic_int go; pthread_mutex_t lock; char text[21];"

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple, Protocol
 
+from ringprint.recording.layout import ENDLESS_SPIN, OutcomeKind
+
 ROUND_SCHEDULES = 500
 STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause")
 
@@ -17,6 +19,8 @@ class NoteKind(IntEnum):
     LEAVES = 4
     OVERDUE = 5
     LAST = 6
+    SLICE = 7
+    REPEATS = 8
 
 
 class Symptom(NamedTuple):
@@ -27,6 +31,11 @@ class Symptom(NamedTuple):
     status: int
     has_wrong_output: int
     place: int
+
+    @property
+    def is_at_limit(self) -> bool:
+        """Whether the run took all its steps, and was not known sooner to be endless."""
+        return self.outcome == OutcomeKind.TIMEOUT and self.place != ENDLESS_SPIN
 
 
 @dataclass(frozen=True)

@@ -102,6 +102,10 @@ class OutcomeKind(Named):
     TIMEOUT = 4
 
 
+# In place of a timeout's address: the run was ended early, as certain to reach its step limit.
+ENDLESS_SPIN = 1
+
+
 class Cause(Named):
     NONE = 0
     ABORT = 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ringprint.recording.events import Event, LockEntry, SyscallEntry, object_name
-from ringprint.recording.layout import NONE, Cause, Lane, OutcomeKind, Sync, Syscall
+from ringprint.recording.layout import ENDLESS_SPIN, NONE, Cause, Lane, OutcomeKind, Sync, Syscall
 
 if TYPE_CHECKING:
     from ringprint.recording.recording import Recording
@@ -75,6 +75,8 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
     text = _CAUSES.get(entry.result) or _KINDS.get(kind, "an unknown outcome")
     if entry.result == Cause.BAD_ADDRESS and not address:  # the CPU gives none for these
         text = "a wild pointer, an overwritten return address or a privileged instruction"
+    if entry.result == Cause.STEP_LIMIT and address == ENDLESS_SPIN:
+        text = "livelock: every thread that can run spins for ever"
     waits = _waits(recording, event) if kind == OutcomeKind.DEADLOCK else ()
     file, line = recording.symbols.place(event.pc)
     if file is None and waits:

@@ -32,7 +32,7 @@ from ringprint.scenario import Scenario, resolve
 from ringprint.search.story import StoryLine, tell
 
 DEFAULT_SCHEDULES = 2000
-DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock has to run through
+DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock may have to run through
 MAX_SCHEDULES = 10**15
 _MOST_ROUNDS_A_TASK = 40
 _HERE = PoolChoice()
@@ -50,6 +50,7 @@ class Failure:
     preemptions_before: int  # shrinking
     story: tuple[StoryLine, ...]
     story_left_out: int  # lines at its start
+    is_at_limit: bool = False  # it took all its steps, so more might have let it end
 
     @property
     def outcome(self) -> Outcome:
@@ -214,7 +215,7 @@ def _hand_over(
 
     shrunk = searcher.shrink(hit)
     recording, seconds = record(shrunk)
-    if hit.symptom.outcome == OutcomeKind.TIMEOUT and recording.summary.outcome.kind != "timeout":
+    if hit.symptom.is_at_limit and recording.summary.outcome.kind != "timeout":
         shrunk = searcher.shrink(hit, in_full=True)
         recording, seconds = record(shrunk)
 
@@ -237,6 +238,7 @@ def _hand_over(
         preemptions_before=shrunk.preemptions_before,
         story=tuple(tell(shrunk.notes, recording)),
         story_left_out=shrunk.notes_left_out,
+        is_at_limit=hit.symptom.is_at_limit,
     )
 
 

@@ -57,6 +57,9 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
             yield StoryLine(note.thread, f"... {steps}")
             waiting.discard(note.thread)
             continue
+        if note.kind == NoteKind.REPEATS:
+            yield StoryLine(note.thread, "... the same steps repeat")
+            continue
         if note.kind == NoteKind.LAST:
             yield _last_line(note, recording)
             continue
@@ -75,7 +78,9 @@ def _last_line(note: Note, recording: Recording) -> StoryLine:
     outcome = recording.summary.outcome
     file, line = (outcome.file, outcome.line) if outcome.file else recording.symbols.place(note.pc)
     source = source_line(recording, file, line)
-    return StoryLine(note.thread, outcome.description, False, file, line, source)
+    # Run-time 1 tells only the start of a run that reaches the step limit.
+    thread = note.thread if outcome.thread is None else outcome.thread
+    return StoryLine(thread, outcome.description, False, file, line, source)
 
 
 def _action(note: Note, recording: Recording, *, is_back: bool) -> str:
@@ -84,6 +89,8 @@ def _action(note: Note, recording: Recording, *, is_back: bool) -> str:
             return f"is switched out before it {_deed(note, recording, 0)}"
         case NoteKind.SPINS:
             return "spins, and gives way"
+        case NoteKind.SLICE:
+            return "has had its turn, and gives way"
         case NoteKind.OVERDUE:
             return "runs out its time while the others are held up"
         case NoteKind.LEAVES:

@@ -49,7 +49,7 @@ def _failure_view(failure: Failure) -> Parts:
     if failure.preemptions < failure.preemptions_before:
         shrunk += f", shrunk from {failure.preemptions_before:,}"
     unmet = [check.shortfall for check in failure.unmet if failure.outcome.kind == "exit"]
-    if failure.outcome.kind == "timeout":
+    if failure.is_at_limit:
         steps = failure.recorded.context.timeout_ms * 1000
         unmet.append(f"The limit is {steps:,} steps. If the program needs more, raise --timeout.")
     said = failure.recorded.stderr.splitlines()[-1:] if failure.outcome.kind == "assert" else []

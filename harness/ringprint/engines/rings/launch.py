@@ -67,7 +67,7 @@ def launch_file(program: bytes, context: Context) -> bytes:
         host_entropy=secrets.randbits(64),
         epoch_ns=context.epoch_ns,
         timeout_ns=context.timeout_ms * 1_000_000,
-        step_limit=context.timeout_ms * _STEPS_PER_MS,
+        step_limit=step_limit_of(context),
         orders_memory=context.order == "memory",
         seeded_scheduler=context.scheduler == "seeded",
         seeded_entropy=context.entropy == "seeded",
@@ -161,3 +161,7 @@ def _guard(guard: Guard) -> bytes:
 
 def _bound(value: int | None) -> int:
     return _UNBOUNDED if value is None else value
+
+
+def step_limit_of(context: Context) -> int:
+    return context.timeout_ms * _STEPS_PER_MS

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ringprint.engines.interface import Boot
 from ringprint.engines.rings import search_protocol as protocol
+from ringprint.engines.rings.launch import step_limit_of
 from ringprint.engines.rings.search_protocol import Goal, Report
 from ringprint.engines.rings.session import run_guest
 from ringprint.engines.searching import (
@@ -20,7 +21,6 @@ from ringprint.engines.searching import (
     Shrunk,
     Symptom,
 )
-from ringprint.recording.layout import OutcomeKind
 
 Struct = TypeVar("Struct", bound=ctypes.Structure)
 Named = TypeVar("Named", Note, Symptom)
@@ -48,11 +48,13 @@ class KernelSearcher:
         return Findings(done.schedules, done.steps, done.most_threads, hits)
 
     def shrink(self, hit: Hit, *, in_full: bool = False) -> Shrunk:
-        step_limit = 0
-        if hit.symptom.outcome == OutcomeKind.TIMEOUT and not in_full:
-            step_limit = max(4 * hit.longest_pass, _LEAST_ENDLESS_STEPS)
+        cutoff = max(4 * hit.longest_pass, _LEAST_ENDLESS_STEPS)
+        if in_full or not hit.symptom.is_at_limit or cutoff >= step_limit_of(self.boot.context):
+            cutoff = 0
         first = hit.schedule - hit.schedule % ROUND_SCHEDULES
-        reports = self._run(Goal.SHRINK, range(first, hit.schedule + 1), step_limit)
+        reports = self._run(Goal.SHRINK, range(first, hit.schedule + 1), cutoff)
+        if cutoff and not reports[Report.SHRUNK]:
+            return self.shrink(hit, in_full=True)
         (result,) = _unpack(protocol.Shrunk, reports[Report.SHRUNK])
         switches = _unpack(protocol.PlannedSwitch, reports[Report.SWITCHES])
         return Shrunk(

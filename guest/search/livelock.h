@@ -1,0 +1,8 @@
+// Ends a planned run once it is certain that its threads would spin for ever.
+#pragma once
+
+#include "kernel/thread.h"
+
+// Each step goes to both: when the thread arrives at it, and when it may take it.
+void watch_for_livelock(struct thread *self, uint32_t hook, uint64_t address);
+void check_step_is_idle(struct thread *self, uint32_t hook, uint64_t address);
