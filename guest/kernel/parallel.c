@@ -23,6 +23,8 @@ static uint64_t monotonic_ns(struct thread *self)
     static uint64_t latest_reading;
     uint64_t now = rp_replaying() ? 0 : host_clock_ns();
     rp_input(self->cpu->order, &now, sizeof now);
+    if (rp_off_schedule && next_deadline() != NEVER) // the recorded readings no longer fit
+        now = next_deadline();
     return latest_reading = max(latest_reading, now); // the host's cores may disagree a little
 }
 

@@ -66,9 +66,10 @@ bool perturb_lock_order(struct thread *self, struct object *object)
     if (!rp_perturbing(self->log, RP_PERTURB_SWAP_ORDER))
         return false;
     perturbation->event = RP_NONE; // only once
-    unlock_object(self, object);
-    rp_leave_schedule(self->cpu->order);
-    rp_acquire(self->cpu->order, object->stripe);
     object->overtaking = true;
+    rp_off_schedule_signals = SIGNAL_TIMER | SIGNAL_PREEMPT | SIGNAL_LEND_TOKEN;
+    // With the object's stripe, since releasing it is the step that the schedule has others await:
+    // they would go on as if this thread had the lock.
+    rp_leave_schedule(self->cpu->order);
     return true;
 }

@@ -32,8 +32,8 @@ _Noreturn void rp_halt(void);
 void rp_wait(struct rp_cpu *cpu, struct rp_stripe *stripe, const int64_t *word, int64_t value);
 void rp_await_turn(struct rp_cpu *cpu);
 void rp_pass_turn(struct rp_cpu *cpu);
-// Whether rp_leave_schedule has returned.
-extern bool rp_off_schedule;
+// At each step of a replay that is off its schedule. Returns what a signal there would be.
+uint32_t rp_step_off_schedule(struct rp_cpu *cpu);
 
 void rp_open_ring(struct rp_cpu *cpu, uint8_t *ring);
 size_t rp_entry_size(enum rp_lane lane);

@@ -2,7 +2,6 @@
 #include "internal.h"
 
 #define MAX_OPERAND (UINT32_MAX >> RP_SCHEDULE_SHIFT)
-#define MAX_STEPS_OFF_SCHEDULE 1000000
 
 static uint16_t schedule_file;
 
@@ -76,14 +75,6 @@ void rp_close_schedule(struct rp_cpu *cpu)
     log_entry(cpu, RP_SCHEDULE_END, 0);
 }
 
-static void step_off_schedule(struct rp_cpu *cpu)
-{
-    static unsigned steps;
-    if (++steps > MAX_STEPS_OFF_SCHEDULE)
-        rp_stall();
-    rp_pass_turn(cpu);
-}
-
 // A replay that has diverged may meet an entry at the wrong kind of step. It goes on as well as it
 // can, since a changed event says more than a missing one, but never past its recorded end.
 RP_SLOW uint32_t rp_follow_schedule(struct rp_cpu *cpu, struct rp_stripe *stripe)
@@ -101,7 +92,7 @@ RP_SLOW uint32_t rp_follow_schedule(struct rp_cpu *cpu, struct rp_stripe *stripe
     }
     if (rp_off_schedule) {
         cpu->due = 0;
-        step_off_schedule(cpu);
+        return rp_step_off_schedule(cpu);
     }
     return signals;
 }

@@ -167,7 +167,11 @@ void rp_input(struct rp_cpu *cpu, void *bytes, size_t size);
 
 // For RP_PERTURB_SWAP_ORDER, one CPU at a time: returns when no other CPU can follow the schedule
 // any further. From then on, the CPUs take turns with no schedule, for a bounded number of steps.
+// The caller logs the first event of those, and all others come after it.
 void rp_leave_schedule(struct rp_cpu *cpu);
+extern bool rp_off_schedule;
+// What rp_signal returns now and then off the schedule, where nothing else would stop a spinner.
+extern uint32_t rp_off_schedule_signals;
 
 // --- Events (events.c, ring.c)
 

@@ -3,13 +3,17 @@
 
 // The vCPU waited for may be off the host's cores, so spinning is short.
 #define SPINS 2000
+#define MAX_STEPS_OFF_SCHEDULE 1000000
+#define SIGNAL_RARITY 6 // off the schedule, one step in 2 to this power has signals
 
 const int64_t rp_never = 0;
 bool rp_off_schedule;
+uint32_t rp_off_schedule_signals;
 
 static unsigned turn;         // in a serial replay, the one CPU that may run
-static struct rp_cpu *leaver; // the CPU in rp_leave_schedule
-static bool blocked_lock;     // guards every CPU's `blocked`
+static struct rp_cpu *leaver; // the CPU that called rp_leave_schedule, until its next event
+static uint32_t leavers_event;
+static bool blocked_lock; // guards every CPU's `blocked`
 
 void rp_spin_lock(bool *lock)
 {
@@ -45,7 +49,6 @@ void rp_await_turn(struct rp_cpu *cpu)
 static void drop_schedule(void)
 {
     rp_off_schedule = true;
-    leaver = NULL;
     for (unsigned index = 0; index < rp_running; index++) {
         rp_cpus[index].due = 0;
         rp_cpus[index].wait_word = &rp_never;
@@ -64,7 +67,7 @@ void rp_pass_turn(struct rp_cpu *cpu)
             return;
         }
     }
-    if (!leaver)
+    if (!leaver || rp_off_schedule)
         rp_stall();
     drop_schedule();
 }
@@ -72,7 +75,27 @@ void rp_pass_turn(struct rp_cpu *cpu)
 void rp_leave_schedule(struct rp_cpu *cpu)
 {
     leaver = cpu;
+    leavers_event = cpu->events;
     rp_wait(cpu, NULL, &rp_never, 1);
+}
+
+uint32_t rp_step_off_schedule(struct rp_cpu *cpu)
+{
+    static uint32_t steps;
+    if (++steps > MAX_STEPS_OFF_SCHEDULE)
+        rp_stall();
+    if (cpu == leaver && cpu->events == leavers_event)
+        return 0;
+    if (cpu == leaver) {
+        // The others have stood still for this event, so their clocks should say so.
+        for (unsigned index = 0; index < rp_running; index++)
+            rp_merge(&rp_cpus[index].clock, &cpu->clock);
+        leaver = NULL;
+    }
+    // Not at a fixed distance, which could fall on the same CPU's turn each time.
+    bool has_signals = !(steps * 0x9e3779b9 >> (32 - SIGNAL_RARITY));
+    rp_pass_turn(cpu);
+    return has_signals ? rp_off_schedule_signals : 0;
 }
 
 static void wake(struct rp_cpu *cpu)

@@ -45,6 +45,7 @@ def test_a_replay_matches_at_every_checkpoint(recorded, tmp_path):
     replayed = replay(recorded, "-o", tmp_path / "again")
     for key in ("fingerprint", "events", "outcome", "output"):
         assert replayed[key] == recorded[key]
+    assert replayed["coverage"]["covers"] == ["checkpoints"]
     assert answer("diff", recorded["recording"], tmp_path / "again")["verdict"] == "match"
     listed = answer("show", tmp_path / "again", "--events")["event_list"]
     assert len(listed) == recorded["events"] > 3

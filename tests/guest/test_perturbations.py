@@ -1,8 +1,15 @@
 """Each perturbation is caught in its own component, at the event and line where it was planted."""
 
+import itertools
+from dataclasses import replace
+
 import pytest
 import ringprint
-from support import answer, record, record_c, replay
+from ringprint.engines.rings.engine import RingsEngine
+from ringprint.engines.rings.faults import has_swapped
+from support import PROGRAMS, answer, cli, record, record_c, replay
+
+FLIPPED, RIVALS = (PROGRAMS / "replay" / name for name in ("flipped.c", "rivals.c"))
 
 COMPONENTS = {
     "swap-events:index=40": "event",
@@ -51,6 +58,35 @@ def test_a_fault_that_derails_the_run_is_found_at_its_start(recording, perturbat
     assert_found_where_planted(recording, replayed)
 
 
+def swaps(recording, folder, step=1):
+    """Replays with every `step`-th eligible swap, each of which has to happen."""
+    for index in itertools.count(0, step):
+        try:
+            perturb, output = f"swap-order:index={index}", folder / str(index)
+            replayed = ringprint.replay(recording, perturb=perturb, output=output)
+        except ringprint.BadInput as error:
+            if index and "eligible events" in str(error):
+                return
+            raise
+        assert has_swapped(recording, ringprint.load_recording(output), replayed.fault)
+        yield replayed
+
+
+@pytest.mark.parametrize("option", ["--cpus=2", "--scheduler=seeded"])
+def test_every_eligible_swap_happens_despite_sleeps_spinners_and_recursion(tmp_path, option):
+    recorded = record(RIVALS, tmp_path / "rec", option)
+    for replayed in swaps(ringprint.load_recording(recorded["recording"]), tmp_path):
+        fault, found = replayed.fault, replayed.first_divergence
+        assert (found.cpu, found.id) == (fault.cpu, fault.event)
+
+
+def test_a_swap_that_the_released_kernel_overlooks_still_counts(tmp_path):
+    """It overlooks one by a thread that was already waiting for the lock, which is common here."""
+    recorded = record("paper", tmp_path / "rec", "--order", "memory", "--runtime", 1)
+    replays = swaps(ringprint.load_recording(recorded["recording"]), tmp_path, step=7)
+    assert {replayed.verdict for replayed in replays} == {"diverged"}
+
+
 def test_a_diverged_replay_is_itself_repeatable(recording):
     first, second = (replay(recording.path, "--perturb", "swap-order", status=1) for _ in range(2))
     assert first["fingerprint"] == second["fingerprint"]
@@ -77,3 +113,44 @@ def test_a_quiet_flip_shows_after_the_next_load_or_in_the_final_digest(tmp_path,
 def test_a_perturbation_that_changes_nothing_is_an_error(recording):
     perturbation = "syscall-result:syscall=yield,value=0"
     answer("replay", recording.path, "--perturb", perturbation, status=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "unseen", "seen"),
+    [
+        ("--order=memory", ["overwritten"], ["dropped"]),
+        ("--order=sync", ["overwritten", "dropped"], ["printed", "copied", "polled"]),
+        ("--order=sync --scheduler=seeded --runtime=1", ["dropped"], ["printed"]),
+    ],
+)
+def test_a_quiet_flip_diverges_or_is_an_error(tmp_path, options, unseen, seen):
+    recorded = record(FLIPPED, tmp_path / "rec", *options.split())
+    for symbol in seen:
+        replay(recorded, "--perturb", f"memory:symbol={symbol},quiet", status=1)
+    for symbol in unseen:
+        asked = "--perturb", f"memory:symbol={symbol},quiet", "-o", tmp_path / "kept"
+        message = replay(recorded, *asked, status=2)["error"]["message"]
+        assert ("does not cover the values of plain loads" in message) == ("sync" in options)
+        assert not (tmp_path / "kept").exists()
+
+
+def test_no_engine_can_pass_a_fault_off_as_a_match(recording, monkeypatch):
+    """This one plants nothing, and does not mention the fault."""
+    run = RingsEngine.run
+
+    def forgetful(engine, boot, *rest):
+        return run(engine, replace(boot, replay=replace(boot.replay, fault=None)), *rest)
+
+    monkeypatch.setattr(RingsEngine, "run", forgetful)
+    with pytest.raises(ringprint.BadInput, match="never took effect on the fingerprint"):
+        ringprint.replay(recording, perturb="io")
+
+
+@pytest.mark.parametrize(("order", "omits"), [("memory", []), ("sync", ["plain_loads"])])
+def test_a_match_says_what_it_covers(tmp_path, order, omits):
+    path = record(FLIPPED, tmp_path / "rec", "--order", order)["recording"]
+    coverage = replay(path)["coverage"]
+    assert (coverage["omits"], "plain_loads" in coverage["covers"]) == (omits, not omits)
+    shown = " ".join(cli("diff", path, path).stdout.split())
+    assert "A match covers the events" in shown
+    assert ("It does not cover the values of plain loads." in shown) == bool(omits)

@@ -35,6 +35,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
     first = comparison.first_divergence
     return {
         "verdict": comparison.verdict,
+        "coverage": comparison.coverage and asdict(comparison.coverage),
         "differs": comparison.differs,
         "first_divergence": first and {key: getattr(first, key) for key in _DIVERGENCE_KEYS},
         "narrowing": asdict(first.narrowing) if first and first.narrowing else None,

@@ -1,9 +1,11 @@
 """Compares two trees, and descends them to the first event that differs."""
 
 from dataclasses import dataclass, replace
-from itertools import filterfalse
+from itertools import filterfalse, permutations
 from typing import Literal
 
+from ringprint.base.errors import BadInput
+from ringprint.compare.coverage import Coverage, coverage_of
 from ringprint.compare.narrowing import Narrowing, narrow
 from ringprint.recording import Event, Recording
 from ringprint.recording.checkpoints import checkpoint_count
@@ -60,10 +62,14 @@ class Comparison:
     context_changes: tuple[ContextChange, ...]
     recorded: Fingerprint
     replayed: Fingerprint  # in the hash function of `recorded`
+    coverage: Coverage | None = None  # `compare` always gives it
 
 
 def compare(recorded: Recording, replayed: Recording) -> Comparison:
-    """Reads only the blocks around each stream's first difference."""
+    """Reads only the blocks around each stream's first difference.
+
+    Every verdict is made here. A run with a planted fault never matches one without: BadInput.
+    """
     changes = _context_changes(recorded, replayed)
     if replayed.context.hash != recorded.context.hash:
         replayed = _rehashed(replayed, recorded.context.hash)
@@ -72,6 +78,14 @@ def compare(recorded: Recording, replayed: Recording) -> Comparison:
     )
     stalled = replayed.stalled and replayed.manifest.replay_of == recorded.fingerprint
     diverged = differs or stalled or recorded.stalled != replayed.stalled
+    coverage = coverage_of(recorded.context)
+    faults = [side.manifest.fault for side in (recorded, replayed) if side.manifest.fault]
+    if len(faults) == 1 and not diverged:
+        raise BadInput(
+            f"The perturbation {faults[0].kind} never took effect on the fingerprint: what it "
+            f"changed was overwritten, or reached nothing that is compared. {coverage} "
+            "Choose another place or another index."
+        )
     return Comparison(
         verdict="diverged" if diverged else "match",
         differs=differs,
@@ -79,6 +93,7 @@ def compare(recorded: Recording, replayed: Recording) -> Comparison:
         context_changes=changes,
         recorded=recorded.tree,
         replayed=replayed.tree,
+        coverage=coverage,
     )
 
 
@@ -130,7 +145,7 @@ def _first_divergence(recorded: Recording, replayed: Recording) -> Divergence | 
 
 def _first_event(recorded: Recording, replayed: Recording) -> Divergence | None:
     """The least by Lamport time and CPU, with every changed event before every missing one."""
-    found = []
+    found, slices = [], recorded.context.contents.has_slices
     for cpu in range(max(recorded.context.cpus, replayed.context.cpus)):
         counts = recorded.event_count(cpu), replayed.event_count(cpu)
         difference = _changed_event(recorded, replayed, cpu) if min(counts) else None
@@ -141,12 +156,28 @@ def _first_event(recorded: Recording, replayed: Recording) -> Divergence | None:
         side = recorded if event < counts[0] else replayed
         lamport = int(side.streams[cpu][Lane.EVENT].rows(event, event + 1)["lamport"][0])
         # Slices have one order, in which a missing event is as telling as a changed one.
-        is_late = missing and not recorded.context.contents.has_slices
+        is_late = missing and not slices
         found.append(((is_late, lamport, cpu, event), None if missing else difference))
+    if replayed.manifest.replay_of == recorded.fingerprint and not slices:
+        changed = [(cpu, event) for (_, _, cpu, event), difference in found if difference]
+        effects = _effects(recorded, replayed, changed)
+        found = [each for each in found if each[0][2:] not in effects] or found
     if not found:
         return None
     (_, _, cpu, event), difference = min(found, key=lambda each: each[0])
     return _explain(recorded, replayed, cpu, event, difference)
+
+
+def _effects(
+    recorded: Recording, replayed: Recording, changed: list[tuple[int, int]]
+) -> set[tuple[int, int]]:
+    """Those that in the replay came after another, which in the recording was not after them."""
+    old, new = ({at: side.event(*at).vector for at in changed} for side in (recorded, replayed))
+    return {
+        (cpu, id)
+        for (cpu, id), (cause_cpu, cause_id) in permutations(changed, 2)
+        if new[cpu, id][cause_cpu] > cause_id and old[cause_cpu, cause_id][cpu] <= id
+    }
 
 
 def _first_checkpoint(recorded: Recording, replayed: Recording) -> Divergence | None:

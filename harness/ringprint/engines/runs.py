@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -121,6 +122,9 @@ def replay(
     context = engine.replay_context(original.context, parallel=parallel, transport=transport)
     boot = Boot.following(original, context, Replay(original.chunks, parallel, fault))
     writer = boot.writer(path, original.scenario, overwrite=overwrite, original=original)
+    if fault:
+        # Whatever the engine does, the replay bears its fault, and is kept only if that shows.
+        writer.plant(fault, check=partial(compare, original))
     run = _execute(boot, writer, progress)
     comparison = engine.narrow(compare(original, run.recording), boot, original, progress)
     receipt = on_match(run.recording) if on_match and comparison.verdict == "match" else None

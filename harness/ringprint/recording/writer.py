@@ -97,6 +97,8 @@ class RecordingWriter:
             for lane, stream in lanes.items()
         }
         self._event_bytes = 0
+        self._fault: PlantedFault | None = None
+        self._checks: list[Callable[[Recording], object]] = []
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -149,6 +151,11 @@ class RecordingWriter:
         if lane == Lane.EVENT:
             self._event_bytes += len(data)
 
+    def plant(self, fault: PlantedFault, *, check: Callable[[Recording], object]) -> None:
+        """Makes `finish` note this fault, and run this check after its own."""
+        self._fault = fault
+        self._checks.append(check)
+
     def finish(
         self,
         *,
@@ -174,7 +181,7 @@ class RecordingWriter:
                     fingerprint=tree.root,
                     components=tree.components,
                     replay_of=self.original.fingerprint if self.original else None,
-                    aim=fault,
+                    aim=self._fault or fault,
                     stalled=stalled,
                 )
                 encoded = manifest.encode()
@@ -185,7 +192,8 @@ class RecordingWriter:
             recording = Recording(
                 self._path, manifest, encoded, self._attached, self._streams, tree
             )
-            check(recording)
+            for each in (check, *self._checks):
+                each(recording)
             partial = self._hidden / f"{MANIFEST}.partial"
             partial.write_bytes(encoded)
             partial.rename(self._hidden / MANIFEST)

@@ -60,6 +60,7 @@ def _comparison(comparison: Comparison) -> Json:
     first = comparison.first_divergence
     return {
         "verdict": comparison.verdict,
+        "coverage": str(comparison.coverage),
         "differs": comparison.differs,
         "trees": [_tree(comparison.recorded), _tree(comparison.replayed)],
         "changes": [

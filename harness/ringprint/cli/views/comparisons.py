@@ -81,7 +81,8 @@ def diff_view(comparison: Comparison, excerpt: Excerpt | None) -> Parts:
 
 def _verdict(comparison: Comparison, meaning_of_match: str) -> Text:
     if comparison.verdict == "match":
-        return Text.assemble(("match", GOOD), f": {meaning_of_match}")
+        limits = f"\n{comparison.coverage}", QUIET
+        return Text.assemble(("match", GOOD), f": {meaning_of_match}", limits)
     where = f"in {', '.join(comparison.differs)}" if comparison.differs else "by stalling"
     return Text.assemble(("diverged", BAD), f" {where}")
 

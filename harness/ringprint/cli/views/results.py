@@ -47,7 +47,9 @@ def scenario_view(result: ScenarioResult, *, alone: bool) -> Parts:
     for case in result.cases:
         if alone or not case.check.passed:
             view += ["", _case_heading(case), *replay_details(case.replayed)]
-    return [*view, "", _summary_table(result), *([] if alone else [""])]
+    matches = [case.replayed for case in result.cases if case.replayed.verdict == "match"]
+    limits = [text(str(replayed.comparison.coverage), QUIET) for replayed in matches[:1]]
+    return [*view, "", _summary_table(result), *limits, *([] if alone else [""])]
 
 
 def totals_view(results: Sequence[ScenarioResult]) -> Parts:

@@ -8,7 +8,7 @@ from ringprint.base.progress import Progress
 from ringprint.elf.warnings import warnings_in
 from ringprint.engines.images import ImageFiles, check_same_image, image_settings
 from ringprint.engines.interface import Boot, Engine, Export, Run, new_context, refuse_keys
-from ringprint.engines.rings.faults import place_fault
+from ringprint.engines.rings.faults import has_swapped, place_fault
 from ringprint.engines.rings.session import Ending, export_boot, run_guest
 from ringprint.qemu.find import find_qemu
 from ringprint.recording import Recording, RecordingWriter
@@ -47,15 +47,10 @@ class RingsEngine(Engine):
                 progress(f"{writer.events:,} events")
 
         ending = run_guest(boot, sink)
-        if fault and not ending.perturbed:
-            planter = " An image's kernel has to plant it itself." if boot.context.image else ""
-            raise BadInput(
-                f"The perturbation {fault.kind} never took effect at event "
-                f"{fault.cpu}:{fault.event}, so the replay says nothing about it. Choose another "
-                f"index, and check that the recording matches without a perturbation.{planter}"
-            )
 
         def check(recording: Recording) -> None:
+            if fault and not ending.perturbed:
+                _check_effect(writer.original, recording, fault)
             _check_state(recording, ending)
             if boot.replay is None:
                 self._check_recorded(recording, ending)
@@ -105,6 +100,21 @@ class EmbeddedEngine(RingsEngine):
 
     def _check_recorded(self, recording: Recording, ending: Ending) -> None:
         _check_port(recording)
+
+
+def _check_effect(original: Recording | None, replay: Recording, fault: PlantedFault) -> None:
+    """For a fault that the guest does not report. The released kernel overlooks some swaps."""
+    is_swap = fault.kind == "swap-order"
+    if original and is_swap and (original.manifest.fault or has_swapped(original, replay, fault)):
+        return
+    advice = " An image's kernel has to plant it itself." if replay.context.image else ""
+    if is_swap and not advice:
+        advice = " The lock's next holder may be waiting, in memory, for the thread held back."
+    raise BadInput(
+        f"The perturbation {fault.kind} never took effect at event "
+        f"{fault.cpu}:{fault.event}, so the replay says nothing about it. Choose another "
+        f"index, and check that the recording matches without a perturbation.{advice}"
+    )
 
 
 def _check_state(recording: Recording, ending: Ending) -> None:

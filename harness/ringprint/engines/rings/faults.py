@@ -2,6 +2,7 @@
 
 import difflib
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -124,21 +125,47 @@ def _reversible(recording: Recording) -> Iterator[Position]:
     """Acquisitions that the lock's next holder could have come before. Not in order."""
     latest: dict[int, Event] = {}  # by thread: its last event, or the one that started it
     taken: dict[int, Event] = {}  # by lock
+    depths = Counter[tuple[int, int]]()  # by thread and lock
     for event in recording.events():
         entry = event.entry
         if not isinstance(entry, LockEntry | SyscallEntry):
             continue
         if isinstance(entry, LockEntry) and entry.result == 0:
+            hold = entry.thread, entry.address
             if entry.operation == Sync.START:
                 latest[entry.address] = event
+            elif entry.operation == Sync.UNLOCK and depths[hold]:
+                depths[hold] -= 1
             elif entry.operation in (Sync.LOCK, Sync.READ_LOCK):
-                first, before = taken.pop(entry.address, None), latest.get(entry.thread)
-                rivals = first and before and first.thread != entry.thread
-                if first and before and rivals and before.vector[first.cpu] <= first.id:
-                    yield first.lamport, first.cpu, first.id
-                if entry.operation == Sync.LOCK:
+                first, before = taken.get(entry.address), latest.get(entry.thread)
+                if first and first.thread != entry.thread:
+                    del taken[entry.address]
+                    if before and before.vector[first.cpu] <= first.id:
+                        yield first.lamport, first.cpu, first.id
+                # A thread that locks again what it holds has nothing to stand back from.
+                if entry.operation == Sync.LOCK and not depths[hold]:
                     taken[entry.address] = event
+                depths[hold] += 1
         latest[entry.thread] = event
+
+
+def has_swapped(original: Recording, replay: Recording, fault: PlantedFault) -> bool:
+    """Whether another thread has the turn at the lock that `fault` was aimed at."""
+    aim = original.event(fault.cpu, fault.event)
+    assert isinstance(aim.entry, LockEntry)  # as `_reversible` chose it
+    address = aim.entry.address
+
+    def turns(recording: Recording) -> Iterator[Position]:
+        return _where(
+            recording,
+            Lane.LOCK,
+            lambda rows: layout.acquisitions(rows) & (rows["address"] == address),
+        )
+
+    for recorded, (_, cpu, event) in zip(turns(original), turns(replay), strict=False):
+        if recorded[1:] == (fault.cpu, fault.event):
+            return replay.event(cpu, event).thread != aim.thread
+    return False
 
 
 def _memory_address(recording: Recording, perturbation: Perturbation) -> int:

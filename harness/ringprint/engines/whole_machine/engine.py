@@ -99,24 +99,12 @@ def check_scenario(scenario: Scenario, subject: str, contents: Contents) -> None
 def finish_replay(
     writer: RecordingWriter, fault: PlantedFault | None, *, is_planted: bool, stalled: bool = False
 ) -> Recording:
-    """A perturbation that left no trace is an error, and never a match."""
-
-    def check(replay: Recording) -> None:
-        if fault and not is_planted:
-            raise BadInput(
-                f"The replay {'stalled' if stalled else 'ended'} before checkpoint {fault.event}, "
-                "so the perturbation never took effect. Check that the recording matches without "
-                "one."
-            )
-        original = writer.original
-        is_new = fault and original and not original.manifest.fault and not stalled
-        if is_new and replay.fingerprint == replay.manifest.replay_of:
-            raise BadInput(
-                "The perturbation never took effect: the guest overwrote the bit before the "
-                "next checkpoint, and nothing came of it. Choose another bit or another index."
-            )
-
-    return writer.finish(fault=fault, stalled=stalled, check=check)
+    if fault and not is_planted:
+        raise BadInput(
+            f"The replay {'stalled' if stalled else 'ended'} before checkpoint {fault.event}, "
+            "so the perturbation never took effect. Check that the recording matches without one."
+        )
+    return writer.finish(fault=fault, stalled=stalled)
 
 
 def booted_files(boot: Boot) -> Mapping[ImagePart, bytes]:

@@ -50,7 +50,7 @@ function runVerdict(side) {
 }
 
 function comparisonVerdict({ comparison, sides, divergence }, choose) {
-  const { verdict, differs, first, changes, trees } = comparison;
+  const { verdict, coverage, differs, first, changes, trees } = comparison;
   const context = changes.length > 0 && [
     html("h3", {}, "The context differs"),
     pairTable(
@@ -65,7 +65,7 @@ function comparisonVerdict({ comparison, sides, divergence }, choose) {
       html(
         "p",
         {},
-        "The two runs have one fingerprint. That says nothing of other schedules, or that the program is correct.",
+        `The two runs have one fingerprint. ${coverage} It says nothing of other schedules, or that the program is correct.`,
       ),
       facts([
         ["fingerprint", trees[0].fingerprint],
