@@ -296,3 +296,19 @@ def test_build_gives_a_command_that_boots(tmp_path):
             assert qemu.stdout.readline() == b"ticker\n"
         finally:
             qemu.kill()
+
+
+def test_the_guests_clock_runs_as_under_plain_qemu(tmp_path):
+    files = {"kernel": tiny_images.stopwatch()}
+    path = scenario(tmp_path, files=files, until={"serial": "!"}, checkpoint_every=None)
+    made = record(path, tmp_path / "rec")
+    command = answer("build", path, "-o", tmp_path / "out")["command"]
+    plain = [word.partition(",rr=")[0] for word in command]
+    with subprocess.Popen(plain, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as qemu:
+        try:
+            laps = [qemu.stdout.readline().decode() for _ in range(8)]
+        finally:
+            qemu.kill()
+    assert made["checkpoints"] > 3
+    assert made["output"] == "".join(laps) + "!"
+    assert replay(made)["output"] == made["output"]

@@ -8,9 +8,10 @@ from ringprint import load_recording, load_scenario
 from ringprint import record as record_scenario
 from ringprint.recording import checkpoints
 from ringprint.recording.contents import PAGE
-from support import answer, record, replay
+from support import ROOT, answer, record, replay, tiny_images
 
 RUNS = range(int(os.environ.get("RUNS", "2")))
+LINUX, BOOTED = ROOT / "build" / "linux", {"kernel": "vmlinuz", "initrd": "initrd"}
 FIRST_MEGABYTE = 256  # in pages. Part of it is read-only
 
 
@@ -66,3 +67,25 @@ def test_a_symbol_ends_the_boot(tmp_path):
     made = record_scenario(scenario, tmp_path / "rec")
     assert made.outcome.description == "reached rest_init"
     replay(made.path)
+
+
+def test_a_busy_shell_is_not_taken_for_a_lockup(tmp_path):
+    """Linux panics if a CPU is busy for 20 s of its own time, and this loop takes about five."""
+    loop = "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"
+    steps = f"busybox mount -t proc proc /proc; {loop}; busybox cat /proc/uptime; echo looped"
+    options = "console=ttyS0 nokaslr quiet softlockup_panic=1 rdinit=/bin/busybox"
+    files = {name: LINUX.joinpath(file).read_bytes() for name, file in BOOTED.items()}
+    keys = {"until": {"serial": "looped\r\n"}, "checkpoint_every": None}
+    path = tiny_images.scenario(
+        tmp_path,
+        files=files,
+        append=f'{options} -- sh -c "{steps}; busybox sleep 1000"',
+        tables={"machine": {"memory": "128M"}, "record": {"timeout": "5m"}},
+        **keys,
+    )
+    made = record(path, tmp_path / "rec")
+    assert made["outcome"]["kind"] == "exit", made["output"]
+    uptime_s, idle_s = map(float, made["output"].splitlines()[-2].split())
+    last = answer("show", made["recording"], "--checkpoints")["checkpoint_list"][-1]
+    assert 0 < uptime_s - idle_s < last["instructions"] * 32e-9
+    replay(made)

@@ -47,6 +47,10 @@ def racers():
     return toolchain.link(objects, script)
 
 
+def stopwatch():
+    return _link("stopwatch.c", 0x100000)
+
+
 def sector_symbols():
     return _link("sector.S", 0x7C00)
 

@@ -16,18 +16,14 @@ _MAX_INSTRUCTION_BYTES = 15
 
 
 def take_checkpoint(
-    machine: Machine, checkpoints: Checkpoints, step: Callable[[Any], bool]
+    machine: Machine, checkpoints: Checkpoints, step: Callable[[], None]
 ) -> int | None:
-    """Steps to a quiet point, if one is near, and returns its count.
-
-    `step` is given the CPU's state, and returns False if it did not make a whole step.
-    """
+    """Steps to a quiet point, if one is near, and returns its count."""
     state, requests, is_candidate = machine.cpu(), machine.disk_requests(), False
     for _ in range(MAX_STEPS):
         if is_candidate:
             checkpoints.look()  # now, since only the next step shows whether this point is quiet
-        if not step(state):
-            break
+        step()
         after, completed = machine.cpu(), machine.disk_requests()
         is_quiet = is_ordinary(state, after) and completed == requests
         if is_candidate and is_quiet:
