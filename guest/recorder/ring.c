@@ -5,11 +5,18 @@
 
 // Thirty-seconds of a part, for the lanes in which an event can take any amount of room. The rest
 // goes to the other lanes, which all hold the same number of entries.
-static const uint8_t shares[RP_LANES] = {
+static const uint8_t usual_shares[RP_LANES] = {
     [RP_LANE_SYSCALL] = 3,
     [RP_LANE_IO] = 2,
     [RP_LANE_SCHEDULE] = 2,
     [RP_LANE_INPUT] = 1,
+};
+// After a part that input or output has filled, since more is likely to follow.
+static const uint8_t bulk_shares[RP_LANES] = {
+    [RP_LANE_SYSCALL] = 2,
+    [RP_LANE_IO] = 13,
+    [RP_LANE_SCHEDULE] = 1,
+    [RP_LANE_INPUT] = 11,
 };
 
 size_t rp_entry_size(enum rp_lane lane)
@@ -29,7 +36,7 @@ static struct rp_part *open_part(const struct rp_cpu *cpu)
     return (struct rp_part *)(cpu->ring + cpu->parts_sent % 2 * (rp_config.ring_size / 2));
 }
 
-static void start_part(struct rp_cpu *cpu)
+static void start_part(struct rp_cpu *cpu, const uint8_t *shares)
 {
     struct rp_part *part = open_part(cpu);
     uint32_t rest = rp_config.ring_size / 2 - HEADER_ROOM, share = rest / 32 & ~7u, per_event = 0;
@@ -53,7 +60,7 @@ void rp_open_ring(struct rp_cpu *cpu, uint8_t *ring)
 {
     cpu->ring = ring;
     cpu->clock_words = rp_event_size() / 8 - 1;
-    start_part(cpu);
+    start_part(cpu, usual_shares);
 }
 
 // Moves the lanes up to the header, so that the harness gets a short run's part with one request.
@@ -67,6 +74,11 @@ static void close_gaps(struct rp_part *part)
         while (to < end)
             words[to++] = words[from++];
     }
+}
+
+static bool is_full(const struct rp_cpu *cpu, enum rp_lane lane)
+{
+    return cpu->lanes[lane].next + sizeof(struct rp_io_entry) > cpu->lanes[lane].end;
 }
 
 void rp_ship(struct rp_cpu *cpu)
@@ -90,5 +102,6 @@ void rp_ship(struct rp_cpu *cpu)
         if (cpu->parts_sent - rp_peek(cpu->parts_copied) > 1)
             rp_port_sleep();
     }
-    start_part(cpu);
+    bool is_bulk = is_full(cpu, RP_LANE_INPUT) || is_full(cpu, RP_LANE_IO);
+    start_part(cpu, is_bulk ? bulk_shares : usual_shares);
 }
