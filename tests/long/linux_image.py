@@ -70,7 +70,7 @@ def test_a_symbol_ends_the_boot(tmp_path):
 
 
 def test_a_busy_shell_is_not_taken_for_a_lockup(tmp_path):
-    """Linux panics if a CPU is busy for 20 s of its own time, and this loop takes about five."""
+    """Linux panics if a CPU is busy for 20 s of its own time, and this loop takes less."""
     loop = "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"
     steps = f"busybox mount -t proc proc /proc; {loop}; busybox cat /proc/uptime; echo looped"
     options = "console=ttyS0 nokaslr quiet softlockup_panic=1 rdinit=/bin/busybox"
