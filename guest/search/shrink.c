@@ -196,6 +196,8 @@ static void descend(void)
         has_improved = drop_answers();
         if (thin_out())
             has_improved = true;
+        if (current->departures <= 1) // little more than switches is left to gain
+            reserve = max(reserve, budget - LEAST_BUDGET);
         for (unsigned length = current->count; length; length = min(length / 2, current->count)) {
             has_improved |= sweep(postpone, length);
             has_improved |= sweep(run_on, length);

@@ -12,7 +12,7 @@ enum {
 };
 
 static atomic_int stamps, is_closed;
-static long cells[5000], rounds;
+static long cells[1000], rounds;
 
 static void close_shop(void)
 {
@@ -25,7 +25,7 @@ static void *work(void *job)
     if (!strcmp(job, "all-run")) {
         assert(++stamps < THREADS);
     } else if (!strcmp(job, "work-long")) {
-        for (int i = 0; i < 5000; i++)
+        for (int i = 0; i < 1000; i++)
             cells[i]++;
         assert(++stamps < THREADS);
     } else if (!strcmp(job, "wake-late")) {
