@@ -59,8 +59,7 @@ static void add_recent(void)
 
 static void end_stretch(struct note ending, bool is_needed)
 {
-    if (ending.kind == NOTE_LEAVES)
-        look_for_news(&ending);
+    look_for_news(&(struct note){.thread = ending.thread, .pc = ending.pc});
     bool is_told = has_news || is_needed;
     if (is_told) {
         add_recent();
