@@ -8,5 +8,5 @@ void switch_stacks(void **save, void *load);
 _Noreturn void enter_program(const struct frame *frame);
 
 _Static_assert(offsetof(struct vector_state, x87_state) == 264, "switch.S repeats the offsets");
-void save_vectors(struct vector_state *state);
+void save_vectors(struct vector_state *state); // which may reset the x87 unit
 void load_vectors(const struct vector_state *state);

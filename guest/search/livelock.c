@@ -84,7 +84,9 @@ static unsigned take_snapshot(struct snapshot *snapshot, const struct thread *se
     uint64_t start = (self->frame->rsp - RED_ZONE) & -8ul, end = (uint64_t)self->block;
     uint64_t size = min(end - start, sizeof snapshot->near_stack);
     memcpy(snapshot->registers, self->frame, sizeof snapshot->registers);
+    memset(&snapshot->vectors, 0, sizeof snapshot->vectors); // not all of it is always saved
     save_vectors(&snapshot->vectors); // the kernel has left them as they were
+    load_vectors(&snapshot->vectors);
     snapshot->block = *self->block;
     snapshot->far_stack = digest_of(start + size, end);
     memcpy(snapshot->near_stack, (const void *)start, size);

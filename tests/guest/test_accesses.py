@@ -37,6 +37,10 @@ def test_a_search_gets_through_a_lock_that_spins_in_assembly():
     assert (found["schedules"], found["warnings"]) == (20, [])
 
 
+def test_a_search_that_looks_at_a_threads_registers_leaves_them_alone():
+    assert answer("explore", PROGRAMS / "accesses/rounding.c", "--schedules", 2)["failures"] == []
+
+
 @pytest.mark.parametrize("loop", ['__asm__("1: pause; jmp 1b")', '__asm__("1: jmp 1b")'])
 def test_an_endless_loop_in_assembly_times_out_where_it_replays(tmp_path, loop):
     recorded = round_trip(tmp_path, f"int main(void) {{\n{loop};\n}}", "--timeout", 0.1)
