@@ -1,6 +1,7 @@
 """Canonical JSON (RFC 8785), and a reader that refuses whatever two parsers could disagree on."""
 
 import json
+import re
 from typing import Any, TypeVar
 
 import rfc8785
@@ -12,6 +13,8 @@ from ringprint.base.errors import BadInput
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_INTEGER = 2**53 - 1
+# What a later release might add to a choice. Anything else, such as a path, is a forgery.
+NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 
 
 def dumps(value: Any) -> bytes:
@@ -81,8 +84,8 @@ def understood(model: type[Model], value: Any, what: str, *, exactly: bool = Tru
             if each["type"] == "extra_forbidden":
                 raise _from_later_release(what, f"it has the key {place}") from None
             is_choice = each["type"] == "literal_error" and " or " in each["ctx"]["expected"]
-            if is_choice and isinstance(each["input"], str):
-                why = f"its {place} is {each['input'][:40]!a}"
+            if is_choice and isinstance(each["input"], str) and NAME.fullmatch(each["input"]):
+                why = f"its {place} is {each['input']!a}"
                 raise _from_later_release(what, why) from None
         raise
 
