@@ -138,7 +138,7 @@ class _Placer:
             line
             for n, each in sorted(named, key=lambda pair: pair[1].is_output)
             for line in self._access(
-                f"${n}", each.size, Hook.WRITE if each.is_output else Hook.READ, is_exact=False
+                f"${n}", each.size, Hook.WRITE if each.is_output else Hook.READ
             )
         ]
 
@@ -188,16 +188,23 @@ class _Placer:
             self.unseen.append(statement)
             return self.declared()
         size, hook = effect
+        is_indexed = x86.BIT_STRING.fullmatch(mnemonic) and self._register_size(operands[0])
+        bit, mixes = operands[0] if is_indexed else None, Hook.READ in hook
+        before = []
         if is_locked or mnemonic.startswith("xchg"):
             hook |= _ORDERED
-        elif self._is_barrier and size <= 8 and hook in (Hook.READ, Hook.WRITE):
-            hook |= Hook.ATOMIC | (Hook.ACQUIRE if hook == Hook.READ else Hook.RELEASE)
-        is_indexed = x86.BIT_STRING.fullmatch(mnemonic) and self._register_size(operands[0])
-        return self._access(memory, size, hook, operands[0] if is_indexed else None)
+        elif self._is_barrier and size <= 8 and hook == Hook.READ:
+            hook |= Hook.ATOMIC | Hook.ACQUIRE
+        elif self._is_barrier and size <= 8 and Hook.COMPARE not in hook:
+            # `incw` can release a ticket lock. Its read is plain, so a forgotten `lock` races.
+            before = self._access(memory, size, Hook.READ, bit) if mixes else []
+            hook = Hook.WRITE | Hook.ATOMIC | Hook.RELEASE
+        return before + self._access(memory, size, hook, bit, mixes=mixes)
 
     def _access(
-        self, memory: str, size: int, hook: Hook, bit: str | None = None, *, is_exact: bool = True
+        self, memory: str, size: int, hook: Hook, bit: str | None = None, *, mixes: bool = False
     ) -> list[str]:
+        """With `mixes`, the checksum takes in what the instruction is about to load."""
         if not self._orders_memory and Hook.ATOMIC not in hook:
             return []
         offset = re.sub(r"^%fs\s*:", "", memory)
@@ -210,7 +217,7 @@ class _Placer:
             *(["addq %fs:0, %r11"] if offset != memory else []),
             *([f"rp_asm_find_bit {size}"] if bit else []),
             f"rp_asm_access {size}, {int(Hook.WRITE in hook)}, {hook | size << 8:d}",
-            *([f"rp_asm_mix {size}"] if Hook.READ in hook and is_exact else []),
+            *([f"rp_asm_mix {size}"] if mixes else []),
             "rp_asm_restore",
         ]
 

@@ -52,6 +52,10 @@ EDGE(racy_register, in_register, 3, __asm__ volatile("incl %0" : "=r"(*(int *)p)
 
 CASE(locked, *data = 1; IN_ASSEMBLY("lock incl %0"), IN_ASSEMBLY("xchg %%eax, %0"); *data = 2)
 CASE(moved, *data = 1; IN_ASSEMBLY("movl $1, %0"), IN_ASSEMBLY("mov %0, %%eax"); *data = 2)
+CASE(counted, *data = 1; IN_ASSEMBLY("incl %0"), IN_ASSEMBLY("cmpl $1, %0"); *data = 2)
+int racy_without_lock;
+#define COUNT_WITHOUT_LOCK __asm__ volatile("incl %0" : "+m"(racy_without_lock) : : "cc", "memory")
+PAIR(racy_without_lock, COUNT_WITHOUT_LOCK, COUNT_WITHOUT_LOCK)
 CASE(fenced, *data = 1; _mm_sfence(); STORE(relaxed), LOAD(relaxed); _mm_mfence(); *data = 2)
 CASE(stack_fenced, *data = 1; IN_ASSEMBLY("lock; addl $0, (%%rsp)"); STORE(relaxed), LOAD(acquire);
      *data = 2)
