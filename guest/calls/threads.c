@@ -4,6 +4,7 @@
 #include "calls/errors.h"
 #include "kernel/dispatch.h"
 #include "kernel/log.h"
+#include "kernel/objects.h"
 
 static int join(struct thread *self, struct thread *thread)
 {
@@ -55,10 +56,23 @@ static void exit_thread(struct thread *self, uint64_t value)
     panic("thread # ran after its end", self->id);
 }
 
+// With the kernel's stripe, which it lets go of meanwhile.
+static void prepare_start(struct thread *self, const struct thread *thread)
+{
+    bool is_first_in_slot = thread && thread->id == (uint64_t)(thread - threads);
+    if (!thread || thread->state != THREAD_NEW || is_first_in_slot)
+        return;
+    unlock_kernel(self);
+    renew_stack(self, thread);
+    lock_kernel(self);
+}
+
 int64_t thread_operation(struct thread *self, enum rp_sync operation, uint64_t id, uint64_t value)
 {
     int result = 0;
     lock_kernel(self);
+    if (operation == RP_SYNC_START)
+        prepare_start(self, find_thread(id));
     if (operation == RP_SYNC_THREAD_EXIT) {
         exit_thread(self, value);
     } else {

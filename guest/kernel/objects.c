@@ -15,8 +15,9 @@ static struct {
     struct rp_stripe stripe;
 } __attribute__((aligned(64))) stripes[STRIPES];
 
-// The objects in the heap, by area. Lists grow only at their heads, which the stripe guards.
-static struct object *areas[AREAS];
+// The objects in the heap, by area, and then those on each stack. Lists grow only at their heads,
+// which the stripe guards.
+static struct object *areas[AREAS + RP_MAX_THREADS];
 static struct rp_stripe areas_stripe;
 
 // Where runs are rewound, each makes its objects from those of the runs before.
@@ -28,6 +29,12 @@ RP_INLINE unsigned bucket_of(uint64_t address)
     return address * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
 }
 
+static struct object **area_of(uint64_t address)
+{
+    const struct thread *owner = stack_owner(address);
+    return &areas[owner ? AREAS + (uint64_t)(owner - threads) : address / AREA_SIZE % AREAS];
+}
+
 void track_objects(void)
 {
     is_tracking = true;
@@ -37,7 +44,7 @@ void forget_objects(void)
 {
     for (struct object *object = oldest; object != *unused; object = object->newer) {
         buckets[bucket_of(object->address)] = NULL;
-        areas[object->address / AREA_SIZE % AREAS] = NULL;
+        *area_of(object->address) = NULL;
         *object = (struct object){.newer = object->newer};
     }
     unused = &oldest;
@@ -64,8 +71,8 @@ static OUTLINED struct object *new_object(struct cpu *cpu, uint64_t address, uns
     object->address = address;
     object->stripe = &stripes[bucket % STRIPES].stripe;
     object->holder = object->last_cpu = RP_NONE;
-    if (address >= RP_HEAP_BASE && address < RP_STACKS_BASE) {
-        struct object **area = &areas[address / AREA_SIZE % AREAS];
+    if (address >= RP_HEAP_BASE) {
+        struct object **area = area_of(address);
         rp_acquire(cpu->order, &areas_stripe);
         object->next_nearby = *area;
         *area = object;
@@ -100,21 +107,33 @@ void reset_object(struct object *object, uint32_t count)
     object->had_readers = false;
 }
 
-void renew_objects(struct thread *self, uint64_t start, uint64_t size)
+// With the stripe of the areas.
+static void renew_area(struct thread *self, struct object *object, uint64_t start, uint64_t size)
 {
     struct rp_cpu *order = self->cpu->order;
-    uint64_t first = start / AREA_SIZE, count = (start + size - 1) / AREA_SIZE - first + 1;
-    rp_acquire(order, &areas_stripe);
-    for (uint64_t area = first; area < first + min(count, AREAS); area++) {
-        for (struct object *object = areas[area % AREAS]; object; object = object->next_nearby) {
-            if (object->address - start >= size)
-                continue;
-            rp_release(order, &areas_stripe); // which nests inside an object's
-            rp_acquire(order, object->stripe);
-            reset_object(object, 0);
-            unlock_object(self, object);
-            rp_acquire(order, &areas_stripe);
-        }
+    for (; object; object = object->next_nearby) {
+        if (object->address - start >= size)
+            continue;
+        rp_release(order, &areas_stripe); // which nests inside an object's
+        rp_acquire(order, object->stripe);
+        reset_object(object, 0);
+        unlock_object(self, object);
+        rp_acquire(order, &areas_stripe);
     }
-    rp_release(order, &areas_stripe);
+}
+
+void renew_objects(struct thread *self, uint64_t start, uint64_t size)
+{
+    uint64_t first = start / AREA_SIZE, count = (start + size - 1) / AREA_SIZE - first + 1;
+    rp_acquire(self->cpu->order, &areas_stripe);
+    for (uint64_t area = first; area < first + min(count, AREAS); area++)
+        renew_area(self, areas[area % AREAS], start, size);
+    rp_release(self->cpu->order, &areas_stripe);
+}
+
+void renew_stack(struct thread *self, const struct thread *owner)
+{
+    rp_acquire(self->cpu->order, &areas_stripe);
+    renew_area(self, *area_of(stack_top(owner) - 1), 0, UINT64_MAX);
+    rp_release(self->cpu->order, &areas_stripe);
 }

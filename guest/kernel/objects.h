@@ -25,7 +25,7 @@ struct object {
     uint32_t count;          // of a semaphore
     uint32_t size, arrivals; // of a barrier
     struct queue queue;
-    struct object *next_nearby; // in the heap
+    struct object *next_nearby; // in the heap, or on the same stack
 } __attribute__((aligned(64)));
 
 RP_INLINE bool is_held(const struct object *object)
@@ -44,8 +44,10 @@ RP_INLINE void unlock_object(const struct thread *self, struct object *object)
 uint32_t holder_of(const struct object *object);
 void reset_object(struct object *object, uint32_t count);
 
-// Heap memory that is handed out again holds no lock. The caller has no object's stripe.
+// Memory that is handed out again holds no lock: a block of the heap, or a stack with its
+// thread-local variables. The caller has neither an object's stripe nor the kernel's.
 void renew_objects(struct thread *self, uint64_t start, uint64_t size);
+void renew_stack(struct thread *self, const struct thread *owner);
 
 // For rewind.c. After track_objects, which is for one CPU only, forget_objects takes back all that
 // have been made.

@@ -112,6 +112,25 @@ static void lock_in_freed_memory(size_t size)
     }
 }
 
+static void *leave_locks_held(void *unused)
+{
+    static _Thread_local pthread_mutex_t own = PTHREAD_MUTEX_INITIALIZER;
+    pthread_rwlock_t local = PTHREAD_RWLOCK_INITIALIZER;
+    printf("%d", pthread_mutex_trylock(&own));
+    printf(" %d", pthread_mutex_trylock(&own));
+    printf(" %d\n", pthread_rwlock_trywrlock(&local));
+    return unused;
+}
+
+static void locks_on_a_reused_stack(void)
+{
+    for (int round = 0; round < 3; round++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, leave_locks_held, NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
 int main(void)
 {
     odd_atomics();
@@ -119,5 +138,6 @@ int main(void)
     printf("%ld\n", even(400000, 0));
     lock_in_freed_memory(sizeof(pthread_mutex_t));
     lock_in_freed_memory(100000);
+    locks_on_a_reused_stack();
     floating_point_state();
 }
