@@ -121,9 +121,9 @@ static void make_ready(struct thread *thread)
         rp_port_wake(cpu->index);
 }
 
-static struct thread *take_first(struct cpu *cpu)
+// Takes this thread, if there is one, from the run queue.
+static struct thread *take(struct cpu *cpu, struct thread *next)
 {
-    struct thread *next = run_queue.first;
     if (!next)
         return NULL;
     next->log = cpu->order;
@@ -135,7 +135,7 @@ static struct thread *take_first(struct cpu *cpu)
 
 static struct thread *pick(struct thread *self)
 {
-    struct thread *next = take_first(self->cpu);
+    struct thread *next = take(self->cpu, run_queue.first);
     if (!next && self->state != THREAD_RUNNABLE)
         busy_cpus &= ~(1u << self->cpu->index);
     return next;
@@ -172,11 +172,12 @@ static void take_idle_step(struct cpu *cpu, uint32_t signals)
         expire_timers(monotonic_ns(idle));
     struct thread *next = cpu->assigned;
     cpu->assigned = NULL;
-    if (next && perturb_dispatch(idle->log))
-        enqueue(&run_queue, next), next = NULL;
-    if (!next && run_queue.first) {
+    if (next && perturb_dispatch(idle->log)) {
+        enqueue(&run_queue, next);
+        next = take(cpu, next) ?: idle;
+    } else if (!next && run_queue.first) {
         busy_cpus |= 1u << cpu->index;
-        next = take_first(cpu) ?: idle;
+        next = take(cpu, run_queue.first) ?: idle;
     }
     if (next) {
         next->log = cpu->order;

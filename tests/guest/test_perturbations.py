@@ -58,6 +58,15 @@ def test_a_fault_that_derails_the_run_is_found_at_its_start(recording, perturbat
     assert_found_where_planted(recording, replayed)
 
 
+def test_a_thread_that_is_passed_over_does_not_get_its_cpu_back_from_the_queue(tmp_path):
+    source = PROGRAMS / "replay" / "one_in_line.c"
+    recording = ringprint.record(source, tmp_path / "rec", cpus=2)
+    for index in range(10):
+        replayed = ringprint.replay(recording, perturb=f"context-switch:what=thread,index={index}")
+        fault, found = replayed.fault, replayed.first_divergence
+        assert (found.cpu, found.id) == (fault.cpu, fault.event)
+
+
 def swaps(recording, folder, step=1):
     """Replays with every `step`-th eligible swap, each of which has to happen."""
     for index in itertools.count(0, step):
