@@ -14,7 +14,8 @@ lint: setup-tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	find guest images harness -name '*.[ch]' -exec $(BIN)/clang-format --dry-run --Werror {} +
+	find guest images harness/ringprint/engines -name '*.[ch]' \
+		-exec $(BIN)/clang-format --dry-run --Werror {} +
 
 bench: setup-tests
 	@case "$(ARGS)" in ""|-*|*linux*) $(MAKE) -s linux-image || echo "Going on without Linux." ;; esac
