@@ -1,10 +1,13 @@
 """Keeps each test's temporary files and terminal settings to itself."""
 
+import signal
 import tempfile
 
 import pytest
 
 pytest.register_assert_rewrite("support")
+# A shell's background job starts with Ctrl-C ignored, and tests that send it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -136,7 +136,7 @@ def test_a_timeout_is_an_outcome_that_replays(tmp_path):
 
 
 def test_a_loop_without_a_safepoint_is_named(tmp_path, out):
-    source = write(tmp_path / "spin.c", 'int main(void) {\n __asm__("1: jmp 1b");\n}')
+    source = write(tmp_path / "spin.c", 'int main(void) {\n __asm__(".byte 0xeb, 0xfe");\n}')
     failed = answer("record", source, "-o", out / "rec", "--timeout", "50ms", status=3)
     assert "spin.c:2" in failed["error"]["message"]
     assert not list(out.iterdir())
