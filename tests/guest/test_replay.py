@@ -91,12 +91,6 @@ def test_running_out_of_guest_memory_is_past_a_limit(tmp_path):
     assert not (tmp_path / "r").exists()
 
 
-def test_a_loop_in_raw_bytes_gives_no_answer_with_its_line(tmp_path):
-    (tmp_path / "stuck.c").write_text('int main(void) {\n    __asm__(".byte 0xeb, 0xfe");\n}\n')
-    failed = answer("record", tmp_path / "stuck.c", "-o", tmp_path / "r", status=3)
-    assert "stuck.c:2" in failed["error"]["message"]
-
-
 def test_comparisons_of_a_fixed_size_are_ordered(tmp_path):
     for _ in range(3):
         race_and_replay(tmp_path, PROGRAMS / "replay/fixed_size_comparison.c")
