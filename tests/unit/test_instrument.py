@@ -178,3 +178,13 @@ def test_so_is_an_instruction():
 def test_a_function_that_a_loader_would_choose_is_refused(hooked):
     with pytest.raises(BadInput, match="dynamic loader"):
         hooked('void *pick(void) { return 0; } void f(void) __attribute__((ifunc("pick")));')
+
+
+@pytest.mark.parametrize("level", ["-O2", "-Os"])
+def test_only_the_chosen_variable_is_loaded_though_its_value_is_used_later(hooked, level):
+    source = """
+        int a, b, g(void);
+        _Atomic int ready;
+        int f(int v) { int x = *(ready ? &a : &b); ready = 2; return v ? g() + x : 0; }
+    """
+    assert not re.search(r"load i32, ptr @[ab]\b", hooked(source, level=level))

@@ -7,8 +7,12 @@ from ringprint.build import ir
 from ringprint.build.accesses import FENCE_POINTER, parse_access
 
 # The attribute only holds the optimiser back: no sanitiser runs. Promotion loads a variable before
-# a loop that may never touch it.
-FLAGS = ("-mllvm", "-force-attribute=sanitize_thread", "-mllvm", "-disable-licm-promotion")
+# a loop that may never touch it. Sinking moves the choice below away from the loads that it guards.
+FLAGS = (
+    *("-mllvm", "-force-attribute=sanitize_thread"),
+    *("-mllvm", "-disable-licm-promotion"),
+    *("-mllvm", "-instcombine-code-sinking=false"),
+)
 
 # What the flags do not stop: for `c ? a : b`, both are loaded under such names, and one is chosen.
 _SPECULATED = re.compile(r"(%[-\w$.]*\.(?:val|sroa\.speculate\.load\.\w+)[\w.]*) = load (?!atomic)")
