@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ringprint.elf.symbols import LineTable, Place, covers, is_bounded, line_table
+from ringprint.elf.symbols import LineTable, Place, attribute_of, covers, is_bounded, line_table
 
 _MAX_HEADERS = 256
 _MAX_DWARF_BYTES = 512 << 20  # once it is decompressed
@@ -209,17 +209,19 @@ class Module:
         if not self._dwarf or not (unit := self._unit_at(pc)):
             return
         top = unit.get_top_DIE()
-        folder, name = (_value(top, each) or b"" for each in ("comp_dir", "name"))
+        folder, name = (attribute_of(top, each) or b"" for each in ("comp_dir", "name"))
         if _is_system(posixpath.normpath(posixpath.join(folder, name)).decode(errors="replace")):
             return
-        if (start := _value(top, "stmt_list")) not in self._tables:
+        if (start := attribute_of(top, "stmt_list")) not in self._tables:
             if not is_bounded(self._dwarf.debug_line_sec.stream.getvalue(), start):
                 return
             self._tables[start] = line_table(self._dwarf.line_program_for_CU(unit))
         table = self._tables[start]
         yield table.place(pc)
         for call in reversed(list(self._inlined_calls(top, pc))):
-            yield Place(table.files[_value(call, "call_file")], _value(call, "call_line"))
+            yield Place(
+                table.files[attribute_of(call, "call_file")], attribute_of(call, "call_line")
+            )
 
     def _inlined_calls(self, scope: Any, pc: int) -> Iterator[Any]:
         """From the outermost in."""
@@ -244,8 +246,3 @@ def _is_read(section: Any) -> bool:
 
 def _is_system(source: str) -> bool:
     return _SYSTEM_SOURCE.search(source) is not None
-
-
-def _value(entry: Any, name: str) -> Any:
-    attribute = entry.attributes.get(f"DW_AT_{name}")
-    return attribute and attribute.value

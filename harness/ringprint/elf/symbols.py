@@ -203,8 +203,10 @@ class Names(Symbols):
             while scope := next((e for e in scope.iter_children() if covers(e, pc)), None):
                 if scope.tag == "DW_TAG_inlined_subroutine":
                     origin = scope.get_DIE_from_attribute("DW_AT_abstract_origin")
-                    name = _value(origin, "name").decode(errors="replace")
-                    place = Place(files[_value(scope, "call_file")], _value(scope, "call_line"))
+                    name = attribute_of(origin, "name").decode(errors="replace")
+                    place = Place(
+                        files[attribute_of(scope, "call_file")], attribute_of(scope, "call_line")
+                    )
                     functions.append(name)
                     places.append(place)
         return list(zip(functions, [*places, self.place(pc)], strict=True))[::-1]
@@ -246,14 +248,14 @@ class Names(Symbols):
     def _subprograms(self) -> list[tuple[int, int, Any]]:
         dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
         return [
-            (low := _value(entry, "low_pc"), low + _value(entry, "high_pc"), entry)
+            (low := attribute_of(entry, "low_pc"), low + attribute_of(entry, "high_pc"), entry)
             for unit in dwarf.iter_CUs()
             for entry in unit.get_top_DIE().iter_children()
-            if _value(entry, "frame_base") == _FRAME_POINTER
+            if attribute_of(entry, "frame_base") == _FRAME_POINTER
         ]
 
 
-def _value(entry: Any, name: str) -> Any:
+def attribute_of(entry: Any, name: str) -> Any:
     attribute = entry.attributes.get(f"DW_AT_{name}")
     return attribute and attribute.value
 
@@ -262,15 +264,15 @@ def covers(entry: Any, pc: int) -> bool:
     """Whether an entry of the DWARF tree has code at `pc`."""
     from elftools.dwarf.ranges import BaseAddressEntry
 
-    if (ranges := _value(entry, "ranges")) is not None:
-        base = _value(entry.cu.get_top_DIE(), "low_pc") or 0
+    if (ranges := attribute_of(entry, "ranges")) is not None:
+        base = attribute_of(entry.cu.get_top_DIE(), "low_pc") or 0
         for each in entry.dwarfinfo.range_lists().get_range_list_at_offset(ranges, entry.cu):
             if isinstance(each, BaseAddressEntry):
                 base = each.base_address
             elif each.begin_offset <= pc - (0 if each.is_absolute else base) < each.end_offset:
                 return True
         return False
-    low, high = _value(entry, "low_pc"), entry.attributes.get("DW_AT_high_pc")
+    low, high = attribute_of(entry, "low_pc"), entry.attributes.get("DW_AT_high_pc")
     if not low or not high:  # code that the linker dropped lies at 0
         return False
     return bool(low <= pc < high.value + (0 if high.form.startswith("DW_FORM_addr") else low))
@@ -278,12 +280,12 @@ def covers(entry: Any, pc: int) -> bool:
 
 def _locals(scope: Any) -> Iterator[tuple[str, int, int]]:
     for entry in scope.iter_children():
-        location = _value(entry, "location")
+        location = attribute_of(entry, "location")
         if isinstance(location, list) and location[:1] == [_DW_OP_FBREG]:
             start = scope.cu.structs.the_Dwarf_sleb128.parse(bytes(location[1:]))
-            if _value(entry, "abstract_origin"):
+            if attribute_of(entry, "abstract_origin"):
                 entry = entry.get_DIE_from_attribute("DW_AT_abstract_origin")
-            if name := _value(entry, "name"):
+            if name := attribute_of(entry, "name"):
                 yield name.decode(errors="replace"), start, _size(entry)
         else:
             yield from _locals(entry)
@@ -292,8 +294,10 @@ def _locals(scope: Any) -> Iterator[tuple[str, int, int]]:
 def _size(entry: Any) -> int:
     if entry.tag == "DW_TAG_pointer_type":
         return 8
-    size: int = _value(entry, "byte_size") or _size(entry.get_DIE_from_attribute("DW_AT_type"))
+    size: int = attribute_of(entry, "byte_size") or _size(
+        entry.get_DIE_from_attribute("DW_AT_type")
+    )
     if entry.tag == "DW_TAG_array_type":
         for dimension in entry.iter_children():
-            size *= _value(dimension, "count") or 0
+            size *= attribute_of(dimension, "count") or 0
     return size
