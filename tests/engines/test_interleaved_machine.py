@@ -23,13 +23,13 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.build import toolchain
 from ringprint.engines.interleaved import boots
 from ringprint.engines.interleaved.link import build_of, check_qemu
-from ringprint.engines.interleaved.machine import CONSOLE, ENDING, STDERR, STDOUT, Machine, Stop
+from ringprint.engines.interleaved.machine import Machine, Stop
 from ringprint.engines.interleaved.releases import plugin_for
 from ringprint.engines.interleaved.setup import Setup
 from ringprint.qemu.find import find_qemu
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.contents import PAGE
-from ringprint.recording.layout import Lane
+from ringprint.recording.layout import CONSOLE, REPORT, STDERR, STDOUT, Lane
 from support import PROGRAMS, tiny_images
 from support.processes import wait_for
 
@@ -222,7 +222,7 @@ def test_host_calls_are_answered_in_order_and_bad_ones_fail():
         (CONSOLE, b"booted\n"),
         (STDERR, b"some input"),
         (CONSOLE, b"done\n"),
-        (ENDING, b"\xff" * 24),
+        (REPORT, b"\xff" * 24),
     ]
 
 

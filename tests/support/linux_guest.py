@@ -12,11 +12,12 @@ from ringprint.engines.interleaved.linux.launcher import (
     launch_input,
     launcher_initrd,
 )
-from ringprint.engines.interleaved.machine import CONSOLE, ENDING, STDERR, STDOUT, Stop
+from ringprint.engines.interleaved.machine import Stop
 from ringprint.engines.interleaved.setup import Setup
 from ringprint.qemu.find import find_qemu
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.ending import read_ending
+from ringprint.recording.layout import CONSOLE, REPORT, STDERR, STDOUT
 
 EPOCH = 1_700_000_000
 _MAX_INSTRUCTIONS = 3 * 10**9  # only so that a hang fails the test
@@ -54,5 +55,5 @@ def run_archive(archive, *, entropy=b"", cpus=4, memory=512 << 20, seed=1, slice
         for channel, data in machine.take_output():
             output[channel] += data
     console = output[CONSOLE].decode(errors="replace")
-    streams = (output[STDOUT], output[STDERR], console, output[ENDING])
+    streams = (output[STDOUT], output[STDERR], console, output[REPORT])
     return Ran(stop, machine.instructions - start, *streams, archive)

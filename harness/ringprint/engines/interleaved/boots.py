@@ -18,7 +18,7 @@ from ringprint.base.errors import NoAnswer
 from ringprint.base.progress import Progress, silent
 from ringprint.base.text import printable
 from ringprint.build.cache import cached_within, key_of, tree_key
-from ringprint.engines.interleaved.machine import CONSOLE, Machine, Stop
+from ringprint.engines.interleaved.machine import Machine, Stop
 from ringprint.engines.interleaved.releases import plugin_for
 from ringprint.engines.interleaved.setup import Setup
 from ringprint.engines.whole_machine.pins import firmware
@@ -26,6 +26,7 @@ from ringprint.engines.whole_machine.ram import Ram
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.contents import PAGE
+from ringprint.recording.layout import CONSOLE
 
 CACHE_FOLDER, CACHE_BYTES = "machines", 512 << 20
 
@@ -65,6 +66,7 @@ def _key(qemu: Qemu, build: str, setup: Setup) -> str:
         plugin_for(qemu),
         tree_key(Path(__file__).parent),
         repr(replace(setup, inputs={})),
+        *setup.options(),
         *inputs,
     )
 

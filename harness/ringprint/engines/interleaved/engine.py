@@ -26,6 +26,7 @@ from ringprint.engines.interleaved.linux.gather import gather
 from ringprint.engines.interleaved.linux.launcher import KERNEL_ARGUMENTS, launcher_initrd
 from ringprint.engines.interleaved.player import InterleavedPair, Player, setup_of
 from ringprint.engines.whole_machine.bisection import Pair, first_instruction
+from ringprint.engines.whole_machine.boot_files import write_inputs
 from ringprint.engines.whole_machine.engine import WholeMachineEngine, check_scenario, finish_replay
 from ringprint.engines.whole_machine.pins import check_pins, firmware
 from ringprint.qemu.find import find_qemu
@@ -136,12 +137,10 @@ class InterleavedEngine(WholeMachineEngine):
                 "files while the machine runs. Use `ringprint record`."
             )
         setup = setup_of(boot)
-        for name, data in setup.inputs.items():
-            (folder / name).write_bytes(data)
+        files = write_inputs(setup.inputs, folder)
         plain = ("-nodefaults", "-display", "none", "-no-reboot", "-accel", "tcg,thread=single")
         qemu = (find_qemu().path, *plain, *setup.options(), "-serial", "stdio")
         remark = "This boots them in QEMU's own order, which no seed decides, and checks nothing:"
-        files = tuple(folder / name for name in setup.inputs)
         return Export(files, ("env", "-C", str(folder.absolute()), *qemu), (remark,))
 
     def _first_instruction(

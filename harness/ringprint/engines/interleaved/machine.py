@@ -13,15 +13,15 @@ from ringprint.base.scratch import scratch_folder
 from ringprint.elf.kernels import Multiboot, multiboot_of
 from ringprint.engines.interleaved.link import Answer, Link, Message, Request
 from ringprint.engines.interleaved.setup import Setup
+from ringprint.engines.whole_machine.boot_files import write_inputs
 from ringprint.engines.whole_machine.checkpoints import Sink
 from ringprint.engines.whole_machine.multiboot import clear_slack
 from ringprint.engines.whole_machine.ram import Ram
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.contents import CPU_STATE, GENERAL
-from ringprint.recording.layout import Lane
+from ringprint.recording.layout import CONSOLE, STDOUT, Lane
 
-STDOUT, STDERR, CONSOLE, ENDING = range(1, 5)  # the channels of guest/launcher/host_calls.h
 MAX_SLICE = 1 << 40
 
 _REGISTERS = (*GENERAL, "rip", "eflags")  # by their numbers
@@ -59,8 +59,7 @@ class Machine:
         self.process, self._setup = process, setup
         # QEMU gets copies, so nothing that a guest writes reaches an image or a recording.
         folder = process.enter_context(scratch_folder())
-        for name, data in setup.inputs.items():
-            (folder / name).write_bytes(data)
+        write_inputs(setup.inputs, folder)
         self._serial = process.file()
         memory, self._input, self._state = (process.file(in_memory=True) for _ in range(3))
         self.ram = Ram(memory.file.fileno(), setup.memory)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.progress import Progress
 from ringprint.compare.narrowing import Changes, Instruction
-from ringprint.elf.kernel_symbols import KernelSymbols, find_symbol
+from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.engines.interface import Boot
 from ringprint.engines.interleaved.boots import booted
 from ringprint.engines.interleaved.linux.launcher import launch_input
@@ -19,7 +19,7 @@ from ringprint.engines.interleaved.machine import Machine, Stop
 from ringprint.engines.interleaved.setup import Setup
 from ringprint.engines.whole_machine.bisection import Pair
 from ringprint.engines.whole_machine.checkpoints import Checkpoints, Sink
-from ringprint.engines.whole_machine.engine import booted_files
+from ringprint.engines.whole_machine.engine import booted_files, end_address
 from ringprint.engines.whole_machine.faults import plant
 from ringprint.qemu.find import find_qemu
 from ringprint.qemu.process import QemuProcess
@@ -76,10 +76,7 @@ class Player:
         self._longest_step = min(_LONGEST_STEP, context.slice * _SLICES_IN_A_STEP)
         self._output: list[tuple[int, bytes]] = []
         self._tail = b""  # of the serial output, in which a marker may have begun
-        self._goal = None
-        if image.end_symbol:
-            symbols = KernelSymbols(boot.image.get("symbols", boot.kernel))
-            self._goal = find_symbol(symbols, image.end_symbol)
+        self._goal = end_address(boot)
 
     def cpus(self) -> Entries:
         return self.machine.cpus()

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal, get_args
 
 from ringprint.base.errors import BadInput
+from ringprint.engines.whole_machine.boot_files import kernel_options
 from ringprint.recording.context import MAX_CPUS, ImagePart
 
 Board = Literal["pc", "q35"]
@@ -45,18 +46,15 @@ class Setup:
             raise BadInput(f"An interleaved machine is a pc or a q35, with 1 to {MAX_CPUS} vCPUs.")
 
     def options(self) -> list[str]:
-        """They name each input as a file of its own name: Multiboot puts the paths in memory."""
+        """To run in the inputs' folder."""
         start = datetime.fromtimestamp(self.epoch_ns // 10**9, UTC)
         options = [
             *("-machine", f"{self.board},vmport=off", "-global", "apic-common.vapic=off"),
             *("-cpu", _CPU, "-smp", str(self.cpus), "-m", f"{self.memory >> 20}M"),
             *("-icount", f"shift={_SHIFT},sleep=off", "-seed", "1"),
             *("-rtc", f"base={start:%Y-%m-%dT%H:%M:%S},clock=vm"),
+            *kernel_options(self.inputs, self.append),
         ]
-        if "kernel" in self.inputs:
-            options += ["-kernel", "kernel", "-append", self.append]
-        if "initrd" in self.inputs:
-            options += ["-initrd", "initrd"]
         if "disk" in self.inputs:
             options += _DISK
         return options

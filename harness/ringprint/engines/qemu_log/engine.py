@@ -8,7 +8,6 @@ import numpy as np
 from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.base.progress import Progress
 from ringprint.compare.narrowing import Instruction
-from ringprint.elf.kernel_symbols import KernelSymbols, find_symbol
 from ringprint.engines.images import ImageFiles, image_settings
 from ringprint.engines.interface import (
     Boot,
@@ -18,12 +17,14 @@ from ringprint.engines.interface import (
     new_context,
 )
 from ringprint.engines.qemu_log import recorder, replayer
-from ringprint.engines.qemu_log.machine import Setup, command, write_inputs
+from ringprint.engines.qemu_log.machine import Setup, command
 from ringprint.engines.whole_machine.bisection import first_instruction
+from ringprint.engines.whole_machine.boot_files import write_inputs
 from ringprint.engines.whole_machine.engine import (
     WholeMachineEngine,
     booted_files,
     check_scenario,
+    end_address,
     finish_replay,
 )
 from ringprint.engines.whole_machine.pins import check_pins, firmware
@@ -69,7 +70,7 @@ class QemuLogEngine(WholeMachineEngine):
         qemu = command(find_qemu(), setup, "record", "log")
         line = ("env", "-C", str(folder.absolute()), *qemu, "-serial", "stdio")
         remark = "This records them with QEMU alone, which checks nothing, until you press Ctrl-C:"
-        return Export(tuple(write_inputs(setup, folder)), line, (remark,))
+        return Export(write_inputs(setup.inputs, folder), line, (remark,))
 
     def _first_instruction(
         self,
@@ -118,10 +119,8 @@ def _setup(boot: Boot) -> Setup:
 
 def _plan(boot: Boot) -> recorder.Plan:
     image = _image(boot)
-    symbols = KernelSymbols(boot.image.get("symbols", boot.kernel))
-    address = find_symbol(symbols, image.end_symbol) if image.end_symbol else None
     timeout_s = boot.context.timeout_ms / 1000
-    return recorder.Plan(address, image.end_marker, timeout_s, image.checkpoint_every)
+    return recorder.Plan(end_address(boot), image.end_marker, timeout_s, image.checkpoint_every)
 
 
 def _script(boot: Boot, follows: Replay) -> replayer.Script:

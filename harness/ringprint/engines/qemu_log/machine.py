@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ import numpy as np
 from ringprint.base.errors import NoAnswer
 from ringprint.base.scratch import scratch_folder
 from ringprint.elf.kernels import Multiboot, multiboot_of
+from ringprint.engines.whole_machine.boot_files import kernel_options, write_inputs
 from ringprint.engines.whole_machine.ram import Ram
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.gdb import Link
@@ -67,7 +67,7 @@ class Machine:
         self._taken = 0  # bytes of serial output
         # QEMU gets copies, so nothing that a guest writes reaches an image or a recording.
         folder = process.enter_context(scratch_folder())
-        write_inputs(setup, folder)
+        write_inputs(setup.inputs, folder)
         self.log = process.file(log or ())
         self.serial, memory = process.file(), process.file(in_memory=True)
         self.ram = Ram(memory.file.fileno(), setup.memory)
@@ -193,17 +193,8 @@ class Machine:
         return self.process.failure("QEMU's debugger stopped answering.")
 
 
-def write_inputs(setup: Setup, folder: Path) -> list[Path]:
-    for name, data in setup.inputs.items():
-        (folder / name).write_bytes(data)
-    return [folder / name for name in setup.inputs]
-
-
 def command(qemu: Qemu, setup: Setup, mode: str, log: str) -> list[str]:
-    """To run in the inputs' folder: Multiboot puts their paths in memory, so those must not vary.
-
-    `mode` is record or replay.
-    """
+    """To run in the inputs' folder. `mode` is record or replay."""
     start = datetime.fromtimestamp(setup.epoch_ns // 10**9, UTC)
     # Skipping the time that the CPU sleeps is quicker, but QEMU then completes no disk request.
     sleep = "on" if "disk" in setup.inputs else "off"
@@ -216,11 +207,8 @@ def command(qemu: Qemu, setup: Setup, mode: str, log: str) -> list[str]:
         *("-m", f"{setup.memory >> 20}M", "-global", "apic-common.vapic=off"),
         *("-rtc", f"base={start:%Y-%m-%dT%H:%M:%S},clock=vm"),
         *("-icount", f"shift={_SHIFT},sleep={sleep},rr={mode},rrfile={option_value(log)}"),
+        *kernel_options(setup.inputs, setup.append),
     ]
-    if "kernel" in setup.inputs:
-        options += ["-kernel", "kernel", "-append", setup.append]
-    if "initrd" in setup.inputs:
-        options += ["-initrd", "initrd"]
     if "disk" in setup.inputs:
         options += _DISK
     return options

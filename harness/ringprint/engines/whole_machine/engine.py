@@ -8,6 +8,7 @@ from ringprint.base.errors import BadInput
 from ringprint.base.progress import Progress
 from ringprint.compare import Comparison
 from ringprint.compare.narrowing import Changes, Instruction
+from ringprint.elf.kernel_symbols import KernelSymbols, find_symbol
 from ringprint.engines.images import check_same_image
 from ringprint.engines.interface import Boot, Engine, refuse_keys
 from ringprint.engines.whole_machine.faults import place_fault
@@ -110,6 +111,14 @@ def finish_replay(
 def booted_files(boot: Boot) -> Mapping[ImagePart, bytes]:
     """Those that QEMU is given."""
     return {part: data for part, data in boot.image.items() if part in ("kernel", "initrd", "disk")}
+
+
+def end_address(boot: Boot) -> int | None:
+    """Of the symbol at which the image's run ends, if it has one."""
+    symbol = boot.context.image.end_symbol if boot.context.image else None
+    if not symbol:
+        return None
+    return find_symbol(KernelSymbols(boot.image.get("symbols", boot.kernel)), symbol)
 
 
 def _has_spread(changes: Changes, address: int) -> bool:
