@@ -13,7 +13,9 @@ BUILDS = {
     "tcp.c": "cc -g {source} -o {program}",
     "queue.cpp": "c++ -std=c++20 -g -O1 -pthread {source} -o {program}",
     "channels.rs": "rustc -g {source} -o {program}",
-    "workers.go": "env CGO_ENABLED=1 go build -ldflags=-linkmode=external -o {program} {source}",
+    "workers.go": (
+        "env CC=cc CGO_ENABLED=1 go build -ldflags=-linkmode=external -o {program} {source}"
+    ),
     "pool.py": None,
 }
 
