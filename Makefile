@@ -1,7 +1,7 @@
 # Each target first sets up what it needs, and skips what is already there.
 BIN := .venv/bin
 
-.PHONY: run-experiment test lint bench stress faults linux-image test-linux test-languages \
+.PHONY: run-experiment test lint bench stress faults linux-image test-libc test-linux test-languages \
 	setup setup-tests
 
 run-experiment: setup
@@ -34,6 +34,9 @@ build/linux/initrd: images/linux/make.sh images/linux/fetch.py images/linux/init
 
 test-linux: setup-tests linux-image
 	$(BIN)/pytest tests/long/linux_image.py
+
+test-libc: setup-tests
+	$(BIN)/python tests/long/whole_libc.py
 
 test-languages: setup-tests
 	$(BIN)/pytest tests/long/languages.py

@@ -1,6 +1,6 @@
 // The order in which the kernel starts, and the one place that chooses its scheduler.
 #include "calls/entry.h"
-#include "calls/files.h"
+#include "calls/nodes.h"
 #include "calls/policy.h"
 #include "calls/trace.h"
 #include "kernel/apic.h"

@@ -1,110 +1,211 @@
-// Stdin and the scenario's files, read from a device. A replay gets the bytes as inputs instead.
+// Reads, writes and describes open files.
 #include "calls/files.h"
 
-#include "calls/errors.h"
+#include "calls/pipes.h"
 #include "kernel/launch.h"
-#include "kernel/log.h"
 
-#define MAX_OPEN_FILES 256
-#define FIRST_FILE_DESCRIPTOR 3
-#define WRITING_FLAGS 03103 // O_WRONLY, O_RDWR, O_CREAT, O_TRUNC, O_APPEND
+_Static_assert(sizeof(struct stat) == 144, "Linux's layout");
 
-static struct launch_file files[MAX_FILES];
-static uint16_t disk;
+static RUN_STATE uint64_t draws; // of entropy
 
-static RUN_STATE struct descriptor {
-    const struct launch_file *file;
-    uint64_t offset;
-} descriptors[MAX_OPEN_FILES];
+// The upper bits of a mode, and also a folder entry's type.
+static const uint8_t formats[] = {
+    [NODE_FILE] = 8,   [NODE_FOLDER] = 4, [NODE_CONSOLE] = 1, [NODE_NULL] = 2,    [NODE_ZERO] = 2,
+    [NODE_RANDOM] = 2, [NODE_PIPE] = 1,   [NODE_SOCKET] = 12, [NODE_COUNTER] = 0,
+};
 
-void load_files(void)
+int64_t fill_with_entropy(struct call *call)
 {
-    read_after_launch(0, files, min(launch.file_count, MAX_FILES) * sizeof *files);
-    disk = rp_file_find("opt/ringprint/disk");
-    descriptors[0].file = &files[0];
+    for (size_t done = 0; done < call->out.size; done += 8) {
+        uint64_t state = launch.seed ^ ++draws * 0xd1342543de82ef95;
+        if (!launch.seeded_entropy)
+            state ^= launch.host_entropy + __builtin_ia32_rdtsc();
+        ((uint64_t *)call->buffer)[done / 8] = next_random(&state);
+    }
+    if (!launch.seeded_entropy)
+        rp_input(call->self->cpu->order, call->buffer, call->out.size);
+    call->channel = CHANNEL_ENTROPY;
+    return call->out.size;
 }
 
-struct resource without_leading_dots(struct resource path)
+// The channels of the standard streams are theirs alone, whatever descriptors they have.
+static uint16_t channel_of(const struct call *call)
 {
-    for (; path.length >= 2 && path.name[0] == '.' && path.name[1] == '/'; path.length -= 2)
-        path.name += 2;
-    return path;
+    int stream = stream_of(call->file->node);
+    return stream >= 0 ? (uint64_t)stream : call->descriptor < 3 ? CHANNEL_OTHER : call->descriptor;
 }
 
-static bool is_named(const struct launch_file *file, const char *name, size_t length)
+static bool can_seek(const struct node *node)
 {
-    struct resource path = without_leading_dots((struct resource){name, length, true});
-    for (size_t index = 0; index < path.length; index++)
-        if (!path.name[index] || file->name[index] != path.name[index])
-            return false;
-    return !file->name[path.length];
+    return node->kind != NODE_CONSOLE && node->kind < NODE_PIPE;
 }
 
-int64_t open_file(const char *path, size_t length, uint64_t flags)
+static int64_t check_transfer(struct call *call, bool is_allowed)
 {
-    if (flags & WRITING_FLAGS)
-        return -EROFS;
-    unsigned index = 1, number = FIRST_FILE_DESCRIPTOR;
-    while (index < launch.file_count && !is_named(&files[index], path, length))
-        index++;
-    if (index == launch.file_count)
-        return -ENOENT;
-    while (number < MAX_OPEN_FILES && descriptors[number].file)
-        number++;
-    if (number == MAX_OPEN_FILES)
-        return -EMFILE;
-    descriptors[number] = (struct descriptor){&files[index], 0};
-    return number;
-}
-
-static struct descriptor *find(uint64_t number)
-{
-    return number < MAX_OPEN_FILES && descriptors[number].file ? &descriptors[number] : NULL;
-}
-
-struct resource resource_of(uint64_t number)
-{
-    static const struct resource streams[] = {
-        {"stdin", 5, false}, {"stdout", 6, false}, {"stderr", 6, false}};
-    if (number < FIRST_FILE_DESCRIPTOR)
-        return streams[number];
-    const struct descriptor *descriptor = find(number);
-    struct resource file = {descriptor ? descriptor->file->name : "", 0, true};
-    while (file.name[file.length])
-        file.length++;
-    return file;
-}
-
-int64_t close_file(uint64_t number)
-{
-    struct descriptor *descriptor = find(number);
-    if (descriptor)
-        descriptor->file = NULL;
-    return descriptor || number == 1 || number == 2 ? 0 : -EBADF;
-}
-
-int64_t seek_file(uint64_t number, int64_t offset, uint64_t whence)
-{
-    struct descriptor *descriptor = find(number);
-    if (!descriptor)
-        return number == 1 || number == 2 ? -ESPIPE : -EBADF;
-    const uint64_t origins[] = {0, descriptor->offset, descriptor->file->size};
-    if (whence > 2 || (int64_t)(origins[whence] + offset) < 0)
-        return -EINVAL;
-    return descriptor->offset = origins[whence] + offset;
-}
-
-int64_t read_file(struct cpu *cpu, uint64_t number, size_t size)
-{
-    struct descriptor *descriptor = find(number);
-    if (!descriptor)
+    const struct node *node = call->file->node;
+    call->channel = channel_of(call);
+    if (!is_allowed && node->kind != NODE_SOCKET)
         return -EBADF;
-    const struct launch_file *file = descriptor->file;
-    size = min(size, file->size - min(descriptor->offset, file->size));
-    if (size && !rp_replaying())
-        rp_file_read(disk, file->offset + descriptor->offset, cpu->transfer, size);
-    if (is_logging())
-        rp_input(cpu->order, cpu->transfer, size);
-    descriptor->offset += size;
+    if (call->has_offset && (!can_seek(node) || (int64_t)call->offset < 0))
+        return can_seek(node) ? -EINVAL : -ESPIPE;
+    return node->store.mappings && !call->is_alone ? MUST_BE_ALONE : 0;
+}
+
+static int64_t read_bytes(struct call *call, struct node *node)
+{
+    uint64_t *offset = call->has_offset ? &call->offset : &call->file->offset;
+    size_t size = min(call->out.size, node->size - min(*offset, node->size));
+    read_contents(call->self->cpu, node, *offset, call->buffer, size);
+    *offset += size;
     return size;
+}
+
+int64_t read_file(struct call *call)
+{
+    struct node *node = call->file->node;
+    int64_t result = check_transfer(call, call->file->may_read);
+    if (result)
+        return result;
+    switch (node->kind) {
+    case NODE_FOLDER:
+        return -EISDIR;
+    case NODE_CONSOLE:
+    case NODE_NULL:
+        return 0;
+    case NODE_ZERO:
+        memset(call->buffer, 0, call->out.size);
+        return call->out.size;
+    case NODE_RANDOM:
+        return fill_with_entropy(call);
+    default:
+        result = node->kind == NODE_FILE ? read_bytes(call, node) : read_pipe(call);
+        if (result >= 0)
+            note_edge(call->self, KEY_NODES + node->number, false);
+        return result;
+    }
+}
+
+static int64_t write_bytes(struct call *call, struct node *node)
+{
+    struct file *file = call->file;
+    uint64_t *offset = call->has_offset ? &call->offset : &file->offset, size = call->in.size;
+    if (!size)
+        return 0;
+    if (file->flags & O_APPEND)
+        *offset = node->size;
+    if (*offset + size > MAX_STORE_SIZE)
+        return -EFBIG;
+    write_contents(call->self->cpu, node, *offset, call->buffer, size);
+    *offset += size;
+    node->size = max(node->size, *offset);
+    touch(node);
+    return size;
+}
+
+// What goes to the console leaves after its event, in syscall.c.
+int64_t write_file(struct call *call)
+{
+    struct node *node = call->file->sink;
+    int64_t result = check_transfer(call, call->file->may_write);
+    if (result || (node->kind != NODE_FILE && node->kind < NODE_PIPE))
+        return result ?: (int64_t)call->in.size;
+    result = node->kind == NODE_FILE ? write_bytes(call, node) : write_pipe(call);
+    if (result >= 0)
+        note_edge(call->self, KEY_NODES + node->number, true);
+    return result;
+}
+
+int64_t seek_file(struct call *call)
+{
+    struct file *file = call->file;
+    uint32_t whence = call->arguments[2];
+    const uint64_t origins[] = {0, file->offset, file->node->size};
+    if (!can_seek(file->node))
+        return -ESPIPE;
+    if (whence > 2 || (int64_t)(origins[whence] + call->offset) < 0)
+        return -EINVAL;
+    return file->offset = origins[whence] + call->offset;
+}
+
+// Adds an entry to the answer of getdents, unless the program has had it. False if there is no
+// room.
+static bool list(struct call *call, size_t *used, uint64_t place, const struct node *node,
+                 const char *name, size_t length)
+{
+    struct {
+        uint64_t number, next_place;
+        uint16_t size;
+        uint8_t type;
+        char name[];
+    } *listed = (void *)((char *)call->buffer + *used);
+    size_t size = (offsetof(typeof(*listed), name) + length + 8) & -8ul;
+    if (place < call->file->offset)
+        return true;
+    if (*used + size > call->out.size)
+        return false;
+    memset(listed, 0, size);
+    listed->number = node->number;
+    listed->next_place = call->file->offset = place + 1;
+    listed->size = size;
+    listed->type = formats[node->kind];
+    memcpy(listed->name, name, length);
+    *used += size;
+    return true;
+}
+
+int64_t list_folder(struct call *call)
+{
+    const struct node *folder = call->file->node;
+    if (folder->kind != NODE_FOLDER)
+        return -ENOTDIR;
+    size_t used = 0;
+    bool fits =
+        list(call, &used, 0, folder, ".", 1) && list(call, &used, 1, folder->parent, "..", 2);
+    for (const struct entry *entry = folder->entries; entry && fits; entry = entry->next)
+        fits = list(call, &used, entry->place, entry->node, entry->name, entry->length);
+    call->channel = channel_of(call);
+    return used || fits ? (int64_t)used : -EINVAL;
+}
+
+int64_t describe_node(struct call *call, const struct node *node)
+{
+    struct timespec time = {node->modified_ns / NS_PER_S, node->modified_ns % NS_PER_S};
+    uint64_t size = node->kind == NODE_FILE ? node->size : 0;
+    struct stat *answer = memset(call->buffer, 0, sizeof *answer);
+    answer->device = 1;
+    answer->number = node->number;
+    answer->links = stream_of(node) >= 0 ? 1 : node->links;
+    answer->mode = formats[node->kind] << 12 | node->mode;
+    answer->size = size;
+    answer->block_size = PAGE_SIZE;
+    answer->blocks = (size + 511) / 512;
+    answer->accessed = answer->modified = answer->changed = time;
+    return 0;
+}
+
+int64_t describe_file(struct call *call)
+{
+    return describe_node(call, call->file->node);
+}
+
+int64_t truncate_file(struct call *call)
+{
+    return call->file->may_write ? resize(call, call->file->node, call->offset) : -EINVAL;
+}
+
+int64_t reserve_room(struct call *call)
+{
+    struct node *node = call->file->node;
+    int64_t start = call->offset, size = call->arguments[3];
+    if (!call->file->may_write)
+        return -EBADF;
+    if (call->flags || start < 0 || size <= 0)
+        return call->flags ? -EOPNOTSUPP : -EINVAL;
+    return resize(call, node, max(node->size, min((uint64_t)start + size, MAX_STORE_SIZE + 1)));
+}
+
+int64_t set_file_mode(struct call *call)
+{
+    call->file->node->mode = call->mode & 07777;
+    return 0;
 }

@@ -1,21 +1,24 @@
-// Stdin and the scenario's files, and the descriptors that stand for them.
+// The calls that read, write and describe an open file.
 #pragma once
 
-#include "kernel/cpu.h"
+#include "calls/descriptors.h"
 
-// What a call reaches outside the program.
-struct resource {
-    const char *name; // empty for a path that cannot be read or a descriptor that is not open
-    size_t length;
-    bool is_file;
+struct stat {
+    uint64_t device, number, links;
+    uint32_t mode, user, group;
+    uint64_t special, size, block_size, blocks;
+    struct timespec accessed, modified, changed;
+    uint64_t unused[3];
 };
 
-void load_files(void);
-struct resource without_leading_dots(struct resource path); // the name that open looks up
+int64_t describe_node(struct call *call, const struct node *node);
 
-// These need the kernel's stripe.
-int64_t open_file(const char *path, size_t length, uint64_t flags);
-int64_t close_file(uint64_t descriptor);
-int64_t seek_file(uint64_t descriptor, int64_t offset, uint64_t whence);
-int64_t read_file(struct cpu *cpu, uint64_t descriptor, size_t size); // into cpu->transfer
-struct resource resource_of(uint64_t descriptor);
+int64_t fill_with_entropy(struct call *call);
+int64_t read_file(struct call *call);
+int64_t write_file(struct call *call);
+int64_t seek_file(struct call *call);
+int64_t list_folder(struct call *call);
+int64_t describe_file(struct call *call);
+int64_t truncate_file(struct call *call);
+int64_t reserve_room(struct call *call);
+int64_t set_file_mode(struct call *call);

@@ -17,6 +17,13 @@ void load_policy(void)
     policy = loaded;
 }
 
+struct resource without_leading_dots(struct resource path)
+{
+    for (; path.length >= 2 && path.name[0] == '.' && path.name[1] == '/'; path.length -= 2)
+        path.name += 2;
+    return path;
+}
+
 static bool starts_with(struct resource resource, const struct policy_name *start)
 {
     if (resource.length < start->length)
@@ -152,4 +159,9 @@ struct decision decide(const struct request *request)
         }
     }
     return denial;
+}
+
+void refund(struct decision decision)
+{
+    calls_made[decision.grant - 1]--;
 }

@@ -2,7 +2,7 @@
 // harness/ringprint/policy/evaluate.py decides the same way, and a test holds the two together.
 #pragma once
 
-#include "calls/files.h"
+#include "calls/call.h"
 #include "kernel/uapi.h"
 
 #define MAX_GRANTS 64
@@ -91,3 +91,5 @@ extern const struct policy *policy; // NULL if everything is allowed
 void load_policy(void);
 // Needs the kernel's stripe, and charges a call that it allows to its grant.
 struct decision decide(const struct request *request);
+void refund(struct decision decision); // of a call that is going to be made again
+struct resource without_leading_dots(struct resource path);

@@ -1,7 +1,7 @@
 // Locks, conditions, semaphores and barriers. Each function here holds its object's stripe.
 #include "calls/sync.h"
 
-#include "calls/errors.h"
+#include "calls/signals.h"
 #include "calls/threads.h"
 #include "kernel/dispatch.h"
 #include "kernel/ending.h"
@@ -15,6 +15,7 @@ struct request {
     struct object *object;
     uint32_t flags;
     uint64_t deadline;
+    unsigned openness;
 };
 
 static int finish(const struct request *request, enum rp_sync operation, int result, uint32_t other)
@@ -25,19 +26,20 @@ static int finish(const struct request *request, enum rp_sync operation, int res
     return result;
 }
 
-// Gives up the stripe while it waits, in the queue of `awaited`. False on a timeout.
-static bool wait_in(struct thread *self, struct object *held, struct object *awaited,
-                    uint64_t deadline)
+// Gives up the stripe while it waits, in the queue of the request's object.
+static int wait_in(const struct request *request, struct object *held)
 {
+    struct thread *self = request->self;
+    struct object *awaited = request->object;
     unlock_object(self, held);
     self->awaited = awaited->address;
     self->awaited_object = awaited;
-    bool woken = block(self, &awaited->queue, deadline);
+    int error = wait_or_interrupt(self, &awaited->queue, request->deadline, request->openness);
     unlock_kernel(self);
     rp_acquire(self->cpu->order, awaited->stripe);
     awaited->waiters--;
     awaited->waking = false;
-    return woken;
+    return error;
 }
 
 static int wait(const struct request *request)
@@ -48,7 +50,7 @@ static int wait(const struct request *request)
     object->waiters++;
     lock_kernel(request->self);
     rp_merge(&kernel_clock, &object->clock);
-    return wait_in(request->self, object, object, request->deadline) ? 0 : -ETIMEDOUT;
+    return wait_in(request, object);
 }
 
 static void wake(const struct request *request, bool all)
@@ -73,7 +75,7 @@ static void let_another_go_first(const struct request *request)
     struct object *object = request->object;
     wake(request, true); // the other thread may be waiting for this one's release
     while (object->overtaking || is_held(object))
-        wait(&(struct request){self, object, 0, NEVER});
+        wait(&(struct request){self, object, 0, NEVER, 0});
     finish(request, RP_SYNC_LOCK, 0, object->last_cpu);
     rp_stall();
 }
@@ -153,25 +155,25 @@ static int wait_for_condition(struct request *request, uint64_t mutex_address)
     unlock_object(self, condition);
 
     struct object *mutex = lock_object(self, mutex_address);
-    struct request of_mutex = {self, mutex, request->flags & (RP_INTERNAL | RP_FORCE), NEVER};
+    struct request of_mutex = {self, mutex, request->flags & (RP_INTERNAL | RP_FORCE), NEVER, 0};
     if (mutex->holder != self->id && !(request->flags & RP_FORCE)) {
         unlock_object(self, mutex);
         rp_acquire(self->cpu->order, condition->stripe);
         condition->waiters--;
         return finish(request, RP_SYNC_WOKEN, -EPERM, RP_NONE);
     }
-    uint32_t depth = mutex->holder == self->id ? mutex->depth : 1;
-    mutex->depth = 1;
+    // As on Linux, a mutex that is held several times over stays held.
+    if (mutex->holder == self->id && mutex->depth > 1)
+        of_mutex.flags = (request->flags & RP_INTERNAL) | RP_RECURSIVE;
     unlock(&of_mutex);
     lock_kernel(self);
-    int result = wait_in(self, mutex, condition, request->deadline) ? 0 : -ETIMEDOUT;
+    int result = wait_in(request, mutex);
     finish(request, RP_SYNC_WOKEN, result, RP_NONE);
     unlock_object(self, condition);
 
     rp_acquire(self->cpu->order, mutex->stripe);
     self->awaited_by = RP_SYNC_LOCK;
     lock(&of_mutex);
-    mutex->depth = depth;
     request->object = mutex;
     return result;
 }
@@ -259,10 +261,21 @@ static uint64_t monotonic_deadline(uint64_t deadline, uint32_t flags)
     return min(max(deadline, epoch) - epoch, NEVER - 1);
 }
 
+// A wait on a condition that a signal ends is a spurious wake-up.
+static unsigned openness_of(const struct frame *frame)
+{
+    if (frame->rdx & RP_INTERNAL || frame->rax == RP_SYNC_BARRIER)
+        return 0;
+    if (frame->rax == RP_SYNC_SEM_WAIT && !(frame->rdx & RP_TIMED))
+        return MAY_RESTART | MAY_CANCEL;
+    return frame->rax == RP_SYNC_WAIT || frame->rax == RP_SYNC_SEM_WAIT ? MAY_FAIL | MAY_CANCEL
+                                                                        : MUST_RESTART;
+}
+
 static OUTLINED int64_t operate_slowly(struct thread *self, struct object *object)
 {
     const struct frame *frame = self->frame;
-    struct request request = {self, object, frame->rdx, NEVER};
+    struct request request = {self, object, frame->rdx, NEVER, openness_of(frame)};
     if (request.flags & RP_TIMED)
         request.deadline = monotonic_deadline(frame->r10, request.flags);
     self->awaited_by = frame->rax;

@@ -2,264 +2,271 @@
 // program's buffers are copied before and after, since a copy may need the directory.
 #include "calls/syscall.h"
 
-#include "calls/errors.h"
-#include "calls/files.h"
+#include "calls/memory.h"
+#include "calls/paths.h"
 #include "calls/policy.h"
+#include "calls/signals.h"
+#include "calls/table.h"
 #include "kernel/dispatch.h"
 #include "kernel/ending.h"
+#include "kernel/lines.h"
 #include "kernel/log.h"
 #include "kernel/paging.h"
-#include "kernel/program.h"
 #include "recorder/perturbations.h"
 
-static RUN_STATE uint64_t draws; // of entropy
-
-struct call {
-    struct thread *self;
-    struct rp_syscall_entry entry;
-    uint8_t *buffer;  // the CPU's, which serves as long as the thread does not block
-    uint64_t address; // of the program's buffer
-    size_t size;      // of that buffer, then of the bytes that went to or came from a device
-    uint16_t channel;
-    bool is_incoming;
-    struct resource resource; // named in the event: a path, and under a policy any other
+// What a call puts to the policy. It stops at the first denial.
+struct petition {
+    unsigned count;
+    uint64_t clock;
+    struct request requests[2];
+    struct decision decisions[2];
 };
 
-static const uint8_t argument_counts[] = {
-    [RP_SYS_EXIT] = 1,    [RP_SYS_ABORT] = 1, [RP_SYS_WRITE] = 3, [RP_SYS_READ] = 3,
-    [RP_SYS_OPEN] = 3,    [RP_SYS_CLOSE] = 1, [RP_SYS_SEEK] = 3,  [RP_SYS_CLOCK] = 1,
-    [RP_SYS_ENTROPY] = 2, [RP_SYS_SPAWN] = 3, [RP_SYS_SLEEP] = 1, [RP_SYS_GROW] = 1,
-};
-
-static void copy_buffer(const struct call *call)
+static void ask(struct petition *petition, const struct call *call, uint32_t what,
+                struct resource resource)
 {
-    if (scheduler.before_copy)
-        scheduler.before_copy(call->self, call->address, call->size, call->is_incoming);
-    if (call->is_incoming)
-        memcpy((void *)call->address, call->buffer, call->size);
-    else
-        memcpy(call->buffer, (const void *)call->address, call->size);
+    petition->decisions[petition->count] = (struct decision){0};
+    petition->requests[petition->count++] =
+        (struct request){what, call->self->id, resource, call->asked_size, 0};
 }
 
-// Checks the program's buffer, and fetches it if the call reads it.
-static int prepare(struct call *call)
-{
-    const uint64_t *arguments = call->entry.arguments;
-    switch (call->entry.number) {
-    case RP_SYS_READ:
-        call->is_incoming = true;
-        __attribute__((fallthrough));
-    case RP_SYS_WRITE:
-        call->channel = arguments[0];
-        call->address = arguments[1];
-        call->size = min(arguments[2], RP_MAX_TRANSFER);
-        break;
-    case RP_SYS_ENTROPY:
-        call->is_incoming = true;
-        call->channel = CHANNEL_ENTROPY;
-        call->address = arguments[0];
-        call->size = min(arguments[1], RP_MAX_TRANSFER);
-        break;
-    case RP_SYS_OPEN:
-        if (arguments[1] > RP_MAX_PATH)
-            return -ENAMETOOLONG;
-        call->address = arguments[0];
-        call->size = arguments[1];
-        break;
-    }
-    if (!call->size)
-        return 0;
-    if (!program_may_access(call->address, call->size, call->is_incoming))
-        return -EFAULT;
-    if (!call->is_incoming)
-        copy_buffer(call);
-    return 0;
-}
-
-// Puts a call that reaches outside the program to the policy, and notes the decision in its event.
-static bool is_permitted(struct call *call)
+static void draw_up(struct petition *petition, struct call *call)
 {
     static const struct resource clocks[] = {{"realtime", 8, false}, {"monotonic", 9, false}};
-    struct rp_syscall_entry *entry = &call->entry;
-    struct request request = {.syscall = entry->number, .thread = call->self->id};
-    switch (entry->number) {
-    case RP_SYS_READ:
-    case RP_SYS_WRITE:
-        call->resource = resource_of(entry->arguments[0]);
-        request.size = entry->arguments[2];
-        break;
-    case RP_SYS_OPEN:
-        call->resource.is_file = true;
-        break;
-    case RP_SYS_CLOCK:
-        call->resource = clocks[entry->arguments[0] != 0];
-        break;
-    case RP_SYS_ENTROPY:
-        request.size = entry->arguments[1];
-        break;
-    case RP_SYS_SPAWN:
-        break;
-    default:
+    uint32_t what = call->type->asks;
+    petition->count = petition->clock = 0;
+    if (!what || (call->number == LINUX_MMAP && call->flags & MAP_ANONYMOUS))
+        return;
+    if (call->path_count) {
+        name_paths(call);
+        for (unsigned index = 0; index < call->path_count; index++)
+            ask(petition, call, what, call->paths[index].name);
+        if (call->type->perform == open_path && call->flags & (O_CREAT | O_TRUNC | O_TMPFILE))
+            ask(petition, call, RP_SYS_WRITE, call->paths[0].name);
+    } else if (call->has_descriptor) {
+        const struct file *file = call->file;
+        ask(petition, call, what, resource_of(call->descriptor));
+        if (file && what == RP_SYS_READ && file->node->kind == NODE_RANDOM)
+            ask(petition, call, RP_SYS_ENTROPY, (struct resource){0});
+        else if (file && call->number == LINUX_MMAP && call->flags & MAP_SHARED && file->may_write)
+            ask(petition, call, RP_SYS_WRITE, resource_of(call->descriptor));
+    } else {
+        ask(petition, call, what,
+            what == RP_SYS_CLOCK ? clocks[call->arguments[0] != 0] : (struct resource){0});
+    }
+}
+
+static bool is_granted(struct petition *petition, struct thread *self)
+{
+    if (!policy || !petition->count)
         return true;
+    petition->clock = launch.epoch_ns + scheduler.now_ns(self);
+    for (unsigned index = 0; index < petition->count; index++) {
+        petition->requests[index].clock = petition->clock;
+        petition->decisions[index] = decide(&petition->requests[index]);
+        if (petition->decisions[index].ruling != RULING_ALLOWED) {
+            petition->count = index + 1;
+            return false;
+        }
     }
-    request.resource = call->resource;
-    request.clock = entry->clock = launch.epoch_ns + scheduler.now_ns(call->self);
-    struct decision decision = decide(&request);
-    entry->decision = decision.ruling | decision.guard << GUARD_SHIFT;
-    entry->grant = decision.grant;
-    return decision.ruling == RULING_ALLOWED;
+    return true;
 }
 
-static int64_t fill_with_entropy(struct call *call)
+static uint32_t code_of(struct decision decision)
 {
-    for (size_t done = 0; done < call->size; done += 8) {
-        uint64_t state = launch.seed ^ ++draws * 0xd1342543de82ef95;
-        if (!launch.seeded_entropy)
-            state ^= launch.host_entropy + __builtin_ia32_rdtsc();
-        *(uint64_t *)(call->buffer + done) = next_random(&state);
-    }
-    if (!launch.seeded_entropy)
-        rp_input(call->self->cpu->order, call->buffer, call->size);
-    return call->size;
+    return decision.ruling | decision.guard << GUARD_SHIFT;
 }
 
-static int64_t spawn(struct thread *self, const uint64_t *arguments)
+// Whether the call's own entry, with a name after it, says all that it asked for.
+static bool is_self_evident(const struct call *call, const struct petition *petition)
 {
-    if (arguments[0] >= launch.data_start)
-        return -EFAULT;
-    struct thread *thread = create_thread(arguments[0], arguments[1], arguments[2]);
-    if (!thread)
-        return -EAGAIN;
-    thread->pc = self->pc;
-    // It inherits the rounding modes and masks, which the kernel has left as the caller had them.
-    struct vector_state *vectors = &thread->vectors;
-    __asm__ volatile("stmxcsr %0; fnstcw %1" : "=m"(vectors->mxcsr), "=m"(vectors->x87_control));
-    return thread->id;
+    if (call->number >= RP_LINUX_CALLS || petition->count > 1)
+        return false;
+    return !call->file || (uint64_t)stream_of(call->file->node) == call->descriptor;
 }
 
-static int64_t grow_heap(uint64_t size)
-{
-    if (size > heap_limit() - heap_end)
-        return -ENOMEM;
-    heap_end += size;
-    return heap_end - size;
-}
-
-static int64_t perform(struct call *call)
+static void log_details(struct call *call, const struct petition *petition, unsigned count)
 {
     struct thread *self = call->self;
-    const uint64_t *arguments = call->entry.arguments;
-    switch (call->entry.number) {
-    case RP_SYS_WRITE:
-        return arguments[0] == 1 || arguments[0] == 2 ? (int64_t)call->size : -EBADF;
-    case RP_SYS_READ:
-        return read_file(self->cpu, arguments[0], call->size);
-    case RP_SYS_OPEN:
-        return open_file((const char *)call->buffer, call->size, arguments[2]);
-    case RP_SYS_CLOSE:
-        return close_file(arguments[0]);
-    case RP_SYS_SEEK:
-        return seek_file(arguments[0], arguments[1], arguments[2]);
-    case RP_SYS_CLOCK:
-        return scheduler.now_ns(self) + (arguments[0] ? 0 : launch.epoch_ns);
-    case RP_SYS_ENTROPY:
-        return fill_with_entropy(call);
-    case RP_SYS_SPAWN:
-        return spawn(self, arguments);
-    case RP_SYS_GETPID:
-        return 1;
-    case RP_SYS_CPUS:
-        return rp_config.cpus;
-    case RP_SYS_GROW:
-        return grow_heap(arguments[0]);
-    case RP_SYS_EXIT:
-    case RP_SYS_ABORT:
-    case RP_SYS_SLEEP:
-    case RP_SYS_YIELD:
+    const uint64_t *last = call->arguments + 3;
+    if (call->number >= RP_LINUX_CALLS || last[0])
+        log_detail(self, RP_DETAIL_ARGUMENTS, last, count);
+    bool is_evident = is_self_evident(call, petition);
+    for (unsigned index = 0; index < petition->count; index++) {
+        const struct request *request = &petition->requests[index];
+        struct decision decision = petition->decisions[index];
+        uint64_t words[] = {request->syscall, request->resource.is_file, request->size};
+        if (!is_evident)
+            log_detail(self, RP_DETAIL_REQUEST, words,
+                       code_of(decision) | (uint64_t)decision.grant << 32);
+        if (!is_evident || policy || call->path_count)
+            log_text(self, request->resource.name, request->resource.length);
+    }
+}
+
+static unsigned argument_count(const struct call_type *type)
+{
+    unsigned count = 0;
+    while (type->letters[count])
+        count++;
+    return count;
+}
+
+// Returns the result, which a perturbation may have changed.
+static int64_t log_call(struct call *call, const struct petition *petition, int64_t result)
+{
+    struct thread *self = call->self;
+    size_t moved = call->moves_bytes ? max(result, 0) : 0;
+    rp_perturb_call(self->log, &result, call->buffer, moved);
+    if (!is_logging())
+        return result;
+    struct rp_syscall_entry entry = {.number = call->number, .result = result};
+    memcpy(entry.arguments, call->arguments, sizeof entry.arguments);
+    if (petition->count) {
+        entry.decision = code_of(petition->decisions[petition->count - 1]);
+        entry.grant = petition->decisions[petition->count - 1].grant;
+        entry.clock = petition->clock;
+    }
+    log_syscall(self->log, self, entry);
+    log_details(call, petition, argument_count(call->type));
+    rp_log_io(self->log, call->channel, call->buffer, moved);
+    return result;
+}
+
+// Returns an error if it was cut short, with the time that is left in rdx.
+static int sleep(struct thread *self, uint64_t duration)
+{
+    uint64_t deadline = scheduler.now_ns(self) + min(duration, INT64_MAX);
+    int error = wait_or_interrupt(self, NULL, deadline, MAY_FAIL | MAY_CANCEL);
+    if (error == -ETIMEDOUT)
         return 0;
-    default:
-        return -ENOSYS;
-    }
-}
-
-static void log_call(struct call *call, bool has_path)
-{
-    struct thread *self = call->self;
-    rp_perturb_call(self->log, &call->entry.result, call->buffer, has_path ? 0 : call->size);
-    log_syscall(self->log, self, call->entry);
-    if (call->resource.length)
-        log_text(self, call->resource.name, call->resource.length);
-    if (is_logging() && !has_path)
-        rp_log_io(self->log, call->channel, call->buffer, call->size);
+    uint64_t now = scheduler.now_ns(self);
+    self->frame->rdx = deadline - min(deadline, now);
+    return error;
 }
 
 // What a call does after its event: it may take the thread off its CPU, or end the run.
-static void conclude(struct call *call)
+static int conclude(struct call *call, int64_t result)
 {
     struct thread *self = call->self;
-    uint64_t argument = call->entry.arguments[0];
-    switch (call->entry.number) {
+    uint64_t argument = call->arguments[0];
+    switch (call->number) {
     case RP_SYS_EXIT:
         end_run(self, (struct ending){self, OUTCOME_EXIT, .status = argument & 0xff});
     case RP_SYS_ABORT:
         end_run(self, (struct ending){self, OUTCOME_ASSERT, STATUS_ABORTED,
                                       .cause = argument ? CAUSE_NONE : CAUSE_ABORT});
     case RP_SYS_WRITE:
-        scheduler.output(argument, call->buffer, call->size);
+        if (result > 0 && call->file->node->kind == NODE_CONSOLE)
+            scheduler.output(call->channel, call->buffer, result);
         break;
     case RP_SYS_SLEEP:
-        block(self, NULL, scheduler.now_ns(self) + min(argument, INT64_MAX));
-        break;
+        return sleep(self, argument);
     case RP_SYS_YIELD:
         give_way(self, REASON_YIELD);
         break;
     }
+    if (result == -ENOSYS && call->number >= RP_LINUX_CALLS)
+        end_run(self, (struct ending){self, OUTCOME_FAULT, STATUS_MISSING, CAUSE_MISSING_CALL,
+                                      call->number - RP_LINUX_CALLS});
+    return 0;
+}
+
+static void rejoin_others(struct call *call)
+{
+    if (call->is_alone && scheduler.is_parallel)
+        resume_others(call->self);
+    call->is_alone = false;
+}
+
+static bool is_cancellation_point(const struct call *call)
+{
+    return call->type->traits & CANCELS || (call->moves_bytes && call->flags & RP_CANCELLABLE);
+}
+
+// Takes the kernel's stripe, and has one try. The file is the call's from its first try on, even
+// if another thread closes the descriptor.
+static int64_t attempt(struct call *call, struct petition *petition, bool is_alone)
+{
+    struct thread *self = call->self;
+    const struct call_type *type = call->type;
+    int error = fetch_arguments(call);
+    call->is_alone = is_alone;
+    if (is_alone && scheduler.is_parallel)
+        stop_others(self);
+    lock_kernel(self);
+    if (run_ended) { // a process that has ended has no more effects
+        rejoin_others(call);
+        unlock_kernel(self);
+        park(self);
+    }
+    if (call->has_descriptor && !call->file && (call->file = file_of(call->descriptor)))
+        call->file->users++;
+    self->awaited_by = call->number;
+    self->awaited = call->arguments[0];
+    self->awaited_object = NULL;
+    self->signals.awaited = 0;
+    draw_up(petition, call);
+    if (!is_granted(petition, self))
+        return -EACCES;
+    if (is_cancellation_point(call) && is_cancelled(self))
+        return -ECANCELED;
+    if (call->has_descriptor && !call->file && !(type->traits & ANY_FILE))
+        return -EBADF;
+    return error ?: type->perform ? type->perform(call) : -ENOSYS;
 }
 
 static int64_t run_call(struct call *call)
 {
     struct thread *self = call->self;
-    call->buffer = self->cpu->transfer;
-    int error = prepare(call);
-
-    lock_kernel(self);
-    if (run_ended) { // a process that has ended has no more effects
+    const struct call_type *type = call->type = type_of(call->number);
+    struct petition petition;
+    call->deadline = NEVER;
+    int64_t result = attempt(call, &petition, type->traits & RUNS_ALONE);
+    while (result == MUST_WAIT || result == MUST_BE_ALONE) {
+        for (unsigned index = 0; policy && index < petition.count; index++)
+            refund(petition.decisions[index]);
+        rejoin_others(call);
+        unsigned openness = (type->traits & RESTARTS ? MAY_RESTART : MAY_FAIL) |
+                            (is_cancellation_point(call) ? MAY_CANCEL : 0);
+        if (result == MUST_WAIT)
+            call->wait_error = wait_or_interrupt(self, call->queue, call->deadline, openness);
         unlock_kernel(self);
-        park(self);
+        result = attempt(call, &petition, result == MUST_BE_ALONE);
     }
-    bool has_path = call->entry.number == RP_SYS_OPEN && !error;
-    if (has_path)
-        call->resource = (struct resource){(const char *)call->buffer, call->size, true};
-    if (rp_rarely(policy) && !is_permitted(call))
-        error = -EACCES;
-    int64_t result = call->entry.result = error ?: perform(call);
-    if (call->size && !has_path)
-        call->size = max(result, 0);
-    log_call(call, has_path);
-    conclude(call);
+    if (call->is_alone)
+        refresh_tlb(&self->cpu->paging_version);
+    rejoin_others(call);
+
+    int64_t told = log_call(call, &petition, result);
+    told = conclude(call, result) ?: told;
+    if (call->file)
+        release_file(call->file);
     unlock_kernel(self);
 
-    if (call->is_incoming)
-        copy_buffer(call);
-    return call->entry.result;
+    if (call->moves_bytes || result < 0)
+        call->out.size = min(call->out.size, (uint64_t)max(result, 0));
+    return copy_out(self, call->out, call->buffer) ?: told;
 }
 
 OUTLINED int64_t system_call(struct thread *self)
 {
     const struct frame *frame = self->frame;
-    // The numbers past RP_SYS_GROW mark the kernel's own events, which a program cannot forge.
-    uint32_t number = frame->rax <= RP_SYS_GROW ? frame->rax : 0;
-    struct call call = {.self = self, .entry.number = number};
-    const uint64_t registers[] = {frame->rdi, frame->rsi, frame->rdx};
-    for (unsigned index = 0; index < argument_counts[number]; index++)
-        call.entry.arguments[index] = registers[index];
+    const struct call_type *type = type_of(frame->rax);
+    // The other numbers include those of the kernel's own events, which a program cannot forge.
+    bool is_known = type->perform || frame->rax - RP_LINUX_CALLS < RP_LINUX_CALLS;
+    struct call call = {.self = self, .number = is_known ? frame->rax : 0};
+    const uint64_t registers[] = {frame->rdi, frame->rsi, frame->rdx,
+                                  frame->r10, frame->r8,  frame->r9};
+    for (unsigned index = 0; is_known && type->letters[index]; index++)
+        call.arguments[index] = registers[index];
     return run_call(&call);
 }
 
 // The cycle counter is the monotonic clock. It has no way to fail, so a denial reads as zero.
 void emulate_rdtsc(struct thread *self)
 {
-    struct call call = {.self = self, .entry = {.number = RP_SYS_CLOCK, .arguments = {1}}};
+    struct call call = {.self = self, .number = RP_SYS_CLOCK, .arguments = {1}};
     scheduler.step(self, RP_HOOK_POLL, 0);
     int64_t result = run_call(&call);
     uint64_t now = result == -EACCES ? 0 : result;

@@ -1,7 +1,7 @@
 // The life of a thread after its creation: start, exit, join and detach.
 #include "calls/threads.h"
 
-#include "calls/errors.h"
+#include "calls/signals.h"
 #include "kernel/dispatch.h"
 #include "kernel/log.h"
 #include "kernel/objects.h"
@@ -14,11 +14,14 @@ static int join(struct thread *self, struct thread *thread)
         return -EINVAL;
     thread->joined = true;
     self->awaited_object = NULL;
+    int error = 0;
     if (thread->state != THREAD_ENDED)
-        block(self, &thread->joiner, NEVER);
+        error = wait_or_interrupt(self, &thread->joiner, NEVER, MUST_RESTART | MAY_CANCEL);
+    thread->joined = false;
+    if (error)
+        return error;
     self->frame->rdx = thread->value;
     thread->state = THREAD_FREE;
-    thread->joined = false;
     if (scheduler.after_join)
         scheduler.after_join();
     return 0;

@@ -5,7 +5,7 @@
 // runs at a time, so all can share one stream, in the order in which things happen.
 #include "calls/trace.h"
 
-#include "calls/errors.h"
+#include "calls/call.h"
 #include "calls/trap.h"
 #include "kernel/paging.h"
 
@@ -37,15 +37,6 @@ static struct tracer {
         uint64_t hash, number;
     } stacks[1 << CACHE_BITS];
 } *tracer;
-
-bool start_tracing(struct cpu *cpu)
-{
-    if (cpu->index == 0 && rp_config.mode == RP_MODE_REPLAY && rp_file_find("opt/ringprint/trace"))
-        tracer = allocate(sizeof *tracer);
-    if (tracer)
-        cpu->permits += TRUE_PERMITS;
-    return tracer;
-}
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
@@ -222,7 +213,7 @@ static void trace_synchronisation(struct thread *self)
     on_syscall(self);
     end_era(self);
     int64_t result = frame->rax;
-    if (result >= 0 || (call.operation == RP_SYNC_WAIT && result == -ETIMEDOUT)) {
+    if (result >= 0 || (call.operation == RP_SYNC_WAIT && result != -EPERM)) {
         introduce(self);
         call.kind = TRACE_RETURN;
         append(call);
@@ -230,19 +221,32 @@ static void trace_synchronisation(struct thread *self)
 }
 
 // The kernel's own accesses to the program's buffers.
-static void trace_system_call(struct thread *self)
+static void trace_copy(struct thread *self, uint64_t address, uint64_t size, bool write)
 {
-    const struct frame *frame = self->frame;
-    uint64_t number = frame->rax;
-    on_syscall(self);
-    if (frame->rax - 1 >= RP_MAX_TRANSFER ||
-        (number != RP_SYS_READ && number != RP_SYS_WRITE && number != RP_SYS_ENTROPY))
-        return;
-    uint32_t hook = number == RP_SYS_WRITE ? RP_HOOK_READ : RP_HOOK_WRITE;
-    uint64_t address = number == RP_SYS_ENTROPY ? frame->rdi : frame->rsi;
+    uint32_t hook = (write ? RP_HOOK_WRITE : RP_HOOK_READ) | size << RP_HOOK_SIZE_SHIFT;
     end_era(self); // its size varies
-    trace_access(self,
-                 (struct access){address, frame->rip - 2, hook | frame->rax << RP_HOOK_SIZE_SHIFT});
+    trace_access(self, (struct access){address, self->frame->rip - 2, hook});
+}
+
+// A pipe, a file or a signal orders threads as a semaphore does, at an address that none can have.
+static void trace_edge(struct thread *self, uint64_t key, bool is_release)
+{
+    introduce(self);
+    append((struct trace_entry){RP_USER_END + key, .kind = is_release ? TRACE_CALL : TRACE_RETURN,
+                                .operation = is_release ? RP_SYNC_SEM_POST : RP_SYNC_SEM_WAIT});
+    end_era(self);
+}
+
+bool start_tracing(struct cpu *cpu)
+{
+    if (cpu->index == 0 && rp_config.mode == RP_MODE_REPLAY &&
+        rp_file_find("opt/ringprint/trace")) {
+        tracer = allocate(sizeof *tracer);
+        observer = (struct observer){trace_copy, trace_edge};
+    }
+    if (tracer)
+        cpu->permits += TRUE_PERMITS;
+    return tracer;
 }
 
 bool on_traced_trap(struct thread *self)
@@ -256,9 +260,9 @@ bool on_traced_trap(struct thread *self)
         on_syscall(self);
     else if (self->block->hook)
         trace_hook(self);
-    else if (frame->rax >= RP_SYNC_INIT)
+    else if (rp_is_sync(frame->rax))
         trace_synchronisation(self);
     else
-        trace_system_call(self);
+        on_syscall(self);
     return true;
 }

@@ -1,6 +1,7 @@
 // What every hook and every call does first: it is a step for the scheduler.
 #include "calls/trap.h"
 
+#include "calls/signals.h"
 #include "calls/sync.h"
 #include "calls/syscall.h"
 #include "kernel/lines.h"
@@ -23,10 +24,15 @@ HOT bool on_syscall(struct thread *self)
         self->block->hook = 0;
         int64_t budget = step(self, hook, self->block->address);
         self->block->budget = budget;
+        if (rp_rarely(self->has_signal)) // nothing may come between a hook and its access
+            deliver_signal(self, hook == RP_HOOK_POLL);
     } else {
         step(self, 0, 0);
-        frame->rax = frame->rax >= RP_SYNC_INIT ? synchronise(self) : system_call(self);
+        uint64_t number = frame->rax, flags = frame->rdx;
+        frame->rax = rp_is_sync(number) ? synchronise(self) : system_call(self);
         recall_stack(self);
+        if (rp_rarely(self->has_signal))
+            deliver_signal(self, !(rp_is_sync(number) && flags & RP_INTERNAL));
     }
     return perturbs_registers();
 }

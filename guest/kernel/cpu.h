@@ -16,6 +16,7 @@ enum signal {
     SIGNAL_TIMER = 4,
     SIGNAL_TIMEOUT = 8,
     SIGNAL_LEND_TOKEN = 16,
+    SIGNAL_POSTED = 32, // its thread may have been sent one of the program's signals
 };
 
 struct entry_page {
@@ -35,7 +36,7 @@ struct __attribute__((packed)) task_state {
 struct cpu {
     struct rp_cpu *order;
     uint32_t index;
-    uint32_t requests;   // SIGNAL_STOP, or SIGNAL_TIMER after a tick; no part of the run
+    uint32_t requests;   // SIGNAL_STOP, SIGNAL_POSTED, or SIGNAL_TIMER; no part of the run
     uint32_t jitters[2]; // how many more hooks, and calls, begin with a short nap
     struct rp_stripe token;
     struct entry_page *entry;
@@ -46,6 +47,7 @@ struct cpu {
     uint64_t sweep_ends[SWEEPS]; // the lines after the latest claims
     struct thread *stack_owner;  // whose own stack the permits cover, and how much of it
     uint64_t stack_low, stack_high;
+    uint64_t paging_version; // as of its latest flush of the TLB
     uint8_t *spare_objects, *spare_objects_end;
 
     struct thread *assigned; // to this idle CPU, under the kernel's stripe

@@ -13,7 +13,7 @@ void make_runnable(struct thread *thread)
     scheduler.make_ready(thread);
 }
 
-static bool wake(struct thread *thread)
+bool wake_thread(struct thread *thread)
 {
     if (!thread)
         return false;
@@ -25,13 +25,14 @@ static bool wake(struct thread *thread)
 
 bool wake_one(struct queue *queue)
 {
-    return wake(queue->first);
+    return wake_thread(queue->first);
 }
 
 bool wake_any(struct thread *self, struct queue *queue)
 {
     unsigned count = scheduler.choose ? queue_length(queue) : 0;
-    return wake(queued_at(queue, count > 1 ? scheduler.choose(self, CHOICE_WAITER, count, 0) : 0));
+    return wake_thread(
+        queued_at(queue, count > 1 ? scheduler.choose(self, CHOICE_WAITER, count, 0) : 0));
 }
 
 void wake_all(struct queue *queue)
@@ -40,16 +41,19 @@ void wake_all(struct queue *queue)
         ;
 }
 
+void cut_wait_short(struct thread *thread)
+{
+    cancel_timer(thread);
+    if (thread->queue)
+        dequeue(thread);
+    thread->timed_out = true;
+    make_runnable(thread);
+}
+
 void expire_timers(uint64_t now_ns)
 {
-    while (next_deadline() <= now_ns && first_timer()) {
-        struct thread *thread = first_timer();
-        cancel_timer(thread);
-        if (thread->queue)
-            dequeue(thread);
-        thread->timed_out = true;
-        make_runnable(thread);
-    }
+    while (next_deadline() <= now_ns && first_timer())
+        cut_wait_short(first_timer());
 }
 
 // The kernel's stripe and the token belong to the CPU, and pass to the next thread with it.
@@ -71,6 +75,7 @@ void switch_to(struct thread *self, struct thread *next, enum reason reason)
     if (next != idle) {
         load_vectors(&next->vectors);
         drop_stack_permits(cpu, next);
+        notice_signals(next);
         write_msr(MSR_FS_BASE, (uint64_t)next->block);
         cpu->entry->thread = next;
         cpu->entry->kernel_stack = cpu->task.kernel_stack = next->frame + 1;

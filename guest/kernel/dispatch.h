@@ -7,9 +7,11 @@
 #include "kernel/thread.h"
 
 void make_runnable(struct thread *thread);
+bool wake_thread(struct thread *thread); // out of its queue; false if it is null
 bool wake_one(struct queue *queue);
 bool wake_any(struct thread *self, struct queue *queue); // the one that the scheduler chooses
 void wake_all(struct queue *queue);
+void cut_wait_short(struct thread *thread); // as its deadline would
 void expire_timers(uint64_t now_ns);
 
 bool block(struct thread *self, struct queue *queue, uint64_t deadline); // false on a timeout

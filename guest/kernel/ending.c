@@ -25,9 +25,9 @@ static void stop_other_cpus(void)
 // A page that is all zero is left out, so that it does not matter whether it was ever touched.
 static void digest_pages(struct rp_hasher *hasher, uint64_t start, uint64_t end)
 {
-    for (uint64_t address = start; address < end; address += PAGE_SIZE) {
-        const uint64_t *page = mapped_page(address);
-        size_t words = page ? PAGE_SIZE / 8 : 0;
+    const uint64_t *page;
+    for (uint64_t address = start; (page = next_page(&address, end)); address += PAGE_SIZE) {
+        size_t words = PAGE_SIZE / 8;
         while (words && !page[words - 1])
             words--;
         if (!words)
@@ -46,6 +46,8 @@ static void log_memory(struct rp_cpu *log)
     rp_hash_start(&hasher, RP_HASH_BLAKE3);
     digest_pages(&hasher, launch.data_start, launch.data_end);
     digest_pages(&hasher, RP_HEAP_BASE, heap_end);
+    for (const struct region *region = regions; region < regions + region_count; region++)
+        digest_pages(&hasher, region->start, region->end);
     // A thread that was still running has loaded more than its events say.
     for (const struct thread *thread = threads; thread < threads + thread_slots; thread++)
         rp_hash_add(&hasher, &thread->checksum, sizeof thread->checksum);
@@ -64,7 +66,7 @@ static struct thread *log_waits(struct rp_cpu *log)
         thread->log = log;
         log_sync(thread, &kernel_clock, RP_SYNC_STUCK, thread->awaited, thread->awaited_by,
                  object ? holder_of(object) : RP_NONE);
-        if (!subject || (object && !subject->awaited_object))
+        if (!subject || (thread->awaited_by != RP_SYNC_JOIN && subject->awaited_by == RP_SYNC_JOIN))
             subject = thread;
     }
     return subject ?: &threads[0];
@@ -122,16 +124,19 @@ static enum cause page_fault_cause(const struct thread *self, uint64_t address)
 {
     if (address < 16 * PAGE_SIZE)
         return CAUSE_NULL_POINTER;
+    if (address == self->frame->rip && address >= RP_MISSING_BASE && address < RP_MISSING_END)
+        return CAUSE_MISSING_FUNCTION;
     if (address < RP_PROGRAM_BASE || address >= PHYSICAL_BASE)
         return CAUSE_KERNEL_MEMORY;
     if (program_may_access(address, 1, false))
-        return address < launch.data_start ? CAUSE_READ_ONLY : CAUSE_INSTRUCTION;
+        return program_may_access(address, 1, true) ? CAUSE_INSTRUCTION : CAUSE_READ_ONLY;
     return stack_owner(address) == self ? CAUSE_STACK_OVERFLOW : CAUSE_BAD_ADDRESS;
 }
 
 void fault_at(struct thread *self, uint64_t address)
 {
     enum cause cause = page_fault_cause(self, address);
+    uint64_t status = cause == CAUSE_MISSING_FUNCTION ? STATUS_MISSING : STATUS_SEGMENTATION;
     lock_kernel(self);
-    end_run(self, (struct ending){self, OUTCOME_FAULT, STATUS_SEGMENTATION, cause, address});
+    end_run(self, (struct ending){self, OUTCOME_FAULT, status, cause, address});
 }

@@ -8,6 +8,7 @@
 #define STATUS_ABORTED 134
 #define STATUS_ARITHMETIC 136
 #define STATUS_SEGMENTATION 139
+#define STATUS_MISSING 127 // as Linux's loader has it for a symbol that is missing
 
 extern bool run_ended; // under the kernel's stripe
 

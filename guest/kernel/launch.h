@@ -31,9 +31,8 @@ struct settings {
     uint32_t any_waiter; // a scheduler with `choose` may wake any waiter, and not only the longest
 };
 
-#define MAX_FILES 64
-
-// A piece of the fw_cfg file opt/ringprint/disk, which a replay does not get.
+// A piece of the fw_cfg file opt/ringprint/disk, which a replay does not get. From version 2, a
+// name that ends with a slash is a folder's.
 struct launch_file {
     uint64_t offset;
     uint64_t size;
@@ -41,8 +40,8 @@ struct launch_file {
 };
 
 // The fw_cfg file opt/ringprint/launch starts with this. Then come `file_count` files (stdin
-// first), `arguments_size` bytes of arguments and `image_size` bytes of the program as it lies in
-// memory from RP_PROGRAM_BASE.
+// first), `arguments_size` bytes of arguments (from version 2, with the environment after them) and
+// `image_size` bytes of the program as it lies in memory from RP_PROGRAM_BASE.
 struct launch {
     uint64_t memory_size;
     uint8_t context[24]; // a digest of seed, clock, arguments and files, for the first event
@@ -90,6 +89,9 @@ enum cause {
     CAUSE_DIVISION,
     CAUSE_INSTRUCTION,
     CAUSE_STEP_LIMIT,
+    CAUSE_MISSING_FUNCTION, // the address is its symbol's
+    CAUSE_MISSING_CALL,     // the address is Linux's number for it
+    CAUSE_SIGNAL,           // the address is its number
 };
 
 // Why a CPU changed threads.
@@ -103,6 +105,8 @@ enum reason {
 };
 
 #define CHANNEL_ENTROPY 0xffff
+#define CHANNEL_OTHER \
+    0xfffe // where the descriptor would be taken for a standard stream, or is none
 
 extern struct launch launch;
 extern struct settings settings;

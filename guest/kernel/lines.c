@@ -123,6 +123,13 @@ static void take_lines(struct claim *claim, uint64_t first, uint64_t end, bool w
         take_ahead(claim, first, end, write);
 }
 
+static void end_claim(struct claim claim)
+{
+    for (; claim.tokens; claim.tokens &= claim.tokens - 1)
+        rp_release(claim.cpu->order, &cpus[__builtin_ctz(claim.tokens)].token);
+    rp_release(claim.cpu->order, &directory_stripe);
+}
+
 static void exchange(struct thread *self, uint64_t first, uint64_t end, bool write, bool naps)
 {
     struct cpu *cpu = self->cpu;
@@ -137,9 +144,23 @@ static void exchange(struct thread *self, uint64_t first, uint64_t end, bool wri
         take_lines(&claim, first, end, write);
     // Before the directory is free again, so that the access happens before the next claim.
     rp_acquire(cpu->order, &cpu->token);
-    for (; claim.tokens; claim.tokens &= claim.tokens - 1)
-        rp_release(cpu->order, &cpus[__builtin_ctz(claim.tokens)].token);
-    rp_release(cpu->order, &directory_stripe);
+    refresh_tlb(&cpu->paging_version);
+    end_claim(claim);
+}
+
+void stop_others(struct thread *self)
+{
+    struct cpu *cpu = self->cpu;
+    rp_release(cpu->order, &cpu->token);
+    rp_acquire(cpu->order, &directory_stripe);
+    take_tokens(&(struct claim){cpu, 0}, (1u << cpu_count) - 1);
+    rp_acquire(cpu->order, &cpu->token);
+    refresh_tlb(&cpu->paging_version);
+}
+
+void resume_others(struct thread *self)
+{
+    end_claim((struct claim){self->cpu, ((1u << cpu_count) - 1) & ~(1u << self->cpu->index)});
 }
 
 // Whoever wants the token holds the directory, so this CPU queues behind it. If nobody does, the
@@ -173,12 +194,14 @@ void drop_stack_permits(struct cpu *cpu, struct thread *next)
 }
 
 // Afterwards the thread may access the range and its own stack, until its next safepoint. A range
-// that is not the program's is left alone: the access will fault.
+// that is not the program's is left alone: the access will fault. But what is not mapped now may be
+// by the time that the claim is over.
 OUTLINED void claim_lines(struct thread *self, uint64_t address, uint64_t size, bool write)
 {
     uint64_t first = address / LINE_SIZE, end = (address + size + LINE_SIZE - 1) / LINE_SIZE;
     bool is_own_stack = stack_owner(address) == self;
-    if (!size || !program_may_access(address, size, write))
+    bool is_for_maps = address >= RP_MAPS_BASE && address < RP_MAPS_END;
+    if (!size || !(is_for_maps || program_may_access(address, size, write)))
         first = end = 0;
     else if (is_own_stack)
         take_own_stack(self->cpu, first, end), first = end = 0;

@@ -5,6 +5,9 @@
 
 void claim_lines(struct thread *self, uint64_t address, uint64_t size, bool write);
 void lend_token(struct thread *self);
+// In between, this CPU holds the directory and every token, so no other runs the program.
+void stop_others(struct thread *self);
+void resume_others(struct thread *self);
 void drop_stack_permits(struct cpu *cpu, struct thread *next);
 
 // Before a thread goes back to the program, it takes back what others have borrowed of its stack.

@@ -37,6 +37,20 @@ void log_text(struct thread *thread, const char *text, size_t size)
     }
 }
 
+void log_detail(struct thread *thread, enum rp_detail detail, const uint64_t words[3],
+                uint64_t more)
+{
+    struct rp_syscall_entry *entry = rp_append(thread->log, RP_LANE_SYSCALL, sizeof *entry);
+    *entry = (struct rp_syscall_entry){
+        .event = thread->log->events - 1,
+        .thread = thread->id,
+        .number = RP_SYS_TEXT,
+        .arguments = {words[0], words[1], words[2]},
+        .result = detail,
+        .clock = more,
+    };
+}
+
 INLINED void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync operation,
                       uint64_t address, int result, uint32_t other)
 {

@@ -10,6 +10,8 @@ RP_INLINE bool is_logging(void)
 
 void log_syscall(struct rp_cpu *log, struct thread *thread, struct rp_syscall_entry entry);
 void log_text(struct thread *thread, const char *text, size_t size); // adds to the last syscall
+void log_detail(struct thread *thread, enum rp_detail detail, const uint64_t words[3],
+                uint64_t more);
 void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync operation,
               uint64_t address, int result, uint32_t other);
 void log_switch(struct rp_cpu *log, struct thread *previous, struct thread *next,

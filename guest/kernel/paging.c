@@ -1,5 +1,6 @@
-// The one address space. Which addresses are valid never changes, and a page appears, zeroed, when
-// it is first touched. So paging is invisible to the run, and needs no ordering and no shootdown.
+// The one address space. A page appears when it is first touched, which is invisible to the run and
+// needs no ordering. Which addresses are valid changes only with the table of regions, while all
+// other CPUs are stopped, and those flush their TLBs before they go on.
 #include "kernel/paging.h"
 
 #include "kernel/launch.h"
@@ -9,11 +10,11 @@
 #define WRITABLE 0x02ul
 #define FOR_PROGRAM 0x04ul
 #define LARGE 0x80ul
+#define IS_OWN 0x200ul // a region's page that is no file's. The processor ignores this bit
 #define NO_EXECUTE (1ul << 63)
 #define ADDRESS_BITS 0x000ffffffffff000ul
 
-#define FIRST_FREE 0x400000ul
-#define FIRMWARE_ROOM (1ul << 20) // at the top of memory, which may not be zero
+#define TABLE_SPAN (512 * PAGE_SIZE)
 #define HEAP_CHUNK (16 * PAGE_SIZE)
 
 extern uint64_t page_map[512];
@@ -22,8 +23,8 @@ RUN_STATE uint64_t heap_end = RP_HEAP_BASE;
 struct program_page *program_pages;
 size_t program_page_count;
 
-static uint64_t next_free = FIRST_FREE;
 static bool mapping;
+static uint64_t version; // counts the changes to entries that a TLB may hold
 
 uint64_t rp_port_physical(const void *pointer)
 {
@@ -38,15 +39,6 @@ void set_up_paging(void)
     for (unsigned gibibyte = 0; gibibyte < 4; gibibyte++)
         tables[0][gibibyte] = (uint64_t)tables[1 + gibibyte] | WRITABLE | PRESENT;
     page_map[256] = (uint64_t)tables[0] | WRITABLE | PRESENT;
-}
-
-void *allocate(size_t size)
-{
-    size = (size + PAGE_SIZE - 1) & -PAGE_SIZE;
-    uint64_t start = __atomic_fetch_add(&next_free, size, __ATOMIC_RELAXED);
-    if (start + size > launch.memory_size - FIRMWARE_ROOM)
-        rp_fail(RP_MESSAGE_LIMIT, "the guest ran out of memory: raise machine.memory", 0);
-    return (void *)(PHYSICAL_BASE + start);
 }
 
 static uint64_t *page_entry(uint64_t address, bool create)
@@ -91,6 +83,81 @@ void *mapped_page(uint64_t address)
     return entry && *entry ? (void *)(PHYSICAL_BASE + (*entry & ADDRESS_BITS)) : NULL;
 }
 
+// Moves `address` on to the next page that is mapped, and returns its entry.
+static uint64_t *next_entry(uint64_t *address, uint64_t end)
+{
+    while (*address < end) {
+        uint64_t *entry = page_entry(*address, false);
+        if (entry && *entry)
+            return entry;
+        *address = entry ? *address + PAGE_SIZE : (*address + TABLE_SPAN) & -TABLE_SPAN;
+    }
+    return NULL;
+}
+
+void *next_page(uint64_t *address, uint64_t end)
+{
+    const struct region *region = region_at(*address);
+    if (!region || !region->store)
+        return next_entry(address, end) ? mapped_page(*address) : NULL;
+    for (void *page; *address < end; *address += PAGE_SIZE)
+        if ((page = stored_page(region->store, region->offset + *address - region->start, false)))
+            return page;
+    return NULL;
+}
+
+static uint64_t rights_in(const struct region *region)
+{
+    return (region->protection ? PRESENT : 0) | (region->protection & PROT_WRITE ? WRITABLE : 0);
+}
+
+void *region_page(const struct region *region, uint64_t address)
+{
+    rp_spin_lock(&mapping);
+    uint64_t *entry = page_entry(address, true), offset = region->offset + address - region->start;
+    if (!*entry)
+        *entry = FOR_PROGRAM | NO_EXECUTE | rights_in(region) |
+                 (region->store ? rp_port_physical(stored_page(region->store, offset, true))
+                                : rp_port_physical(take_page()) | IS_OWN);
+    rp_spin_unlock(&mapping);
+    return mapped_page(address);
+}
+
+static uint64_t *next_to_change(uint64_t *address, uint64_t end)
+{
+    uint64_t *entry = next_entry(address, end);
+    version += entry != NULL;
+    return entry;
+}
+
+void drop_pages(uint64_t start, uint64_t end)
+{
+    for (uint64_t *entry; (entry = next_to_change(&start, end)); *entry = 0)
+        if (*entry & IS_OWN)
+            give_page(mapped_page(start));
+}
+
+void protect_pages(const struct region *region)
+{
+    uint64_t *entry;
+    for (uint64_t at = region->start; (entry = next_to_change(&at, region->end)); at += PAGE_SIZE)
+        *entry = (*entry & ~(PRESENT | WRITABLE)) | rights_in(region);
+}
+
+void move_pages(uint64_t from, uint64_t to, uint64_t size)
+{
+    for (uint64_t at = from, *entry; (entry = next_to_change(&at, from + size)); *entry = 0)
+        *page_entry(to + (at - from), true) = *entry;
+}
+
+void refresh_tlb(uint64_t *version_seen)
+{
+    if (*version_seen == version)
+        return;
+    *version_seen = version;
+    __asm__ volatile("mov %0, %%cr3" : : "r"(page_map) : "memory");
+}
+
 uint64_t heap_limit(void)
 {
     return RP_HEAP_BASE + launch.memory_size / 4 * 3;
@@ -104,6 +171,9 @@ bool program_may_access(uint64_t address, uint64_t size, bool write)
     if (owner) {
         end = stack_top(owner);
         start = end - RP_STACK_SIZE;
+    } else if (address >= RP_MAPS_BASE) {
+        return address < RP_MAPS_END && size < RP_MAPS_END &&
+               regions_cover(address, address + size, write ? PROT_WRITE : PROT_READ);
     } else if (address >= RP_HEAP_BASE) {
         start = RP_HEAP_BASE;
         end = heap_limit();
@@ -117,6 +187,12 @@ bool map_on_demand(uint64_t address)
         map_page(address, NULL, true, false);
     } else if (address - DIRECTORY_BASE < RP_USER_END / LINE_SIZE * sizeof(uint32_t)) {
         map_page(address, NULL, false, true);
+    } else if (address >= RP_MAPS_BASE && program_may_access(address, 1, false)) {
+        const struct region *region = region_at(address);
+        uint64_t first = max(address & -HEAP_CHUNK, region->start);
+        uint64_t end = min((address & -HEAP_CHUNK) + HEAP_CHUNK, region->end);
+        for (uint64_t page = first; page < end; page += PAGE_SIZE)
+            region_page(region, page);
     } else if (!program_may_access(address, 1, true)) {
         return false;
     } else if (stack_owner(address)) {

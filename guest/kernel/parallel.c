@@ -7,6 +7,7 @@
 #include "kernel/dispatch.h"
 #include "kernel/ending.h"
 #include "kernel/lines.h"
+#include "kernel/paging.h"
 #include "kernel/perturb.h"
 #include "kernel/program.h"
 #include "kernel/timers.h"
@@ -45,6 +46,9 @@ static OUTLINED uint32_t live_signals(struct cpu *cpu, bool at_call)
     uint32_t requests = rp_peek(cpu->requests);
     if (requests & SIGNAL_STOP)
         return SIGNAL_STOP;
+    if (requests & SIGNAL_POSTED)
+        signals |=
+            __atomic_fetch_and(&cpu->requests, ~SIGNAL_POSTED, __ATOMIC_SEQ_CST) & SIGNAL_POSTED;
     if (requests & SIGNAL_TIMER) {
         __atomic_fetch_and(&cpu->requests, ~SIGNAL_TIMER, __ATOMIC_RELAXED);
         uint64_t now = host_clock_ns();
@@ -73,14 +77,16 @@ static OUTLINED void obey_signals(struct thread *self, uint32_t signals)
         park(self);
     if (signals & SIGNAL_LEND_TOKEN)
         lend_token(self);
-    if (!(signals & (SIGNAL_TIMEOUT | SIGNAL_TIMER | SIGNAL_PREEMPT)))
+    if (!(signals & ~SIGNAL_LEND_TOKEN))
         return;
     lock_kernel(self);
+    notice_signals(self);
     if (signals & SIGNAL_TIMEOUT)
         time_out(self, CAUSE_NONE);
     if (signals & SIGNAL_TIMER)
         expire_timers(monotonic_ns(self));
-    give_way(self, REASON_PREEMPT);
+    if (signals & (SIGNAL_TIMER | SIGNAL_PREEMPT))
+        give_way(self, REASON_PREEMPT);
     unlock_kernel(self);
 }
 
@@ -203,6 +209,7 @@ static _Noreturn void run(struct cpu *cpu)
         if (signals & SIGNAL_STOP)
             rp_park(cpu->order);
         rp_acquire(cpu->order, &cpu->token);
+        refresh_tlb(&cpu->paging_version);
         lock_kernel(idle);
         take_idle_step(cpu, signals);
         unlock_kernel(idle);

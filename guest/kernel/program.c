@@ -73,6 +73,7 @@ struct thread *create_thread(uint64_t entry, uint64_t a, uint64_t b)
     thread->checksum = 0;
     thread->deadline = NEVER;
     thread->detached = false;
+    thread->signals = (struct signal_state){.blocked = 1ul << (RP_CANCEL_SIGNAL - 1)};
     thread->vectors = (struct vector_state){.mxcsr = 0x1f80, .x87_control = 0x37f};
     uint64_t sp = (((uint64_t)thread->block - launch.tls_size) & -16ul) - 8;
     *thread->frame = (struct frame){.rip = entry, .rdi = a, .rsi = b, .rsp = sp};
@@ -95,6 +96,7 @@ void start_program(struct thread *idle)
     struct frame *frame = main->frame;
     frame->rsi = (frame->rsp - launch.arguments_size) & -16ul;
     frame->rsp = frame->rsi - 8;
+    frame->rdx = launch.arguments_size;
     memcpy((void *)frame->rsi, arguments, launch.arguments_size);
 
     struct rp_syscall_entry start = {.number = RP_SYS_START};

@@ -42,6 +42,9 @@ void rewind_run(void)
             restore_page((uint64_t *)page->address,
                          offset < launch.image_size ? (uint64_t *)(first_image + offset) : NULL);
     }
+    for (const struct region *region = regions; region < regions + region_count; region++)
+        drop_pages(region->start, region->end);
+    refresh_tlb(&cpus[0].paging_version);
     memcpy(run_state, first_state, run_state_end - run_state);
     forget_objects();
     __asm__ volatile("fninit"); // a fault may have left values on the x87 stack

@@ -18,6 +18,15 @@ struct vector_state {
     uint32_t x87_state[27]; // as fnsave writes it
 };
 
+// Under the kernel's stripe, with a bit for each of the program's signals. See calls/signals.c.
+struct signal_state {
+    uint64_t pending, blocked;
+    uint64_t awaited;  // by sigwait
+    uint64_t old_mask; // that sigsuspend has replaced
+    bool has_old_mask, resists_cancelling;
+    uint8_t openness; // of the wait that it is in
+};
+
 enum thread_state {
     THREAD_FREE,
     THREAD_NEW,
@@ -38,6 +47,7 @@ struct thread {
 
     // Whether other threads hold lines of its stack, and which. See lines.c.
     bool lent;
+    bool has_signal; // as far as it has noticed. Only the CPU that runs it touches this
     uint64_t lent_low, lent_high;
 
     struct queue *queue; // the one that it is in
@@ -45,14 +55,16 @@ struct thread {
     uint64_t deadline;
     struct thread *next_timer;
     bool timed_out;
-    uint64_t awaited; // an object's address or a thread's id, for the report of a deadlock
-    enum rp_sync awaited_by;
+    uint64_t awaited;    // an object's address or a thread's id, for the report of a deadlock
+    uint32_t awaited_by; // the number of a call
+    uint32_t futex_bits;
     struct object *awaited_object;
 
     struct queue joiner;
     bool detached, joined;
     uint64_t value;
 
+    struct signal_state signals;
     void *for_scheduler;
     void *kernel_sp;
     struct vector_state vectors;
@@ -70,6 +82,16 @@ void enqueue(struct queue *queue, struct thread *thread);
 void dequeue(struct thread *thread);
 unsigned queue_length(const struct queue *queue);
 struct thread *queued_at(const struct queue *queue, unsigned place);
+
+RP_INLINE uint64_t due_signals(const struct thread *thread)
+{
+    return thread->signals.pending & ~thread->signals.blocked;
+}
+
+RP_INLINE void notice_signals(struct thread *self)
+{
+    self->has_signal = due_signals(self);
+}
 
 uint64_t stack_top(const struct thread *thread);
 struct thread *stack_owner(uint64_t address); // also for the gap below a stack

@@ -1,7 +1,9 @@
 // What a program and the kernel agree on: addresses, the thread block, and kernel calls.
 //
-// A call is `syscall` with its number in rax and its arguments in rdi, rsi, rdx and r10. The
-// result comes back in rax, a failure as minus a Linux errno. Only rax, rdx, rcx and r11 change.
+// A call is `syscall` with its number in rax and its arguments in rdi, rsi, rdx, r10, r8 and r9.
+// The result comes back in rax, a failure as minus a Linux errno. Only rax, rdx, rcx and r11
+// change. The numbers are in three ranges: enum rp_syscall, enum rp_sync, and RP_LINUX_CALLS plus
+// Linux's.
 #pragma once
 
 #include <stdint.h>
@@ -11,11 +13,30 @@
 #define RP_HEAP_BASE 0x100000000ul
 #define RP_STACKS_BASE 0x400000000ul
 #define RP_STACK_SIZE (8ul << 20)
+#define RP_MAPS_BASE 0x900000000ul // for mmap
+#define RP_MAPS_END 0xff0000000ul
 #define RP_USER_END (1ul << 36)
+
+// A function that nothing defines is linked at an address in this range, where calling it faults.
+#define RP_MISSING_BASE 0x80000ul
+#define RP_MISSING_END 0x100000ul
 
 #define RP_MAX_THREADS 1024 // alive, or ended and not yet joined
 #define RP_MAX_PATH 255
 #define RP_MAX_TRANSFER 4096 // read, write and entropy move at most this much in one call
+#define RP_MAX_DESCRIPTORS 1024
+#define RP_PROCESS_ID 1 // and a thread's, to Linux's calls, is its own id plus 1
+
+#define RP_LINUX_CALLS 0x1000 // guest/calls/table.c lists those that the kernel has
+#define RP_RESTART 512 // an error: a signal's handler has run, and the call is to be made again
+#define RP_CANCEL_SIGNAL 33       // stays pending on a thread that has been cancelled
+#define RP_CANCELLABLE 0x10000000 // among the flags of a read or a write
+
+// What libc needs to call a signal's handler, and to go on afterwards.
+struct rp_delivery {
+    uint64_t pc, handler, old_mask, value;
+    int32_t number, code;
+};
 
 // The fs register points here. Thread-local variables lie just below, and the stack below them.
 // guest/runtime/hooks.inc repeats the offsets.
@@ -29,6 +50,8 @@ struct rp_thread_block {
     uint64_t scratch[2];
     uint64_t id;                     // 0 for the main thread, then counting up; never reused
     uint64_t kept_flags, bit_number; // of a hook inside assembly
+    struct rp_delivery delivery;
+    uint64_t takes_signals; // libc sets it once the thread-local variables are ready
 };
 
 // The bits of `hook`.
@@ -42,28 +65,43 @@ struct rp_thread_block {
 #define RP_HOOK_COMPARE 0x80 // a compare-and-swap, which writes only if it succeeds
 #define RP_HOOK_SIZE_SHIFT 8
 
-// The main thread starts at the ELF entry as `_start(argc, strings)`, where `strings` holds argc
-// NUL-terminated arguments end to end. Every thread starts with its thread block filled in and
-// room for the PT_TLS segment below it. That room may hold an earlier thread's data.
+// The main thread starts at the ELF entry as `_start(argc, strings, size)`, where `strings` holds
+// argc NUL-terminated arguments end to end, and then the environment. Every thread starts with its
+// thread block filled in and room for the PT_TLS segment below it. That room may hold an earlier
+// thread's data.
+//
+// Events, policies and perturbations know these calls by name, so libc makes them in place of
+// Linux's for the same thing.
 enum rp_syscall {
     RP_SYS_EXIT = 1, // (status) ends the run
     RP_SYS_ABORT,    // (1 for a failed assertion, 0 for abort) ends the run
-    RP_SYS_WRITE,    // (fd, buffer, size) -> bytes written; fd is 1 or 2
-    RP_SYS_READ,     // (fd, buffer, size) -> bytes read
-    RP_SYS_OPEN,     // (path, length, Linux flags) -> fd; files are read-only
+    RP_SYS_WRITE,    // (fd, buffer, size, flags as for send) -> bytes written
+    RP_SYS_READ,     // (fd, buffer, size, flags as for recv) -> bytes read
+    RP_SYS_OPEN,     // (path, length, Linux flags, mode) -> fd
     RP_SYS_CLOSE,    // (fd)
     RP_SYS_SEEK,     // (fd, offset, whence) -> new offset
     RP_SYS_CLOCK,    // (0 for real time, 1 for monotonic) -> nanoseconds
     RP_SYS_ENTROPY,  // (buffer, size) -> bytes filled
     RP_SYS_SPAWN,    // (entry, a, b) -> id of a thread that calls entry(a, b) after RP_SYNC_START
-    RP_SYS_SLEEP,    // (nanoseconds)
+    RP_SYS_SLEEP,    // (nanoseconds); if it is cut short, rdx has the time that is left
     RP_SYS_YIELD,    // ()
     RP_SYS_GETPID,   // () -> 1
     RP_SYS_CPUS,     // () -> how many CPUs there are
     RP_SYS_GROW,     // (bytes) -> the old end of the heap, or -ENOMEM
     RP_SYS_START,    // no call: the first event of a run, with a digest of its context
     RP_SYS_OUTCOME,  // no call: the last event of a run
-    RP_SYS_TEXT,     // no call: continues the entry before it with a resource's name
+    RP_SYS_TEXT,     // no call: continues the entry before it with a resource's name, or a detail
+    RP_SYS_SIGNAL = 0x80, // no call: a signal reaches its thread
+    RP_SYS_CANCELLING,    // (is disabled, is asynchronous) -> whether the thread has to end
+};
+
+// An RP_SYS_TEXT entry with no text is a detail. Its `result` says which.
+enum rp_detail {
+    RP_DETAIL_ARGUMENTS = 1, // arguments: the last three; clock: how many the call has
+    // One of the call's requests to the policy, whose resource the text after it names. Arguments:
+    // what it asks for, whether of a file, and its size; clock: its decision, and above it its
+    // grant.
+    RP_DETAIL_REQUEST,
 };
 
 // Synchronisation takes (object, value, flags, deadline). The kernel keeps each object's state
@@ -89,6 +127,11 @@ enum rp_sync {
     RP_SYNC_WOKEN,       // no call: a wait on a condition or barrier is over
     RP_SYNC_STUCK,       // no call: one waiting thread of a deadlock
 };
+
+static inline _Bool rp_is_sync(uint64_t number)
+{
+    return number - RP_SYNC_INIT < 0x40;
+}
 
 enum rp_sync_flags {
     RP_TRY = 1,       // -EBUSY instead of waiting

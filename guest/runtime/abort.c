@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "libc.h"
 #include "runtime.h"
 
 struct message {
@@ -47,7 +48,6 @@ void __assert_fail(const char *condition, const char *file, int line, const char
     do
         *--number = '0' + rest % 10;
     while (rest /= 10);
-    end_run(1, (const char *[]){program_invocation_name, ": ", file, ":", number, ": ",
-                                function ? function : "", function ? ": " : "", "Assertion `",
-                                condition, "' failed.", NULL});
+    end_run(1, (const char *[]){__progname, ": ", file, ":", number, ": ", function ? function : "",
+                                function ? ": " : "", "Assertion `", condition, "' failed.", NULL});
 }

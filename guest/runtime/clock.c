@@ -5,10 +5,15 @@
 
 #include "runtime.h"
 
+static int is_clock(clockid_t clock)
+{
+    return clock >= 0 && clock <= CLOCK_TAI && clock != CLOCK_SGI_CYCLE;
+}
+
 // The clocks that count CPU time are the monotonic clock too.
 static long now(clockid_t clock)
 {
-    if (clock < 0 || clock > CLOCK_TAI)
+    if (!is_clock(clock))
         return -EINVAL;
     int is_real = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI;
     return kernel_call(RP_SYS_CLOCK, !is_real, 0, 0);
@@ -23,8 +28,12 @@ int clock_gettime(clockid_t clock, struct timespec *time)
     return 0;
 }
 
-int clock_getres(UNUSED clockid_t clock, struct timespec *resolution)
+ALIAS(__clock_gettime, clock_gettime);
+
+int clock_getres(clockid_t clock, struct timespec *resolution)
 {
+    if (!is_clock(clock))
+        return with_errno(-EINVAL);
     if (resolution)
         *resolution = (struct timespec){0, 1};
     return 0;
@@ -62,20 +71,26 @@ clock_t clock(void)
     return ns < 0 ? -1 : ns / (NS_PER_S / CLOCKS_PER_SEC);
 }
 
-static long sleep_ns(long ns)
+// If a signal cuts it short, `extra` is the time that is left.
+static struct reply sleep_ns(long ns)
 {
-    return kernel_call(RP_SYS_SLEEP, ns, 0, 0);
+    struct reply slept = kernel_reply(RP_SYS_SLEEP, ns, 0, 0, 0);
+    unless_cancelled(slept.result);
+    return slept;
 }
 
-// No signal ever cuts a sleep short, so none has time left over.
-int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,
-                    UNUSED struct timespec *left)
+int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left)
 {
     long ns = nanoseconds_of(time);
-    if (ns < 0 || time->tv_sec < 0)
+    if (ns < 0 || time->tv_sec < 0 || !is_clock(clock) || clock == CLOCK_THREAD_CPUTIME_ID)
         return EINVAL;
     long start = flags & TIMER_ABSTIME ? now(clock) : 0;
-    return start < 0 ? -start : -sleep_ns(ns > start ? ns - start : 0);
+    if (start < 0)
+        return -start;
+    struct reply slept = sleep_ns(ns > start ? ns - start : 0);
+    if (slept.result == -EINTR && left && !(flags & TIMER_ABSTIME))
+        *left = (struct timespec){slept.extra / NS_PER_S, slept.extra % NS_PER_S};
+    return -slept.result;
 }
 
 int nanosleep(const struct timespec *duration, struct timespec *left)
@@ -85,15 +100,17 @@ int nanosleep(const struct timespec *duration, struct timespec *left)
 
 int thrd_sleep(const struct timespec *duration, struct timespec *left)
 {
-    return clock_nanosleep(CLOCK_MONOTONIC, 0, duration, left) ? -2 : 0;
+    int error = clock_nanosleep(CLOCK_MONOTONIC, 0, duration, left);
+    return error == EINTR ? -1 : error ? -2 : 0;
 }
 
 int usleep(unsigned microseconds)
 {
-    return with_errno(sleep_ns(microseconds * 1000l));
+    return with_errno(sleep_ns(microseconds * 1000l).result);
 }
 
 unsigned sleep(unsigned seconds)
 {
-    return sleep_ns(seconds * NS_PER_S) ? seconds : 0;
+    struct reply slept = sleep_ns(seconds * NS_PER_S);
+    return slept.result == -EINTR ? slept.extra / NS_PER_S : slept.result ? seconds : 0;
 }

@@ -20,12 +20,17 @@ static int may_force(long result, pthread_mutex_t *mutex)
            MUTEX_TYPE(mutex) != PTHREAD_MUTEX_ERRORCHECK;
 }
 
+static int error_of_wait(long result)
+{
+    return unless_cancelled(result) == -EINTR ? 0 : -result;
+}
+
 int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
     long result = sync_call(RP_SYNC_WAIT, condition, (long)mutex, 0);
     if (may_force(result, mutex))
         result = sync_call(RP_SYNC_WAIT, condition, (long)mutex, RP_FORCE);
-    return -result;
+    return error_of_wait(result);
 }
 
 int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
@@ -34,7 +39,7 @@ int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, cl
     long result = sync_timed(RP_SYNC_WAIT, condition, (long)mutex, 0, clock, deadline);
     if (may_force(result, mutex))
         result = sync_timed(RP_SYNC_WAIT, condition, (long)mutex, RP_FORCE, clock, deadline);
-    return -result;
+    return error_of_wait(result);
 }
 
 int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,

@@ -9,3 +9,8 @@ int *__errno_location(void)
     return &number;
 }
 ALIAS(___errno_location, __errno_location);
+
+long __syscall_ret(unsigned long result)
+{
+    return result > -4096ul ? with_errno(result) : (long)result;
+}

@@ -201,6 +201,14 @@ void *aligned_alloc(size_t alignment, size_t size)
     return allocate(size, alignment < ALIGNMENT ? ALIGNMENT : alignment, 0);
 }
 
+void *memalign(size_t alignment, size_t size)
+{
+    size_t power = ALIGNMENT;
+    while (power < alignment && power < RP_USER_END)
+        power *= 2;
+    return allocate(size, power, 0);
+}
+
 int posix_memalign(void **result, size_t alignment, size_t size)
 {
     if (alignment < sizeof(void *) || alignment & (alignment - 1))
@@ -216,3 +224,8 @@ void *valloc(size_t size)
 {
     return aligned_alloc(PAGE, size);
 }
+
+ALIAS(__libc_malloc, malloc);
+ALIAS(__libc_calloc, calloc);
+ALIAS(__libc_realloc, realloc);
+ALIAS(__libc_free, free);

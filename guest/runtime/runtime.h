@@ -13,7 +13,7 @@
 #define OPTIONAL __attribute__((__weak__))
 #define UNUSED __attribute__((unused))
 
-#define THREAD_BLOCK ((const __seg_fs struct rp_thread_block *)0)
+#define THREAD_BLOCK ((__seg_fs struct rp_thread_block *)0)
 
 struct reply {
     long result, extra;
@@ -30,6 +30,26 @@ static inline struct reply kernel_reply(long number, long a, long b, long c, lon
     return (struct reply){number, c};
 }
 
+static inline long linux_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    number += RP_LINUX_CALLS;
+    __asm__ volatile("syscall"
+                     : "+a"(number), "+d"(c)
+                     : "D"(a), "S"(b), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+OPTIONAL _Noreturn void __end_cancelled(void); // there whenever the kernel can ask for it
+
+static inline long unless_cancelled(long result)
+{
+    if (result == -ECANCELED && __end_cancelled)
+        __end_cancelled();
+    return result;
+}
+
 static inline long kernel_call(enum rp_syscall number, long a, long b, long c)
 {
     return kernel_reply(number, a, b, c, 0).result;
@@ -38,7 +58,14 @@ static inline long kernel_call(enum rp_syscall number, long a, long b, long c)
 static inline long sync_until(enum rp_sync operation, const volatile void *object, long value,
                               int flags, long deadline)
 {
-    return kernel_reply(operation, (long)object, value, flags, deadline).result;
+    int may_restart =
+        !(flags & RP_INTERNAL) && (operation == RP_SYNC_LOCK || operation == RP_SYNC_READ_LOCK ||
+                                   operation == RP_SYNC_SEM_WAIT);
+    long result;
+    do
+        result = kernel_reply(operation, (long)object, value, flags, deadline).result;
+    while (may_restart && result == -RP_RESTART);
+    return result;
 }
 
 static inline long sync_call(enum rp_sync operation, const volatile void *object, long value,
@@ -92,8 +119,13 @@ static inline long sync_timed(enum rp_sync operation, const volatile void *objec
     if (!deadline)
         return sync_call(operation, object, value, flags);
     long until = nanoseconds_of(deadline);
-    if (until < 0 || (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC))
+    if (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC)
         return -EINVAL;
+    if (until < 0) { // a mutex that is free is taken without a look at the deadline
+        long result =
+            operation == RP_SYNC_LOCK ? sync_call(operation, object, value, flags | RP_TRY) : until;
+        return result == -EBUSY ? until : result;
+    }
     flags |= RP_TIMED | (clock == CLOCK_MONOTONIC ? RP_MONOTONIC : 0);
     return sync_until(operation, object, value, flags, until);
 }

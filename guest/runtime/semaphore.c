@@ -15,7 +15,7 @@ int sem_destroy(sem_t *semaphore)
 
 int sem_wait(sem_t *semaphore)
 {
-    return with_errno(sync_call(RP_SYNC_SEM_WAIT, semaphore, 0, 0));
+    return with_errno(unless_cancelled(sync_call(RP_SYNC_SEM_WAIT, semaphore, 0, 0)));
 }
 
 int sem_trywait(sem_t *semaphore)
@@ -26,7 +26,8 @@ int sem_trywait(sem_t *semaphore)
 
 int sem_timedwait(sem_t *semaphore, const struct timespec *deadline)
 {
-    return with_errno(sync_timed(RP_SYNC_SEM_WAIT, semaphore, 0, 0, CLOCK_REALTIME, deadline));
+    long result = sync_timed(RP_SYNC_SEM_WAIT, semaphore, 0, 0, CLOCK_REALTIME, deadline);
+    return with_errno(unless_cancelled(result));
 }
 
 int sem_post(sem_t *semaphore)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "pthread_impl.h"
 #include "runtime.h"
 
 typedef void (*constructor)(int, char **, char **);
@@ -13,16 +14,16 @@ extern const constructor __rp_constructors[], __rp_constructors_end[];
 extern const destructor __rp_destructors[], __rp_destructors_end[];
 
 int main(int, char **, char **);
-OPTIONAL void __run_exit_handlers(void);
-OPTIONAL void __flush_at_exit(void);
+OPTIONAL void __funcs_on_exit(void);
+OPTIONAL void __stdio_exit(void);
 
 // The linker puts this before every other thread-local variable, so it also marks their start.
 __attribute__((section(".tdata.first"))) _Thread_local struct __ptcb *__cleanup_handlers;
 
-static char *no_variables[1];
-char **environ = no_variables;
-char *program_invocation_name;
-extern char *__progname __attribute__((alias("program_invocation_name")));
+char **__environ;
+char *__progname;
+struct __libc __libc = {.threaded = 1}; // so that musl always locks its streams
+_Thread_local struct pthread __musl_thread = {.locale = &__libc.global_locale};
 
 void __initialise_thread_locals(void)
 {
@@ -32,32 +33,49 @@ void __initialise_thread_locals(void)
         *word++ = __rp_tls_image[i];
     for (uint64_t *end = (uint64_t *)THREAD_BLOCK->self; word < end; word++)
         *word = 0;
+    __musl_thread.tid = THREAD_BLOCK->id + 1;
+    THREAD_BLOCK->takes_signals = 1;
 }
 
-_Noreturn void _start(int argc, char *strings)
+// musl's own locks.
+void __lock(volatile int *lock)
 {
-    char *argv[argc + 1];
+    lock_internal(lock);
+}
+
+void __unlock(volatile int *lock)
+{
+    unlock_internal(lock);
+}
+
+// The strings are not counted first: there is room for the most that their size allows.
+_Noreturn void _start(int argc, char *strings, size_t size)
+{
+    char *words[size / 2 + argc + 2], **next = words, *end = strings + size;
     __initialise_thread_locals();
-    program_invocation_name = argc ? strings : "";
-    for (int i = 0; i < argc; i++) {
-        argv[i] = strings;
-        while (i + 1 < argc && *strings++)
+    __progname = strings;
+    for (int count = 1; strings < end; count++) {
+        *next++ = strings;
+        while (*strings++)
             ;
+        if (count == argc)
+            *next++ = NULL;
     }
-    argv[argc] = NULL;
+    *next = NULL;
+    __environ = words + argc + 1;
     for (ptrdiff_t i = 0; i < __rp_constructors_end - __rp_constructors; i++)
-        __rp_constructors[i](argc, argv, no_variables);
-    exit(main(argc, argv, no_variables));
+        __rp_constructors[i](argc, words, __environ);
+    exit(main(argc, words, __environ));
 }
 
 void exit(int status)
 {
-    if (__run_exit_handlers)
-        __run_exit_handlers();
+    if (__funcs_on_exit)
+        __funcs_on_exit();
     for (ptrdiff_t i = __rp_destructors_end - __rp_destructors; i > 0; i--)
         __rp_destructors[i - 1]();
-    if (__flush_at_exit)
-        __flush_at_exit();
+    if (__stdio_exit)
+        __stdio_exit();
     _Exit(status);
 }
 

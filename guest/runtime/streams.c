@@ -1,33 +1,8 @@
-// What musl's stdio rests on: the standard streams, their locks, and moving their bytes.
+// What musl's stdio rests on: the locks of streams, and moving their bytes.
 #include <string.h>
-#include <unistd.h>
 
 #include "runtime.h"
 #include "stdio_impl.h"
-
-#undef stdin
-#undef stdout
-#undef stderr
-
-static unsigned char in_buffer[UNGET + BUFSIZ], out_buffer[UNGET + BUFSIZ], error_buffer[UNGET];
-
-#define STANDARD_STREAM(descriptor, buffer, mode, line_end) \
-    {.fd = descriptor,                                      \
-     .buf = buffer + UNGET,                                 \
-     .buf_size = sizeof buffer - UNGET,                     \
-     .flags = F_PERM | mode,                                \
-     .lbf = line_end,                                       \
-     .read = __stdio_read,                                  \
-     .write = __stdio_write,                                \
-     .seek = __stdio_seek,                                  \
-     .close = __stdio_close}
-
-// Output goes out line by line, so what a program printed before it crashed is kept.
-FILE __stdin_FILE = STANDARD_STREAM(0, in_buffer, F_NOWR, EOF);
-FILE __stdout_FILE = STANDARD_STREAM(1, out_buffer, F_NORD, '\n');
-FILE __stderr_FILE = STANDARD_STREAM(2, error_buffer, F_NORD, EOF);
-FILE *const stdin = &__stdin_FILE, *const stdout = &__stdout_FILE, *const stderr = &__stderr_FILE;
-FILE *volatile __stdout_used = &__stdout_FILE, *volatile __stderr_used = &__stderr_FILE;
 
 // Returns whether the caller must unlock, which it must not if it held the lock already.
 int __lockfile(FILE *stream)
@@ -52,21 +27,11 @@ int ftrylockfile(FILE *stream)
     return sync_call(RP_SYNC_LOCK, stream, 0, flags) ? -1 : 0;
 }
 
-void __lock(volatile int *lock)
-{
-    lock_internal(lock);
-}
-
-void __unlock(volatile int *lock)
-{
-    unlock_internal(lock);
-}
-
 static int write_all(int descriptor, const unsigned char *bytes, size_t size)
 {
-    ssize_t written = size ? write(descriptor, bytes, size) : 0;
+    ssize_t written = size ? syscall(SYS_write, descriptor, bytes, size) : 0;
     while (written > 0 && (size -= written))
-        written = write(descriptor, bytes += written, size);
+        written = syscall(SYS_write, descriptor, bytes += written, size);
     return size == 0;
 }
 
@@ -89,11 +54,14 @@ size_t __stdio_write(FILE *stream, const unsigned char *bytes, size_t size)
     return size;
 }
 
+// stdout stays line-buffered, so what a program printed before it crashed is kept.
+ALIAS(__stdout_write, __stdio_write);
+
 size_t __stdio_read(FILE *stream, unsigned char *bytes, size_t size)
 {
     int is_direct = size >= stream->buf_size;
-    ssize_t count =
-        is_direct ? read(stream->fd, bytes, size) : read(stream->fd, stream->buf, stream->buf_size);
+    ssize_t count = syscall(SYS_read, stream->fd, is_direct ? bytes : stream->buf,
+                            is_direct ? size : stream->buf_size);
     if (count <= 0) {
         stream->flags |= count ? F_ERR : F_EOF;
         return 0;
@@ -110,28 +78,38 @@ size_t __stdio_read(FILE *stream, unsigned char *bytes, size_t size)
 
 off_t __stdio_seek(FILE *stream, off_t offset, int whence)
 {
-    return lseek(stream->fd, offset, whence);
+    return syscall(SYS_lseek, stream->fd, offset, whence);
 }
 
 int __stdio_close(FILE *stream)
 {
-    return close(stream->fd);
+    return syscall(SYS_close, stream->fd);
 }
 
+// A stream that is only read may be locked by a thread that waits for input.
 static void flush(FILE *stream)
 {
+    if (!stream || stream->flags & F_NOWR)
+        return;
     FLOCK(stream);
     if (stream->wpos != stream->wbase)
         stream->write(stream, NULL, 0);
     FUNLOCK(stream);
 }
 
-// Files are read-only and fdopen's output is unbuffered, so no other stream can hold any.
-void __flush_at_exit(void)
-{
-    flush(stdout);
-    flush(stderr);
-}
+OPTIONAL FILE **__ofl_lock(void);
+OPTIONAL void __ofl_unlock(void);
+extern OPTIONAL FILE *volatile __stdout_used, *volatile __stderr_used;
 
-// musl refers to this only to have the flushing linked.
-void __stdio_exit_needed(void) {}
+// musl's keeps the locks, and under a lock of libc's a search would not see the exit.
+void __stdio_exit(void)
+{
+    if (__ofl_lock) {
+        for (FILE *stream = *__ofl_lock(); stream; stream = stream->next)
+            flush(stream);
+        __ofl_unlock();
+    }
+    flush(&__stdout_used ? __stdout_used : NULL);
+    flush(&__stderr_used ? __stderr_used : NULL);
+}
+ALIAS(__stdio_exit_needed, __stdio_exit);

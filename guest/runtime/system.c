@@ -1,79 +1,111 @@
 // What a program may ask about its process and machine, and requests that have no effect here.
-#include <limits.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdlib.h>
+#include <elf.h>
+#include <sched.h>
 #include <string.h>
-#include <sys/random.h>
-#include <sys/sysinfo.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/times.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "pthread_impl.h"
 #include "runtime.h"
 
-pid_t getpid(void)
+#define NAME_SIZE 16
+#define TICK_NS 10000000
+
+// A thread's name is kept until a much later thread needs its place.
+static struct name {
+    pthread_t thread;
+    char text[NAME_SIZE];
+} names[RP_MAX_THREADS];
+
+static void copy_name(char *to, const char *from)
 {
-    return kernel_call(RP_SYS_GETPID, 0, 0, 0);
+    size_t length = strnlen(from, NAME_SIZE - 1);
+    memcpy(to, from, length);
+    to[length] = '\0';
 }
 
-pid_t gettid(void)
+int pthread_setname_np(pthread_t thread, const char *text)
 {
-    return THREAD_BLOCK->id + 1;
+    if (strnlen(text, NAME_SIZE) == NAME_SIZE)
+        return ERANGE;
+    lock_internal(names);
+    names[thread % RP_MAX_THREADS].thread = thread;
+    copy_name(names[thread % RP_MAX_THREADS].text, text);
+    unlock_internal(names);
+    return 0;
 }
 
-char *getenv(UNUSED const char *name)
+int pthread_getname_np(pthread_t thread, char *text, size_t size)
 {
-    return NULL;
+    if (size < NAME_SIZE)
+        return ERANGE;
+    lock_internal(names);
+    const struct name *name = &names[thread % RP_MAX_THREADS];
+    copy_name(text, name->thread == thread ? name->text : __progname);
+    unlock_internal(names);
+    return 0;
 }
 
-ssize_t getrandom(void *buffer, size_t size, UNUSED unsigned flags)
+static long control_process(int option, char *text)
 {
-    for (size_t done = 0; done < size;) {
-        long filled = kernel_call(RP_SYS_ENTROPY, (long)buffer + done, size - done, 0);
-        if (filled < 0)
-            return done ? (ssize_t)done : with_errno(filled);
-        done += filled;
+    char name[NAME_SIZE];
+    switch (option) {
+    case PR_SET_NAME:
+        copy_name(name, text);
+        return -pthread_setname_np(THREAD_BLOCK->id + 1, name);
+    case PR_GET_NAME:
+        return -pthread_getname_np(THREAD_BLOCK->id + 1, text, NAME_SIZE);
+    case PR_SET_PDEATHSIG:
+    case PR_SET_DUMPABLE:
+    case PR_SET_TIMERSLACK:
+    case PR_SET_THP_DISABLE:
+    case PR_GET_THP_DISABLE:
+        return 0;
+    default:
+        return -EINVAL;
     }
-    return size;
 }
 
-int getentropy(void *buffer, size_t size)
+static long get_limit(int resource, struct rlimit *limit)
 {
-    if (size > 256)
-        return with_errno(-EIO);
-    return getrandom(buffer, size, 0) < 0 ? -1 : 0;
+    rlim_t most = resource == RLIMIT_NOFILE  ? RP_MAX_DESCRIPTORS
+                  : resource == RLIMIT_STACK ? RP_STACK_SIZE
+                  : resource == RLIMIT_NPROC ? RP_MAX_THREADS
+                                             : RLIM_INFINITY;
+    if (resource < 0 || resource >= RLIM_NLIMITS)
+        return -EINVAL;
+    if (limit)
+        *limit = (struct rlimit){most, most};
+    return 0;
+}
+
+// All time counts as the program's own, and is the monotonic clock's.
+static long get_usage(int whose, struct rusage *usage)
+{
+    if (whose < RUSAGE_CHILDREN || whose > RUSAGE_THREAD)
+        return -EINVAL;
+    long ns = whose == RUSAGE_CHILDREN ? 0 : kernel_call(RP_SYS_CLOCK, 1, 0, 0);
+    if (ns < 0)
+        return ns;
+    memset(usage, 0, offsetof(struct rusage, __reserved));
+    usage->ru_utime = (struct timeval){ns / NS_PER_S, ns % NS_PER_S / 1000};
+    return 0;
+}
+
+static long get_times(struct tms *times)
+{
+    long ns = kernel_call(RP_SYS_CLOCK, 1, 0, 0);
+    if (ns >= 0 && times)
+        *times = (struct tms){.tms_utime = ns / TICK_NS};
+    return ns < 0 ? -1 : ns / TICK_NS;
 }
 
 int get_nprocs(void)
 {
     return kernel_call(RP_SYS_CPUS, 0, 0, 0);
-}
-
-int getpagesize(void)
-{
-    return 4096;
-}
-
-long sysconf(int name)
-{
-    switch (name) {
-    case _SC_NPROCESSORS_CONF:
-    case _SC_NPROCESSORS_ONLN:
-        return get_nprocs();
-    case _SC_PAGESIZE:
-        return getpagesize();
-    case _SC_CLK_TCK:
-        return 100;
-    case _SC_LEVEL1_DCACHE_LINESIZE:
-        return 64;
-    case _SC_THREAD_STACK_MIN:
-        return PTHREAD_STACK_MIN;
-    case _SC_THREAD_KEYS_MAX:
-        return PTHREAD_KEYS_MAX;
-    case _SC_THREAD_THREADS_MAX:
-        return RP_MAX_THREADS;
-    default:
-        return with_errno(-EINVAL);
-    }
 }
 
 int sched_getaffinity(UNUSED pid_t process, size_t size, cpu_set_t *set)
@@ -84,12 +116,85 @@ int sched_getaffinity(UNUSED pid_t process, size_t size, cpu_set_t *set)
     return 0;
 }
 
-int __sched_cpucount(size_t size, const cpu_set_t *set)
+static long get_cpu(unsigned *cpu, unsigned *node)
 {
-    int count = 0;
-    for (size_t i = 0; i < size; i++)
-        count += __builtin_popcount(((const unsigned char *)set)[i]);
-    return count;
+    long number = linux_call(SYS_getcpu, 0, 0, 0, 0, 0, 0);
+    if (cpu)
+        *cpu = number;
+    if (node)
+        *node = 0;
+    return 0;
+}
+
+static long without_errno(int result)
+{
+    return result ? -errno : 0;
+}
+
+long __linux_query(long number, long a, long b, long c, long d)
+{
+    int is_real_time = a == SCHED_FIFO || a == SCHED_RR;
+    switch (number) {
+    case SYS_clock_gettime:
+        return without_errno(clock_gettime(a, (struct timespec *)b));
+    case SYS_clock_getres:
+        return without_errno(clock_getres(a, (struct timespec *)b));
+    case SYS_nanosleep:
+        return without_errno(nanosleep((struct timespec *)a, (struct timespec *)b));
+    case SYS_clock_nanosleep:
+        return -clock_nanosleep(a, b, (struct timespec *)c, (struct timespec *)d);
+    case SYS_getcpu:
+        return get_cpu((unsigned *)a, (unsigned *)b);
+    case SYS_getrusage:
+        return get_usage(a, (struct rusage *)b);
+    case SYS_times:
+        return get_times((struct tms *)a);
+    case SYS_prctl:
+        return control_process(a, (char *)b);
+    case SYS_prlimit64:
+        return get_limit(b, (struct rlimit *)d);
+    case SYS_getrlimit:
+        return get_limit(a, (struct rlimit *)b);
+    case SYS_uname:
+        *(struct utsname *)a =
+            (struct utsname){"Linux", "ringprint", "6.1.0", "ringprint", "x86_64", ""};
+        return 0;
+    case SYS_sigaltstack: // a handler runs on its thread's stack
+        if (b)
+            *(stack_t *)b = (stack_t){.ss_flags = SS_DISABLE};
+        return 0;
+    case SYS_sched_getaffinity:
+        sched_getaffinity(a, b, (cpu_set_t *)c);
+        return sizeof(long);
+    case SYS_sched_get_priority_min:
+        return is_real_time;
+    default:
+        return 99 * is_real_time;
+    }
+}
+
+// musl's sysconf asks this first.
+long __own_sysconf(int name)
+{
+    switch (name) {
+    case _SC_NPROCESSORS_CONF:
+    case _SC_NPROCESSORS_ONLN:
+        return get_nprocs();
+    case _SC_LEVEL1_DCACHE_LINESIZE:
+        return 64;
+    case _SC_THREAD_THREADS_MAX:
+        return RP_MAX_THREADS;
+    default:
+        return 0;
+    }
+}
+
+unsigned long __getauxval(unsigned long entry)
+{
+    if (entry == AT_PAGESZ || entry == AT_CLKTCK)
+        return entry == AT_PAGESZ ? PAGESIZE : NS_PER_S / TICK_NS;
+    errno = ENOENT;
+    return 0;
 }
 
 int pthread_getschedparam(UNUSED pthread_t thread, int *policy, struct sched_param *parameters)
@@ -99,21 +204,9 @@ int pthread_getschedparam(UNUSED pthread_t thread, int *policy, struct sched_par
     return 0;
 }
 
-int sched_get_priority_min(int policy)
+int pthread_getcpuclockid(UNUSED pthread_t thread, clockid_t *clock)
 {
-    return policy == SCHED_FIFO || policy == SCHED_RR;
-}
-
-int sched_get_priority_max(int policy)
-{
-    return 99 * sched_get_priority_min(policy);
-}
-
-// Nothing cancels a thread, so the previous state or type can always be the default.
-int pthread_setcancelstate(UNUSED int state, int *previous)
-{
-    if (previous)
-        *previous = 0;
+    *clock = CLOCK_THREAD_CPUTIME_ID;
     return 0;
 }
 

@@ -58,13 +58,19 @@ static int spawn(pthread_t *thread, void *runner, void *function, void *argument
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
                    void *argument)
 {
-    int is_detached = attributes && ((const struct thread_attributes *)attributes)->detach_state;
-    return spawn(thread, run_posix_thread, function, argument, is_detached);
+    const struct thread_attributes *given = (const struct thread_attributes *)attributes;
+    if (__create_on_stack && given && given->stack)
+        return __create_on_stack(thread, given, function, argument);
+    return spawn(thread, run_posix_thread, function, argument, given && given->detach_state);
 }
 
 static struct reply join(pthread_t thread)
 {
-    return kernel_reply(RP_SYNC_JOIN, (long)id_of(thread), 0, 0, 0);
+    struct reply joined;
+    do
+        joined = kernel_reply(RP_SYNC_JOIN, (long)id_of(thread), 0, 0, 0);
+    while (unless_cancelled(joined.result) == -RP_RESTART);
+    return joined;
 }
 
 int pthread_join(pthread_t thread, void **value)

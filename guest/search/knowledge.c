@@ -191,7 +191,7 @@ void learn(const struct actor *actor)
     // What main does before its first thread or after its last join races with nothing.
     if (!step->address || !unjoined || step->call == RP_SYNC_UNLOCK)
         return;
-    if (step->call >= RP_SYNC_INIT && actor->thread->frame->rdx & (RP_TRY | RP_TIMED))
+    if (rp_is_sync(step->call) && actor->thread->frame->rdx & (RP_TRY | RP_TIMED))
         has_seen_try = true;
     if (may_conflict(step))
         note_conflicting_step(own, step);

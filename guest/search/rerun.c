@@ -67,7 +67,7 @@ static uint32_t deadlock_place(void)
     for (const struct thread *thread = threads; thread < threads + thread_slots; thread++) {
         uint64_t hash = scramble(scramble(thread->pc));
         if (thread->state == THREAD_BLOCKED)
-            places[!thread->awaited_object] |= 1ul << hash % 64 | 1ul << hash / 64 % 64;
+            places[thread->awaited_by == RP_SYNC_JOIN] |= 1ul << hash % 64 | 1ul << hash / 64 % 64;
     }
     return scramble(places[0] ?: places[1]);
 }

@@ -6,6 +6,7 @@
 #include "kernel/paging.h"
 
 #define ENDLESS_REPEATS 2048
+#define LINUX_FUTEX 202
 #define CONSOLE_ADDRESS 8 // stands for all that is outside the program
 
 static RUN_STATE uint64_t changes; // steps so far that another thread could be waiting for
@@ -80,7 +81,10 @@ static void describe_call(const struct actor *actor, struct step *step)
     step->call = frame->rax;
     if (step->call >= RP_SYNC_INIT && step->call <= RP_SYNC_BARRIER) {
         step->address = frame->rdi;
-    } else if (step->call == RP_SYS_WRITE || step->call == RP_SYS_READ) {
+    } else if (step->call == RP_LINUX_CALLS + LINUX_FUTEX) {
+        step->address = frame->rdi;
+    } else if ((step->call >= RP_SYS_WRITE && step->call <= RP_SYS_SEEK) ||
+               step->call >= RP_LINUX_CALLS) {
         step->address = CONSOLE_ADDRESS;
     }
     step->size = step->writes = step->address;

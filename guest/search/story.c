@@ -24,7 +24,7 @@ static struct note note_of(const struct thread *thread, enum note_kind kind)
 {
     const struct step *step = &actor_of(thread)->step;
     return (struct note){
-        .address = step->call >= RP_SYNC_INIT ? thread->frame->rdi : step->address,
+        .address = rp_is_sync(step->call) ? thread->frame->rdi : step->address,
         .thread = thread->id,
         .pc = thread->pc,
         .what = step->hook ?: step->call,
@@ -87,9 +87,9 @@ static bool is_worth_telling(const struct thread *thread)
     if (symptom.outcome == OUTCOME_TIMEOUT && is_spinning(actor_of(thread), 1))
         return false;
     if (step->is_hidden ||
-        (step->call >= RP_SYNC_INIT && step->address && thread->frame->rdx & RP_INTERNAL))
+        (rp_is_sync(step->call) && step->address && thread->frame->rdx & RP_INTERNAL))
         return false;
-    if (step->call >= RP_SYNC_INIT)
+    if (rp_is_sync(step->call))
         return step->call > RP_SYNC_DESTROY;
     return step->address && (step_matters(step) || is_contested(step->address));
 }

@@ -95,10 +95,10 @@ static void jump_if_all_wait(struct thread *self)
 static OUTLINED bool watch_step(struct thread *self, uint32_t hook, uint64_t address)
 {
     const struct frame *frame = self->frame;
-    uint64_t subject = hook == RP_HOOK_POLL         ? 0
-                       : hook                       ? address
-                       : frame->rax >= RP_SYNC_INIT ? frame->rdi
-                                                    : 0;
+    uint64_t subject = hook == RP_HOOK_POLL     ? 0
+                       : hook                   ? address
+                       : rp_is_sync(frame->rax) ? frame->rdi
+                                                : 0;
     bool is_news = is_new(scramble((uint64_t)self->id << 32 | frame->rip) ^ subject);
     if (is_news && lull_mark)
         note_end_of_lull(self);

@@ -12,6 +12,7 @@ from ringprint.base.resources import ROOT
 from ringprint.build.cache import cached, tree_key
 from ringprint.build.program import build_program
 from ringprint.build.sources import compiler_flags
+from ringprint.recording.layout import PROGRAM_BASE
 
 
 def build(folder, text, flags=(), order="memory", name="main.c"):
@@ -32,12 +33,12 @@ def test_every_documented_function_links(tmp_path):
     declarations = "".join(f"void {name}(void);\n" for name in names)
     text = f"{declarations} void *all[] = {{{', '.join(names)}}}; int main(void) {{}}"
     symbols = symbols_of(build(tmp_path, text, ["-fno-builtin"]))
-    assert [name for name in names if symbols[name]["st_value"] == 0] == []
+    assert [name for name in names if symbols[name]["st_value"] < PROGRAM_BASE] == []
 
 
-def test_unsupported_functions_are_named_with_their_lines(tmp_path):
-    with pytest.raises(BadInput, match=r"fork \(main.c:2\), socket \(main.c:3\).*docs/libc.md"):
-        build(tmp_path, "int main(void) {\n fork();\n socket(0, 0, 0);\n}")
+def test_a_missing_variable_is_named_with_its_line(tmp_path):
+    with pytest.raises(BadInput, match=r"defines: absent \(main.c:3\)\..*docs/libc.md"):
+        build(tmp_path, "extern int absent; int main(void) {\n fork();\n return absent;\n}")
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from ringprint.scenario import bundled_names, load_scenario
 from support import answer, record, record_c, replay, round_trip
 from support.program_generator import generate
 from support.race_free_generator import generate_race_free
+from support.racing import GROUPS_OF_CALLS, RACY_CALLS, race_and_replay
 
 LIBRARY = [name for name in bundled_names() if load_scenario(name).program]
 TRANSPORTS = ("shared", "qmp", "serial")
@@ -56,6 +57,12 @@ def library(number, folder):
     assert recorded["outcome"]["kind"] != "timeout"
     for mode in MODES:
         replay(recorded, *mode)
+
+
+def calls(number, folder):
+    turn, index = divmod(number, len(GROUPS_OF_CALLS))
+    options = ("--cflags", ("-O0", "-O2")[turn % 2], "--cpus", (4, 2, 8)[turn % 3])
+    return race_and_replay(folder, RACY_CALLS, *options, "--", GROUPS_OF_CALLS[index])
 
 
 def generated(seed, folder):
@@ -95,6 +102,7 @@ LOOPS = {
     "transports": (transports, 20, 0),
     "amplifier": (amplifier, 20, 0),
     "library": (library, 1000, 1 / 3),
+    "calls": (calls, 120, 0),
     "generated": (generated, 500, 0),
     "race-free": (race_free, 130, 0),
     "embedded": (embedded, 200, 1 / 4),

@@ -18,7 +18,11 @@ enum {
 // Without libc, which would turn one large request into several.
 static void call(long number, long a, long b, long c)
 {
-    __asm__ volatile("syscall" : "+a"(number), "+d"(c) : "D"(a), "S"(b) : "rcx", "r11", "memory");
+    register long none __asm__("r10") = 0;
+    __asm__ volatile("syscall"
+                     : "+a"(number), "+d"(c)
+                     : "D"(a), "S"(b), "r"(none)
+                     : "rcx", "r11", "memory");
 }
 
 static void open_path(char *path)

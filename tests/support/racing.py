@@ -6,6 +6,8 @@ from support import PROGRAMS, replay, round_trip
 
 # In sync order a replay of it diverges, unless its threads happen to repeat every read.
 RACY_COUNTER = PROGRAMS / "replay/racy_counter.c"
+RACY_CALLS = PROGRAMS / "calls/racing.c"
+GROUPS_OF_CALLS = ("files", "pipes", "mappings", "shared", "futexes", "signals")
 _CHANGES = 20
 
 
@@ -15,9 +17,9 @@ def assert_raced(recorded):
     assert int(seen[1]) >= _CHANGES
 
 
-def race_and_replay(folder, program):
+def race_and_replay(folder, program, *options):
     """Records a race, checks that both kinds of replay see the same, and returns the output."""
-    recorded = round_trip(folder, program)
+    recorded = round_trip(folder, program, *options)
     assert_raced(recorded)
     assert replay(recorded, "--parallel")["output"] == recorded["output"]
     return recorded["output"]

@@ -68,6 +68,7 @@ def test_an_entry_has_the_fields_of_its_structure(dwarf, lane):
     [
         (layout.Lane, "RP_LANE_"),
         (layout.Syscall, "RP_SYS_"),
+        (layout.Detail, "RP_DETAIL_"),
         (layout.Sync, "RP_SYNC_"),
         (layout.OutcomeKind, "OUTCOME_"),
         (layout.Cause, "CAUSE_"),

@@ -12,6 +12,7 @@ from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.compare import Comparison, compare
 from ringprint.recording import Recording, load_recording
+from ringprint.recording.events import syscall_name
 from ringprint.recording.layout import NONE, Entries, Lane, Reason, Sync, Syscall
 from ringprint.recording.slices import call_name
 
@@ -89,7 +90,7 @@ def _of_cpu(recording: Recording, cpu: int) -> NDArray[np.void]:
 
     table["pc"] = whole(Lane.REGISTERS)["pc"]
     calls = calls[calls["number"] != Syscall.TEXT]
-    names = _labels(Syscall.label_of, calls["number"])
+    names = _labels(Syscall.label_of if recording.context.image else syscall_name, calls["number"])
     fill(calls, Lane.SYSCALL, name=names, thread=_threads(calls["thread"]), result=calls["result"])
 
     locks = whole(Lane.LOCK)

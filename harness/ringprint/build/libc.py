@@ -4,14 +4,17 @@ Inside libc every symbol has a prefix, so a program's own `read` or `malloc` can
 references. The linker script gives the plain names only to those that the program leaves undefined.
 """
 
+import functools
+import json
 import re
 import tomllib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ringprint.base.scratch import scratch_folder
-from ringprint.build import toolchain
+from ringprint.build import musl, toolchain
 from ringprint.build.cache import cached, key_of
 from ringprint.build.objects import emit_ir, emit_object, read_symbols, rename_symbols
 from ringprint.build.runtimes import Runtime
@@ -22,6 +25,8 @@ _DEFINITION = re.compile(
     r'^(?:define (?!internal|private)[^@]*@"?(?:\\01)?(\w+)|@(\w+) = (?!internal|private|extern))',
     re.MULTILINE,
 )
+# The lines on which our files name what they define: those at the margin, and inside macros.
+_HEADS = re.compile(r"^(?!//)\S.*|^.*\\$|^.*__asm__\(\"\w+\"\).*", re.MULTILINE)
 # Freestanding, or the compiler would turn the loop in memset into a call to memset.
 _FLAGS = ("-O2", "-ffreestanding", "-fno-strict-aliasing", "-fno-unroll-loops", "-fno-vectorize")
 _OWN_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror")
@@ -32,6 +37,8 @@ _MUSL_FLAGS = ("-std=c99", "-D_XOPEN_SOURCE=700", "-w")
 class Library:
     objects: list[bytes]
     script: str  # linker script statements that define the names that the program uses
+    provided: frozenset[str]  # those names
+    lacking: frozenset[str]  # what the objects call, and none defines
 
 
 @dataclass(frozen=True, order=True)
@@ -45,34 +52,37 @@ def header_flags(runtime: Runtime, musl_internals: Iterable[Path] = ()) -> list[
     headers = toolchain.zig_directory() / "lib" / "libc" / "include"
     folders = [runtime.library / "include", *musl_internals]
     folders += [headers / "x86_64-linux-musl", headers / "generic-musl"]
+    if runtime.has_whole_musl:
+        folders += [headers / "x86-linux-any", headers / "any-linux-any"]
     searched = [f"-isystem{folder}" for folder in folders]
     return [*searched, f"-ffile-prefix-map={runtime.guest}=ringprint"]
 
 
-def names_of(runtime: Runtime) -> set[str]:
+def names_of(runtime: Runtime) -> Container[str]:
     """All that a program can take from libc."""
-    units = _Units(runtime)
-    return {*units.providers(), *_inverted(units.recipe["aliases"])}
+    return _Units(runtime)
 
 
 def build_libc(names: Iterable[str], order: Order | None, runtime: Runtime) -> Library:
     """The objects that define `names` and all that those need. Unknown names are left out."""
     units_of = _Units(runtime)
-    providers, aliases = units_of.providers(), _inverted(units_of.recipe["aliases"])
-    targets = {name: aliases.get(name, name) for name in sorted(names)}
-    targets = {name: target for name, target in targets.items() if target in providers}
+    targets = {name: units_of.aliases.get(name, name) for name in sorted(names)}
     objects: dict[_Unit, bytes] = {}
+    defined: set[str] = set()
     wanted = {"_start", *targets.values()}
-    while units := sorted({providers[n] for n in wanted if n in providers} - objects.keys()):
+    needed: set[str] = set()
+    while units := sorted(units_of.providers(wanted) - objects.keys()):
         built = toolchain.in_parallel(lambda unit: units_of.object(unit, order), units)
         objects.update(zip(units, built, strict=True))
-        wanted = {n.removeprefix(PREFIX) for data in built for n in _needs(data)}
-    script = "".join(
-        f'"{name}" = "{_inner_name(target)}";\n'
-        for name, target in targets.items()
-        if name != _inner_name(target)
-    )
-    return Library([objects[unit] for unit in sorted(objects)], script)
+        symbols = [_symbols(data) for data in built]
+        defined.update(name for own, _ in symbols for name in own)
+        needed.update(name for _, others in symbols for name in others)
+        wanted = {name.removeprefix(PREFIX) for _, others in symbols for name in others}
+    targets = {name: _inner_name(target) for name, target in targets.items()}
+    targets = {name: target for name, target in targets.items() if target in defined}
+    script = "".join(f'"{name}" = "{to}";\n' for name, to in targets.items() if name != to)
+    lacking = frozenset(name for name in needed - defined if name.startswith(PREFIX))
+    return Library([objects[unit] for unit in sorted(objects)], script, frozenset(targets), lacking)
 
 
 class _Units:
@@ -80,22 +90,63 @@ class _Units:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._musl = toolchain.zig_directory() / "lib" / "libc" / "musl"
+        self._musl = musl.root()
         self.recipe = tomllib.loads(runtime.recipe)
+        self.aliases = _inverted(self.recipe["aliases"])
+        own = sorted(runtime.library.glob("*.c"))
+        self._unread = {_Unit(False, file.stem): _head_words(file) for file in own}
+        self._own: dict[str, _Unit] = {}
 
-    def providers(self) -> dict[str, _Unit]:
-        """The file that defines each symbol. Ours win over musl's."""
-        providers = {}
-        for folder, listed in reversed(self.recipe["musl"].items()):
-            every = (file.stem for file in (self._musl / "src" / folder).glob("*.c"))
-            for name in every if listed == "*" else listed.split():
-                providers[name] = _Unit(True, f"{folder}/{name}")
-        for name, file in _inverted(self.recipe["defines"]).items():
-            providers[name] = _Unit(True, file)
-        own = [_Unit(False, file.stem) for file in sorted(self._runtime.library.glob("*.c"))]
-        for unit, module in zip(own, toolchain.in_parallel(self._module, own), strict=True):
-            providers |= {"".join(groups): unit for groups in _DEFINITION.findall(module)}
-        return providers
+    def __contains__(self, name: object) -> bool:
+        return name in self.aliases or bool(self.providers({str(name)}))
+
+    def providers(self, names: set[str]) -> set[_Unit]:
+        """The files that define these names. Ours win over musl's."""
+        self._read_own(names)
+        files = {file for name in names - self._own.keys() for file in self._in_musl.get(name, ())}
+        self._read_own({name for file in files for name in self._musl_files[file]})
+        found = set()
+        for name in names:
+            usable = (
+                _Unit(True, file)
+                for file in self._in_musl.get(name, ())
+                if file in self.recipe["edits"]
+                or self._own.keys().isdisjoint(self._musl_files[file])
+            )
+            found.add(self._own.get(name) or next(usable, None))
+        return {unit for unit in found if unit}
+
+    def _read_own(self, names: set[str]) -> None:
+        """Compiles those of our files that may define one of the names, to see what they do."""
+        units = [unit for unit, words in self._unread.items() if "##" in words or words & names]
+        for unit, module in zip(units, toolchain.in_parallel(self._module, units), strict=True):
+            self._own |= {"".join(groups): unit for groups in _DEFINITION.findall(module)}
+            del self._unread[unit]
+
+    @functools.cached_property
+    def _musl_files(self) -> dict[str, list[str]]:
+        """What each defines. The first run-time lists the files, each named after its function."""
+        if self._runtime.has_whole_musl:
+            files = musl.definitions(self.recipe["folders"])
+        else:
+            files = {}
+            for folder, listed in self.recipe["musl"].items():
+                every = (file.stem for file in (self._musl / "src" / folder).glob("*.c"))
+                stems = every if listed == "*" else listed.split()
+                files |= {f"{folder}/{name}": [name] for name in stems}
+        for file, names in self.recipe["defines"].items():
+            files[file] = files.get(file, []) + names.split()
+        return files
+
+    @functools.cached_property
+    def _in_musl(self) -> dict[str, list[str]]:
+        """The files that define each name, the likeliest first."""
+        found = defaultdict(list)
+        pairs = [(name, file) for file, names in self._musl_files.items() for name in names]
+        for name, file in sorted(pairs, key=lambda pair: not pair[1].endswith(f"/{pair[0]}")):
+            found[name].append(file)
+        listed = {name: [file] for name, file in _inverted(self.recipe["defines"]).items()}
+        return found | listed
 
     def object(self, unit: _Unit, order: Order | None) -> bytes:
         def make() -> bytes:
@@ -111,8 +162,11 @@ class _Units:
 
     def _flags(self) -> list[str]:
         folders = ["arch/x86_64", "arch/generic", "src/include", "src/internal"]
-        headers = header_flags(self._runtime, (self._musl / folder for folder in folders))
-        return [*_FLAGS, *headers, "-include", str(self._runtime.library / "musl_port.h")]
+        internals, library = [self._musl / folder for folder in folders], self._runtime.library
+        if self._runtime.has_whole_musl:
+            return [*_FLAGS, *header_flags(self._runtime, [library / "port", *internals])]
+        headers = header_flags(self._runtime, internals)
+        return [*_FLAGS, *headers, "-include", str(library / "musl_port.h")]
 
     def _compile_own(self, name: str) -> str:
         return emit_ir(
@@ -134,6 +188,10 @@ class _Units:
             return emit_ir(source.name, flags, folder, self._runtime)
 
 
+def _head_words(file: Path) -> set[str]:
+    return set(re.findall(r"\w+|##", " ".join(_HEADS.findall(file.read_text()))))
+
+
 def _inner_name(name: str) -> str:
     return name if name in ("_start", "main") or name.startswith("__rp_") else PREFIX + name
 
@@ -142,10 +200,11 @@ def _inverted(table: dict[str, str]) -> dict[str, str]:
     return {word: key for key, words in table.items() for word in words.split()}
 
 
-def _needs(data: bytes) -> list[str]:
-    """Cached, since reading an object's symbols takes longer than linking it."""
+def _symbols(data: bytes) -> list[list[str]]:
+    """What an object defines and needs. Cached, since reading that takes longer than linking."""
 
     def make() -> bytes:
-        return "\n".join(sorted(read_symbols(data).needed)).encode()
+        symbols = read_symbols(data)
+        return json.dumps([sorted(symbols.defined), sorted(symbols.needed)]).encode()
 
-    return cached(key_of("libc needs", data), make).decode().split()
+    return list(json.loads(cached(key_of("libc symbols", data), make)))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ringprint.base.errors import BadInput
 from ringprint.base.scratch import scratch_folder
@@ -49,6 +50,9 @@ _GCC_TYPES = {
 _VOID_MAIN = re.compile(r"^(define [\w ]*)void @main\(", re.MULTILINE)
 _REDEFINED = re.compile(r"error: redefinition of '(\w+)' as different kind of symbol")
 _FROM_GLIBC = re.compile(rb"typedef [\w ]+ __off_t;")
+_EXTERNAL = re.compile(r'^@"?(?:\\01)?([^ "]+)"? = external ', re.MULTILINE)
+_MISSING_BASE = 0x80000  # RP_MISSING_BASE of guest/kernel/uapi.h
+_OF_THE_LINKER = re.compile(r'_GLOBAL_OFFSET_TABLE_|__tls_get_addr|__(start|stop)_.*|.*".*')
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (.+)(?:\n>>> referenced by (.+?:\d+))?")
 
 
@@ -57,6 +61,12 @@ class BuiltProgram:
     elf: bytes
     # The user's sources and headers, each under its normalised directory and name in the DWARF.
     sources: dict[str, bytes]
+
+
+class _Compiled(NamedTuple):
+    data: bytes  # an object file
+    files: dict[str, bytes]  # the user's, that went into it
+    variables: list[str]  # that it uses and does not define
 
 
 def build_program(
@@ -72,16 +82,16 @@ def build_program(
         compiled = toolchain.in_parallel(
             lambda name: _compile(folder, name, given, order, opened), sources
         )
-        objects = [data for data, _ in compiled]
+        objects = [each.data for each in compiled]
+        variables = {name for each in compiled for name in each.variables}
         key = key_of("program", opened.key, opened.linker_script, str(order), *objects)
-        elf = cached(key, lambda: _link(objects, order, opened))
-    return BuiltProgram(elf, {name: text for _, files in compiled for name, text in files.items()})
+        elf = cached(key, lambda: _link(objects, variables, order, opened))
+    return BuiltProgram(elf, {name: text for c in compiled for name, text in c.files.items()})
 
 
 def _compile(
     folder: Path, source: str, given: list[str], order: Order | None, runtime: Runtime
-) -> tuple[bytes, dict[str, bytes]]:
-    """An object file, and the user's files that went into it."""
+) -> _Compiled:
     text = read_source(folder, source)
     if not source.lower().endswith((".c", ".i")):
         raise BadInput(
@@ -101,13 +111,14 @@ def _compile(
 
     def make() -> bytes:
         whole = _with_int_main(module)
-        libc_names = libc.names_of(runtime) if "tail call" in module else set()
+        libc_names = libc.names_of(runtime)
         return emit_object(whole, order, runtime, is_program=True, libc_names=libc_names)
 
     data = cached(key_of("program object", runtime.key, str(order), module), make)
     ours = (f"{toolchain.zig_directory()}/", f"{runtime.library}/")
     names = (source, *(name for name in included if not name.startswith(ours)))
-    return data, {posixpath.normpath(name): read_source(folder, name) for name in names}
+    files = {posixpath.normpath(name): read_source(folder, name) for name in names}
+    return _Compiled(data, files, _EXTERNAL.findall(module))
 
 
 def _emit_ir(folder: Path, source: str, flags: list[str], runtime: Runtime) -> str:
@@ -141,7 +152,9 @@ def _with_int_main(module: str) -> str:
     )
 
 
-def _link(objects: list[bytes], order: Order | None, runtime: Runtime) -> bytes:
+def _link(
+    objects: list[bytes], variables: set[str], order: Order | None, runtime: Runtime
+) -> bytes:
     symbols = [read_symbols(data) for data in objects]
     defined = {name for each in symbols for name in each.defined}
     if "main" not in defined:
@@ -150,8 +163,15 @@ def _link(objects: list[bytes], order: Order | None, runtime: Runtime) -> bytes:
     library = libc.build_libc(used - defined, order, runtime)
     files = [(f"program-{n}.o", data) for n, data in enumerate(objects)]
     files += [(f"libc-{n}.o", data) for n, data in enumerate(library.objects)]
+    script = runtime.linker_script + library.script
+    if runtime.has_whole_musl:
+        # A function that nothing defines gets an address at which calling it ends the run.
+        unmet = {name for each in symbols for name in each.needed} - defined - library.provided
+        unmet = {name for name in unmet - variables if not _OF_THE_LINKER.fullmatch(name)}
+        stubs = enumerate(sorted(unmet | library.lacking), _MISSING_BASE)
+        script += "".join(f'"{name}" = {address};\n' for address, name in stubs)
     try:
-        return toolchain.link(files, runtime.linker_script + library.script, _LINK_FLAGS)
+        return toolchain.link(files, script, _LINK_FLAGS)
     except CompileError as error:
         missing = _UNDEFINED.findall(str(error))
         if not missing:

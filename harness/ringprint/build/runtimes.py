@@ -49,6 +49,11 @@ class Runtime:
         return self.guest / ("libc" if self.number == 1 else "runtime")
 
     @property
+    def has_whole_musl(self) -> bool:
+        """Whether it has Linux's calls and headers, and links a program that lacks a function."""
+        return self.number > 1
+
+    @property
     def recipe(self) -> str:
         return (self.root / "images" / "libc.toml").read_text()
 

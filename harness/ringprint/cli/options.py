@@ -77,12 +77,19 @@ _SCENARIO_OPTIONS = [
     click.option("--cflags", metavar="FLAGS", multiple=True, help="More compiler flags."),
     click.option("--stdin", type=PATH, metavar="FILE", help="The program's standard input."),
     click.option(
-        "--file", "files", type=PATH, metavar="FILE", multiple=True, help="A file it may read."
+        "--file",
+        "files",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="A file or folder it gets.",
     ),
     click.option(
         "--include", metavar="PATH", multiple=True, help="A file or folder that a command needs."
     ),
-    click.option("--env", metavar="NAME=VALUE", multiple=True, help="For a command's environment."),
+    click.option(
+        "--env", metavar="NAME=VALUE", multiple=True, help="A variable of the environment."
+    ),
     click.option("--kernel", type=PATH, metavar="FILE", help="Another Linux to run it on."),
 ]
 
@@ -116,7 +123,8 @@ def configured(name: str | Path, options: dict[str, Any]) -> "Scenario":
     if included:
         changes["include"] = [*(command.include if command else ()), *included]
     if settings := changes.pop("env"):
-        changes["env"] = [*map("=".join, command.env.items() if command else ()), *settings]
+        subject = command or scenario.program
+        changes["env"] = [*map("=".join, ((subject and subject.env) or {}).items()), *settings]
     return scenario.with_options(**changes)
 
 

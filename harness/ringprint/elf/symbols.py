@@ -75,6 +75,14 @@ class Symbols:
         """Where a global or static variable starts."""
         return next((start for start, _, each in self._variables if each == name), None)
 
+    def absolute(self, value: int) -> str | None:
+        """The symbol to which the linker gave this value, outside any section."""
+        with self._reading, suppress(Exception):
+            for each in self._elf.get_section_by_name(".symtab").iter_symbols():
+                if each["st_value"] == value and each["st_shndx"] == "SHN_ABS":
+                    return str(each.name)
+        return None
+
     def names(self) -> list[str]:
         return [name for _, _, name in self._variables]
 

@@ -30,7 +30,12 @@ def outward_calls(recording: Recording) -> Iterator[Call]:
     names = dict(enumerate(_STREAMS))
     each = (_syscalls_of(recording, cpu) for cpu in range(recording.context.cpus))
     for event, entry in heapq.merge(*each, key=lambda call: call[0].lamport):
-        if entry.number in _OUTWARD:
+        for asked in entry.asked:
+            if asked.syscall in _OUTWARD:
+                decided = entry._replace(decision=asked.decision, grant=asked.grant)
+                what = Syscall(asked.syscall), entry.thread, asked.text, asked.is_file, asked.size
+                yield Call(event, decided, Request(*what, entry.clock))
+        if entry.number in _OUTWARD and not entry.asked:
             resource = entry.text if recording.context.policy else _resource(entry, names)
             yield Call(event, entry, _request(entry, resource))
         if entry.number == Syscall.OPEN and entry.result >= len(_STREAMS):

@@ -3,7 +3,7 @@
 import posixpath
 from enum import IntEnum
 
-DEVICES = ("stdin", "stdout", "stderr", "realtime", "monotonic")
+DEVICES = ("stdin", "stdout", "stderr", "realtime", "monotonic", "<pipe>")
 
 
 class Scope(IntEnum):

@@ -42,7 +42,7 @@ MAX_CPUS = 16
 MIN_MEMORY, MAX_MEMORY = 64 << 20, 3 << 30
 MIN_RING, MAX_RING = 16 << 10, 64 << 20
 MAX_TIMEOUT_S = 7 * 24 * 3600
-MAX_FILES = 63
+MAX_FILES = 4095  # and folders
 MAX_INPUT_BYTES = 1 << 30  # stdin and files together
 MAX_ARGUMENT_BYTES = 64 << 10
 MAX_PATH_BYTES = 255
@@ -73,7 +73,7 @@ Unforgeable = Annotated[Algorithm, AfterValidator(_check_unforgeable)]
 
 
 class InputFile(Record):
-    name: str = Field(max_length=MAX_PATH_BYTES)  # as the program opens it; empty for stdin
+    name: str = Field(max_length=MAX_PATH_BYTES)  # empty for stdin; a folder's ends with /
     size: int = Field(ge=0, le=MAX_INPUT_BYTES)
     blake3: Digest
 
@@ -183,6 +183,7 @@ class Context(Record):
     name: str  # the scenario's
     image: Image | None = None  # None for a program. An image has no arguments, stdin or files
     args: tuple[str, ...]
+    env: tuple[str, ...] = ()  # a program's, each as NAME=VALUE
     stdin: InputFile
     files: tuple[InputFile, ...] = Field(max_length=MAX_FILES)
     cflags: tuple[str, ...]  # with defines and include folders
@@ -236,7 +237,7 @@ class Context(Record):
         ):
             raise ValueError("only an interleaved run has slices, and a command is one")
         own = settings[:2] if is_command else settings
-        if self.image and any((*own, self.args, self.files, self.policy, self.plan)):
+        if self.image and any((*own, self.args, self.env, self.files, self.policy, self.plan)):
             raise ValueError("an image has a setting that only a program can have")
         if self.route == "unmodified" and self.cpus > 1:
             raise ValueError("an unmodified image has one CPU")

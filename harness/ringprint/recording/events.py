@@ -9,9 +9,11 @@ from ringprint.base.errors import BadEvidence
 from ringprint.elf.symbols import Symbols
 from ringprint.recording.contents import GENERAL
 from ringprint.recording.layout import (
+    LINUX_CALLS,
     NONE,
     REGISTERS,
     TEXT_OFFSET,
+    Detail,
     Entries,
     Lane,
     OutcomeKind,
@@ -34,18 +36,36 @@ _HEX_FIELDS = {
     *REGISTERS,
     *GENERAL,
 }
+_AWAITED = {
+    **dict.fromkeys(("read", "write", "fcntl", "flock"), "descriptor {}"),
+    **dict.fromkeys(("poll", "ppoll"), "descriptors"),
+    **dict.fromkeys(("pause", "rt_sigsuspend", "rt_sigtimedwait"), "a signal"),
+}
 _NO_ARGUMENTS = (Syscall.YIELD, Syscall.GETPID, Syscall.CPUS)
+
+
+class Asked(NamedTuple):
+    """A request to the policy, where the call's own entry does not tell it."""
+
+    syscall: int
+    is_file: bool
+    size: int
+    decision: int
+    grant: int
+    text: bytes = b""
 
 
 class SyscallEntry(NamedTuple):
     thread: int
     number: int
     decision: int
-    arguments: tuple[int, ...]
+    arguments: tuple[int, ...]  # three, or for some calls as many as they have
     result: int
     clock: int
     grant: int
     text: bytes  # the resource's name, from the entries that continue this one
+    asked: tuple[Asked, ...] = ()
+    has_details: bool = False  # as all of Linux's calls do, and none of another kernel's
 
 
 class LockEntry(NamedTuple):
@@ -103,7 +123,7 @@ class Event:
             return Reason.label_of(self.entry.reason)
         if isinstance(self.entry, LockEntry):
             return Sync.label_of(self.entry.operation)
-        return Syscall.label_of(self.entry.number)
+        return (syscall_name if self.entry.has_details else Syscall.label_of)(self.entry.number)
 
     def describe(self, symbols: Symbols | None = None) -> str:
         """One line. It may hold a variable's name as the program's ELF file spells it."""
@@ -124,15 +144,29 @@ class Event:
             return f"outcome: {OutcomeKind.label_of(entry.arguments[0])}"
         if entry.number == Syscall.START:
             return self.name
+        if entry.number == Syscall.SIGNAL:
+            return f"{self.name} {entry.arguments[0]}"
         shown = [_number(value) for value in entry.arguments if entry.number not in _NO_ARGUMENTS]
-        if entry.text:
-            shown.append(repr(entry.text)[1:])
+        texts = dict.fromkeys([entry.text, *(each.text for each in entry.asked)])
+        shown += [repr(text)[1:] for text in texts if text]
         decision = f" ({decision_text(entry.decision)})" if entry.decision else ""
         return f"{self.name}({', '.join(shown)}) = {entry.result}{decision}"
 
 
+def syscall_name(number: int) -> str:
+    """Of a call on ringprint's kernel, which may be one of Linux's."""
+    is_of_linux = number - LINUX_CALLS in range(LINUX_CALLS)
+    return call_name(number - LINUX_CALLS) if is_of_linux else Syscall.label_of(number)
+
+
+def is_sync(number: int) -> bool:
+    return number - Sync.INIT in range(Sync.INIT)
+
+
 def object_name(operation: int, address: int, symbols: Symbols | None) -> str:
-    """What a synchronisation operation acts on."""
+    """What a synchronisation operation, or a call that waits, acts on."""
+    if not is_sync(operation) and (awaited := _AWAITED.get(syscall_name(operation))):
+        return awaited.format(address)
     if operation in ON_THREADS:
         return f"thread {address}"
     return (symbols and symbols.variable(address)) or f"{address:#x}"
@@ -220,10 +254,29 @@ def syscall_entries(rows: Entries) -> dict[int, SyscallEntry]:
             calls[event] = SyscallEntry(
                 thread, number, decision, tuple(arguments.tolist()), result, clock, grant, b""
             )
+        elif event in calls and decision:
+            calls[event] = _with_text(calls[event], rows[at].tobytes()[TEXT_OFFSET:][:decision])
         elif event in calls:
-            text = rows[at].tobytes()[TEXT_OFFSET:][:decision]
-            calls[event] = calls[event]._replace(text=calls[event].text + text)
+            calls[event] = _with_detail(calls[event], rest[0], arguments.tolist(), rest[1])
     return calls
+
+
+def _with_text(call: SyscallEntry, text: bytes) -> SyscallEntry:
+    if len(call.asked) < 2:
+        call = call._replace(text=call.text + text)
+    last = [each._replace(text=each.text + text) for each in call.asked[-1:]]
+    return call._replace(asked=(*call.asked[:-1], *last))
+
+
+def _with_detail(call: SyscallEntry, detail: int, words: list[int], more: int) -> SyscallEntry:
+    if detail == Detail.ARGUMENTS and call.number != Syscall.OUTCOME:
+        least = 0 if call.number >= LINUX_CALLS else 3
+        arguments = (*call.arguments[:3], *words)[: max(more, least)]
+        return call._replace(arguments=arguments, has_details=True)
+    if detail == Detail.REQUEST and len(call.asked) < 2:
+        asked = Asked(words[0], bool(words[1]), words[2], more % (1 << 32), more >> 32)
+        return call._replace(asked=(*call.asked, asked))
+    return call
 
 
 def _thread(thread: int) -> str:
@@ -231,6 +284,8 @@ def _thread(thread: int) -> str:
 
 
 def _number(value: int) -> str:
+    if value >= (1 << 64) - 4096:
+        return str(value - (1 << 64))
     return str(value) if value < 1 << 16 else f"{value:#x}"
 
 
@@ -241,5 +296,7 @@ def _field(name: str, value: int) -> str:
         return "none"
     if name == "call":
         return call_name(value)
-    names = {"kind": Lane, "number": Syscall, "operation": Sync, "reason": Reason}.get(name)
+    if name == "number":
+        return syscall_name(value)
+    names = {"kind": Lane, "operation": Sync, "reason": Reason}.get(name)
     return names.label_of(value) if names else str(value)

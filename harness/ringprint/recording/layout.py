@@ -16,6 +16,7 @@ PROGRAM_BASE = 0x400000  # where a program lies in memory
 # The further channels of an interleaved run: a command's kernel's messages, its launcher's report
 # of how it ended, and why the machine was stopped.
 CONSOLE, REPORT, STOPPED = 3, 4, 5
+LINUX_CALLS = 0x1000  # a program's call of Linux's has this number plus Linux's
 TEXT_OFFSET = 16  # where the text starts in a Syscall.TEXT entry
 
 
@@ -71,6 +72,15 @@ class Syscall(Named):
     START = 16
     OUTCOME = 17
     TEXT = 18
+    SIGNAL = 0x80
+    CANCELLING = 0x81
+
+
+class Detail(Named):
+    """What a Syscall.TEXT entry with no text adds to its call."""
+
+    ARGUMENTS = 1
+    REQUEST = 2
 
 
 class Sync(Named):
@@ -117,6 +127,9 @@ class Cause(Named):
     DIVISION = 7
     INSTRUCTION = 8
     STEP_LIMIT = 9
+    MISSING_FUNCTION = 10
+    MISSING_CALL = 11
+    SIGNAL = 12
 
 
 class Reason(Named):

@@ -5,8 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ringprint.recording.events import Event, LockEntry, SyscallEntry, object_name
+from ringprint.recording.events import (
+    Event,
+    LockEntry,
+    SyscallEntry,
+    is_sync,
+    object_name,
+    syscall_name,
+)
 from ringprint.recording.layout import ENDLESS_SPIN, NONE, Cause, Lane, OutcomeKind, Sync, Syscall
+from ringprint.recording.slices import call_name
 
 if TYPE_CHECKING:
     from ringprint.recording.recording import Recording
@@ -22,6 +30,15 @@ _CAUSES: dict[int, str] = {
     Cause.DIVISION: "division by zero, or a quotient that overflows",
     Cause.INSTRUCTION: "invalid or privileged instruction",
     Cause.STEP_LIMIT: "the run reached its limit of steps",
+    Cause.MISSING_FUNCTION: (
+        "the program called {name}, which neither it nor ringprint's C library defines. Add the "
+        "source that has it, or run the program as a Linux command (docs/linux.md)"
+    ),
+    Cause.MISSING_CALL: (
+        "the program called {name}, which ringprint's kernel lacks, or lacks in this form. Run "
+        "the program as a Linux command (docs/linux.md)"
+    ),
+    Cause.SIGNAL: "killed by signal {address}, which has no handler",
 }
 _KINDS: dict[int, str] = {
     OutcomeKind.EXIT: "exited with status {status}",
@@ -77,6 +94,9 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
         text = "a wild pointer, an overwritten return address or a privileged instruction"
     if entry.result == Cause.STEP_LIMIT and address == ENDLESS_SPIN:
         text = "livelock: every thread that can run spins for ever"
+    name = call_name(address) if entry.result == Cause.MISSING_CALL else ""
+    if entry.result == Cause.MISSING_FUNCTION:
+        name = (recording.symbols.absolute(address) or "a function").removeprefix("libc.")
     waits = _waits(recording, event) if kind == OutcomeKind.DEADLOCK else ()
     file, line = recording.symbols.place(event.pc)
     if file is None and waits:
@@ -84,7 +104,7 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
     return Outcome(
         kind=OutcomeKind.label_of(kind),
         status=None if kind in (OutcomeKind.DEADLOCK, OutcomeKind.TIMEOUT) else status,
-        description=text.format(status=status, address=address),
+        description=text.format(status=status, address=address, name=name),
         file=file,
         line=line,
         thread=event.thread,
@@ -101,5 +121,6 @@ def _waits(recording: Recording, ending: Event) -> tuple[Wait, ...]:
             name = object_name(entry.result, entry.address, recording.symbols)
             holder = None if entry.other == NONE else entry.other
             place = recording.symbols.place(event.pc)
-            waits.append(Wait(entry.thread, Sync.label_of(entry.result), name, holder, *place))
+            how = (Sync.label_of if is_sync(entry.result) else syscall_name)(entry.result)
+            waits.append(Wait(entry.thread, how, name, holder, *place))
     return tuple(waits)

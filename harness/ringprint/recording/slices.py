@@ -55,6 +55,10 @@ def call_name(number: int) -> str:
     return _call_names().get(number, f"syscall_{number}")
 
 
+def call_number(name: str) -> int | None:
+    return next((number for number, each in _call_names().items() if each == name), None)
+
+
 def entries_by_event(
     lane: Lane, rows: Entries, *, has_launcher: bool
 ) -> dict[int, Slice | LinuxCall]:

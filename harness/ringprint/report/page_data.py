@@ -14,9 +14,9 @@ from ringprint.compare.excerpt import outcome_lines, source_line
 from ringprint.compare.narrowing import Change, Narrowing
 from ringprint.recording import Event, Recording, SyscallEntry
 from ringprint.recording.checkpoints import Checkpoint
-from ringprint.recording.events import entry_fields
+from ringprint.recording.events import entry_fields, syscall_name
 from ringprint.recording.fingerprint import Fingerprint
-from ringprint.recording.layout import DENSE, KINDS, Lane, Reason, Sync, Syscall
+from ringprint.recording.layout import DENSE, KINDS, LINUX_CALLS, Lane, Reason, Sync, Syscall
 from ringprint.recording.slices import call_name
 from ringprint.recording.summary import OUTPUT_BYTES
 from ringprint.report.picture import Picture, Side, Subject, last_time, short
@@ -29,11 +29,11 @@ _DIGITS = 16  # of a page's digest
 _MOST_BEYOND = 160
 
 BINS = 240
-_NUMBERS = 256  # more than any call, operation or reason has
+_NUMBERS = 2 * LINUX_CALLS  # more than any call, operation or reason has
 _NAMED_BY = (
-    (Lane.SYSCALL, "number", Syscall),
-    (Lane.LOCK, "operation", Sync),
-    (Lane.CONTEXT, "reason", Reason),
+    (Lane.SYSCALL, "number", syscall_name),
+    (Lane.LOCK, "operation", Sync.label_of),
+    (Lane.CONTEXT, "reason", Reason.label_of),
 )
 
 
@@ -319,7 +319,7 @@ def _tally_of_slices(recording: Recording) -> list[tuple[str, str, int]]:
 
 def _tally_of_events(recording: Recording) -> list[tuple[str, str, int]]:
     rows = []
-    for lane, column, names in _NAMED_BY:
+    for lane, column, name_of in _NAMED_BY:
         counts = np.zeros(_NUMBERS, np.int64)
         for lanes in recording.streams:
             for frame in lanes[lane].frames():
@@ -327,7 +327,7 @@ def _tally_of_events(recording: Recording) -> list[tuple[str, str, int]]:
         if lane == Lane.SYSCALL:
             counts[Syscall.TEXT] = 0  # these continue an event
         rows += [
-            (lane.label, names.label_of(number), int(counts[number]))
+            (lane.label, name_of(number), int(counts[number]))
             for number in np.flatnonzero(counts).tolist()
         ]
     return rows

@@ -59,6 +59,7 @@ class _Compiled(Table):
 class Program(_Compiled):
     sources: Many[PathText] = Field(min_length=1)
     args: Words = ()
+    env: values.Environment | None = None
     stdin: PathText | None = None
     files: Many[PathText] = Field((), max_length=context.MAX_FILES)
     runtime: Integer | None = Field(None, ge=1, lt=1 << 32)

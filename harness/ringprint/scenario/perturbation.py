@@ -9,7 +9,8 @@ from pydantic import Field, StrictBool, StrictInt, ValidationError, model_valida
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput
 from ringprint.recording.context import PerturbationKind, Record
-from ringprint.recording.layout import REGISTERS, Syscall
+from ringprint.recording.layout import LINUX_CALLS, REGISTERS, Syscall
+from ringprint.recording.slices import call_number
 
 KEYS: dict[str, tuple[str, ...]] = {
     "swap-events": (),
@@ -21,7 +22,7 @@ KEYS: dict[str, tuple[str, ...]] = {
     "registers": ("register", "bit", "lasting"),
     "io": ("bit",),
 }
-NOT_CALLS = (Syscall.START, Syscall.OUTCOME, Syscall.TEXT)
+NOT_CALLS = (Syscall.START, Syscall.OUTCOME, Syscall.TEXT, Syscall.SIGNAL)
 NOT_RETURNING = [*NOT_CALLS, Syscall.EXIT, Syscall.ABORT]
 _RETURNING = [call for call in Syscall if call not in NOT_RETURNING]
 WORD = 1 << 64
@@ -52,7 +53,7 @@ class Perturbation(Record):
 
     @model_validator(mode="after")
     def _can_take_effect(self) -> Self:
-        if self.syscall is not None:
+        if self.syscall is not None and self.syscall_number is None:
             _one_of("syscall that returns", self.syscall, [call.label for call in _RETURNING])
         _one_of("callee-saved register", self.register_name, REGISTERS[2:])
         if self.kind != "registers" and self.bit > 7:
@@ -60,6 +61,14 @@ class Perturbation(Record):
         if self.delta == 0:
             raise ValueError("a delta of 0 would change nothing")
         return self
+
+    @property
+    def syscall_number(self) -> int | None:
+        """Of the call that `syscall` names: one of the kernel's own, or else one of Linux's."""
+        if own := [call for call in Syscall if call.label == self.syscall]:
+            return own[0] if own[0] in _RETURNING else None
+        number = call_number(self.syscall) if self.syscall else None
+        return None if number is None else LINUX_CALLS + number
 
     @classmethod
     def parse(cls, text: str) -> Self:

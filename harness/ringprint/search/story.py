@@ -7,16 +7,21 @@ from ringprint.build.accesses import Hook
 from ringprint.compare.excerpt import source_line
 from ringprint.engines.searching import Note, NoteKind
 from ringprint.recording import Recording
-from ringprint.recording.layout import Sync, Syscall
+from ringprint.recording.events import is_sync, syscall_name
+from ringprint.recording.layout import LINUX_CALLS, Sync, Syscall
 
 _HOOK_SIZE_SHIFT = 8
-_HEAP, _STACKS = 0x1_0000_0000, 0x4_0000_0000  # as in guest/kernel/uapi.h
+# Where each starts, as in guest/kernel/uapi.h.
+_REGIONS = {0x9_0000_0000: "mapped ", 0x4_0000_0000: "stack ", 0x1_0000_0000: "heap "}
 
 # What a thread does in a call: as a step, when it has to leave the CPU, and when it comes back.
 _CALLS: dict[int, tuple[str, ...]] = {
     Syscall.EXIT: ("exits",),
-    Syscall.WRITE: ("writes output",),
-    Syscall.READ: ("reads input",),
+    Syscall.WRITE: ("writes output", "waits to write", "goes on writing"),
+    Syscall.READ: ("reads input", "waits for input", "gets its input"),
+    Syscall.OPEN: ("opens a file",),
+    Syscall.CLOSE: ("closes a descriptor",),
+    Syscall.SEEK: ("seeks in a file",),
     Syscall.SPAWN: ("creates a thread",),
     Syscall.SLEEP: ("sleeps",),
     Syscall.YIELD: ("yields",),
@@ -66,7 +71,7 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
         action = _action(note, recording, is_back=note.thread in waiting)
         if note.kind != NoteKind.OVERDUE:
             waiting.discard(note.thread)
-        if note.kind == NoteKind.LEAVES and len(_CALLS.get(note.what, ())) > 2:
+        if note.kind == NoteKind.LEAVES and len(_forms(note.what)) > 2:
             waiting.add(note.thread)
         file, line = recording.symbols.place(note.pc)
         is_preemption = note.kind in (NoteKind.PREEMPTED, NoteKind.OVERDUE)
@@ -101,8 +106,10 @@ def _action(note: Note, recording: Recording, *, is_back: bool) -> str:
 def _deed(note: Note, recording: Recording, form: int) -> str:
     name = recording.symbols.variable(note.address) or _unnamed(note.address)
     if not note.is_access:
-        forms = _CALLS.get(note.what, ("goes on",))
-        subject = f"thread {note.address}" if note.what >= Sync.START else name
+        forms = _forms(note.what)
+        subject = (
+            f"thread {note.address}" if is_sync(note.what) and note.what >= Sync.START else name
+        )
         return forms[min(form, len(forms) - 1)].format(subject)
     if note.what & Hook.FENCE or not note.what & (Hook.READ | Hook.WRITE):
         return "goes on"
@@ -113,8 +120,16 @@ def _deed(note: Note, recording: Recording, form: int) -> str:
     return f"{verb} {name} = {_value(note)}" if note.has_value else f"{verb} {name}"
 
 
+def _forms(call: int) -> tuple[str, ...]:
+    if call < LINUX_CALLS:
+        return _CALLS.get(call, ("goes on",))
+    name = syscall_name(call)
+    name += " on {}" if name == "futex" else ""
+    return f"calls {name}", f"waits in {name}", f"comes back from {name}"
+
+
 def _unnamed(address: int) -> str:
-    region = "stack " if address >= _STACKS else "heap " if address >= _HEAP else ""
+    region = next((name for start, name in _REGIONS.items() if address >= start), "")
     return f"{region}{address:#x}"
 
 

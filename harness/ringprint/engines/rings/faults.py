@@ -101,7 +101,7 @@ def _followed(recording: Recording, cpu: int) -> Iterator[Position]:
 
 
 def _calls(recording: Recording, perturbation: Perturbation) -> Iterator[Position]:
-    named = [Syscall[perturbation.syscall.upper()]] if perturbation.syscall else NOT_RETURNING
+    named = [number] if (number := perturbation.syscall_number) else [*NOT_RETURNING]
     result = (perturbation.value + WORD // 2) % WORD - WORD // 2
 
     def changed(rows: Entries) -> Any:

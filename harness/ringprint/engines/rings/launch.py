@@ -51,7 +51,7 @@ class _Loaded(NamedTuple):
 
 def launch_file(program: bytes, context: Context) -> bytes:
     image, fields = _load(program, context.memory)
-    arguments = b"".join(_utf8(word) + b"\0" for word in (_ARGV_0, *context.args))
+    arguments = b"".join(_utf8(word) + b"\0" for word in (_ARGV_0, *context.args, *context.env))
     if len(arguments) > MAX_ARGUMENT_BYTES:
         raise BadInput(f"The program's arguments are past the limit of {MAX_ARGUMENT_BYTES} bytes.")
 
@@ -92,6 +92,8 @@ def _context_digest(context: Context, files: list[bytes]) -> bytes:
         hasher.update(_utf8(word) + b"\0")
     for entry, file in zip(files, (context.stdin, *context.files), strict=True):
         hasher.update(entry + bytes.fromhex(file.blake3))
+    for setting in context.env:
+        hasher.update(_utf8(setting) + b"\0")
     if context.policy:
         hasher.update(canonical.dumps(context.policy.model_dump(mode="json")))
     return hasher.digest(Launch.context.size)

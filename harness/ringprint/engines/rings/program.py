@@ -1,8 +1,11 @@
 """Runs a C program on ringprint's own kernel, which can also be searched, traced and debugged."""
 
 import heapq
+import os
+import posixpath
 import socket
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, Literal
 
 from blake3 import blake3
@@ -31,6 +34,8 @@ from ringprint.scenario import Scenario
 from ringprint.scenario.model import Program
 from ringprint.scenario.values import format_size
 
+_MAX_FILES_OF_RUNTIME_1 = 63
+
 
 class ProgramEngine(RingsEngine):
     def prepare(self, scenario: Scenario, image: ImageFiles, progress: Progress) -> Boot:
@@ -49,6 +54,7 @@ class ProgramEngine(RingsEngine):
             scenario,
             qemu.version,
             args=program.args,
+            env=_environment(program),
             stdin=stdin,
             files=tuple(files),
             cflags=program.flags,
@@ -137,31 +143,72 @@ def _resolve_policy(scenario: Scenario) -> Policy | None:
     return resolve(scenario.policy, scenario.path)
 
 
+def _environment(program: Program) -> tuple[str, ...]:
+    return tuple(f"{name}={value}" for name, value in (program.env or {}).items())
+
+
 def _check_arguments(scenario: Scenario, program: Program) -> None:
+    names = program.env or {}
+    if names and program.runtime == 1:
+        raise BadInput(f"{scenario.path}: run-time 1 has no program.env. Remove one of the two.")
+    if any(not name or "=" in name or "\0" in name for name in names):
+        raise BadInput(f"{scenario.path}: program.env: a name must be text with no = in it.")
+    keys = "program.args with program.env" if names else "program.args"
     try:
-        size = sum(len(word.encode()) + 1 for word in ("a.out", *program.args))
+        size = sum(
+            len(word.encode()) + 1 for word in ("a.out", *program.args, *_environment(program))
+        )
     except UnicodeEncodeError:
-        raise BadInput(f"{scenario.path}: program.args must be UTF-8 text.") from None
+        raise BadInput(f"{scenario.path}: {keys} must be UTF-8 text.") from None
     if size > limits.MAX_ARGUMENT_BYTES:
         raise BadInput(
-            f"{scenario.path}: program.args takes {size} bytes, and the limit is "
+            f"{scenario.path}: {keys} takes {size} bytes, and the limit is "
             f"{format_size(limits.MAX_ARGUMENT_BYTES)}. Pass the data as stdin or in files."
         )
 
 
+def _listed_files(scenario: Scenario, program: Program) -> dict[str, Path]:
+    """With all that is in each folder. A folder's name ends with a slash."""
+    most = _MAX_FILES_OF_RUNTIME_1 if program.runtime == 1 else limits.MAX_FILES
+    found: dict[str, Path] = {}
+    waiting = list(reversed(scenario.files.items()))
+    while waiting:
+        name, path = waiting.pop()
+        is_folder = program.runtime != 1 and os.path.isdir(path)  # noqa: PTH112 - it never raises
+        found[name.rstrip("/") + "/" * is_folder] = path
+        try:
+            inside = sorted(path.iterdir(), reverse=True) if is_folder else []
+        except OSError as error:
+            raise BadInput(
+                f"{scenario.path}: program.files: cannot read {path}: {error.strerror}."
+            ) from None
+        # What is neither, such as a pipe or a link that leads nowhere, could not be read.
+        waiting += [
+            (posixpath.normpath(f"{name}/{each.name}"), each)
+            for each in inside
+            if each.is_file() or (each.is_dir() and not each.is_symlink())
+        ]
+        if len(found) + len(waiting) > most:
+            raise BadInput(
+                f"{scenario.path}: program.files: list at most {most}, with what is in folders."
+            )
+    return found
+
+
 def _read_inputs(scenario: Scenario, program: Program) -> tuple[list[InputFile], bytes]:
     """Describes stdin and then each file, and returns their contents end to end."""
-    stdin, names = program.stdin, ["", *scenario.files]
-    if len(scenario.files) > limits.MAX_FILES:
-        raise BadInput(f"{scenario.path}: program.files: list at most {limits.MAX_FILES}.")
+    stdin, listed = program.stdin, _listed_files(scenario, program)
+    names = ["", *listed]
     contents = [read_input(scenario, "stdin", scenario.folder / stdin, 0) if stdin else b""]
-    for name, path in scenario.files.items():
+    used = len(contents[0])
+    for name, path in listed.items():
         if len(name.encode(errors="surrogateescape")) > limits.MAX_PATH_BYTES:
             raise BadInput(
                 f"{scenario.path}: program.files has a path of more than "
                 f"{limits.MAX_PATH_BYTES} bytes. Move the file nearer to the scenario."
             )
-        contents.append(read_input(scenario, "files", path, sum(map(len, contents))))
+        contents.append(b"" if name.endswith("/") else read_input(scenario, "files", path, used))
+        used += len(contents[-1])
     files = [
         InputFile(name=name, size=len(data), blake3=blake3(data).hexdigest())
         for name, data in zip(names, contents, strict=True)
