@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ringprint.base.errors import BadInput, NoAnswer, RingprintError
-from ringprint.base.scratch import removed_if_killed
+from ringprint.base.scratch import removed_afterwards
 
 # What a file manager leaves in any folder that it has shown.
 LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
@@ -32,17 +32,14 @@ def write_file(path: Path, data: bytes, *, mode: int = 0o666, overwrite: bool = 
     partial = path.parent / f".{secrets.token_hex(8)}.partial"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with removed_if_killed(partial):
-            try:
-                descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-                with os.fdopen(descriptor, "wb") as file:
-                    file.write(data)
-                if overwrite:
-                    partial.replace(path)
-                else:
-                    _add_name(partial, path)
-            finally:
-                partial.unlink(missing_ok=True)
+        with removed_afterwards(partial):
+            descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+            if overwrite:
+                partial.replace(path)
+            else:
+                _add_name(partial, path)
     except OSError as error:
         raise cannot_write(str(path), error) from None
 

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +12,7 @@ from typing import Self
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import cannot_write, read_regular
-from ringprint.base.scratch import removed_if_killed
+from ringprint.base.scratch import removed_afterwards
 from ringprint.recording.context import STORED_PARTS, Context, ImagePart, PlantedFault
 from ringprint.recording.layout import Lane
 from ringprint.recording.manifest import (
@@ -102,8 +101,7 @@ class RecordingWriter:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            stack.enter_context(removed_if_killed(self._hidden))
-            stack.callback(shutil.rmtree, self._hidden, ignore_errors=True)
+            stack.enter_context(removed_afterwards(self._hidden))
             try:
                 self._hidden.mkdir(parents=True)
             except OSError as error:
