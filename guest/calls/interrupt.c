@@ -54,7 +54,7 @@ static void on_fault(struct thread *self)
         cause = CAUSE_INSTRUCTION;
     }
     lock_kernel(self);
-    end_run(self, (struct ending){self, OUTCOME_FAULT, status, cause, 0});
+    end_run(self, (struct ending){self, OUTCOME_FAULT, status, .cause = cause});
 }
 
 void on_interrupt(const struct frame *frame)

@@ -290,7 +290,8 @@ static _Noreturn void end_by_signal(struct thread *self, unsigned number)
 {
     if (number == SIGABRT)
         end_run(self, (struct ending){self, OUTCOME_ASSERT, STATUS_ABORTED, .cause = CAUSE_ABORT});
-    end_run(self, (struct ending){self, OUTCOME_FAULT, 128 + number, CAUSE_SIGNAL, number});
+    end_run(self,
+            (struct ending){self, OUTCOME_FAULT, 128 + number, CAUSE_SIGNAL, .address = number});
 }
 
 static struct rp_delivery take_delivery(struct thread *self, uint64_t *entry)

@@ -168,7 +168,7 @@ static int conclude(struct call *call, int64_t result)
     }
     if (result == -ENOSYS && call->number >= RP_LINUX_CALLS)
         end_run(self, (struct ending){self, OUTCOME_FAULT, STATUS_MISSING, CAUSE_MISSING_CALL,
-                                      call->number - RP_LINUX_CALLS});
+                                      .address = call->number - RP_LINUX_CALLS});
     return 0;
 }
 

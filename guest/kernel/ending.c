@@ -2,6 +2,7 @@
 // park at their next safepoint, and the outcome is the last event.
 #include "kernel/ending.h"
 
+#include "kernel/findings.h"
 #include "kernel/log.h"
 #include "kernel/objects.h"
 #include "kernel/paging.h"
@@ -85,6 +86,13 @@ static struct thread *sleeper(void)
     return subject;
 }
 
+static void log_acts(struct thread *subject, const struct act *acts)
+{
+    for (const struct act *act = acts; act < acts + MAX_ACTS && act->deed; act++)
+        log_detail(subject, RP_DETAIL_ACT, (uint64_t[]){act->pc, act->address, act->size},
+                   act->deed | (uint64_t)act->thread << 32);
+}
+
 void end_run(struct thread *self, struct ending ending)
 {
     struct cpu *cpu = self->cpu;
@@ -109,6 +117,8 @@ void end_run(struct thread *self, struct ending ending)
                     .arguments = {ending.outcome, ending.status, ending.address},
                     .result = ending.cause,
                 });
+    if (is_logging() && ending.finding)
+        log_acts(subject, ending.finding->acts);
     if (RP_RECORDING)
         log_memory(log);
     rp_finish(cpu->order);
@@ -118,6 +128,13 @@ void time_out(struct thread *self, enum cause cause)
 {
     struct thread *subject = self->id == RP_NONE ? NULL : self;
     end_run(self, (struct ending){subject, OUTCOME_TIMEOUT, .cause = cause});
+}
+
+void end_with_finding(struct thread *self, const struct finding *finding)
+{
+    lock_kernel(self);
+    end_run(self, (struct ending){self, finding->outcome, 0, finding->cause,
+                                  finding->acts[0].address, finding});
 }
 
 static enum cause page_fault_cause(const struct thread *self, uint64_t address)
@@ -138,5 +155,5 @@ void fault_at(struct thread *self, uint64_t address)
     enum cause cause = page_fault_cause(self, address);
     uint64_t status = cause == CAUSE_MISSING_FUNCTION ? STATUS_MISSING : STATUS_SEGMENTATION;
     lock_kernel(self);
-    end_run(self, (struct ending){self, OUTCOME_FAULT, status, cause, address});
+    end_run(self, (struct ending){self, OUTCOME_FAULT, status, cause, .address = address});
 }

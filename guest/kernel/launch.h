@@ -29,6 +29,21 @@
 struct settings {
     uint32_t protocol;   // KERNEL_PROTOCOL, or 0. The kernel refuses any other
     uint32_t any_waiter; // a scheduler with `choose` may wake any waiter, and not only the longest
+    uint32_t checks;     // bits of enum check
+    uint32_t memory_model;
+};
+
+enum check {
+    CHECK_HEAP = 1,
+    CHECK_SYNC = 2,
+    CHECK_RACES = 4,
+    CHECK_SPURIOUS = 8,
+};
+
+enum memory_model {
+    MODEL_SC,
+    MODEL_TSO,
+    MODEL_C11,
 };
 
 // A piece of the fw_cfg file opt/ringprint/disk, which a replay does not get. From version 2, a
@@ -75,6 +90,10 @@ enum outcome {
     OUTCOME_FAULT,
     OUTCOME_DEADLOCK,
     OUTCOME_TIMEOUT,
+    // What a check has found. See findings.h.
+    OUTCOME_RACE,
+    OUTCOME_HEAP,
+    OUTCOME_MISUSE,
 };
 
 // The result of RP_SYS_OUTCOME.
@@ -92,6 +111,7 @@ enum cause {
     CAUSE_MISSING_FUNCTION, // the address is its symbol's
     CAUSE_MISSING_CALL,     // the address is Linux's number for it
     CAUSE_SIGNAL,           // the address is its number
+    CAUSE_DATA_RACE,
 };
 
 // Why a CPU changed threads.

@@ -13,7 +13,8 @@ struct ending {
     enum outcome outcome;
     uint64_t status;
     enum cause cause;
-    uint64_t address; // of a fault
+    uint64_t address;              // of a fault
+    const struct finding *finding; // of a check, or null
 };
 
 // The `address` of a run that is ended before its step limit, since it is certain to reach it.

@@ -102,6 +102,9 @@ enum rp_detail {
     // what it asks for, whether of a file, and its size; clock: its decision, and above it its
     // grant.
     RP_DETAIL_REQUEST,
+    // Of an outcome, one struct act (findings.h). Arguments: its pc, address and size; clock: its
+    // deed, and above it its thread.
+    RP_DETAIL_ACT,
 };
 
 // Synchronisation takes (object, value, flags, deadline). The kernel keeps each object's state

@@ -143,7 +143,8 @@ static void end_pass(struct thread *self)
         give_up();
     } else if (attempt.has_digest) {
         lock_kernel(self);
-        end_run(self, (struct ending){self, OUTCOME_TIMEOUT, 0, CAUSE_STEP_LIMIT, ENDLESS_SPIN});
+        end_run(self, (struct ending){self, OUTCOME_TIMEOUT, 0, CAUSE_STEP_LIMIT,
+                                      .address = ENDLESS_SPIN});
     }
     attempt.has_digest = true;
     attempt.digest = digest;

@@ -1,6 +1,7 @@
 // Runs the program from its start as often as the search likes, and judges how each run ends.
 #include "search/rerun.h"
 
+#include "kernel/findings.h"
 #include "kernel/rewind.h"
 #include "search/knowledge.h"
 #include "search/output.h"
@@ -81,6 +82,9 @@ void judge_run(struct ending ending)
     } else if (outcome == OUTCOME_TIMEOUT) {
         result.symptom.place = ending.address;
         result.has_failed = !is_about_to_exit();
+    } else if (outcome == OUTCOME_RACE) { // the same race, whichever access came first
+        const struct act *acts = ending.finding->acts;
+        result.symptom.place = scramble(scramble(acts[0].pc)) + scramble(scramble(acts[1].pc));
     } else if (outcome != OUTCOME_EXIT) {
         result.symptom.place = ending.subject->pc;
     } else if (ending.status == search.good_status) {

@@ -313,7 +313,7 @@ def test_the_numbers_of_log_h_are_the_harness_s():
         "CALL": (layout.Syscall, "WRITE READ CLOCK ENTROPY SPAWN SLEEP YIELD OUTCOME"),
         "OPERATION": (layout.Sync, "LOCK READ_LOCK UNLOCK WAIT SIGNAL"),
         "REASON": (layout.Reason, " ".join(layout.Reason.__members__)),
-        "OUTCOME": (layout.OutcomeKind, " ".join(layout.OutcomeKind.__members__)),
+        "OUTCOME": (layout.OutcomeKind, "EXIT ASSERT FAULT DEADLOCK TIMEOUT"),
     }
     source = '#include "log.h"\n' + "".join(
         f'_Static_assert(RP_{prefix}_{name} == {table[name].value}, "{name}");\n'

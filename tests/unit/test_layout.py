@@ -15,7 +15,7 @@ from ringprint.engines import searching
 from ringprint.engines.rings import protocol as boot_protocol
 from ringprint.engines.rings import search_protocol as protocol
 from ringprint.recording import layout
-from ringprint.recording.context import MAX_SWITCHES
+from ringprint.recording.context import CHECKS, MAX_SWITCHES, MEMORY_MODELS
 from ringprint.recording.layout import Lane
 
 _SIGNED = 5  # DW_ATE_signed
@@ -28,7 +28,7 @@ def name_of(die):
 @pytest.fixture(scope="module")
 def dwarf():
     """The kernel's structures by name, and the values of its enumerators."""
-    headers = ("recorder/layout.h", "kernel/launch.h", "kernel/uapi.h", "search/protocol.h")
+    headers = ("recorder/layout.h", "kernel/findings.h", "kernel/uapi.h", "search/protocol.h")
     source = "".join(f'#include "{name}"\n' for name in headers)
     # The kernel's own ELF file lacks the types that its optimised code does not need.
     flags = ["-ffreestanding", "-g", "-fno-eliminate-unused-debug-types", "-I.", "-xc", "-c", "-"]
@@ -71,6 +71,7 @@ def test_an_entry_has_the_fields_of_its_structure(dwarf, lane):
         (layout.Detail, "RP_DETAIL_"),
         (layout.Sync, "RP_SYNC_"),
         (layout.OutcomeKind, "OUTCOME_"),
+        (layout.Deed, "DEED_"),
         (layout.Cause, "CAUSE_"),
         (layout.Reason, "REASON_"),
         (protocol.Goal, "GOAL_"),
@@ -81,6 +82,11 @@ def test_an_entry_has_the_fields_of_its_structure(dwarf, lane):
 def test_an_enumeration_has_the_kernels_numbers(dwarf, enumeration, prefix):
     theirs = {name: value for name, value in dwarf[1].items() if name.startswith(prefix)}
     assert {prefix + each.name: each.value for each in enumeration} == theirs
+
+
+def test_checks_and_memory_models_are_in_the_kernels_order(dwarf):
+    assert [dwarf[1][f"CHECK_{name.upper()}"] for name in CHECKS] == [1, 2, 4, 8]
+    assert [dwarf[1][f"MODEL_{name.upper()}"] for name in MEMORY_MODELS] == [0, 1, 2]
 
 
 def test_the_constants_are_the_headers():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ringprint.compare.divergence import Divergence
 from ringprint.recording import Event, Outcome, Recording, Wait
+from ringprint.recording.findings import Act
 
 _WAITS = {
     "lock": "waits to lock",
@@ -79,12 +80,17 @@ def excerpt(
 
 
 def outcome_lines(outcome: Outcome) -> list[str]:
-    """How a run ended and, after a deadlock, who waits where and who holds what."""
+    """How a run ended and then who waits where in a deadlock, or who did what in a finding."""
     line = outcome.description
     if outcome.file and not outcome.waits:
         thread = "" if outcome.thread is None else f", in thread {outcome.thread}"
         line += f" at {outcome.file}:{outcome.line}{thread}"
-    return [line, *map(_wait, outcome.waits)]
+    return [line, *map(_wait, outcome.waits), *map(_act, outcome.acts)]
+
+
+def _act(act: Act) -> str:
+    where = f" at {act.file}:{act.line}" if act.file else ""
+    return f"thread {act.thread} {act.description}{where}"
 
 
 def _wait(wait: Wait) -> str:

@@ -18,6 +18,11 @@ from ringprint.recording.layout import Syscall
 
 Order = Literal["sync", "memory"]
 Scheduler = Literal["parallel", "seeded"]
+# Both are in the kernel's order: of enum check's bits, and of enum memory_model.
+CheckName = Literal["heap", "sync", "races", "spurious"]
+MemoryModel = Literal["sc", "tso", "c11"]
+CHECKS: tuple[CheckName, ...] = get_args(CheckName)
+MEMORY_MODELS: tuple[MemoryModel, ...] = get_args(MemoryModel)
 Algorithm = Literal["blake3", "sha256", "fnv1a256"]
 Transport = Literal["shared", "qmp", "serial"]
 PerturbationKind = Literal[
@@ -198,6 +203,8 @@ class Context(Record):
     # From explore: in place of the seed's choices, the (turn, thread) of each switch that departs
     # from the rule in guest/search/planned.c.
     plan: tuple[Switch, ...] | None = Field(None, max_length=MAX_SWITCHES)
+    checks: tuple[CheckName, ...] = Field((), max_length=len(CHECKS))  # of the search that made it
+    memory_model: MemoryModel = "sc"
     slice: int | None = Field(None, ge=1, le=MAX_SLICE)  # of an interleaved run, in instructions
     command: tuple[str, ...] | None = Field(None, min_length=1)  # a command's argv, for people
     epoch_ns: U64  # the real-time clock at the start
@@ -239,6 +246,8 @@ class Context(Record):
         own = settings[:2] if is_command else settings
         if self.image and any((*own, self.args, self.env, self.files, self.policy, self.plan)):
             raise ValueError("an image has a setting that only a program can have")
+        if (self.checks or self.memory_model != "sc") and self.scheduler != "seeded":
+            raise ValueError("checks and memory models need threads that run one at a time")
         if self.route == "unmodified" and self.cpus > 1:
             raise ValueError("an unmodified image has one CPU")
         return self

@@ -41,6 +41,7 @@ _AWAITED = {
     **dict.fromkeys(("poll", "ppoll"), "descriptors"),
     **dict.fromkeys(("pause", "rt_sigsuspend", "rt_sigtimedwait"), "a signal"),
 }
+_MAX_ACTS = 4
 _NO_ARGUMENTS = (Syscall.YIELD, Syscall.GETPID, Syscall.CPUS)
 
 
@@ -55,6 +56,16 @@ class Asked(NamedTuple):
     text: bytes = b""
 
 
+class StoredAct(NamedTuple):
+    """One part of a check's finding."""
+
+    deed: int  # a Deed or a Sync
+    thread: int
+    pc: int
+    address: int
+    size: int
+
+
 class SyscallEntry(NamedTuple):
     thread: int
     number: int
@@ -66,6 +77,7 @@ class SyscallEntry(NamedTuple):
     text: bytes  # the resource's name, from the entries that continue this one
     asked: tuple[Asked, ...] = ()
     has_details: bool = False  # as all of Linux's calls do, and none of another kernel's
+    acts: tuple[StoredAct, ...] = ()  # of an outcome
 
 
 class LockEntry(NamedTuple):
@@ -276,6 +288,8 @@ def _with_detail(call: SyscallEntry, detail: int, words: list[int], more: int) -
     if detail == Detail.REQUEST and len(call.asked) < 2:
         asked = Asked(words[0], bool(words[1]), words[2], more % (1 << 32), more >> 32)
         return call._replace(asked=(*call.asked, asked))
+    if detail == Detail.ACT and len(call.acts) < _MAX_ACTS:
+        return call._replace(acts=(*call.acts, StoredAct(more % (1 << 32), more >> 32, *words)))
     return call
 
 

@@ -81,6 +81,19 @@ class Detail(Named):
 
     ARGUMENTS = 1
     REQUEST = 2
+    ACT = 3
+
+
+class Deed(Named):
+    """What a thread did in a check's finding, unless it was an operation of `Sync`."""
+
+    NONE = 0
+    READ = 1
+    WRITE = 2
+    ATOMIC_READ = 3
+    ATOMIC_WRITE = 4
+    ALLOCATE = 5
+    FREE = 6
 
 
 class Sync(Named):
@@ -110,6 +123,9 @@ class OutcomeKind(Named):
     FAULT = 2
     DEADLOCK = 3
     TIMEOUT = 4
+    RACE = 5
+    HEAP = 6
+    MISUSE = 7
 
 
 # In place of a timeout's address: the run was ended early, as certain to reach its step limit.
@@ -130,6 +146,7 @@ class Cause(Named):
     MISSING_FUNCTION = 10
     MISSING_CALL = 11
     SIGNAL = 12
+    DATA_RACE = 13
 
 
 class Reason(Named):

@@ -13,7 +13,17 @@ from ringprint.recording.events import (
     object_name,
     syscall_name,
 )
-from ringprint.recording.layout import ENDLESS_SPIN, NONE, Cause, Lane, OutcomeKind, Sync, Syscall
+from ringprint.recording.findings import Act, acts_of, headline
+from ringprint.recording.layout import (
+    ENDLESS_SPIN,
+    NONE,
+    Cause,
+    Detail,
+    Lane,
+    OutcomeKind,
+    Sync,
+    Syscall,
+)
 from ringprint.recording.slices import call_name
 
 if TYPE_CHECKING:
@@ -63,7 +73,9 @@ class Wait:
 
 @dataclass(frozen=True)
 class Outcome:
-    kind: str  # exit, assert, fault, deadlock or timeout; stalled for a replay that did not end
+    # exit, assert, fault, deadlock or timeout; race, heap or misuse from a check; stalled for a
+    # replay that did not end
+    kind: str
     status: int | None
     description: str
     file: str | None = None
@@ -72,17 +84,20 @@ class Outcome:
     cause: str | None = None
     waits: tuple[Wait, ...] = ()
     signal: str | None = None  # that ended a Linux command
+    acts: tuple[Act, ...] = ()  # what a check found to be wrong, then what explains it
 
 
 def outcome_of_events(recording: Recording) -> Outcome:
     for cpu, lanes in enumerate(recording.streams):
         calls = lanes[Lane.SYSCALL]
         for last in calls.rows(max(calls.entries - 1, 0), calls.entries):
-            if last["number"] == Syscall.OUTCOME:
+            is_act = last["number"] == Syscall.TEXT and not last["decision"]
+            if last["number"] == Syscall.OUTCOME or (is_act and last["result"] == Detail.ACT):
                 number = int(last["event"])
                 for event in recording.events_of(cpu, number, number + 1):
-                    if isinstance(event.entry, SyscallEntry):
-                        return _ending(recording, event, event.entry)
+                    entry = event.entry
+                    if isinstance(entry, SyscallEntry) and entry.number == Syscall.OUTCOME:
+                        return _ending(recording, event, entry)
     return Outcome("stalled", None, "the replay could not follow the schedule to its end")
 
 
@@ -101,15 +116,18 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
     file, line = recording.symbols.place(event.pc)
     if file is None and waits:
         file, line = waits[0].file, waits[0].line
+    acts = acts_of(entry.acts, recording.symbols) if entry.acts else ()
+    text = text.format(status=status, address=address, name=name)
     return Outcome(
         kind=OutcomeKind.label_of(kind),
-        status=None if kind in (OutcomeKind.DEADLOCK, OutcomeKind.TIMEOUT) else status,
-        description=text.format(status=status, address=address, name=name),
+        status=None if acts or kind in (OutcomeKind.DEADLOCK, OutcomeKind.TIMEOUT) else status,
+        description=headline(entry.result, acts) if acts else text,
         file=file,
         line=line,
         thread=event.thread,
         cause=Cause.label_of(entry.result) if entry.result else None,
         waits=waits,
+        acts=acts,
     )
 
 

@@ -191,6 +191,39 @@ class Expect(Table):
         return self.outcome in ("any", kind) and self.wanted_status in (None, status)
 
 
+def _listed(value: object) -> object:
+    """Takes "heap,sync" for ["heap", "sync"]."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [word for item in items for word in re.findall(r"[^,\s]+", str(item)) or [""]]
+
+
+def _checks(names: tuple[str, ...]) -> tuple[str, ...]:
+    if "none" in names and set(names) != {"none"}:
+        raise ValueError('write "none" alone, or leave it out')
+    return tuple(name for name in context.CHECKS if name in names or "all" in names)
+
+
+Checks = Annotated[
+    tuple[Annotated[Literal[context.CheckName, "all", "none"], AnyCase], ...],
+    BeforeValidator(_listed),
+    AfterValidator(_checks),
+]
+
+
+class Explore(Table):
+    """How `explore` searches. None leaves a key to its default."""
+
+    check: Checks | None = None
+    memory_model: Annotated[context.MemoryModel, AnyCase] | None = None
+    strategy: Annotated[Text, AnyCase] | None = None
+    schedules: Integer | None = None
+
+    def replaced(self, **options: object) -> "Explore":
+        """A copy with some keys replaced. None changes nothing."""
+        given = {key: value for key, value in options.items() if value is not None}
+        return validated(Explore, self.model_dump(exclude_none=True) | given, "Wrong option")
+
+
 def parse_perturbation(text: str) -> Perturbation:
     """Reads KIND:KEY=VALUE,… in any letter case. Only a symbol's name keeps its own."""
     parts = re.split(r"(?i)(?<=symbol=)([^,]*)", re.sub(r"\s", "", text))
@@ -306,7 +339,7 @@ class Policy(Table):
 
 
 # What only ringprint's own kernel acts on.
-_FOR_PROGRAMS = ("record.order", "record.scheduler", "policy")
+_FOR_PROGRAMS = ("record.order", "record.scheduler", "policy", "explore")
 _SUBJECTS = ("program", "image", "command")
 
 
@@ -318,6 +351,7 @@ class Tables(Table):
     machine: Machine = Field(default_factory=Machine)
     record: Record = Field(default_factory=Record)
     expect: Expect = Field(default_factory=Expect)
+    explore: Explore | None = None
     case: Many[Case] = ()
     policy: Policy | None = None
     image: Image | None = None

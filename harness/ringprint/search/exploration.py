@@ -3,7 +3,7 @@
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,12 +29,15 @@ from ringprint.pool import PoolChoice
 from ringprint.recording import Outcome, Recording, check_destination
 from ringprint.recording.layout import OutcomeKind
 from ringprint.scenario import Scenario, resolve
+from ringprint.scenario.model import Explore
 from ringprint.search.story import StoryLine, tell
 
 DEFAULT_SCHEDULES = 2000
+DEFAULT_CHECKS = ("heap", "sync")
 DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock may have to run through
 MAX_SCHEDULES = 10**15
 _MOST_ROUNDS_A_TASK = 40
+_PLACED = (OutcomeKind.ASSERT, OutcomeKind.FAULT, OutcomeKind.HEAP, OutcomeKind.MISUSE)
 _HERE = PoolChoice()
 
 
@@ -74,14 +77,19 @@ class Exploration:
     seconds: float  # of the search, without building and shrinking
     failures: tuple[Failure, ...]
     warnings: tuple[str, ...] = ()  # of the build: where threads may never have been switched
+    checks: tuple[str, ...] = ()  # that were made in every schedule
+    memory_model: str = "sc"
+    complete: bool = False  # whether there is no schedule that was left out
 
 
 def explore(
     scenario: Scenario | PathLike,
     output: PathLike | None = None,
     *,
-    schedules: int = DEFAULT_SCHEDULES,
-    strategy: str = "mix",
+    schedules: int | None = None,
+    strategy: str | None = None,
+    check: str | Sequence[str] | None = None,
+    memory_model: str | None = None,
     keep_going: bool = False,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -94,18 +102,24 @@ def explore(
 
     Failures are recorded as failure-1, failure-2 and so on in the folder `output`, by default a
     new temporary one. `options` replace keys of the scenario, as in `seed=7`. `cluster` is the
-    address of a Dask scheduler, whose workers then do the search.
+    address of a Dask scheduler, whose workers then do the search. `schedules`, `strategy`,
+    `check` and `memory_model` replace the keys of the scenario's [explore].
     """
-    _check(schedules, strategy, options)
     where = PoolChoice.of(jobs, cluster, cluster_wait)
     fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
     loaded = resolve(scenario, {})
+    asked = (loaded.explore or Explore()).replaced(
+        schedules=schedules, strategy=strategy, check=check, memory_model=memory_model
+    )
+    schedules = DEFAULT_SCHEDULES if asked.schedules is None else asked.schedules
+    strategy = "mix" if asked.strategy is None else asked.strategy
+    _check(schedules, strategy, options)
     resolved = resolve(loaded, {**options, **(fixed if loaded.program else {})})
     if "timeout" not in resolved.record.model_fields_set:
         resolved = resolved.with_options(timeout=DEFAULT_TIMEOUT_S)
     earlier = [] if output is None else _claim(Path(output), force)
     progress(f"building {resolved.name}")
-    boot = prepare(resolved, for_command="explore")
+    boot = with_checks(prepare(resolved, for_command="explore"), asked)
     searcher = searcher_for(resolved, boot, strategy, keep_going=keep_going)
 
     started = time.monotonic()
@@ -134,7 +148,22 @@ def explore(
         seconds,
         tuple(failures),
         warnings_in(boot.program),
+        checks=boot.context.checks,
+        memory_model=boot.context.memory_model,
     )
+
+
+def with_checks(boot: Boot, asked: Explore) -> Boot:
+    """They go into the context with the memory model, so a failure's recording keeps both."""
+    model = asked.memory_model or "sc"
+    if boot.context.runtime != 1:
+        checks = DEFAULT_CHECKS if asked.check is None else asked.check
+        update = {"checks": checks, "memory_model": model}
+        return replace(boot, context=boot.context.model_copy(update=update))
+    if asked.check or model != "sc":
+        lacks, instead = ("checks", "check none") if asked.check else (model, "memory-model sc")
+        raise BadInput(f"Run-time 1 has no {lacks}. Remove program.runtime, or use --{instead}.")
+    return boot
 
 
 def searcher_for(
@@ -247,6 +276,6 @@ def _shows(hit: Hit, recording: Recording, unmet: tuple[Check, ...]) -> bool:
     expected = OutcomeKind.label_of(symptom.outcome), symptom.status
     if (outcome.kind, outcome.status or 0) != expected:
         return False
-    if symptom.outcome in (OutcomeKind.ASSERT, OutcomeKind.FAULT):
+    if symptom.outcome in _PLACED:
         return (outcome.file, outcome.line) == recording.symbols.place(symptom.place)
     return not symptom.has_wrong_output or any(check.name.startswith("output") for check in unmet)

@@ -8,11 +8,10 @@ from ringprint.compare.excerpt import source_line
 from ringprint.engines.searching import Note, NoteKind
 from ringprint.recording import Recording
 from ringprint.recording.events import is_sync, syscall_name
+from ringprint.recording.findings import memory_name
 from ringprint.recording.layout import LINUX_CALLS, Sync, Syscall
 
 _HOOK_SIZE_SHIFT = 8
-# Where each starts, as in guest/kernel/uapi.h.
-_REGIONS = {0x9_0000_0000: "mapped ", 0x4_0000_0000: "stack ", 0x1_0000_0000: "heap "}
 
 # What a thread does in a call: as a step, when it has to leave the CPU, and when it comes back.
 _CALLS: dict[int, tuple[str, ...]] = {
@@ -104,7 +103,7 @@ def _action(note: Note, recording: Recording, *, is_back: bool) -> str:
 
 
 def _deed(note: Note, recording: Recording, form: int) -> str:
-    name = recording.symbols.variable(note.address) or _unnamed(note.address)
+    name = memory_name(note.address, recording.symbols)
     if not note.is_access:
         forms = _forms(note.what)
         subject = (
@@ -126,11 +125,6 @@ def _forms(call: int) -> tuple[str, ...]:
     name = syscall_name(call)
     name += " on {}" if name == "futex" else ""
     return f"calls {name}", f"waits in {name}", f"comes back from {name}"
-
-
-def _unnamed(address: int) -> str:
-    region = next((name for start, name in _REGIONS.items() if address >= start), "")
-    return f"{region}{address:#x}"
 
 
 def _value(note: Note) -> str:

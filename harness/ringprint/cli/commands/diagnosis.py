@@ -35,6 +35,13 @@ _STDERR = 2
 @choice(
     "--strategy", "mix|random|pct|pos|surw|reads-from|pause", "How to choose them. Default: mix."
 )
+@click.option(
+    "--check",
+    metavar="LIST",
+    multiple=True,
+    help="Of heap, sync, races and spurious, or all or none. Default: heap,sync.",
+)
+@choice("--memory-model", "sc|tso|c11", "What a load may read. Default: sc.")
 @click.option("--keep-going", "-k", is_flag=True, help="Try them all, and group the failures.")
 @pool_options
 @scenario_options
@@ -48,10 +55,12 @@ def explore(
 ) -> Answer:
     """Search for a schedule that fails, shrink it, and record it.
 
-    A failure is an assert, a fault, a deadlock, the step limit, an unexpected exit status, or
-    output other than [expect] gives. Without -o, recordings go to a temporary folder.
+    A failure is an assert, a fault, a deadlock, the step limit, an unexpected exit status,
+    output other than [expect] gives, or what a check finds. Without -o, recordings go to a
+    temporary folder.
     """
-    own = {key: options.pop(key) for key in ("schedules", "strategy", *POOL_KEYS)}
+    own = {key: options.pop(key) for key in ("schedules", "strategy", "memory_model", *POOL_KEYS)}
+    own["check"] = options.pop("check") or None
     own |= {key: options[key] for key in ("scheduler", "order")}
     result = ringprint.explore(
         configured(scenario, options),

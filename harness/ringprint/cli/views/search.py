@@ -15,6 +15,7 @@ from ringprint.cli.views.parts import (
     warnings_view,
 )
 from ringprint.compare.excerpt import outcome_lines
+from ringprint.recording.context import CHECKS, MEMORY_MODELS
 from ringprint.search import Exploration, Failure, StoryLine
 
 _STORY_LINES = 40
@@ -34,12 +35,23 @@ def exploration_view(result: Exploration) -> Parts:
             *parts,
             Text.assemble(("No failure", GOOD), f" in {searched}."),
             Text("That is no proof: a larger --schedules or another --seed tries others."),
+            *_coverage_view(result),
             *warnings_view(result.warnings),
         ]
     parts.append(Text.assemble((count(len(result.failures), "failure"), BAD), f" in {searched}."))
     for failure in result.failures:
         parts += ["", *_failure_view(failure)]
     return parts
+
+
+def _coverage_view(result: Exploration) -> Parts:
+    """What a pass was checked for, and what it was not."""
+    off = [name for name in CHECKS if name not in result.checks]
+    others = [name for name in MEMORY_MODELS if name != result.memory_model]
+    checks = f"Checks: {', '.join(result.checks) or 'none'}."
+    checks += f" Not on: {', '.join(off)} (--check all)." if off else ""
+    model = f"Memory model: {result.memory_model}. Not tried: {', '.join(others)} (--memory-model)."
+    return [Text(checks), Text(model)]
 
 
 def _failure_view(failure: Failure) -> Parts:

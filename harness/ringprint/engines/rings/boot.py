@@ -20,7 +20,10 @@ from ringprint.engines.rings.protocol import (
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import option_value
 from ringprint.recording.context import (
+    CHECKS,
+    MEMORY_MODELS,
     Algorithm,
+    Context,
     Image,
     PerturbationKind,
 )
@@ -109,8 +112,16 @@ def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
     if not context.image:
         yield "launch", [launch_file(boot.program, context)]
         if (protocol := protocol_of(boot.kernel)) > 1:
-            yield "settings", [bytes(Settings(protocol=protocol))]
+            yield "settings", [bytes(_settings(context, protocol))]
     yield "config", [bytes(config)]
+
+
+def _settings(context: Context, protocol: int) -> Settings:
+    return Settings(
+        protocol=protocol,
+        checks=sum(1 << bit for bit, name in enumerate(CHECKS) if name in context.checks),
+        memory_model=MEMORY_MODELS.index(context.memory_model),
+    )
 
 
 def _schedule(replay: Replay, config: Config) -> Iterator[bytes]:

@@ -94,7 +94,7 @@ class Launch(Structure):
 class Settings(Structure):
     """Since version 2. A kernel reads as much of it as it knows."""
 
-    _fields_ = fields(c_uint32, "protocol any_waiter")
+    _fields_ = fields(c_uint32, "protocol any_waiter checks memory_model")
 
 
 @lru_cache(maxsize=2)
