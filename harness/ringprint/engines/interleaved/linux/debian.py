@@ -18,15 +18,13 @@ from pathlib import Path
 from ringprint.base.errors import NoAnswer
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
-from ringprint.build.cache import cache_directory, cached, key_of, stored
+from ringprint.build.cache import KERNEL_KEY, cache_directory, cached, stored
 
 KERNEL_PACKAGE = "linux-image-cloud-amd64"
 HOW_TO_GET_ONE = (
     f"Take boot/vmlinuz-* from Debian's package {KERNEL_PACKAGE}, or any other x86-64 Linux with "
     "initramfs, tmpfs and a serial console built in, and name it in the scenario as command.kernel."
 )
-# No version is in the key: a newer kernel would change every command's fingerprint.
-_KEY = key_of("Debian's kernel", KERNEL_PACKAGE)
 _TOOLS = ("apt-get", "apt-cache", "dpkg-deb")
 # Without the system's hooks, which would update its own state, or its installed packages.
 _APT_SETTINGS = """
@@ -44,15 +42,15 @@ _BAR_WIDTH = 20
 
 def debian_kernel(progress: Progress = silent) -> bytes:
     """The kernel's image, which stays in the cache once it has been fetched."""
-    if kernel := stored(_KEY):
+    if kernel := stored(KERNEL_KEY):
         return kernel
     # Two processes could be given different versions, so the second takes what the first stored.
     with _only_fetcher(progress):
-        return cached(_KEY, lambda: _fetch_kernel(progress))
+        return cached(KERNEL_KEY, lambda: _fetch_kernel(progress))
 
 
 def has_debian_kernel() -> bool:
-    return stored(_KEY) is not None
+    return stored(KERNEL_KEY) is not None
 
 
 def obstacle_to_fetching() -> str | None:
