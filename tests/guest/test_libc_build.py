@@ -75,8 +75,8 @@ def test_a_capital_suffix_is_c_too(tmp_path):
 @pytest.mark.parametrize(
     "flag",
     [
-        *("-mavx2", "-march=native", "-msse4.2", "-m32", "-mno-sse", "-fsanitize=thread", "-flto"),
-        *("-fPIC", "-fstack-protector-all", "-fopenmp", "-Wl,-s", "-o", "@file", "other.c", "-D"),
+        *("-mavx2", "-march=haswell", "-msse4.2", "-m32", "-mno-sse", "-fsanitize=thread"),
+        *("-shared", "-Wp,-I.", "-fopenmp", "-Wl,--wrap=free", "-o", "@file", "other.c", "-D"),
     ],
 )
 def test_flags_that_cannot_work_are_refused(flag):
@@ -87,6 +87,11 @@ def test_flags_that_cannot_work_are_refused(flag):
 def test_link_flags_are_dropped():
     flags = ["-pthread", "-O2", "-lm", "-l", "rt", "-D", "N=2", "-g0", "-mcx16", "-std=c11"]
     assert compiler_flags(flags) == ["-O2", "-DN=2", "-mcx16", "-std=c11"]
+
+
+def test_flags_that_change_nothing_are_dropped():
+    flags = "-fPIC -MD -MF x.d -pipe -fstack-protector-strong -Wl,-z,relro -flto=thin -march=native"
+    assert compiler_flags([*flags.split(), "-Wp,-DN=2"]) == ["-Wp,-DN=2"]
 
 
 def test_sources_are_kept_and_the_image_depends_on_neither_folder_nor_cache(tmp_path, monkeypatch):

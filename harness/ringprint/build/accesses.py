@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from enum import IntFlag
 
+from ringprint.base.guest import PROGRAM_BASE
 from ringprint.build import ir
-from ringprint.recording.layout import PROGRAM_BASE
 
 _ACCESS = re.compile(
     rf"(?:(%{ir.NAME}) = )?(load|store|atomicrmw|cmpxchg|fence)"

@@ -12,13 +12,13 @@ import re
 from collections import defaultdict
 from collections.abc import Container
 
+from ringprint.base.guest import Order
 from ringprint.build import atomics, ir
 from ringprint.build.accesses import Access, Hook, Sharing, parse_access
 from ringprint.build.loops import Latch, place_ticks
 from ringprint.build.lowering import Lowering
 from ringprint.build.runtimes import Runtime
 from ringprint.build.tails import Tails, find_tails, is_passed_on
-from ringprint.recording.context import Order
 
 _CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:tail |notail |musttail )?call ")
 _NOT_A_FUNCTION = re.compile(r' @llvm\.[\w.]+\(| asm (?:\w+ )*"')

@@ -5,7 +5,6 @@ references. The linker script gives the plain names only to those that the progr
 """
 
 import functools
-import json
 import re
 import tomllib
 from collections import defaultdict
@@ -13,12 +12,12 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ringprint.base.guest import Order
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import musl, toolchain
 from ringprint.build.cache import cached, key_of
 from ringprint.build.objects import emit_ir, emit_object, read_symbols, rename_symbols
 from ringprint.build.runtimes import Runtime
-from ringprint.recording.context import Order
 
 PREFIX = "libc."
 _DEFINITION = re.compile(
@@ -74,10 +73,10 @@ def build_libc(names: Iterable[str], order: Order | None, runtime: Runtime) -> L
     while units := sorted(units_of.providers(wanted) - objects.keys()):
         built = toolchain.in_parallel(lambda unit: units_of.object(unit, order), units)
         objects.update(zip(units, built, strict=True))
-        symbols = [_symbols(data) for data in built]
-        defined.update(name for own, _ in symbols for name in own)
-        needed.update(name for _, others in symbols for name in others)
-        wanted = {name.removeprefix(PREFIX) for _, others in symbols for name in others}
+        symbols = [read_symbols(data) for data in built]
+        defined.update(name for each in symbols for name in each.defined)
+        needed.update(name for each in symbols for name in each.needed)
+        wanted = {name.removeprefix(PREFIX) for each in symbols for name in each.needed}
     targets = {name: _inner_name(target) for name, target in targets.items()}
     targets = {name: target for name, target in targets.items() if target in defined}
     script = "".join(f'"{name}" = "{to}";\n' for name, to in targets.items() if name != to)
@@ -198,13 +197,3 @@ def _inner_name(name: str) -> str:
 
 def _inverted(table: dict[str, str]) -> dict[str, str]:
     return {word: key for key, words in table.items() for word in words.split()}
-
-
-def _symbols(data: bytes) -> list[list[str]]:
-    """What an object defines and needs. Cached, since reading that takes longer than linking."""
-
-    def make() -> bytes:
-        symbols = read_symbols(data)
-        return json.dumps([sorted(symbols.defined), sorted(symbols.needed)]).encode()
-
-    return list(json.loads(cached(key_of("libc symbols", data), make)))

@@ -7,11 +7,11 @@ copies and calls, and by assembly that has hooks of its own or a warning.
 import re
 
 from ringprint.base.errors import BadInput
+from ringprint.base.guest import Order
 from ringprint.build import atomics, intrinsics, ir, speculation, tails
 from ringprint.build.assembly import place_hooks
 from ringprint.build.statements import hook_statement
 from ringprint.elf.warnings import SECTION
-from ringprint.recording.context import Order
 
 # All of LLVM 19's but those of exceptions, and va_arg, which clang expands into loads and stores.
 _KNOWN = re.compile(

@@ -6,13 +6,11 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-
+from ringprint.base.guest import Order
 from ringprint.build import speculation, toolchain
 from ringprint.build.instrument import instrument
 from ringprint.build.runtimes import Runtime
-from ringprint.recording.context import Order
+from ringprint.elf import sections
 
 # Stack probes keep a huge frame from jumping the gap into the next thread's stack.
 _USER_FLAGS = (
@@ -25,9 +23,14 @@ _USER_FLAGS = (
 
 def emit_ir(source: str, flags: Sequence[str], cwd: Path, runtime: Runtime) -> str:
     """The optimised IR of a C file. `flags` come first, so their include paths win."""
-    fixed = [*toolchain.freestanding_flags(), *_USER_FLAGS, "-S", "-emit-llvm", "-o", "-"]
-    fixed += speculation.FLAGS if runtime.sees_every_access else ()
+    fixed = [*fixed_flags(runtime), "-S", "-emit-llvm", "-o", "-"]
     return toolchain.clang([*flags, *fixed, source], cwd=cwd).decode(errors="surrogateescape")
+
+
+def fixed_flags(runtime: Runtime) -> list[str]:
+    """What every file of ring 3 is compiled with, after all other flags."""
+    careful = speculation.FLAGS if runtime.sees_every_access else ()
+    return [*toolchain.freestanding_flags(), *_USER_FLAGS, *careful]
 
 
 def emit_object(
@@ -72,24 +75,25 @@ class Linkage:
 
 def read_symbols(data: bytes) -> Linkage:
     defined, needed, optional = set(), set(), set()
-    for table in _tables(ELFFile(io.BytesIO(data))):
-        for symbol in table.iter_symbols():
-            binding = symbol["st_info"]["bind"]
-            if binding == "STB_LOCAL":
-                continue
-            if symbol["st_shndx"] != "SHN_UNDEF":
-                defined.add(symbol.name)
-            elif binding == "STB_WEAK":
-                optional.add(symbol.name)
-            else:
-                needed.add(symbol.name)
+    for symbol in sections.symbols_in(data):
+        if symbol.binding == sections.LOCAL:
+            continue
+        if symbol.section != sections.UNDEFINED:
+            defined.add(symbol.name)
+        elif symbol.binding == sections.WEAK:
+            optional.add(symbol.name)
+        else:
+            needed.add(symbol.name)
     return Linkage(frozenset(defined), frozenset(needed), frozenset(optional))
 
 
 def rename_symbols(data: bytes, rename: Callable[[str], str]) -> bytes:
     """Renames after code generation, which adds calls of its own, to memcpy for one."""
+    from elftools.elf.elffile import ELFFile  # slow to import, and seldom needed
+    from elftools.elf.sections import SymbolTableSection
+
     elf = ELFFile(io.BytesIO(data))
-    (table,) = _tables(elf)
+    (table,) = (each for each in elf.iter_sections() if isinstance(each, SymbolTableSection))
     renamed, names = bytearray(data), bytearray(table.stringtable.data())
 
     def overwrite(offset: int, record: bytes) -> None:
@@ -108,7 +112,3 @@ def rename_symbols(data: bytes, rename: Callable[[str], str]) -> bytes:
     position = elf["e_shoff"] + table["sh_link"] * elf["e_shentsize"]
     overwrite(position, elf.structs.Elf_Shdr.build(header))
     return bytes(renamed + names)
-
-
-def _tables(elf: ELFFile) -> list[SymbolTableSection]:
-    return [section for section in elf.iter_sections() if isinstance(section, SymbolTableSection)]

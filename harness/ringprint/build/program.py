@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ringprint.base.errors import BadInput
+from ringprint.base.guest import Order
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import ir, libc, toolchain
 from ringprint.build.cache import cached, key_of
@@ -21,22 +22,23 @@ from ringprint.build.sources import (
     read_source,
 )
 from ringprint.build.toolchain import CompileError
-from ringprint.recording.context import Order
 
-_DEFAULT_FLAGS = (
+DEFAULT_FLAGS = (
     "-O0",
     "-g",
     "-D_REENTRANT",
     # A null pointer faults and an endless loop stays one, with optimisation too.
     "-fno-delete-null-pointer-checks",
     "-fno-finite-loops",
-    # Old C.
-    "-fcommon",
-    "-Wno-implicit-function-declaration",
-    "-Wno-implicit-int",
-    "-Wno-int-conversion",
-    "-Wno-incompatible-function-pointer-types",
-    "-Wno-return-mismatch",
+    "-fcommon",  # old C
+)
+# What clang refuses, and old C does.
+OLD_C = (
+    "implicit-function-declaration",
+    "implicit-int",
+    "int-conversion",
+    "incompatible-function-pointer-types",
+    "return-mismatch",
 )
 _LINK_FLAGS = ("--gc-sections", "--error-limit=0", "-znorelro", "-zmax-page-size=4096")
 # Built into gcc. For other compilers, glibc's headers define them.
@@ -51,7 +53,7 @@ _VOID_MAIN = re.compile(r"^(define [\w ]*)void @main\(", re.MULTILINE)
 _REDEFINED = re.compile(r"error: redefinition of '(\w+)' as different kind of symbol")
 _FROM_GLIBC = re.compile(rb"typedef [\w ]+ __off_t;")
 _EXTERNAL = re.compile(r'^@"?(?:\\01)?([^ "]+)"? = external ', re.MULTILINE)
-_MISSING_BASE = 0x80000  # RP_MISSING_BASE of guest/kernel/uapi.h
+MISSING = range(0x80000, 0x100000)  # from RP_MISSING_BASE of guest/kernel/uapi.h
 _OF_THE_LINKER = re.compile(r'_GLOBAL_OFFSET_TABLE_|__tls_get_addr|__(start|stop)_.*|.*".*')
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (.+)(?:\n>>> referenced by (.+?:\d+))?")
 
@@ -82,11 +84,37 @@ def build_program(
         compiled = toolchain.in_parallel(
             lambda name: _compile(folder, name, given, order, opened), sources
         )
-        objects = [each.data for each in compiled]
         variables = {name for each in compiled for name in each.variables}
-        key = key_of("program", opened.key, opened.linker_script, str(order), *objects)
-        elf = cached(key, lambda: _link(objects, variables, order, opened))
+        elf = link_program([each.data for each in compiled], variables, order, opened)
     return BuiltProgram(elf, {name: text for c in compiled for name, text in c.files.items()})
+
+
+def object_of(module: str, order: Order | None, runtime: Runtime) -> bytes:
+    """The object file, with its hooks, for the IR of one of a program's sources."""
+
+    def make() -> bytes:
+        whole = _with_int_main(module)
+        libc_names = libc.names_of(runtime)
+        return emit_object(whole, order, runtime, is_program=True, libc_names=libc_names)
+
+    return cached(key_of("program object", runtime.key, str(order), module), make)
+
+
+def variables_of(module: str) -> list[str]:
+    """Those that it uses and does not define."""
+    return _EXTERNAL.findall(module)
+
+
+def link_program(
+    objects: list[bytes],
+    variables: set[str],
+    order: Order | None,
+    runtime: Runtime,
+    flags: Sequence[str] = (),
+) -> bytes:
+    """`variables` are those of every object's module, and `flags` go to the linker."""
+    key = key_of("program", runtime.key, runtime.linker_script, str(order), *flags, *objects)
+    return cached(key, lambda: _link(objects, variables, order, runtime, flags))
 
 
 def _compile(
@@ -100,7 +128,8 @@ def _compile(
         )
     if posixpath.basename(source).startswith("@"):
         raise BadInput(f"The compiler cannot read {source!r}, whose name starts with @. Rename it.")
-    flags = [*_DEFAULT_FLAGS, *given, *libc.header_flags(runtime)]
+    flags = [*DEFAULT_FLAGS, *(f"-Wno-{warning}" for warning in OLD_C), *given]
+    flags += libc.header_flags(runtime)
     if source.lower().endswith(".i") or (b"#include" not in text and _FROM_GLIBC.search(text)):
         flags += _preprocessed_flags(text, runtime)
     with scratch_folder() as scratch:
@@ -108,17 +137,10 @@ def _compile(
         flags += ["-MD", "-MT", "out", "-MF", f"{scratch}/rule"]
         module = _emit_ir(folder, source, flags, runtime)
         included = prerequisites((scratch / "rule").read_bytes())
-
-    def make() -> bytes:
-        whole = _with_int_main(module)
-        libc_names = libc.names_of(runtime)
-        return emit_object(whole, order, runtime, is_program=True, libc_names=libc_names)
-
-    data = cached(key_of("program object", runtime.key, str(order), module), make)
     ours = (f"{toolchain.zig_directory()}/", f"{runtime.library}/")
     names = (source, *(name for name in included if not name.startswith(ours)))
     files = {posixpath.normpath(name): read_source(folder, name) for name in names}
-    return _Compiled(data, files, _EXTERNAL.findall(module))
+    return _Compiled(object_of(module, order, runtime), files, variables_of(module))
 
 
 def _emit_ir(folder: Path, source: str, flags: list[str], runtime: Runtime) -> str:
@@ -153,7 +175,11 @@ def _with_int_main(module: str) -> str:
 
 
 def _link(
-    objects: list[bytes], variables: set[str], order: Order | None, runtime: Runtime
+    objects: list[bytes],
+    variables: set[str],
+    order: Order | None,
+    runtime: Runtime,
+    flags: Sequence[str],
 ) -> bytes:
     symbols = [read_symbols(data) for data in objects]
     defined = {name for each in symbols for name in each.defined}
@@ -168,10 +194,10 @@ def _link(
         # A function that nothing defines gets an address at which calling it ends the run.
         unmet = {name for each in symbols for name in each.needed} - defined - library.provided
         unmet = {name for name in unmet - variables if not _OF_THE_LINKER.fullmatch(name)}
-        stubs = enumerate(sorted(unmet | library.lacking), _MISSING_BASE)
+        stubs = enumerate(sorted(unmet | library.lacking), MISSING.start)
         script += "".join(f'"{name}" = {address};\n' for address, name in stubs)
     try:
-        return toolchain.link(files, script, _LINK_FLAGS)
+        return toolchain.link(files, script, [*_LINK_FLAGS, *flags])
     except CompileError as error:
         missing = _UNDEFINED.findall(str(error))
         if not missing:

@@ -16,26 +16,34 @@ _INCLUDE_FOLDER = re.compile(r"-(?:I|isystem|iquote|idirafter)(.+)", re.DOTALL)
 _DIRECTIVE = re.compile(r"#[ \t]*(include|import|define)(?:_next)?\b[ \t]*((?:\\\r?\n|[^\r\n])*)")
 _FILE_NAME = re.compile(r'"([^"]+)"|<([^<>]+)>|([\w./-]+\.\w+)')
 _TAKES_VALUE = {"-D", "-U", "-I", "-include", "-isystem", "-iquote", "-idirafter", "-l", "-L"}
-# There is one library and one way to link it, and debugging information is always made.
+_TAKES_VALUE |= {"-imacros", "-MF", "-MT", "-MQ"}
+# There is one library and one way to link it, at a fixed address. Debugging information is always
+# made, with the names that the sources are kept under. The guest's CPU is the native one.
 _DROPPED = re.compile(
-    r"-(pthreads?|[lL].*|static|no-pie|rdynamic|pipe|g\d?|ggdb\d?|gdwarf.*|fomit-frame-pointer)"
+    r"-(pthreads?|[lL].*|static(-.*)?|(no-)?pie|rdynamic|s|pipe|g(?!cc).*|march=native"
+    r"|M(M?D|P|[FTQ].+)|Wp,-MM?D,.*|Wa,--(no)?execstack|Wl,.*"
+    r"|f(no-)?(pic|PIC|pie|PIE|plt|lto.*|fat-lto-objects|stack-protector.*|cf-protection.*)"
+    r"|f(omit-frame-pointer|use-ld=.*|(no-)?use-linker-plugin|(debug|file)-prefix-map=.*)"
+    r"|momit-leaf-frame-pointer|mred-zone)",
+    re.DOTALL,
 )
+_CHANGES_THE_LINK = re.compile(r"-Wl,(.*,)?--?(wrap|defsym|script|entry|T|e\b).*")
 _ON_THE_CPU = r"-m(64|mmx|sse[23]?|cx16|fpmath=sse|arch=x86-64|tune=.*|no-(?!sse2?$|80387|x87).*)"
 _REFUSED = {
     r"-fsanitize.*|-fprofile.*|-ftest-coverage|--coverage|-pg?|-finstrument.*|-fxray.*": (
         "the guest has no runtime for it"
     ),
-    r"-fopenmp.*|-fopenacc|-fgnu-tm|-fblocks|-fexceptions|-fsplit-stack|-femulated-tls": (
+    r"-fopenmp.*|-fopenacc|-fgnu-tm|-fblocks|-fsplit-stack|-femulated-tls": (
         "the guest has no runtime for it"
     ),
-    r"-flto.*": "each file gets its hooks before it is linked",
-    r"-f(pic|PIC|pie|PIE)|-pie|-shared": "programs are static, at a fixed address",
-    r"-fstack-protector.*": "threads have no stack canary",
+    r"-shared": "programs are static, at a fixed address",
     rf"(?!{_ON_THE_CPU}$)-m.*": "the guest's CPU is a baseline x86-64, with nothing past SSE3",
-    r"-W[alp],.*|-fplugin.*|-fpass-plugin.*|-fsyntax-only": "ringprint runs the tools itself",
+    r"-W[al],.*|-Wp,(?!-[DU][^,]*(,-[DU][^,]*)*$).*|-f(pass-)?plugin.*|-fsyntax-only": (
+        "ringprint runs the tools itself"
+    ),
 }
 _PASSED = re.compile(
-    r"-([DUIOWfm].*|w|std=.*|ansi|pedantic(-errors)?|(include|isystem|iquote|idirafter).+)",
+    r"-([DUIOWfm].*|w|std=.*|ansi|pedantic(-errors)?|(include|imacros|isystem|iquote|idirafter).+)",
     re.DOTALL,
 )
 
@@ -50,15 +58,25 @@ def compiler_flags(flags: Sequence[str]) -> list[str]:
             if not value:
                 raise BadInput(f"The compiler flag {flag} needs a value after it.")
             flag += value
-        if _DROPPED.fullmatch(flag):
+        if _DROPPED.fullmatch(flag) and not _CHANGES_THE_LINK.match(flag):
             continue
-        reason = next((why for bad, why in _REFUSED.items() if re.fullmatch(bad, flag)), None)
+        reason = obstacle_to(flag)
         if reason is None and ("\0" in flag or not _PASSED.fullmatch(flag)):
             reason = "cflags takes -O, -D, -U, -I, -W, -f, -std and -include options, one per item"
         if reason:
             raise BadInput(f"The compiler flag {flag!r} cannot be used: {reason}. Remove it.")
         kept.append(flag)
     return kept
+
+
+def is_idle(flag: str) -> bool:
+    """Whether a flag changes nothing in the code, and is kept from clang."""
+    return bool(_DROPPED.fullmatch(flag))
+
+
+def obstacle_to(flag: str) -> str | None:
+    """Why a flag that is not idle cannot work."""
+    return next((why for bad, why in _REFUSED.items() if re.fullmatch(bad, flag)), None)
 
 
 def read_source(folder: Path, name: str) -> bytes:

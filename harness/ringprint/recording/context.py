@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
+from ringprint.base.guest import Order as Order
 from ringprint.recording.contents import CHECKPOINTS, EVENTS, SLICES, Contents
 from ringprint.recording.layout import Syscall
 
-Order = Literal["sync", "memory"]
 Scheduler = Literal["parallel", "seeded"]
 # Both are in the kernel's order: of enum check's bits, and of enum memory_model.
 CheckName = Literal["heap", "sync", "races", "spurious"]

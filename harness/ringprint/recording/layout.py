@@ -7,12 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ringprint.base.guest import PROGRAM_BASE as PROGRAM_BASE
+
 Entries: TypeAlias = NDArray[Any]  # of one lane's dtype
 
 BLOCK_ENTRIES = 1024  # under one leaf of a stream's tree
 NONE = 0xFFFFFFFF  # no thread, or no CPU
 STDOUT, STDERR, ENTROPY_CHANNEL = 1, 2, 0xFFFF
-PROGRAM_BASE = 0x400000  # where a program lies in memory
 # The further channels of an interleaved run: a command's kernel's messages, its launcher's report
 # of how it ended, and why the machine was stopped.
 CONSOLE, REPORT, STOPPED = 3, 4, 5
