@@ -17,7 +17,13 @@ SECTIONS
     .rodata : { *(.rodata .rodata.*) } :text
     .data ALIGN(4K) : { *(.data.settled) *(.data .data.*) } :data
     .run_state : { run_state = .; *(.run_state) run_state_end = .; } :data
-    .bss : { *(.bss .bss.*) } :data
+    .bss ALIGN(4K) : {
+        run_tables = .;
+        *(.bss.run_tables)
+        . = ALIGN(4K);
+        run_tables_end = .;
+        *(.bss .bss.*)
+    } :data
     ASSERT(. <= 4M, "the kernel has outgrown its 4 MiB")
     /DISCARD/ : { *(.comment .eh_frame) }
 }

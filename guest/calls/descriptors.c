@@ -25,17 +25,16 @@ enum {
     LOCK_UN = 8,
 };
 
-static struct descriptor {
+static RUN_TABLE struct descriptor {
     struct file *file;
     bool closes_on_exec; // only kept, to be read back
 } descriptors[RP_MAX_DESCRIPTORS];
-static RUN_STATE unsigned descriptors_used; // the rest hold what an earlier run left
+static RUN_STATE unsigned descriptors_used;
 RUN_STATE struct queue pollers;
 
 static void assign(unsigned number, struct file *file, bool closes_on_exec)
 {
-    while (descriptors_used <= number)
-        descriptors[descriptors_used++].file = NULL;
+    descriptors_used = max(descriptors_used, number + 1);
     descriptors[number] = (struct descriptor){file, closes_on_exec};
     file->users++;
 }

@@ -5,6 +5,7 @@
 #include "kernel/apic.h"
 #include "kernel/ending.h"
 #include "kernel/paging.h"
+#include "kernel/undo.h"
 
 static bool skip_instruction(struct frame *frame, const char *code, unsigned size)
 {
@@ -65,6 +66,9 @@ void on_interrupt(const struct frame *frame)
     }
     bool page_is_absent = frame->vector == VECTOR_PAGE_FAULT && !(frame->error & 1);
     if (page_is_absent && map_on_demand(fault_address()))
+        return;
+    bool is_refused_write = frame->vector == VECTOR_PAGE_FAULT && (frame->error & 3) == 3;
+    if (is_refused_write && allow_write(fault_address(), frame->cs == USER_CODE))
         return;
     if (frame->cs != USER_CODE)
         panic("an exception in the kernel at #", frame->rip);

@@ -9,6 +9,8 @@
 
 // Marks a variable that a run on one CPU changes and depends on. rewind.c restores it.
 #define RUN_STATE __attribute__((section(".run_state")))
+// Likewise for a large one that starts as zeros. Only its pages that change are restored.
+#define RUN_TABLE __attribute__((section(".bss.run_tables")))
 // Marks one that is only read after the boot, to keep it apart from what is written.
 #define SETTLED __attribute__((section(".data.settled")))
 

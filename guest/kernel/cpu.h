@@ -48,7 +48,6 @@ struct cpu {
     struct thread *stack_owner;  // whose own stack the permits cover, and how much of it
     uint64_t stack_low, stack_high;
     uint64_t paging_version; // as of its latest flush of the TLB
-    uint8_t *spare_objects, *spare_objects_end;
 
     struct thread *assigned; // to this idle CPU, under the kernel's stripe
     bool napping;            // so it needs an interrupt to notice

@@ -56,6 +56,15 @@ void expire_timers(uint64_t now_ns)
         cut_wait_short(first_timer());
 }
 
+INLINED void load_thread(struct cpu *cpu, struct thread *next)
+{
+    load_vectors(&next->vectors);
+    drop_stack_permits(cpu, next);
+    write_msr(MSR_FS_BASE, (uint64_t)next->block);
+    cpu->entry->thread = next;
+    cpu->entry->kernel_stack = cpu->task.kernel_stack = next->frame + 1;
+}
+
 // The kernel's stripe and the token belong to the CPU, and pass to the next thread with it.
 void switch_to(struct thread *self, struct thread *next, enum reason reason)
 {
@@ -73,12 +82,8 @@ void switch_to(struct thread *self, struct thread *next, enum reason reason)
     if (self != idle)
         save_vectors(&self->vectors);
     if (next != idle) {
-        load_vectors(&next->vectors);
-        drop_stack_permits(cpu, next);
+        load_thread(cpu, next);
         notice_signals(next);
-        write_msr(MSR_FS_BASE, (uint64_t)next->block);
-        cpu->entry->thread = next;
-        cpu->entry->kernel_stack = cpu->task.kernel_stack = next->frame + 1;
     }
     if (next != self)
         switch_stacks(&self->kernel_sp, next->kernel_sp);

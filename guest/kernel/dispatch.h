@@ -18,3 +18,6 @@ bool block(struct thread *self, struct queue *queue, uint64_t deadline); // fals
 void give_way(struct thread *self, enum reason reason);
 void leave_cpu(struct thread *self, enum reason reason);
 void switch_to(struct thread *self, struct thread *next, enum reason reason);
+
+void load_thread(struct cpu *cpu,
+                 struct thread *next); // into the CPU's registers, but for its stack

@@ -6,23 +6,20 @@
 
 #define BUCKET_BITS 15
 #define STRIPES 1024
-#define SLAB_SIZE (16 * PAGE_SIZE)
 #define AREA_SIZE 1024
 #define AREAS 8192
 
-static struct object *buckets[1 << BUCKET_BITS];
+static RUN_TABLE struct object *buckets[1 << BUCKET_BITS];
 static struct {
     struct rp_stripe stripe;
 } __attribute__((aligned(64))) stripes[STRIPES];
 
 // The objects in the heap, by area, and then those on each stack. Lists grow only at their heads,
 // which the stripe guards.
-static struct object *areas[AREAS + RP_MAX_THREADS];
+static RUN_TABLE struct object *areas[AREAS + RP_MAX_THREADS];
 static struct rp_stripe areas_stripe;
 
-// Where runs are rewound, each makes its objects from those of the runs before.
-static bool is_tracking;
-static struct object *oldest, **unused = &oldest;
+static RUN_STATE struct object *spares[RP_MAX_CPUS]; // the next in each CPU's latest page
 
 RP_INLINE unsigned bucket_of(uint64_t address)
 {
@@ -35,39 +32,17 @@ static struct object **area_of(uint64_t address)
     return &areas[owner ? AREAS + (uint64_t)(owner - threads) : address / AREA_SIZE % AREAS];
 }
 
-void track_objects(void)
+static struct object *blank_object(const struct cpu *cpu)
 {
-    is_tracking = true;
-}
-
-void forget_objects(void)
-{
-    for (struct object *object = oldest; object != *unused; object = object->newer) {
-        buckets[bucket_of(object->address)] = NULL;
-        *area_of(object->address) = NULL;
-        *object = (struct object){.newer = object->newer};
-    }
-    unused = &oldest;
-}
-
-static struct object *blank_object(struct cpu *cpu)
-{
-    if (cpu->spare_objects + sizeof(struct object) > cpu->spare_objects_end) {
-        cpu->spare_objects = allocate(SLAB_SIZE);
-        cpu->spare_objects_end = cpu->spare_objects + SLAB_SIZE;
-    }
-    struct object *object = (struct object *)cpu->spare_objects;
-    cpu->spare_objects += sizeof *object;
+    struct object *object = spares[cpu->index] ?: take_page();
+    bool is_last = (uint64_t)object % PAGE_SIZE + 2 * sizeof *object > PAGE_SIZE;
+    spares[cpu->index] = is_last ? NULL : object + 1;
     return object;
 }
 
 static OUTLINED struct object *new_object(struct cpu *cpu, uint64_t address, unsigned bucket)
 {
-    struct object *object = *unused ?: blank_object(cpu);
-    if (is_tracking) {
-        *unused = object;
-        unused = &object->newer;
-    }
+    struct object *object = blank_object(cpu);
     object->address = address;
     object->stripe = &stripes[bucket % STRIPES].stripe;
     object->holder = object->last_cpu = RP_NONE;

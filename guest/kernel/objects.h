@@ -20,7 +20,6 @@ struct object {
     union rp_clock clock;
 
     struct object *next;
-    struct object *newer;    // if they are tracked, the object made after this one
     uint32_t readers_xor;    // of their ids, which names the reader when there is only one
     uint32_t count;          // of a semaphore
     uint32_t size, arrivals; // of a barrier
@@ -48,8 +47,3 @@ void reset_object(struct object *object, uint32_t count);
 // thread-local variables. The caller has neither an object's stripe nor the kernel's.
 void renew_objects(struct thread *self, uint64_t start, uint64_t size);
 void renew_stack(struct thread *self, const struct thread *owner);
-
-// For rewind.c. After track_objects, which is for one CPU only, forget_objects takes back all that
-// have been made.
-void track_objects(void);
-void forget_objects(void);

@@ -50,6 +50,11 @@ void give_page(void *page)
     rp_spin_unlock(&pool_lock);
 }
 
+void *taken_page(size_t index)
+{
+    return index < pool_used ? pool[index] : NULL;
+}
+
 void *take_cell(void)
 {
     if (!spare_cells) {

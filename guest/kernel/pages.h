@@ -9,10 +9,11 @@
 
 void *allocate(size_t size); // zeroed whole pages, contiguous, never freed
 
-// These come zeroed, and a rewind takes them all back.
+// These come zeroed. A rewind takes back those taken since its mark, and restores the others.
 void *take_page(void);
 void give_page(void *page);
-void *take_cell(void); // cells need the kernel's stripe
+void *taken_page(size_t index); // of those that this run has ever had, or null past the last
+void *take_cell(void);          // cells need the kernel's stripe
 void give_cell(void *cell);
 
 // The bytes of a file or a pipe. A page that is absent reads as zeros.

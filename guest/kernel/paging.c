@@ -4,24 +4,14 @@
 #include "kernel/paging.h"
 
 #include "kernel/launch.h"
+#include "kernel/page_table.h"
 #include "kernel/thread.h"
-
-#define PRESENT 0x01ul
-#define WRITABLE 0x02ul
-#define FOR_PROGRAM 0x04ul
-#define LARGE 0x80ul
-#define IS_OWN 0x200ul // a region's page that is no file's. The processor ignores this bit
-#define NO_EXECUTE (1ul << 63)
-#define ADDRESS_BITS 0x000ffffffffff000ul
+#include "kernel/undo.h"
 
 #define TABLE_SPAN (512 * PAGE_SIZE)
 #define HEAP_CHUNK (16 * PAGE_SIZE)
 
-extern uint64_t page_map[512];
-
 RUN_STATE uint64_t heap_end = RP_HEAP_BASE;
-struct program_page *program_pages;
-size_t program_page_count;
 
 static bool mapping;
 static uint64_t version; // counts the changes to entries that a TLB may hold
@@ -50,7 +40,7 @@ static uint64_t *page_entry(uint64_t address, bool create)
             return NULL;
         if (!*entry)
             *entry = rp_port_physical(allocate(PAGE_SIZE)) | FOR_PROGRAM | WRITABLE | PRESENT;
-        table = (uint64_t *)(PHYSICAL_BASE + (*entry & ADDRESS_BITS));
+        table = target_of(*entry);
     }
     return &table[address >> 12 & 511];
 }
@@ -59,28 +49,19 @@ static uint64_t *page_entry(uint64_t address, bool create)
 void map_page(uint64_t address, const void *page, bool for_program, bool writable)
 {
     bool is_code = address < launch.data_start;
-    uint64_t flags = PRESENT | (for_program ? FOR_PROGRAM : 0) | (writable ? WRITABLE : 0);
+    uint64_t to_write = for_program ? write_right() : WRITABLE;
+    uint64_t flags = PRESENT | (for_program ? FOR_PROGRAM : 0) | (writable ? to_write : 0);
     rp_spin_lock(&mapping);
     uint64_t *entry = page_entry(address, true);
-    if (!*entry && program_pages && for_program && writable)
-        program_pages[program_page_count++] = (struct program_page){address & -PAGE_SIZE, entry};
     if (!*entry)
         *entry = rp_port_physical(page ?: allocate(PAGE_SIZE)) | flags | (is_code ? 0 : NO_EXECUTE);
     rp_spin_unlock(&mapping);
 }
 
-void track_program_pages(void)
-{
-    program_pages = allocate(launch.memory_size / PAGE_SIZE * sizeof *program_pages);
-    for (uint64_t at = RP_PROGRAM_BASE; at < RP_PROGRAM_BASE + launch.image_size; at += PAGE_SIZE)
-        if (at >= launch.data_start)
-            program_pages[program_page_count++] = (struct program_page){at, page_entry(at, false)};
-}
-
 void *mapped_page(uint64_t address)
 {
     uint64_t *entry = page_entry(address, false);
-    return entry && *entry ? (void *)(PHYSICAL_BASE + (*entry & ADDRESS_BITS)) : NULL;
+    return entry && *entry ? target_of(*entry) : NULL;
 }
 
 // Moves `address` on to the next page that is mapped, and returns its entry.
@@ -106,19 +87,28 @@ void *next_page(uint64_t *address, uint64_t end)
     return NULL;
 }
 
-static uint64_t rights_in(const struct region *region)
+static uint64_t rights_in(const struct region *region, uint64_t to_write)
 {
-    return (region->protection ? PRESENT : 0) | (region->protection & PROT_WRITE ? WRITABLE : 0);
+    return (region->protection ? PRESENT : 0) | (region->protection & PROT_WRITE ? to_write : 0);
+}
+
+// A page that has just been taken has nothing that a rewind would still have to save.
+static uint64_t new_entry(const struct region *region, uint64_t offset)
+{
+    if (!region->store)
+        return rp_port_physical(take_page()) | IS_OWN | rights_in(region, WRITABLE);
+    return rp_port_physical(stored_page(region->store, offset, true)) |
+           rights_in(region, write_right());
 }
 
 void *region_page(const struct region *region, uint64_t address)
 {
     rp_spin_lock(&mapping);
     uint64_t *entry = page_entry(address, true), offset = region->offset + address - region->start;
-    if (!*entry)
-        *entry = FOR_PROGRAM | NO_EXECUTE | rights_in(region) |
-                 (region->store ? rp_port_physical(stored_page(region->store, offset, true))
-                                : rp_port_physical(take_page()) | IS_OWN);
+    if (!*entry) {
+        preserve_entry(entry);
+        *entry = FOR_PROGRAM | NO_EXECUTE | new_entry(region, offset);
+    }
     rp_spin_unlock(&mapping);
     return mapped_page(address);
 }
@@ -127,6 +117,8 @@ static uint64_t *next_to_change(uint64_t *address, uint64_t end)
 {
     uint64_t *entry = next_entry(address, end);
     version += entry != NULL;
+    if (entry)
+        preserve_entry(entry);
     return entry;
 }
 
@@ -141,13 +133,16 @@ void protect_pages(const struct region *region)
 {
     uint64_t *entry;
     for (uint64_t at = region->start; (entry = next_to_change(&at, region->end)); at += PAGE_SIZE)
-        *entry = (*entry & ~(PRESENT | WRITABLE)) | rights_in(region);
+        *entry = (*entry & ~(PRESENT | WRITABLE | IS_COVERED)) | rights_in(region, write_right());
 }
 
 void move_pages(uint64_t from, uint64_t to, uint64_t size)
 {
-    for (uint64_t at = from, *entry; (entry = next_to_change(&at, from + size)); *entry = 0)
-        *page_entry(to + (at - from), true) = *entry;
+    for (uint64_t at = from, *entry; (entry = next_to_change(&at, from + size)); *entry = 0) {
+        uint64_t *moved = page_entry(to + (at - from), true);
+        preserve_entry(moved);
+        *moved = *entry;
+    }
 }
 
 void refresh_tlb(uint64_t *version_seen)
@@ -155,7 +150,7 @@ void refresh_tlb(uint64_t *version_seen)
     if (*version_seen == version)
         return;
     *version_seen = version;
-    __asm__ volatile("mov %0, %%cr3" : : "r"(page_map) : "memory");
+    flush_tlb();
 }
 
 uint64_t heap_limit(void)

@@ -25,18 +25,3 @@ void drop_pages(uint64_t start, uint64_t end);
 void protect_pages(const struct region *region);
 void move_pages(uint64_t from, uint64_t to, uint64_t size);
 void refresh_tlb(uint64_t *version_seen); // by this CPU
-
-struct program_page {
-    uint64_t address;
-    const uint64_t *entry; // in the page table
-};
-
-// The pages that the program can write, once track_program_pages has been called before its start.
-extern struct program_page *program_pages;
-extern size_t program_page_count;
-void track_program_pages(void);
-
-RP_INLINE bool is_dirty(const struct program_page *page)
-{
-    return *page->entry & 0x40;
-}

@@ -15,6 +15,7 @@
 _Static_assert(sizeof(struct rp_thread_block) <= THREAD_BLOCK_ROOM, "the block outgrew its room");
 
 static char *arguments;
+static char *kernel_stacks[RP_MAX_THREADS]; // which outlast a rewind
 
 void load_program(void)
 {
@@ -48,15 +49,10 @@ static struct thread *free_slot(void)
             return &threads[slot];
     if (thread_slots == RP_MAX_THREADS)
         return NULL;
+    char **stack = &kernel_stacks[thread_slots];
+    *stack = *stack ?: allocate(KERNEL_STACK_SIZE);
     struct thread *thread = &threads[thread_slots++];
-    if (thread->frame) { // from before a rewind
-        thread->queue = NULL;
-        thread->joiner.first = NULL;
-        thread->joined = false;
-        thread->awaited_object = NULL;
-        return thread;
-    }
-    thread->frame = (struct frame *)((char *)allocate(KERNEL_STACK_SIZE) + KERNEL_STACK_SIZE) - 1;
+    thread->frame = (struct frame *)(*stack + KERNEL_STACK_SIZE) - 1;
     thread->block = (void *)(stack_top(thread) - THREAD_BLOCK_ROOM);
     return thread;
 }

@@ -2,6 +2,7 @@
 #include "kernel/regions.h"
 
 #include "kernel/uapi.h"
+#include "kernel/undo.h"
 
 struct region *regions;
 RUN_STATE unsigned region_count;
@@ -46,7 +47,7 @@ uint64_t lowest_gap(uint64_t size, uint64_t from)
 
 void insert_region(struct region region)
 {
-    regions = regions ?: allocate(MAX_REGIONS * sizeof *regions);
+    regions = regions ?: allocate_run_table(MAX_REGIONS * sizeof *regions);
     struct region *place = region_from(region.start);
     for (struct region *moved = regions + region_count++; moved > place; moved--)
         moved[0] = moved[-1];

@@ -1,51 +1,68 @@
-// After a rewind, a run must go exactly as it would after a fresh boot. So every variable that a
-// run changes and depends on is marked RUN_STATE, or is set anew when a run first uses it.
+// After a rewind, a run must go on exactly as it would after a fresh boot. So all that a run
+// changes and depends on is marked RUN_STATE, or is among the pages that undo.c puts back.
 #include "kernel/rewind.h"
 
-#include "kernel/launch.h"
-#include "kernel/objects.h"
-#include "kernel/paging.h"
+#include "kernel/dispatch.h"
+#include "kernel/pages.h"
+#include "kernel/switch.h"
+#include "kernel/undo.h"
 
 extern char run_state[], run_state_end[];
 
-static char *first_state, *first_image;
+static const char *first_state, *marked_state;
+
+// The thread that stands at the mark. Its kernel stack cannot be protected, since faults use it.
+static struct thread *marker;
+static const char *marked_stack;
+static void (*leave_run)(void);
+
+static const char *copy_of(const char *start, const void *end)
+{
+    size_t size = (const char *)end - start;
+    return memcpy(allocate(size), start, size);
+}
 
 void prepare_rewind(void)
 {
-    track_program_pages();
-    track_objects();
-    first_state = memcpy(allocate(run_state_end - run_state), run_state, run_state_end - run_state);
-    first_image = memcpy(allocate(launch.image_size), (void *)RP_PROGRAM_BASE, launch.image_size);
+    first_state = marked_state = copy_of(run_state, run_state_end);
+    mark_pages();
 }
 
-// Under TCG, a loop's branch costs more than its store.
-static void restore_page(uint64_t *page, const uint64_t *first)
-{
-    if (first) {
-#pragma clang loop unroll_count(32)
-        for (unsigned word = 0; word < PAGE_SIZE / 8; word++)
-            page[word] = first[word];
-    } else {
-#pragma clang loop unroll_count(32)
-        for (unsigned word = 0; word < PAGE_SIZE / 8; word++)
-            page[word] = 0;
-    }
-}
-
-// Dirty bits stay set: clearing them would take a flush of the TLB, which costs more than it saves.
 void rewind_run(void)
 {
-    for (size_t index = 0; index < program_page_count; index++) {
-        const struct program_page *page = &program_pages[index];
-        uint64_t offset = page->address - RP_PROGRAM_BASE;
-        if (is_dirty(page))
-            restore_page((uint64_t *)page->address,
-                         offset < launch.image_size ? (uint64_t *)(first_image + offset) : NULL);
-    }
-    for (const struct region *region = regions; region < regions + region_count; region++)
-        drop_pages(region->start, region->end);
-    refresh_tlb(&cpus[0].paging_version);
-    memcpy(run_state, first_state, run_state_end - run_state);
-    forget_objects();
+    restore_pages();
+    memcpy(run_state, marked_state, run_state_end - run_state);
     __asm__ volatile("fninit"); // a fault may have left values on the x87 stack
+}
+
+static void mark_and_leave(void)
+{
+    rp_release(marker->cpu->order, &marker->cpu->token);
+    marked_stack = copy_of(marker->kernel_sp, marker->frame + 1);
+    marked_state = copy_of(run_state, run_state_end);
+    mark_pages();
+    leave_run();
+}
+
+void move_mark(struct thread *self, void (*leave)(void))
+{
+    marker = self;
+    leave_run = leave;
+    save_vectors(&self->vectors);
+    suspend_stack(&self->kernel_sp, mark_and_leave);
+}
+
+void unmove_mark(void)
+{
+    marked_state = first_state;
+    unmark_pages();
+}
+
+void resume_run(struct cpu *cpu)
+{
+    memcpy(marker->kernel_sp, marked_stack,
+           (char *)(marker->frame + 1) - (char *)marker->kernel_sp);
+    rp_acquire(cpu->order, &cpu->token);
+    load_thread(cpu, marker);
+    switch_stacks(&cpu->idle.kernel_sp, marker->kernel_sp);
 }

@@ -18,6 +18,14 @@ switch_stacks:
     pop_saved_registers
     ret
 
+    .global suspend_stack
+suspend_stack:
+    .irp register, r15, r14, r13, r12, rbp, rbx
+    push %\register
+    .endr
+    mov %rsp, (%rdi)
+    jmp *%rsi
+
 // These take a struct vector_state, and cost a tenth of fxsave. The x87 unit, which is also MMX's,
 // is saved only if it holds a value or an exception flag, and between threads it holds neither.
     .global save_vectors, load_vectors

@@ -4,7 +4,7 @@
 // Stacks are 8 MiB apart, and staggered so that their tops do not share entries of QEMU's TLB.
 #define STACK_STRIDE (2 * RP_STACK_SIZE + 3 * PAGE_SIZE)
 
-struct thread threads[RP_MAX_THREADS];
+RUN_TABLE struct thread threads[RP_MAX_THREADS];
 RUN_STATE unsigned thread_slots, threads_made, live_threads;
 RUN_STATE struct queue run_queue;
 

@@ -1,4 +1,4 @@
-// Runs the program from its start as often as the search likes, and judges how each run ends.
+// Runs the program as often as the search likes, and judges how each run ends.
 #include "search/rerun.h"
 
 #include "kernel/findings.h"
@@ -8,7 +8,10 @@
 #include "search/planned.h"
 #include "search/waiting.h"
 
+#define SHORTEST_SET_UP 1000
+
 struct search search;
+struct set_up set_up;
 
 static void *return_point[5];
 static struct result result;
@@ -21,15 +24,28 @@ void load_search(void)
     load_expected_output(key, sizeof search, search.output_size);
 }
 
+// The patience is a run's first choice, though it makes no difference to a thread that is alone.
+static void set_patience(void)
+{
+    uint64_t turn = set_turn(0);
+    uint32_t patience = choose_patience();
+    waiting.patience = max(patience, least_patience);
+    set_turn(max(turn, 1));
+}
+
 OUTLINED struct result run_program(void)
 {
     rewind_run();
     begin_learning();
-    uint32_t patience = choose_patience();
-    waiting.patience = max(patience, least_patience);
+    set_patience();
     if (!__builtin_setjmp(return_point))
-        serial_run(&cpus[0]);
+        (set_up.steps ? serial_resume : serial_run)(&cpus[0]);
     return result;
+}
+
+static _Noreturn void leave_run(void)
+{
+    __builtin_longjmp(return_point, 1);
 }
 
 struct result run_again(void)
@@ -38,6 +54,40 @@ struct result run_again(void)
     run_program();
     is_learning = true;
     return result;
+}
+
+static uint32_t go_the_usual_way(const struct choice *choice)
+{
+    set_up.had_choices |= choice->count > 1 && choice->kind != CHOICE_PATIENCE;
+    return choice->usual;
+}
+
+void run_set_up(void)
+{
+    follow_guide(go_the_usual_way);
+    set_up.is_running = true;
+    run_again();
+    set_up.is_running = false;
+    set_up.had_choices &= set_up.steps > 0;
+}
+
+void watch_set_up(struct thread *self)
+{
+    uint32_t call = actor_of(self)->step.call;
+    if (call != RP_SYS_SPAWN && call != RP_SYS_EXIT)
+        return;
+    if (steps_taken() < SHORTEST_SET_UP) {
+        rp_release(self->cpu->order, &self->cpu->token);
+        leave_run();
+    }
+    set_up.steps = steps_taken();
+    move_mark(self, leave_run);
+}
+
+void forget_set_up(void)
+{
+    unmove_mark();
+    set_up = (struct set_up){0};
 }
 
 uint32_t measure_patience(uint32_t least, uint64_t most_steps)
@@ -76,7 +126,8 @@ static uint32_t deadlock_place(void)
 void judge_run(struct ending ending)
 {
     enum outcome outcome = ending.outcome;
-    result = (struct result){{outcome, ending.cause, ending.status, false, 0}, true, steps_taken()};
+    uint64_t steps = steps_taken() - set_up.steps;
+    result = (struct result){{outcome, ending.cause, ending.status, false, 0}, true, steps};
     if (outcome == OUTCOME_DEADLOCK) {
         result.symptom.place = deadlock_place();
     } else if (outcome == OUTCOME_TIMEOUT) {
@@ -90,5 +141,5 @@ void judge_run(struct ending ending)
     } else if (ending.status == search.good_status) {
         result.has_failed = result.symptom.has_wrong_output = has_wrong_output();
     }
-    __builtin_longjmp(return_point, 1);
+    leave_run();
 }

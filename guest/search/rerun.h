@@ -6,10 +6,19 @@
 struct result {
     struct symptom symptom;
     bool has_failed;
-    uint64_t steps;
+    uint64_t steps; // after the set-up
+};
+
+// What the program does before it starts a thread, or else before it exits. If that is long, it is
+// run once with every choice going the usual way, and all later runs start at its end.
+struct set_up {
+    uint64_t steps; // 0 if runs start from the beginning
+    bool had_choices;
+    bool is_running;
 };
 
 extern struct search search;
+extern struct set_up set_up;
 
 RP_INLINE bool is_same(struct symptom a, struct symptom b)
 {
@@ -23,6 +32,8 @@ RP_INLINE bool is_at_limit(struct symptom symptom)
 }
 
 void load_search(void);
+void run_set_up(void);    // before any other run
+void forget_set_up(void); // so that runs start from the beginning again
 
 // Under the guide that choice.h was last given. The search learns only from the first.
 struct result run_program(void);
@@ -32,4 +43,5 @@ struct result run_again(void);
 uint32_t measure_patience(uint32_t least, uint64_t most_steps);
 
 // For the searching scheduler.
+void watch_set_up(struct thread *self); // while it runs, before each step
 _Noreturn void judge_run(struct ending ending);

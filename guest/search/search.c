@@ -61,6 +61,7 @@ static void run(struct cpu *cpu)
     load_search();
     load_plan();
     prepare_rewind();
+    run_set_up();
     is_learning = true;
     if (search.goal == GOAL_SHRINK) {
         // A schedule depends on what the earlier ones of its round have taught.
@@ -76,6 +77,8 @@ static void run(struct cpu *cpu)
 static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
 {
     await_turn(self, hook, address);
+    if (rp_rarely(set_up.is_running))
+        watch_set_up(self);
     struct actor *actor = actor_of(self);
     if (is_learning && !actor->step.is_hidden) {
         learn(actor);

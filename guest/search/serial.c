@@ -5,6 +5,7 @@
 #include "kernel/ending.h"
 #include "kernel/perturb.h"
 #include "kernel/program.h"
+#include "kernel/rewind.h"
 #include "kernel/timers.h"
 
 #define STEP_NS 1000
@@ -74,11 +75,16 @@ struct thread *take_from_queue(struct thread *chosen)
     return next;
 }
 
+static void limit_steps(void)
+{
+    last_step = steps + min(launch.step_limit - steps, step_cutoff);
+}
+
 void serial_run(struct cpu *cpu)
 {
     struct thread *idle = &cpu->idle;
     random = launch.seed;
-    last_step = min(launch.step_limit, step_cutoff);
+    limit_steps();
     next_placement = draw_from_seed() % rp_config.cpus;
     start_program(idle);
     rp_acquire(cpu->order, &cpu->token);
@@ -86,6 +92,13 @@ void serial_run(struct cpu *cpu)
     switch_to(idle, scheduler.pick(idle), REASON_DISPATCH);
     // The CPU comes back here only when no thread can run, and none sleeps.
     end_run(idle, (struct ending){.outcome = OUTCOME_DEADLOCK});
+}
+
+void serial_resume(struct cpu *cpu)
+{
+    limit_steps();
+    resume_run(cpu);
+    end_run(&cpu->idle, (struct ending){.outcome = OUTCOME_DEADLOCK});
 }
 
 int64_t serial_budget(struct cpu *cpu)

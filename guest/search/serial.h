@@ -9,7 +9,7 @@
 
 #define SERIAL_BUDGET 256
 
-extern uint64_t step_cutoff; // ends runs as the step limit does, if it is lower
+extern uint64_t step_cutoff; // of steps from a run's start or resumption: as the limit, if sooner
 
 RP_INLINE uint64_t scramble(uint64_t word)
 {
@@ -31,6 +31,7 @@ struct thread *take_from_queue(struct thread *chosen);
 
 // For a struct scheduler.
 _Noreturn void serial_run(struct cpu *cpu);
+_Noreturn void serial_resume(struct cpu *cpu); // after a rewind to a mark that has moved
 int64_t serial_budget(struct cpu *cpu);
 void serial_admit(struct thread *thread);
 void serial_make_ready(struct thread *thread);

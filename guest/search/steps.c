@@ -152,7 +152,7 @@ INLINED void take_step(struct actor *actor)
 
 void make_actor(struct thread *thread)
 {
-    static struct actor actors[RP_MAX_THREADS];
+    static RUN_TABLE struct actor actors[RP_MAX_THREADS];
     thread->for_scheduler = &actors[thread - threads];
     *actor_of(thread) = (struct actor){.thread = thread, .step.is_hidden = true, .span = 1};
 }

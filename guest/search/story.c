@@ -3,6 +3,7 @@
 #include "search/story.h"
 
 #include "kernel/paging.h"
+#include "kernel/rewind.h"
 #include "search/knowledge.h"
 #include "search/planned.h"
 #include "search/report.h"
@@ -12,6 +13,7 @@
 #define STEPS_PER_STRETCH 6
 #define RECENT_SLOTS (STEPS_PER_STRETCH + 1) // the latest may be taken back
 #define TOLD_BITS 65536
+#define LONGEST_SET_UP_TOLD 1000000 // steps, which have to be taken again
 
 static struct note notes[MAX_NOTES], recent[RECENT_SLOTS];
 static uint64_t note_count, recent_count;
@@ -132,9 +134,21 @@ static void watch(const struct choice *choice, uint32_t option)
     watch_turn(choice->self, ready_thread(choice->self, usual, option) ?: usual);
 }
 
+// The thread has already been given the turn for the step that ends the set-up.
+static void begin_after_set_up(void)
+{
+    rewind_run();
+    add((struct note){.kind = NOTE_GAP, .value = set_up.steps - 1});
+    watch_turn(&threads[0], &threads[0]);
+}
+
 uint64_t tell_story(struct symptom expected)
 {
     symptom = expected;
+    if (set_up.steps <= LONGEST_SET_UP_TOLD)
+        forget_set_up();
+    else
+        begin_after_set_up();
     follow_plan(watch);
     run_program();
     if (symptom.outcome == OUTCOME_TIMEOUT) // which strikes between two steps

@@ -214,7 +214,9 @@ static struct result watch_run(struct schedule *into)
 {
     seen = into;
     seen->count = seen->answer_count = seen->departures = seen->preemptions = 0;
-    running = NULL;
+    running = set_up.steps ? &threads[0] : NULL;
+    if (running)
+        seen->stretches[seen->count++] = (struct stretch){.thread = 0};
     progress = 1;
     struct result result = run_again();
     seen->steps = result.steps;

@@ -14,7 +14,7 @@ from ringprint.build.kernel import FOLDERS, kernel_sources
 LAYERS = (*FOLDERS, "main")
 # What the recorder asks of any kernel, and where the boot code hands over to C.
 CALLBACKS = re.compile(r"rp_port_\w+|memcpy|memset|kernel_main")
-OF_THE_LINKER = {"run_state", "run_state_end"}
+OF_THE_LINKER = {"run_state", "run_state_end", "run_tables", "run_tables_end"}
 TEXTS = {
     path.relative_to(GUEST).as_posix(): path.read_text()
     for path in (GUEST / "main.c", *(p for name in FOLDERS for p in (GUEST / name).rglob("*.*")))
