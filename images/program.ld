@@ -13,12 +13,24 @@ SECTIONS {
 
     .text : {
         libc-*.o(.text .text.*)
+        program-*.o(.text.library) /* from C++'s standard headers */
         . = ALIGN(16);
         __rp_text_start = .;
         KEEP(INPUT_SECTION_FLAGS(SHF_EXECINSTR) program-*.o(*))
         __rp_text_end = .;
     } :code
     .rodata : { *(.rodata .rodata.* .data.rel.ro .data.rel.ro.*) }
+    .eh_frame_hdr : {
+        __eh_frame_hdr_start = .;
+        *(.eh_frame_hdr)
+        __eh_frame_hdr_end = .;
+    }
+    .eh_frame : {
+        __eh_frame_start = .;
+        KEEP(*(.eh_frame))
+        __eh_frame_end = .;
+    }
+    .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) }
     .got : { *(.got .got.plt) }
     .init_array : ALIGN(8) {
         __rp_constructors = .;
@@ -59,5 +71,5 @@ SECTIONS {
     }
     ASSERT(. <= 0x80000000, "the program's global variables must fit in 2 GiB; use malloc")
 
-    /DISCARD/ : { *(.comment .note.* .eh_frame .llvm_addrsig) }
+    /DISCARD/ : { *(.comment .note.* .llvm_addrsig) }
 }

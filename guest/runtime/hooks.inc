@@ -70,6 +70,14 @@
     movl $7202b, %fs:.LRP_SITE
 .endm
 
+.macro rp_load_site register
+    movl %fs:.LRP_SITE, \register
+.endm
+
+.macro rp_store_site register
+    movl \register, %fs:.LRP_SITE
+.endm
+
 # A function keeps budget and checksum in registers, and hands them on through the thread block.
 .macro rp_load register, field
     movq %fs:\field, \register

@@ -133,5 +133,9 @@ static inline long sync_timed(enum rp_sync operation, const volatile void *objec
 // What a thread must do if it exits early, innermost first.
 extern _Thread_local struct __ptcb *__cleanup_handlers;
 
+// In a function that nothing has called: an exception or a backtrace ends there.
+#define IS_OUTERMOST_FRAME() __asm__(".cfi_undefined rip")
+
 void __initialise_thread_locals(void);
+OPTIONAL void __destroy_thread_locals(void);
 _Noreturn void __abort_saying(const char *message);

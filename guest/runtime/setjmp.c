@@ -109,6 +109,7 @@ void __rp_end_context(const ucontext_t *next)
 // context that follows it.
 __attribute__((naked)) static void begin_context(void)
 {
+    IS_OUTERMOST_FRAME();
     __asm__("popq %rdi; popq %rsi; popq %rdx; popq %rcx; popq %r8; popq %r9; call *%rbx\n"
             "movq %r12, %rdi; call __rp_end_context");
 }

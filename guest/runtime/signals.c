@@ -28,6 +28,7 @@ void __rp_call_handler(const struct rp_delivery *delivery)
 __attribute__((naked)) void __restore_rt(void)
 {
     __asm__("leaq -128(%rsp), %rsp; pushq %fs:80; pushq %rbp; movq %rsp, %rbp; pushfq\n"
+            ".cfi_def_cfa rbp, 144; .cfi_offset rbp, -144; .cfi_offset rip, -136\n"
             ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11; pushq %\\r; .endr\n"
             ".irp at, 24, 40, 48, 64, 112, 104, 96, 88, 80; pushq %fs:\\at; .endr\n"
             "movq %rsp, %rdi; subq $512, %rsp; andq $-16, %rsp; fxsave (%rsp); emms; cld\n"

@@ -41,6 +41,7 @@ int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
 __attribute__((naked, noinline)) static void *call_on(UNUSED void *argument, UNUSED void *function,
                                                       UNUSED char *top)
 {
+    IS_OUTERMOST_FRAME();
     __asm__(
         "pushq %rbp; movq %rsp, %rbp; andq $-16, %rdx; movq %rdx, %rsp; call *%rsi; leave; ret");
 }

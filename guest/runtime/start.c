@@ -22,6 +22,7 @@ __attribute__((section(".tdata.first"))) _Thread_local struct __ptcb *__cleanup_
 
 char **__environ;
 char *__progname;
+void *__dso_handle;
 struct __libc __libc = {.threaded = 1}; // so that musl always locks its streams
 _Thread_local struct pthread __musl_thread = {.locale = &__libc.global_locale};
 
@@ -52,6 +53,7 @@ void __unlock(volatile int *lock)
 _Noreturn void _start(int argc, char *strings, size_t size)
 {
     char *words[size / 2 + argc + 2], **next = words, *end = strings + size;
+    IS_OUTERMOST_FRAME();
     __initialise_thread_locals();
     __progname = strings;
     for (int count = 1; strings < end; count++) {
@@ -70,6 +72,8 @@ _Noreturn void _start(int argc, char *strings, size_t size)
 
 void exit(int status)
 {
+    if (__destroy_thread_locals)
+        __destroy_thread_locals();
     if (__funcs_on_exit)
         __funcs_on_exit();
     for (ptrdiff_t i = __rp_destructors_end - __rp_destructors; i > 0; i--)

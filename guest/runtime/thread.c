@@ -24,6 +24,8 @@ int(pthread_equal)(pthread_t a, pthread_t b)
 
 static _Noreturn void finish(void *value)
 {
+    if (__destroy_thread_locals)
+        __destroy_thread_locals();
     if (__run_key_destructors)
         __run_key_destructors();
     sync_call(RP_SYNC_THREAD_EXIT, NULL, (long)value, 0);
@@ -32,12 +34,14 @@ static _Noreturn void finish(void *value)
 
 static void run_posix_thread(void *(*function)(void *), void *argument)
 {
+    IS_OUTERMOST_FRAME();
     __initialise_thread_locals();
     finish(function(argument));
 }
 
 static void run_c11_thread(thrd_start_t function, void *argument)
 {
+    IS_OUTERMOST_FRAME();
     __initialise_thread_locals();
     finish((void *)(long)function(argument));
 }

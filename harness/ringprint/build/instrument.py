@@ -11,20 +11,23 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Container
+from dataclasses import dataclass
 
 from ringprint.base.guest import Order
-from ringprint.build import atomics, ir
+from ringprint.build import atomics, headers, ir
 from ringprint.build.accesses import Access, Hook, Sharing, parse_access
 from ringprint.build.loops import Latch, place_ticks
 from ringprint.build.lowering import Lowering
 from ringprint.build.runtimes import Runtime
 from ringprint.build.tails import Tails, find_tails, is_passed_on
 
-_CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:tail |notail |musttail )?call ")
+_CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:(?:tail |notail |musttail )?call|invoke) ")
+_STAYS_FIRST = re.compile(rf"%{ir.NAME} = (?:phi|landingpad) ")
 _NOT_A_FUNCTION = re.compile(r' @llvm\.[\w.]+\(| asm (?:\w+ )*"')
+_CALLS_STANDARD = re.compile(r" @_ZN?K?St\w+\(")
 _HOOKED_ASSEMBLY = re.compile(r' asm (?:\w+ )*"[^"]*rp_asm_')
 _BULK = re.compile(r"call void @llvm\.(memcpy|memmove|memset)[\w.]*\((.*)")
-_BY_VALUE = re.compile(r"ptr [\w ]*byval\(([^()]+)\)(?: align \d+)? ")
+_BY_VALUE = re.compile(r'ptr [\w ]*byval\(((?:"[^"]*"|[^"()])+)\)(?: align \d+)? ')
 # Code generation would expand these into loads and stores that have no hooks.
 _EXPANDABLE = re.compile(r"^declare .*@(?:memcmp|bcmp|mempcpy)\(.*", re.MULTILINE)
 # And it turns these into calls, which need the program's line like any other.
@@ -56,16 +59,20 @@ def instrument(
         lowering = Lowering(module, order, is_program=is_program, keeps_assembly=keeps_assembly)
         module = lowering.module
     constants = set(_CONSTANT.findall(module))
+    is_cxx = is_program and "language: DW_LANG_C_plus_plus" in module
+    standard = headers.Headers(module) if is_cxx else None
     lines: list[str] = []
     for part in ir.parse(_EXPANDABLE.sub(r"\g<0> nobuiltin", module)):
         if isinstance(part, ir.Function):
             # A naked function is all assembly. Its attributes are in the comment above it.
             is_naked = "naked" in lines[-1].split()
+            is_users = is_program and (is_naked or not standard or standard.relocate(part))
             if lowering:
                 lowering.lower(part, is_naked=is_naked)
             if not is_naked:
                 sharing = Sharing(part, constants)
-                _Rewriter(part, order, runtime, sharing, libc_names, is_program).rewrite()
+                framed = _Framed(libc_names, is_users) if is_program else None
+                _Rewriter(part, order, runtime, sharing, framed, is_users).rewrite()
             if lowering:
                 atomics.spell_out(part)
         lines.append(str(part))
@@ -78,6 +85,19 @@ def instrument(
     return "\n".join(lines) + "\n"
 
 
+@dataclass(frozen=True)
+class _Framed:
+    """The functions that a program calls with its own frame still on the stack."""
+
+    libc_names: Container[str]
+    has_standard: bool
+
+    def __contains__(self, name: object) -> bool:
+        if str(name).startswith("_Z"):
+            return self.has_standard and headers.is_standard(str(name))
+        return name in self.libc_names
+
+
 class _Rewriter:
     def __init__(
         self,
@@ -85,15 +105,16 @@ class _Rewriter:
         order: Order,
         runtime: Runtime,
         sharing: Sharing,
-        libc_names: Container[str],
-        is_program: bool,
+        framed: Container[str] | None,
+        is_users: bool,
     ) -> None:
         self._function = function
         self._order = order
         self._runtime = runtime
         self._sharing = sharing
-        self._libc_names = libc_names
-        self._is_program = is_program
+        self._framed = framed
+        self._is_users = is_users
+        self._callers_site: str | None = None
         # No name that comes from C has a hyphen.
         self._names = (f"%rp-{n}" for n in itertools.count())
         self._carried: dict[str, str] = {}
@@ -114,7 +135,7 @@ class _Rewriter:
 
         ticking, self._latches = place_ticks(self._function)
         if self._runtime.keeps_tail_calls:
-            self._tails = find_tails(self._function, self._libc_names if self._is_program else None)
+            self._tails = find_tails(self._function, self._framed)
         self._through_memory = self._tails.exits | {
             successor
             for block in blocks
@@ -148,14 +169,16 @@ class _Rewriter:
         must_load = self._is_handed_over and block.label not in self._tails.exits
         if is_entry:
             self._load_carried()
+            self._keep_callers_site()
         for instruction in block.instructions:
-            if must_load and " = phi " not in instruction:
+            is_movable = not _STAYS_FIRST.match(instruction)
+            if must_load and is_movable:
                 self._load_carried()
                 must_load = False
             found = ir.LOCATION.search(instruction)
             self._location = found[0] if found else self._location
             # The tick waits for the first instruction with a line, which it then shares.
-            is_due = found and " = phi " not in instruction
+            is_due = found and is_movable
             if ticks and (is_due or _is_call(instruction) or instruction is block.instructions[-1]):
                 self._tick()
                 ticks = False
@@ -173,7 +196,8 @@ class _Rewriter:
 
     def _leave(self, block: ir.Block) -> None:
         end = block.instructions[-1]
-        is_needed = end.startswith("ret ") or self._through_memory.intersection(block.successors)
+        is_needed = end.startswith(("ret ", "resume "))
+        is_needed |= not self._through_memory.isdisjoint(block.successors)
         if is_needed and not self._is_handed_over and block.label not in self._latches:
             self._hand_over()
         self._out.append(end)
@@ -276,13 +300,22 @@ class _Rewriter:
         self._is_handed_over = True
 
     def _note_site(self) -> None:
-        if self._is_program:
+        if self._is_users:
             self._append('call void asm sideeffect "rp_site", ""()')
+
+    def _keep_callers_site(self) -> None:
+        """A standard template calls the user's code, and goes on under the line that called it."""
+        is_template = self._framed is not None and not self._is_users
+        calls = filter(_is_call, self._function.instructions())
+        if is_template and not all(map(_CALLS_STANDARD.search, calls)):
+            self._callers_site = self._emit('call i32 asm sideeffect "rp_load_site $0", "=r"()')
 
     def _load_carried(self) -> None:
         for field in self._carried:
             load = f'call i64 asm sideeffect "rp_load $0, {field}", "=r"()'
             self._carried[field] = self._emit(load)
+        if site := self._callers_site:
+            self._append(f'call void asm sideeffect "rp_store_site $0", "r"(i32 {site})')
         self._is_handed_over = False
 
     def _update(self, field: str, effect: str, text: str, constraints: str, *more: str) -> None:

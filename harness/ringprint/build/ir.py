@@ -14,7 +14,10 @@ NAME = r'(?:[-\w$.]+|"[^"]*")'
 LOCAL = re.compile(f"%{NAME}")
 LOCATION = re.compile(r", !dbg !\d+")
 OWN = "%rp-own-"  # starts the name of a temporary that no other thread learns of
-_CALL = re.compile(rf'(?:(%{NAME}) = )?(?:(?:must|no)?tail )?call [^"@]*?([@%]{NAME})\((.*)')
+_CALL = re.compile(
+    rf'(?:(%{NAME}) = )?(?:(?:must|no)?tail )?call (?:[^"@]|%"[^"]*")*?([@%]{NAME})\((.*)'
+)
+_NUMBERED_PARAMETER = re.compile(r'"[^"]*"| %(\d+)(?=[,)])')
 _ESCAPE = re.compile(r"\\(\\|[0-9A-F]{2})")
 _NODE = re.compile(
     r"^!(\d+) = (?:distinct )?!DI(?:Location|Subprogram|Lexical\w+|File)\((.*)", re.M
@@ -168,24 +171,33 @@ class Places:
         return dict(_NODE.findall(self._module))
 
     def of(self, instruction: str) -> str:
-        def follow(text: str, field_: str) -> str:
-            found = re.search(rf"{field_} !(\d+)", text)
-            return self._nodes.get(found[1], "") if found else ""
+        found = re.search(r"!dbg !(\d+)", instruction)
+        location = found[1] if found else ""
+        line, file = (
+            re.search(r"line: (\d+)", self._nodes.get(location, "")),
+            self.file_of(location),
+        )
+        return f"{file}:{line[1]}" if line and file else self.file
 
-        location = follow(instruction, "!dbg")
-        line = re.search(r"line: (\d+)", location)
-        file = re.search(r'filename: "([^"]*)"', follow(follow(location, "scope:"), "file:"))
-        return f"{posixpath.normpath(unquote(file[1]))}:{line[1]}" if line and file else self.file
+    def file_of(self, location: str) -> str | None:
+        node = self._nodes.get(self.link(self.link(location, "scope"), "file"), "")
+        found = re.search(r'filename: "([^"]*)"', node)
+        return posixpath.normpath(unquote(found[1])) if found else None
+
+    def link(self, node: str, field_: str) -> str:
+        """The number of the node that a field of another names, or nothing."""
+        found = re.search(rf"\b{field_}: !(\d+)", self._nodes.get(node, ""))
+        return found[1] if found else ""
 
 
 def parse(module: str) -> Iterator[str | Function]:
     """Each function of a module, and each line outside one."""
     lines = iter(module.split("\n"))
     for line in lines:
-        yield Function(line, _parse_blocks(lines)) if line.startswith("define ") else line
+        yield Function(line, _parse_blocks(line, lines)) if line.startswith("define ") else line
 
 
-def _parse_blocks(lines: Iterator[str]) -> list[Block]:
+def _parse_blocks(header: str, lines: Iterator[str]) -> list[Block]:
     blocks: list[Block] = []
     for line in lines:
         text = line.strip()
@@ -196,6 +208,8 @@ def _parse_blocks(lines: Iterator[str]) -> list[Block]:
         elif text.startswith("]") or (line.startswith("    ") and not text.startswith("#dbg_")):
             blocks[-1].instructions[-1] += " " + text
         elif text:
+            if not blocks:  # an entry with no label has the number after the parameters'
+                blocks.append(Block(str(sum(map(bool, _NUMBERED_PARAMETER.findall(header))))))
             blocks[-1].instructions.append(text)
     return blocks
 
@@ -239,7 +253,7 @@ def type_and_value(operand: str) -> tuple[str, str]:
     start = len(words) - 1
     if words[start].startswith("("):
         start -= 1
-        while words[start] in ("inbounds", "nuw", "nusw", "nsw"):
+        while words[start].partition("(")[0] in ("inbounds", "nuw", "nusw", "nsw", "inrange"):
             start -= 1
     return type_of(words), " ".join(words[start:])
 

@@ -8,7 +8,7 @@ import functools
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,6 +82,14 @@ def build_libc(names: Iterable[str], order: Order | None, runtime: Runtime) -> L
     script = "".join(f'"{name}" = "{to}";\n' for name, to in targets.items() if name != to)
     lacking = frozenset(name for name in needed - defined if name.startswith(PREFIX))
     return Library([objects[unit] for unit in sorted(objects)], script, frozenset(targets), lacking)
+
+
+def edited(source: Path, edits: Mapping[str, str]) -> str:
+    text = source.read_text()
+    for old, new in edits.items():
+        assert text.count(old) == 1, f"{source.name}: cannot place the edit of {old!r}"
+        text = text.replace(old, new)
+    return text
 
 
 class _Units:
@@ -174,10 +182,7 @@ class _Units:
 
     def _compile_musl(self, name: str) -> str:
         source = self._musl / "src" / f"{name}.c"
-        text = source.read_text()
-        for old, new in self.recipe["edits"].get(name, {}).items():
-            assert text.count(old) == 1, f"{name}: cannot place the edit of {old!r}"
-            text = text.replace(old, new)
+        text = edited(source, self.recipe["edits"].get(name, {}))
         flags = [*_MUSL_FLAGS, *self._flags(), f"-iquote{source.parent}"]
         if name.startswith("string/"):
             # For GNU C they read whole words, past a string's end into other threads' variables.

@@ -13,13 +13,14 @@ from ringprint.build.assembly import place_hooks
 from ringprint.build.statements import hook_statement
 from ringprint.elf.warnings import SECTION
 
-# All of LLVM 19's but those of exceptions, and va_arg, which clang expands into loads and stores.
+# All of LLVM 19's but those of Windows' exceptions, and va_arg, which clang expands.
 _KNOWN = re.compile(
     rf"#dbg_|(?:%{ir.NAME} = )?(?:(?:must|no)?tail )?"
     r"(?:load|store|atomicrmw|cmpxchg|fence|alloca|getelementptr|call|callbr|ret|br|switch"
     r"|indirectbr|unreachable|phi|select|freeze|[if]cmp|f?add|f?sub|f?mul|fneg|[usf](?:div|rem)"
     r"|shl|[la]shr|and|x?or|trunc|[zs]ext|fp(?:trunc|ext|to[us]i)|[us]itofp|ptrtoint|inttoptr"
-    r"|bitcast|addrspacecast|(?:extract|insert)(?:element|value)|shufflevector)\b"
+    r"|bitcast|addrspacecast|(?:extract|insert)(?:element|value)|shufflevector"
+    r"|invoke|landingpad|resume)\b"
 )
 _SPACED_ACCESS = re.compile(
     rf"((?:%{ir.NAME} = )?(?:load|store|atomicrmw|cmpxchg)(?: atomic| weak| volatile)* )(.*)"

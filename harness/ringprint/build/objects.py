@@ -22,7 +22,7 @@ _USER_FLAGS = (
 
 
 def emit_ir(source: str, flags: Sequence[str], cwd: Path, runtime: Runtime) -> str:
-    """The optimised IR of a C file. `flags` come first, so their include paths win."""
+    """The optimised IR of a source. `flags` come first, so their include paths win."""
     fixed = [*fixed_flags(runtime), "-S", "-emit-llvm", "-o", "-"]
     return toolchain.clang([*flags, *fixed, source], cwd=cwd).decode(errors="surrogateescape")
 
@@ -30,7 +30,9 @@ def emit_ir(source: str, flags: Sequence[str], cwd: Path, runtime: Runtime) -> s
 def fixed_flags(runtime: Runtime) -> list[str]:
     """What every file of ring 3 is compiled with, after all other flags."""
     careful = speculation.FLAGS if runtime.sees_every_access else ()
-    return [*toolchain.freestanding_flags(), *_USER_FLAGS, *careful]
+    # An exception may pass through any function, as through qsort or a callback in C.
+    unwinding = ["-fasynchronous-unwind-tables"] * runtime.has_cxx
+    return [*toolchain.freestanding_flags(), *_USER_FLAGS, *careful, *unwinding]
 
 
 def emit_object(

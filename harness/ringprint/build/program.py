@@ -1,18 +1,19 @@
-"""Builds a user's C program into the ELF file that the kernel runs."""
+"""Builds a user's C or C++ program into the ELF file that the kernel runs."""
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ringprint.base.errors import BadInput
+from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.guest import Order
+from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
-from ringprint.build import ir, libc, toolchain
+from ringprint.build import cxx, ir, libc, toolchain
 from ringprint.build.cache import cached, key_of
-from ringprint.build.objects import emit_ir, emit_object, read_symbols
+from ringprint.build.objects import emit_ir, emit_object, fixed_flags, read_symbols
 from ringprint.build.runtimes import CURRENT, Runtime, open_runtime
 from ringprint.build.sources import (
     as_argument,
@@ -77,6 +78,7 @@ def build_program(
     flags: Sequence[str],
     order: Order | None,
     runtime: int = CURRENT,
+    progress: Progress = silent,
 ) -> BuiltProgram:
     """Compiles `sources`, which are relative to `folder`, with the hooks of `order` or none."""
     given = compiler_flags(flags)
@@ -85,7 +87,7 @@ def build_program(
             lambda name: _compile(folder, name, given, order, opened), sources
         )
         variables = {name for each in compiled for name in each.variables}
-        elf = link_program([each.data for each in compiled], variables, order, opened)
+        elf = link_program([each.data for each in compiled], variables, order, opened, (), progress)
     return BuiltProgram(elf, {name: text for c in compiled for name, text in c.files.items()})
 
 
@@ -111,42 +113,81 @@ def link_program(
     order: Order | None,
     runtime: Runtime,
     flags: Sequence[str] = (),
+    progress: Progress = silent,
 ) -> bytes:
     """`variables` are those of every object's module, and `flags` go to the linker."""
     key = key_of("program", runtime.key, runtime.linker_script, str(order), *flags, *objects)
-    return cached(key, lambda: _link(objects, variables, order, runtime, flags))
+    return cached(key, lambda: _link(objects, variables, order, runtime, flags, progress))
 
 
 def _compile(
     folder: Path, source: str, given: list[str], order: Order | None, runtime: Runtime
 ) -> _Compiled:
     text = read_source(folder, source)
-    if not source.lower().endswith((".c", ".i")):
+    is_cxx = cxx.is_cxx(source) and runtime.has_cxx
+    if not is_cxx and not source.lower().endswith((".c", ".i")):
         raise BadInput(
-            f"{source!r} is not a C source. Its name must end in .c or .i. Compile a program in "
-            "another language yourself, and give ringprint the executable."
+            f"{source!r} is not a source that run-time {runtime.number} builds. Its name must end "
+            f"in .c{', .cpp, .cc, .cxx' * runtime.has_cxx} or .i. Compile a program in another "
+            "language yourself, and give ringprint the executable."
         )
     if posixpath.basename(source).startswith("@"):
         raise BadInput(f"The compiler cannot read {source!r}, whose name starts with @. Rename it.")
-    flags = [*DEFAULT_FLAGS, *(f"-Wno-{warning}" for warning in OLD_C), *given]
+    # One list of flags serves a program in both languages.
+    given = [f for f in given if not f.startswith("-std=") or ("++" in f) == is_cxx]
+    if is_cxx:
+        flags = [*DEFAULT_FLAGS, "-std=gnu++20", *given, *cxx.flags(runtime), "-xc++"]
+    else:
+        flags = [*DEFAULT_FLAGS, *(f"-Wno-{warning}" for warning in OLD_C), *given, "-xc"]
     flags += libc.header_flags(runtime)
     if source.lower().endswith(".i") or (b"#include" not in text and _FROM_GLIBC.search(text)):
         flags += _preprocessed_flags(text, runtime)
     with scratch_folder() as scratch:
-        flags += overlay_flags(folder, source, given, scratch)
-        flags += ["-MD", "-MT", "out", "-MF", f"{scratch}/rule"]
-        module = _emit_ir(folder, source, flags, runtime)
-        included = prerequisites((scratch / "rule").read_bytes())
-    ours = (f"{toolchain.zig_directory()}/", f"{runtime.library}/")
-    names = (source, *(name for name in included if not name.startswith(ours)))
-    files = {posixpath.normpath(name): read_source(folder, name) for name in names}
+        listing = overlay_flags(folder, source, given, scratch)
+        listing += ["-MD", "-MT", "out", "-MF", f"{scratch}/rule"]
+
+        def read_files() -> dict[str, bytes]:
+            included = prerequisites((scratch / "rule").read_bytes())
+            ours = (f"{toolchain.zig_directory()}/", f"{runtime.library}/")
+            names = (source, *(name for name in included if not name.startswith(ours)))
+            return {posixpath.normpath(name): read_source(folder, name) for name in names}
+
+        if is_cxx:
+            module, files = _cxx_module(folder, source, flags, listing, read_files, runtime)
+        else:
+            module, files = _emit_ir(folder, source, flags + listing, runtime), read_files()
     return _Compiled(object_of(module, order, runtime), files, variables_of(module))
+
+
+def _cxx_module(
+    folder: Path,
+    source: str,
+    flags: list[str],
+    listing: list[str],
+    read_files: Callable[[], dict[str, bytes]],
+    runtime: Runtime,
+) -> tuple[str, dict[str, bytes]]:
+    """Compiling C++ takes seconds, so only the preprocessor runs until what it reads changes."""
+    toolchain.clang(
+        [*flags, *listing, *fixed_flags(runtime), "-M", as_argument(source)], cwd=folder
+    )
+    files = read_files()
+
+    def make() -> bytes:
+        module = _emit_ir(folder, source, flags + listing, runtime)
+        if read_files() != files:
+            raise NoAnswer(f"{source} or a header changed while it was compiled. Try again.")
+        return module.encode(errors="surrogateescape")
+
+    contents = (key_of(name, text) for name, text in files.items())
+    key = key_of("program module", runtime.key, *flags, *contents)
+    return cached(key, make).decode(errors="surrogateescape"), files
 
 
 def _emit_ir(folder: Path, source: str, flags: list[str], runtime: Runtime) -> str:
     """Tries again for a global named like one of clang's builtins, as in `int index;`."""
     try:
-        return emit_ir(as_argument(source), [*flags, "-xc"], folder, runtime)
+        return emit_ir(as_argument(source), flags, folder, runtime)
     except CompileError as error:
         builtins = {f"-fno-builtin-{name}" for name in _REDEFINED.findall(str(error))}
         if builtins <= set(flags):
@@ -180,24 +221,28 @@ def _link(
     order: Order | None,
     runtime: Runtime,
     flags: Sequence[str],
+    progress: Progress,
 ) -> bytes:
     symbols = [read_symbols(data) for data in objects]
     defined = {name for each in symbols for name in each.defined}
     if "main" not in defined:
         raise CompileError("The program has no main function. Add the source that defines it.")
-    used = {name for each in symbols for name in each.needed | each.optional}
-    library = libc.build_libc(used - defined, order, runtime)
+    needed = {name for each in symbols for name in each.needed}
+    standard = cxx.build_cxx(needed, defined, order, runtime, progress)
+    optional = {name for each in symbols for name in each.optional} - standard.defined
+    library = libc.build_libc(standard.needed | optional, order, runtime)
     files = [(f"program-{n}.o", data) for n, data in enumerate(objects)]
-    files += [(f"libc-{n}.o", data) for n, data in enumerate(library.objects)]
+    files += [(f"libc-{n}.o", data) for n, data in enumerate(standard.objects + library.objects)]
     script = runtime.linker_script + library.script
     if runtime.has_whole_musl:
         # A function that nothing defines gets an address at which calling it ends the run.
-        unmet = {name for each in symbols for name in each.needed} - defined - library.provided
-        unmet = {name for name in unmet - variables if not _OF_THE_LINKER.fullmatch(name)}
+        lacking = standard.needed - library.provided - variables
+        unmet = {name for name in lacking if not _OF_THE_LINKER.fullmatch(name)}
         stubs = enumerate(sorted(unmet | library.lacking), MISSING.start)
         script += "".join(f'"{name}" = {address};\n' for address, name in stubs)
     try:
-        return toolchain.link(files, script, [*_LINK_FLAGS, *flags])
+        indexed = ["--eh-frame-hdr"] * runtime.has_cxx
+        return toolchain.link(files, script, [*_LINK_FLAGS, *indexed, *flags])
     except CompileError as error:
         missing = _UNDEFINED.findall(str(error))
         if not missing:

@@ -40,6 +40,10 @@ class Runtime:
         return self.number > 1
 
     @property
+    def has_cxx(self) -> bool:
+        return self.number > 1
+
+    @property
     def guest(self) -> Path:
         return self.root / "guest"
 

@@ -16,8 +16,8 @@ from ringprint.scenario.model import Image, Scenario, Tables
 from ringprint.scenario.problems import suggestion, validated
 from ringprint.scenario.text import read_toml
 
-# Only the first two build. The others are here so that the builder can say so.
-_SOURCE_SUFFIXES = (".c", ".i", ".cc", ".cpp", ".cxx", ".h", ".s", ".rs")
+# Only C and C++ build. The others are here so that the builder can say so.
+_SOURCE_SUFFIXES = (".c", ".i", ".cc", ".cpp", ".cxx", ".c++", ".ii", ".h", ".hpp", ".s", ".rs")
 _PATH_KEYS = {
     "program": ("sources", "include_dirs", "stdin", "files"),
     "image": ("sources", "include_dirs", "linker_script", *IMAGE_PARTS),

@@ -47,7 +47,7 @@ class ProgramEngine(RingsEngine):
         qemu = find_qemu()
         runtime = program.runtime or CURRENT
         built = build_program(
-            scenario.folder, program.sources, program.flags, record.order, runtime
+            scenario.folder, program.sources, program.flags, record.order, runtime, progress
         )
         kernel = kernel_of(runtime)
         context = new_context(
