@@ -46,12 +46,15 @@ struct rp_thread_block {
     int64_t budget;    // loop iterations and calls left until the next poll
     uint32_t site;     // the program's own latest call or return
     uint32_t hook;     // RP_HOOK_*, while a hook and not a call enters the kernel
-    uint64_t address;  // what that hook is about to access
+    uint64_t address;  // what that hook is about to access. The kernel may put `stand_in` here
     uint64_t scratch[2];
     uint64_t id;                     // 0 for the main thread, then counting up; never reused
     uint64_t kept_flags, bit_number; // of a hook inside assembly
     struct rp_delivery delivery;
     uint64_t takes_signals; // libc sets it once the thread-local variables are ready
+    uint64_t stand_in[2];   // takes an access in place of memory, under a weak memory model
+    uint64_t expected[2];   // by a compare-and-swap. A weak one loads it again after its hook
+    uint64_t manner;        // RP_MANNER_*, of the access that `hook` describes
 };
 
 // The bits of `hook`.
@@ -64,6 +67,14 @@ struct rp_thread_block {
 #define RP_HOOK_FENCE 0x40
 #define RP_HOOK_COMPARE 0x80 // a compare-and-swap, which writes only if it succeeds
 #define RP_HOOK_SIZE_SHIFT 8
+
+// The bits of `manner`.
+#define RP_MANNER_SEQ_CST 0x01
+#define RP_MANNER_WEAK 0x02          // a compare-and-swap that may fail for no reason
+#define RP_MANNER_FAILS_ACQUIRE 0x04 // its order if it fails
+#define RP_MANNER_FAILS_SEQ_CST 0x08
+#define RP_MANNER_ASSEMBLY 0x10 // so it cannot be redirected
+#define RP_MANNER_UNSEEN 0x20   // what follows may touch memory with no hook
 
 // The main thread starts at the ELF entry as `_start(argc, strings, size)`, where `strings` holds
 // argc NUL-terminated arguments end to end, and then the environment. Every thread starts with its

@@ -14,6 +14,9 @@
 .set .LRP_SCRATCH, 40
 .set .LRP_FLAGS, 64
 .set .LRP_BIT, 72
+.set .LRP_EXPECTED, 144
+.set .LRP_MANNER, 160
+.set .LRP_MANNER_ASSEMBLY, 0x10
 
 .macro rp_enter_kernel budget, hook
     movq \budget, %fs:.LRP_BUDGET
@@ -23,9 +26,10 @@
 
 # Before an access. gs points at this CPU's permits: for each 64-byte line, how many of its bytes
 # the CPU may read, then how many it may write (0, 64, or 128 with the next line's). So one
-# comparison also settles an access that straddles two lines. Clobbers rcx and r11, with values
-# that guest/calls/trace.c has to reproduce.
-.macro rp_access budget, address, size, write, hook
+# comparison also settles an access that straddles two lines. Clobbers r11, with a value that a
+# replay which looks for races has to reproduce. The access then goes to the address in rcx, which
+# a memory model may have replaced.
+.macro rp_access budget, address, size, write, hook, manner
     movq \address, %r11
     shrq $6, %r11
     andl $0x3fffffff, %r11d
@@ -34,9 +38,12 @@
     andl $63, %ecx
     addl $\size, %ecx
     cmpl %r11d, %ecx
+    movq \address, %rcx
     jbe 7201f
-    movq \address, %fs:.LRP_ADDRESS
+    movq %rcx, %fs:.LRP_ADDRESS
+    movl $\manner, %fs:.LRP_MANNER
     rp_enter_kernel \budget, \hook
+    movq %fs:.LRP_ADDRESS, %rcx
     movq %fs:.LRP_BUDGET, \budget
 7201:
 .endm
@@ -119,8 +126,8 @@
     movq %fs:.LRP_SCRATCH+8, %r11
 .endm
 
-# As rp_access, for the address in r11.
-.macro rp_asm_access size, write, hook
+# As rp_access, for the address in r11, which stays the one that the instruction uses.
+.macro rp_asm_access size, write, hook, manner
     movq %r11, %fs:.LRP_ADDRESS
     movl %r11d, %ecx
     shrq $6, %r11
@@ -130,6 +137,7 @@
     addl $\size, %ecx
     cmpl %r11d, %ecx
     jbe 7201f
+    movl $\manner | .LRP_MANNER_ASSEMBLY, %fs:.LRP_MANNER
     movl $\hook, %fs:.LRP_HOOK
     syscall
 7201:

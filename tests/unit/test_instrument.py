@@ -4,7 +4,7 @@ import re
 
 import pytest
 from ringprint.base.errors import BadInput
-from ringprint.build.accesses import Hook
+from ringprint.build.accesses import Hook, Manner
 from ringprint.build.assembly import place_hooks
 from ringprint.build.instrument import instrument
 from ringprint.build.objects import emit_ir, emit_object
@@ -25,7 +25,7 @@ def hooked(tmp_path):
 
 def accesses(code):
     """The size and kind of each ordered access."""
-    found = re.findall(r'"rp_access \$0, \$2, (\d+), \d, (\d+)"', code)
+    found = re.findall(r'"rp_access \$0, \$3, (\d+), \d, (\d+), \d+"', code)
     return [(int(size), Hook(int(hook) & 0xFF)) for size, hook in found]
 
 
@@ -188,3 +188,17 @@ def test_only_the_chosen_variable_is_loaded_though_its_value_is_used_later(hooke
         int f(int v) { int x = *(ready ? &a : &b); ready = 2; return v ? g() + x : 0; }
     """
     assert not re.search(r"load i32, ptr @[ab]\b", hooked(source, level=level))
+
+
+def test_a_hook_gives_the_exact_order_and_a_locked_access_has_one_even_if_private(hooked):
+    text = """int a, e; void f(void) {
+        int private = 0;
+        __atomic_fetch_add(&private, 0, __ATOMIC_RELAXED);
+        __atomic_thread_fence(__ATOMIC_ACQ_REL);
+        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+        __atomic_compare_exchange_n(&a, &e, 1, 1, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+        __atomic_compare_exchange_n(&a, &e, 1, 0, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE);
+    }"""
+    manners = re.findall(r'rp_access .*, (\d+)", "', hooked(text, "sync"))
+    strong = Manner.SEQ_CST | Manner.FAILS_ACQUIRE
+    assert list(map(int, manners)) == [0, 0, Manner.SEQ_CST, Manner.WEAK, strong]

@@ -9,7 +9,7 @@ from ringprint.build import ir
 
 _ACCESS = re.compile(
     rf"(?:(%{ir.NAME}) = )?(load|store|atomicrmw|cmpxchg|fence)"
-    r"( atomic)?(?: weak)?(?: volatile)? (.*)"
+    r"( atomic)?( weak)?(?: volatile)? (.*)"
 )
 _ORDERS = {"unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"}
 _DEFINITION = re.compile(rf"(%{ir.NAME}) = (alloca|getelementptr)(?: inbounds| nu\w+)* (.*)")
@@ -30,6 +30,22 @@ class Hook(IntFlag):
     COMPARE = 0x80
 
 
+class Manner(IntFlag):
+    """RP_MANNER_* of guest/kernel/uapi.h."""
+
+    NONE = 0
+    SEQ_CST = 0x01
+    WEAK = 0x02
+    FAILS_ACQUIRE = 0x04
+    FAILS_SEQ_CST = 0x08
+    ASSEMBLY = 0x10
+    UNSEEN = 0x20
+
+
+_FAILURES = {
+    "acquire": Manner.FAILS_ACQUIRE,
+    "seq_cst": Manner.FAILS_ACQUIRE | Manner.FAILS_SEQ_CST,
+}
 _HOOKS = {
     "load": Hook.READ,
     "store": Hook.WRITE,
@@ -51,13 +67,19 @@ class Access:
     values: tuple[str, ...] = ()  # that it stores, or compares and stores
     operation: str = ""  # of an atomicrmw
     alignment: int = 1
+    manner: Manner = Manner.NONE
+
+    @property
+    def drains_stores(self) -> bool:
+        """Whether x86 locks it, which makes it a fence even where no other thread can see it."""
+        return Hook.WRITE in self.hook and (Hook.READ in self.hook or Manner.SEQ_CST in self.manner)
 
 
 def parse_access(instruction: str) -> Access | None:
     found = _ACCESS.match(instruction)
     if not found:
         return None
-    result, opcode, atomic, rest = found.groups()
+    result, opcode, atomic, weak, rest = found.groups()
     operands = [ir.split(operand, " ") for operand in ir.split(rest)]
     hook = _HOOKS[opcode] | (Hook.ATOMIC if atomic else 0)
     orders = [word for words in operands for word in words if word in _ORDERS]
@@ -65,8 +87,11 @@ def parse_access(instruction: str) -> Access | None:
         hook |= Hook.ACQUIRE
     if {"release", "acq_rel", "seq_cst"}.intersection(orders) and opcode != "load":
         hook |= Hook.RELEASE
+    manner = Manner.SEQ_CST if "seq_cst" in orders else Manner.NONE
+    if opcode == "cmpxchg":
+        manner |= _FAILURES.get(orders[1], 0) | (Manner.WEAK if weak else 0)
     if opcode == "fence":
-        return Access(FENCE_POINTER, "i8", hook, None)
+        return Access(FENCE_POINTER, "i8", hook, None, manner=manner)
     operands = [
         [word for word in words if word not in _ORDERS and not word.startswith("syncscope")]
         for words in operands[: 3 if opcode == "cmpxchg" else 2]
@@ -86,7 +111,19 @@ def parse_access(instruction: str) -> Access | None:
         () if opcode == "load" else values,
         operation,
         int(alignment[1]) if alignment else 1,
+        manner,
     )
+
+
+def redirected(instruction: str, access: Access, pointer: str, expected: str | None) -> str:
+    """The same access through another pointer. A compare-and-swap may expect another value."""
+    found = _ACCESS.match(instruction)
+    assert found
+    operands, at = ir.split(found[5]), int(found[2] in ("load", "store"))
+    operands[at] = operands[at].replace(f"ptr {access.pointer}", f"ptr {pointer}", 1)
+    if expected:
+        operands[1] = f"{access.type} {expected}"
+    return instruction[: found.start(5)] + ", ".join(operands)
 
 
 class Sharing:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from ringprint.build import ir, x86
-from ringprint.build.accesses import FENCE_ADDRESS, Hook
+from ringprint.build.accesses import FENCE_ADDRESS, Hook, Manner
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|/\*.*?\*/|(?:#|//)[^\n]*|.', re.DOTALL)
 _DIALECTS = re.compile(r"\$\$|\$\((.*?)(?:\$\|.*?)?\$\)", re.DOTALL)
@@ -30,6 +30,8 @@ _EMITS_NO_CODE = re.compile(
 )
 _ORDERED = Hook.ATOMIC | Hook.ACQUIRE | Hook.RELEASE
 _FENCE = Hook.READ | Hook.ATOMIC | Hook.FENCE
+_LOCKED = Manner.SEQ_CST | Manner.FAILS_ACQUIRE | Manner.FAILS_SEQ_CST
+_EXPECTS = {"cmpxchg8b": ("movl %eax", "movl %edx"), "cmpxchg16b": ("movq %rax", "movq %rdx")}
 
 
 class Kind(Enum):
@@ -138,7 +140,7 @@ class _Placer:
             line
             for n, each in sorted(named, key=lambda pair: pair[1].is_output)
             for line in self._access(
-                f"${n}", each.size, Hook.WRITE if each.is_output else Hook.READ
+                f"${n}", each.size, Hook.WRITE if each.is_output else Hook.READ, Manner.UNSEEN
             )
         ]
 
@@ -155,7 +157,12 @@ class _Placer:
             return [*_fence(x86.FENCES[mnemonic]), statement]
         if x86.hides_its_memory(mnemonic, operands):
             self.unseen.append(statement)
-            return [*self.declared(), statement]
+            is_step = mnemonic == "syscall" or not self._orders_memory
+            return [
+                *([] if is_step else _fence(Hook(0), Manner.UNSEEN)),
+                *self.declared(),
+                statement,
+            ]
         if x86.BRANCH.fullmatch(mnemonic):
             return self._branch(statement, mnemonic, rest.strip())
         if operands[-1:] == ["%rsp"] and operands[0] != "%rbp" and re.match("mov|xchg", mnemonic):
@@ -190,19 +197,29 @@ class _Placer:
         size, hook = effect
         is_indexed = x86.BIT_STRING.fullmatch(mnemonic) and self._register_size(operands[0])
         bit, mixes = operands[0] if is_indexed else None, Hook.READ in hook
-        before = []
+        before, manner = [], _LOCKED if Hook.READ | Hook.WRITE in hook else Manner.NONE
+        if Hook.COMPARE in hook:
+            halves = enumerate(_EXPECTS.get(mnemonic, ("movq %rax",)))
+            before = [f"{move}, %fs:.LRP_EXPECTED+{n * size // 2}" for n, move in halves]
         if is_locked or mnemonic.startswith("xchg"):
             hook |= _ORDERED
         elif self._is_barrier and size <= 8 and hook == Hook.READ:
             hook |= Hook.ATOMIC | Hook.ACQUIRE
         elif self._is_barrier and size <= 8 and Hook.COMPARE not in hook:
             # `incw` can release a ticket lock. Its read is plain, so a forgotten `lock` races.
-            before = self._access(memory, size, Hook.READ, bit) if mixes else []
+            before = self._access(memory, size, Hook.READ, manner, bit) if mixes else []
             hook = Hook.WRITE | Hook.ATOMIC | Hook.RELEASE
-        return before + self._access(memory, size, hook, bit, mixes=mixes)
+        return before + self._access(memory, size, hook, manner, bit, mixes=mixes)
 
     def _access(
-        self, memory: str, size: int, hook: Hook, bit: str | None = None, *, mixes: bool = False
+        self,
+        memory: str,
+        size: int,
+        hook: Hook,
+        manner: Manner,
+        bit: str | None = None,
+        *,
+        mixes: bool = False,
     ) -> list[str]:
         """With `mixes`, the checksum takes in what the instruction is about to load."""
         if not self._orders_memory and Hook.ATOMIC not in hook:
@@ -216,7 +233,7 @@ class _Placer:
             "rp_asm_save_flags",
             *(["addq %fs:0, %r11"] if offset != memory else []),
             *([f"rp_asm_find_bit {size}"] if bit else []),
-            f"rp_asm_access {size}, {int(Hook.WRITE in hook)}, {hook | size << 8:d}",
+            f"rp_asm_access {size}, {int(Hook.WRITE in hook)}, {hook | size << 8:d}, {manner:d}",
             *([f"rp_asm_mix {size}"] if mixes else []),
             "rp_asm_restore",
         ]
@@ -241,13 +258,14 @@ class _Placer:
         return self._operands[int(found[1] or found[2])], found[3] or ""
 
 
-def _fence(order: Hook) -> list[str]:
+def _fence(order: Hook, manner: Manner = Manner.NONE) -> list[str]:
+    manner |= Manner.SEQ_CST if Hook.ACQUIRE | Hook.RELEASE in order else 0
     hook = _FENCE | order | 1 << 8
     address = f"movl $${FENCE_ADDRESS}, %r11d"
     return [
         "rp_asm_save",
         "rp_asm_save_flags",
         address,
-        f"rp_asm_access 1, 0, {hook:d}",
+        f"rp_asm_access 1, 0, {hook:d}, {manner:d}",
         "rp_asm_restore",
     ]

@@ -11,11 +11,11 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ringprint.base.guest import Order
 from ringprint.build import atomics, headers, ir
-from ringprint.build.accesses import Access, Hook, Sharing, parse_access
+from ringprint.build.accesses import Access, Hook, Manner, Sharing, parse_access, redirected
 from ringprint.build.loops import Latch, place_ticks
 from ringprint.build.lowering import Lowering
 from ringprint.build.runtimes import Runtime
@@ -37,6 +37,8 @@ _FLAGS = "~{dirflag},~{fpsr},~{flags}"
 # Threads switch faster with an empty x87 stack, and run-time 1's kernel does not save it.
 _KERNEL = f"~{{memory}},{_FLAGS},~{{st}}," + ",".join(f"~{{st({n})}}" for n in range(1, 8))
 _BUDGET, _CHECKSUM = ".LRP_BUDGET", ".LRP_CHECKSUM"
+_EXPECTED = "ptr addrspace(257) inttoptr (i64 144 to ptr addrspace(257)), align 16"  # .LRP_EXPECTED
+_MOST_EXPECTED = 16
 _BULK_FUNCTIONS = {
     "memcpy": "(ptr, ptr, i64)",
     "memmove": "(ptr, ptr, i64)",
@@ -224,10 +226,13 @@ class _Rewriter:
         if access := self._ordered_access(instruction):
             size = ir.size_of(access.type)
             hook = f"{size}, {int(Hook.WRITE in access.hook)}, {access.hook | size << 8:d}"
-            constraints = f"=r,0,r,~{{rcx}},~{{r11}},{_KERNEL}"
-            text = f"rp_access $0, $2, {hook}"
-            self._update(_BUDGET, "sideeffect", text, constraints, f"ptr {access.pointer}")
-            self._out.append(instruction)
+            if self._runtime.has_memory_models:
+                access = self._hook_and_redirect(instruction, access, hook)
+            else:
+                constraints = f"=r,0,r,~{{rcx}},~{{r11}},{_KERNEL}"
+                text = f"rp_access $0, $2, {hook}"
+                self._update(_BUDGET, "sideeffect", text, constraints, f"ptr {access.pointer}")
+                self._out.append(instruction)
             for word in self._loaded_words(access, size):
                 self._update(_CHECKSUM, "", "rp_mix $0, $2", f"=r,0,r,{_FLAGS}", f"i64 {word}")
         elif _is_call(instruction):
@@ -239,9 +244,32 @@ class _Rewriter:
                 self._note_site()
             self._out.append(instruction)
 
+    def _hook_and_redirect(self, instruction: str, access: Access, hook: str) -> Access:
+        """The access goes where its hook says, and a weak swap expects what the kernel says."""
+        compares = Hook.COMPARE in access.hook and ir.size_of(access.type) <= _MOST_EXPECTED
+        if compares:
+            self._append(f"store volatile {access.type} {access.values[0]}, {_EXPECTED}")
+        text = (
+            f'"rp_access $0, $3, {hook}, {access.manner:d}", "=r,=&{{rcx}},0,r,~{{r11}},{_KERNEL}"'
+        )
+        arguments = f"i64 {self._carried[_BUDGET]}, ptr {access.pointer}"
+        pair = self._emit(f"call {{ i64, ptr }} asm sideeffect {text}({arguments})")
+        self._carried[_BUDGET] = self._emit(f"extractvalue {{ i64, ptr }} {pair}, 0")
+        if Hook.FENCE in access.hook:
+            self._out.append(instruction)
+            return access
+        pointer, expected = self._emit(f"extractvalue {{ i64, ptr }} {pair}, 1"), None
+        if compares and Manner.WEAK in access.manner:
+            expected = self._emit(f"load volatile {access.type}, {_EXPECTED}")
+        self._out.append(redirected(instruction, access, pointer, expected))
+        return replace(access, pointer=pointer)
+
     def _ordered_access(self, instruction: str) -> Access | None:
         access = parse_access(instruction)
-        if access is None or not self._sharing.is_shared(access.pointer):
+        if access is None:
+            return None
+        is_fence = access.drains_stores and self._runtime.has_memory_models
+        if not is_fence and not self._sharing.is_shared(access.pointer):
             return None
         return access if self._order == "memory" or Hook.ATOMIC in access.hook else None
 

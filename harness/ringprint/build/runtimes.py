@@ -44,6 +44,11 @@ class Runtime:
         return self.number > 1
 
     @property
+    def has_memory_models(self) -> bool:
+        """Whether a hook tells the kernel its exact order, and lets it redirect the access."""
+        return self.number > 1
+
+    @property
     def guest(self) -> Path:
         return self.root / "guest"
 

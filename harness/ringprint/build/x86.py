@@ -68,6 +68,7 @@ BRANCH = re.compile(r"j\w+|loop\w*|callq?|xbegin")
 SHORT_BRANCH = re.compile(r"loop\w*|j[er]cxz")
 BIT_STRING = re.compile(r"bt[crs]?[wlq]?")
 FENCES = {"mfence": Hook.ACQUIRE | Hook.RELEASE, "lfence": Hook.ACQUIRE, "sfence": Hook.RELEASE}
+FENCES["cpuid"] = FENCES["mfence"]  # it waits for all that came before
 
 
 def register_size(name: str) -> int | None:
