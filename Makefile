@@ -14,7 +14,7 @@ lint: setup-tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	find guest images harness/ringprint/engines -name '*.[ch]' \
+	find guest images harness/ringprint -name '*.[ch]' \
 		-exec $(BIN)/clang-format --dry-run --Werror {} +
 
 bench: setup-tests

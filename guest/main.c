@@ -1,8 +1,8 @@
 // The order in which the kernel starts, and the one place that chooses its scheduler.
 #include "calls/entry.h"
 #include "calls/nodes.h"
+#include "calls/observe.h"
 #include "calls/policy.h"
-#include "calls/trace.h"
 #include "kernel/apic.h"
 #include "kernel/console.h"
 #include "kernel/debug.h"
@@ -41,7 +41,7 @@ _Noreturn void kernel_main(unsigned index)
     if (index == 0)
         start_machine();
     set_up_cpu(cpu);
-    set_syscall_entry(start_tracing(cpu) ? traced_entry : syscall_entry);
+    set_syscall_entry(start_observing(cpu) ? observed_entry : syscall_entry);
     if (index == 0) {
         start_debugging();
         start_clock();

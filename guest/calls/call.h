@@ -73,10 +73,11 @@ struct call_type {
     int (*prepare)(struct call *call); // for what letters cannot say, before anything is fetched
 };
 
-// In a traced replay, this is told what calls do to the program. An edge orders two threads.
+// When races are looked for, this is told what calls do to the program. An edge orders two threads.
 extern struct observer {
     void (*access)(struct thread *self, uint64_t address, uint64_t size, bool write);
     void (*edge)(struct thread *self, uint64_t key, bool is_release);
+    void (*block)(struct thread *self, uint64_t start, uint64_t size); // new, or with 0 freed
 } observer;
 
 enum edge_key {

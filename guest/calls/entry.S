@@ -23,6 +23,25 @@ syscall_entry:
 1:  add $48, %rsp
     return_from_syscall
 
+// In its place when races are looked for. It can also return as an interrupt does.
+    .global observed_entry
+observed_entry:
+    mov %rsp, %gs:GS_USER_STACK
+    mov %gs:GS_KERNEL_STACK, %rsp
+    push $USER_DATA
+    pushq %gs:GS_USER_STACK
+    push %r11
+    push $USER_CODE
+    push %rcx
+    sub $32, %rsp
+    push_registers
+    mov %gs:GS_THREAD, %rdi
+    call on_observed_syscall
+    pop_saved_registers
+    test %al, %al
+    jnz return_with_all_registers
+    return_from_syscall
+
     .text
     .global interrupt_entries // 16 bytes each
     .align 16
@@ -38,18 +57,6 @@ interrupt_entries:
     .set vector, vector + 1
     .endr
 
-// In place of syscall_entry in a traced replay: as an interrupt, whose return sets every register.
-    .global traced_entry
-traced_entry:
-    mov %rsp, %gs:GS_USER_STACK
-    mov %gs:GS_KERNEL_STACK, %rsp
-    push $USER_DATA
-    pushq %gs:GS_USER_STACK
-    push %r11
-    push $USER_CODE
-    push %rcx
-    push $0
-    push $VECTOR_TRACED
 interrupt_entry:
     push %r11
     push %rcx
@@ -58,6 +65,7 @@ interrupt_entry:
     mov %rsp, %rdi
     call on_interrupt
     pop_saved_registers
+return_with_all_registers:
     pop_scratch_registers
     pop %rcx
     pop %r11

@@ -5,4 +5,4 @@
 
 extern const char interrupt_entries[VECTORS][16];
 extern const char syscall_entry[];
-extern const char traced_entry[]; // in its place, in a traced replay
+extern const char observed_entry[]; // in its place, for observe.c

@@ -1,6 +1,6 @@
 // Interrupts, and the faults of the program.
+#include "calls/observe.h"
 #include "calls/syscall.h"
-#include "calls/trace.h"
 #include "calls/trap.h"
 #include "kernel/apic.h"
 #include "kernel/ending.h"
@@ -73,6 +73,6 @@ void on_interrupt(const struct frame *frame)
     if (frame->cs != USER_CODE)
         panic("an exception in the kernel at #", frame->rip);
     struct thread *self = this_cpu()->entry->thread;
-    if (!on_traced_trap(self))
+    if (!on_observed_fault(self))
         on_fault(self);
 }

@@ -1,32 +1,18 @@
-// The trace of a replay, from which the harness finds races. harness/ringprint/races/detector.py
-// reads it from CPU 0's input lane, which a replay does not otherwise write.
+// The trace of a replay, from which the harness finds races. races/entries.h has its entries.
 #pragma once
 
-#include "kernel/cpu.h"
+#include "kernel/thread.h"
+#include "races/entries.h"
 
-// Each entry is about the thread of the latest TRACE_THREAD.
-enum trace_kind {
-    TRACE_ACCESS,   // `value` bytes at `address`; bits: RP_HOOK_*
-    TRACE_THREAD,   // value: its id; address: the top of its stack if it is new, else 0
-    TRACE_FRAME,    // address: the next instruction of a new `stack`, innermost first
-    TRACE_OWNER,    // the next access or call is to another's frame, at `address` with pc `value`
-    TRACE_CALL,     // `operation` begins on the object at `address`; bits: enum rp_sync_flags
-    TRACE_RETURN,   // likewise, when it has had its effect
-    TRACE_ALLOCATE, // a block of `value` bytes at `address`
-    TRACE_FREE,
-};
+// Since version 2, a count and that many pcs, each a uint32_t: the hooks that always give stacks.
+#define TRACE_FILE "opt/ringprint/trace"
+#define ALL_HOOKS UINT32_MAX // as the count
 
-struct trace_entry {
-    uint64_t address;
-    uint64_t value;
-    uint32_t stack; // counted from 0, but from 1 in a call, where 0 is none
-    uint8_t kind;
-    uint8_t bits;
-    uint16_t operation;
-};
+bool start_tracing(void); // false if this boot is not traced
+void append_to_trace(struct trace_entry entry);
+void append_log(const uint64_t *words, size_t count);
 
-_Static_assert(sizeof(struct trace_entry) == 24, "version 1 is frozen");
-
-// Whether this boot is traced. CPU 0 calls it before the others start.
-bool start_tracing(struct cpu *cpu);
-bool on_traced_trap(struct thread *self); // false if the trap is not the tracer's
+// These are about the thread's present entry to the kernel, and append what an entry refers to.
+uint32_t trace_stack(const struct thread *self);
+void trace_owner(const struct thread *self, uint64_t address);
+void trace_access(const struct thread *self, uint64_t address, uint32_t hook, bool is_quick);

@@ -17,14 +17,16 @@ RP_INLINE bool are_equal(const void *one, const void *other, uint32_t size)
     return same == size;
 }
 
-// Whether a compare-and-swap will find what it expects at `address`. One that is too wide for the
-// thread block to say is taken to.
+// Whether a compare-and-swap will find what it expects at `address`. Of a value that is too wide
+// for it, the thread block has the address.
 RP_INLINE bool will_swap(const struct thread *self, uint32_t hook, uint64_t address)
 {
     uint32_t size = size_of_access(hook);
-    return size > sizeof self->block->expected ||
-           (program_may_access(address, size, true) &&
-            are_equal((const void *)address, self->block->expected, size));
+    const uint64_t *expected = self->block->expected;
+    bool is_wide = size > sizeof self->block->expected;
+    return program_may_access(address, size, true) &&
+           (!is_wide || program_may_access(*expected, size, false)) &&
+           are_equal((const void *)address, is_wide ? (const void *)*expected : expected, size);
 }
 
 // Makes a weak compare-and-swap that would have swapped fail. It still loads the true value.

@@ -12,7 +12,7 @@
 // - The numbers in events: the enumerations here, in uapi.h and in policy.h.
 // - What the debugger reads: the ELF symbol debug_layout and what it points to (debug.c), and the
 //   numbers of THREAD_RUNNABLE and THREAD_BLOCKED.
-// - What the race detector reads: the entries of calls/trace.h.
+// - What the race detector reads: the entries of races/entries.h, up to TRACE_FREE.
 // - The ELF symbol rp_layout_version.
 //
 // Version 2 is version 1 and the file opt/ringprint/settings, where every new setting goes.
@@ -31,6 +31,7 @@ struct settings {
     uint32_t any_waiter; // a scheduler with `choose` may wake any waiter, and not only the longest
     uint32_t checks;     // bits of enum check
     uint32_t memory_model;
+    uint32_t own_data_start, own_data_end, own_bss_start; // of the program, among libc's
 };
 
 enum check {

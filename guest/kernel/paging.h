@@ -4,7 +4,7 @@
 #include "kernel/regions.h"
 
 #define PERMITS_BASE (1ul << 40)
-#define PERMITS_STRIDE (1ul << 32)
+#define PERMITS_STRIDE (1ul << 34)
 #define DIRECTORY_BASE (1ul << 41)
 
 extern uint64_t heap_end; // under the kernel's stripe

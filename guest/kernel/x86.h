@@ -15,8 +15,6 @@
 #define MSR_GS_BASE 0xc0000101
 
 #define VECTOR_DIVIDE 0
-#define VECTOR_STEP 1
-#define VECTOR_TRACED 15 // which the processor never raises
 #define VECTOR_PROTECTION 13
 #define VECTOR_PAGE_FAULT 14
 #define VECTOR_TIMER 32

@@ -26,9 +26,9 @@
 
 # Before an access. gs points at this CPU's permits: for each 64-byte line, how many of its bytes
 # the CPU may read, then how many it may write (0, 64, or 128 with the next line's). So one
-# comparison also settles an access that straddles two lines. Clobbers r11, with a value that a
-# replay which looks for races has to reproduce. The access then goes to the address in rcx, which
-# a memory model may have replaced.
+# comparison also settles an access that straddles two lines. Clobbers r11. The access then goes
+# to the address in rcx, which a memory model may have replaced. guest/calls/hook_log.c knows these
+# instructions byte for byte, and what they leave in the registers.
 .macro rp_access budget, address, size, write, hook, manner
     movq \address, %r11
     shrq $6, %r11
@@ -92,13 +92,6 @@
 
 .macro rp_store register, field
     movq \register, %fs:\field
-.endm
-
-# After a compare-and-swap that is made of plain accesses, given 1 if it swapped. The tracer steps
-# to the next cmpxchg, and reads the result from its zero flag.
-.macro rp_compared swapped
-    movl $1, %eax
-    cmpxchgl \swapped, \swapped
 .endm
 
 # The hooks inside a program's own assembly keep every register and flag. Between the two that save

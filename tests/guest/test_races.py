@@ -1,17 +1,22 @@
 """`races`: what it reports, what it leaves alone, and that tracing does not change the run."""
 
 import re
+import struct
 
 import pytest
 import ringprint
+from ringprint.build.accesses import Hook
 from ringprint.elf.symbols import Names
-from ringprint.races.detector import Detector
-from ringprint.races.order import Order
+from ringprint.engines.rings.program import ProgramEngine
+from ringprint.races.detector import open_detector
 from ringprint.recording.layout import Sync
 from support import PROGRAMS, answer, cli, line_of, place_of, record, record_c
 
 ORDERS, PLACES = PROGRAMS / "races" / "orders.c", PROGRAMS / "races" / "places.c"
 LIFETIMES, BLOCKS = PROGRAMS / "races" / "lifetimes.c", PROGRAMS / "races" / "blocks.c"
+HOT = PROGRAMS / "races" / "hot.c"
+ACCESS, THREAD, CALL, RETURN, LOG = 0, 1, 4, 5, 10  # of guest/races/entries.h
+HEAP = 1 << 32
 
 
 def steps(pair):
@@ -133,6 +138,52 @@ def test_tracing_leaves_the_registers_that_a_hook_leaves(tmp_path):
     assert answer("races", recorded["recording"])["fingerprint"] == recorded["fingerprint"]
 
 
+@pytest.fixture
+def replays(monkeypatch):
+    """For each traced replay: the hooks that were to stay slow, and the size of its trace."""
+    seen, trace = [], ProgramEngine.trace
+
+    def watched(engine, original, on_trace, slow_hooks):
+        sizes = []
+        observed = trace(
+            engine, original, lambda t: (sizes.append(len(t)), on_trace(t)), slow_hooks
+        )
+        seen.append((slow_hooks, sum(sizes)))
+        return observed
+
+    monkeypatch.setattr(ProgramEngine, "trace", watched)
+    return seen
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_hooks_that_run_often_log_their_accesses_in_a_word_each(tmp_path, replays, level):
+    recorded = record(HOT, tmp_path / "rec", f"--cflags={level}", "--", "ordered")
+    found = ringprint.find_races(recorded["recording"])
+    ((_, size),) = replays
+    assert found.races == ()
+    assert found.accesses > 400_000
+    assert size < 12 * found.accesses
+
+
+@pytest.mark.parametrize("scheduler", ["parallel", "seeded"])
+def test_a_race_of_such_hooks_gets_its_stacks_from_another_replay(tmp_path, replays, scheduler):
+    options = "--cflags=-O2", "--scheduler", scheduler, "--ring", "64K"
+    recorded = record(HOT, tmp_path / "rec", *options, "--", "racy")
+    found = {race.variable: race for race in ringprint.find_races(recorded["recording"]).races}
+    assert [bool(slow_hooks) for slow_hooks, _ in replays] == [False, True]
+    assert found.keys() == {"plate", "local"}
+    assert found["plate"].offset == 8 * 777
+    for race in found.values():
+        lines = {tuple(frame.line for frame in access.stack[:2]) for access in race.accesses}
+        assert (line_of(HOT, "store"), line_of(HOT, f"stray into {race.variable}")) in lines
+
+
+def test_a_program_that_reads_its_own_code_finds_it_unchanged(tmp_path, replays):
+    recorded = record(HOT, tmp_path / "rec", "--cflags=-O2", "--", "introspective")
+    assert ringprint.find_races(recorded["recording"]).races == ()
+    assert replays[-1][0] is None
+
+
 def test_a_run_that_faults_is_traced_to_its_end(tmp_path):
     source = PROGRAMS / "races/race_then_fault.c"
     recorded = record_c(tmp_path, source, "--scheduler", "seeded")
@@ -154,21 +205,39 @@ def test_a_replay_that_differs_gives_no_answer(places, monkeypatch):
         ringprint.find_races(recording)
 
 
-@pytest.mark.parametrize("trace", [b"\xff" * 24, b"\xff" * 16 + bytes(8), bytes(23)])
+def entry(kind, address=0, value=0, operation=0, bits=0):
+    return struct.pack("<QQIBBH", address, value, 0, kind, bits, operation)
+
+
+def races_in(recording, *entries):
+    with open_detector(Names(ringprint.load_recording(recording).program)) as detector:
+        detector.feed(b"".join(entries))
+        return [[access.thread for access in race.accesses] for race in detector.report.races]
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [
+        b"\xff" * 24,
+        b"\xff" * 16 + bytes(8),
+        bytes(23),
+        entry(LOG, value=2) + bytes(8),
+        entry(LOG, value=1) + bytes(8),  # of a site that nothing has declared
+        entry(THREAD, address=1),
+    ],
+    ids=range(6),
+)
 def test_a_senseless_trace_gives_no_answer(places, trace):
     with pytest.raises(ringprint.NoAnswer, match="trace"):
-        Detector(Names(ringprint.load_recording(places).program)).feed(trace)
+        races_in(places, trace)
 
 
-def test_a_crowded_barrier_misses_no_order():
+def test_a_crowded_barrier_misses_no_order(places):
     """Three threads call a barrier for two, and the one that called first meets a fourth."""
-    order = Order()
-    late, a, b, last = map(order.thread, range(4))
-    order.call(late, Sync.INIT, 64, 2, 0)
-    for thread in (late, a, b):
-        order.call(thread, Sync.BARRIER, 64, 0, 0)
-    order.finish(a, Sync.BARRIER, 64, 0, 0)
-    order.call(last, Sync.BARRIER, 64, 0, 0)
-    for thread in (last, late):
-        order.finish(thread, Sync.BARRIER, 64, 0, 0)
-    assert late.clock[last.id] == last.clock[late.id] == 1
+    barrier, write = HEAP + 64, entry(ACCESS, HEAP, 8, bits=Hook.WRITE)
+    arrive, leave = (entry(kind, barrier, 0, Sync.BARRIER) for kind in (CALL, RETURN))
+    late, a, b, last = (entry(THREAD, value=id) for id in range(4))
+    starts = [entry(CALL, id, 0, Sync.START) for id in (1, 2, 3)]
+    before = [entry(CALL, barrier, 2, Sync.INIT), *starts, arrive, a, arrive, b, arrive, a, leave]
+    assert races_in(places, *before, last, write, arrive, leave, late, leave, write) == []
+    assert races_in(places, *before, last, arrive, leave, write, late, leave, write) == [[3, 0]]

@@ -170,8 +170,7 @@ class _Placer:
         hooks = self._hooks(statement, mnemonic, operands, "lock" in prefixes)
         if mnemonic in ("cmpxchg8b", "cmpxchg16b"):
             hooks += ["jmp 7203f", "7203:"]  # QEMU 7.2 spoils the flags unless they start a block
-        # The tracer would not know a compare-and-swap behind these hints.
-        return [*hooks, re.sub(r"(?i)\bx(?:acquire|release)\b", "", statement)]
+        return [*hooks, statement]
 
     def _branch(self, statement: str, mnemonic: str, target: str) -> list[str]:
         hooks = [] if _FORWARD.fullmatch(target) else ["rp_asm_tick"]

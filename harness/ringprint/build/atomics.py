@@ -72,10 +72,6 @@ def _spell_out(instruction: str, writer: ir.Writer) -> bool:
         expected, desired = access.values
         swapped = writer.value(f"icmp eq {type_} {old}, {expected}")
         new = writer.value(f"select i1 {swapped}, {type_} {desired}, {type_} {old}")
-        flag = writer.value(f"zext i1 {swapped} to i32")
-        writer.add(
-            f'call void asm sideeffect "rp_compared $0", "r,~{{rax}},~{{flags}}"(i32 {flag})'
-        )
         half = writer.value(f"insertvalue {{ {type_}, i1 }} poison, {type_} {old}, 0")
         writer.add(f"{access.result} = insertvalue {{ {type_}, i1 }} {half}, i1 {swapped}, 1")
     elif Hook.READ in access.hook:

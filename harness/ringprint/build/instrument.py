@@ -125,6 +125,7 @@ class _Rewriter:
         self._tails = Tails()
         self._through_memory: set[str] = set()  # the blocks that are entered that way
         self._temporaries: list[str] = []
+        self._expectations: list[str] = []  # of wide compare-and-swaps
         self._out: list[str] = []
         self._location = ""
 
@@ -158,6 +159,7 @@ class _Rewriter:
             self._rewrite_block(block, block is blocks[0], block.label in ticking)
             for successor, field in itertools.product(block.successors, fields):
                 incoming[successor, field].append(f"[{self._carried[field]}, %{block.label}]")
+        blocks[0].instructions[:0] = self._expectations
         in_registers = [block for block in blocks[1:] if block.label not in self._through_memory]
         for block, field in itertools.product(in_registers, fields):
             edges = ", ".join(incoming[block.label, field])
@@ -249,6 +251,11 @@ class _Rewriter:
         compares = Hook.COMPARE in access.hook and ir.size_of(access.type) <= _MOST_EXPECTED
         if compares:
             self._append(f"store volatile {access.type} {access.values[0]}, {_EXPECTED}")
+        elif Hook.COMPARE in access.hook:  # the thread block has room only for a copy's address
+            copy = next(self._names)
+            self._expectations.append(f"{copy} = alloca {access.type}, align 16")
+            self._append(f"store volatile {access.type} {access.values[0]}, ptr {copy}, align 16")
+            self._append(f"store volatile ptr {copy}, {_EXPECTED}")
         text = (
             f'"rp_access $0, $3, {hook}, {access.manner:d}", "=r,=&{{rcx}},0,r,~{{r11}},{_KERNEL}"'
         )

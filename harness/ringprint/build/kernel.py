@@ -5,7 +5,7 @@ from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 
 # Each folder uses only those before it, and main.c puts them together.
-FOLDERS = ("recorder", "kernel", "calls", "search")
+FOLDERS = ("recorder", "kernel", "races", "calls", "search")
 _FLAGS = (
     *("-std=gnu17", "-O2", "-flto", "-ffreestanding", "-mgeneral-regs-only"),
     *("-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror", "-I."),

@@ -62,6 +62,13 @@ class Symbols:
                     return place
         return _NOWHERE
 
+    @property
+    def variable_bounds(self) -> list[int]:
+        """The addresses at which a global or static variable starts or ends, in order."""
+        return sorted(
+            {edge for start, size, _ in self._variables for edge in (start, start + size)}
+        )
+
     def variable(self, address: int) -> str | None:
         """The global or static variable that holds an address, as `name` or `name+offset`."""
         at = bisect_right(self._variables, address, key=lambda variable: variable[0])

@@ -150,8 +150,13 @@ class Engine(ABC):
     def searcher(self, boot: Boot, terms: SearchTerms) -> Searcher:
         raise cannot("explore")
 
-    def trace(self, original: Recording, on_trace: Callable[[bytes], None]) -> Observed:
-        """Replays, and hands over each access and synchronisation as races/ reads them."""
+    def trace(
+        self, original: Recording, on_trace: Callable[[bytes], None], slow_hooks: set[int] | None
+    ) -> Observed:
+        """Replays, and hands over each access and synchronisation as races/ reads them.
+
+        The hooks at the pcs in `slow_hooks`, or with None all, give the stack of every access.
+        """
         raise cannot("races")
 
     def debug(self, original: Recording, attach: Callable[[socket.socket], None]) -> Observed:

@@ -1,105 +1,130 @@
-"""Reads the trace that guest/calls/trace.h defines, and finds the races in it."""
+"""Runs the detector of guest/races/ on this machine, over the trace of a replay."""
 
-import struct
+import ctypes
+import functools
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes import Structure, c_bool, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
+from pathlib import Path
 
-from ringprint.base.errors import NoAnswer
-from ringprint.build.accesses import Hook
+from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.resources import GUEST
+from ringprint.base.scratch import scratch_folder
+from ringprint.build import toolchain
+from ringprint.build.cache import cached, key_of, tree_key
 from ringprint.elf.symbols import Names
-from ringprint.races.order import INTERNAL, Order
-from ringprint.races.report import STACK_SIZE, Report
-from ringprint.races.shadow import Access, Shadow
+from ringprint.races.report import Access, Region, Report
 from ringprint.recording.layout import Sync
 
-_ENTRY = struct.Struct("<QQIBBH")
-_ACCESS, _THREAD, _FRAME, _OWNER, _CALL, _RETURN, _ALLOCATE, _FREE = range(8)
-_READ, _WRITE, _ATOMIC, _FENCE = map(int, (Hook.READ, Hook.WRITE, Hook.ATOMIC, Hook.FENCE))
-_MOST_ACCESS, _MOST_BLOCK = (1 << 24) - 1, 1 << 36  # what a hook can say, and all of memory
-_ON_OBJECTS = {int(each): each for each in Sync if Sync.INIT <= each <= Sync.BARRIER}
+# Where the code ends, and where the program's own variables lie among libc's.
+MARKS = ("__rp_text_end", "__rp_data_start", "__rp_data_end", "__rp_bss_start")
+
+_READER = Path(__file__).with_name("reader.c")
+_FLAGS = ("-std=gnu17", "-O2", "-flto", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror")
+_NO_STACK, _QUICK = 1 << 62, 1 << 63  # of an origin
+_WRITES, _ATOMIC, _FREES, _OPERATION = 1, 2, 4, 16  # of enum manner
+_MOST_FRAMES = 32
+
+
+class _Racer(Structure):
+    _fields_ = tuple((n, c_uint64) for n in ("origin", "thread", "manner", "base", "pc", "owner"))
+
+
+class _Race(Structure):
+    _fields_ = (
+        ("address", c_uint64),
+        *((name, c_uint32) for name in ("has_region", "thread")),
+        *((name, c_uint64) for name in ("start", "origin")),
+        ("racers", _Racer * 2),
+        ("next", c_void_p),
+    )
+
+
+class _Tally(Structure):
+    _fields_ = (("accesses", c_uint64), ("threads", c_uint64), ("reads_code", c_bool))
 
 
 class Detector:
-    def __init__(self, names: Names) -> None:
-        self.report = Report(names)
-        self.accesses = 0
-        self.threads = 0
-        self._order = Order()
-        self._shadow = Shadow(self.report.add)
-        self._thread = self._order.thread(0)
-        self._owner: tuple[int, int] | None = None
-        self._data_start = names.marks["__rp_data_start"]  # below it: constants and libc's data
-        self._libc_bss = range(names.marks["__rp_data_end"], names.marks["__rp_bss_start"])
+    def __init__(self, library: ctypes.CDLL, names: Names) -> None:
+        self.report = Report(names, self._stack)
+        self.quick_hooks: set[int] = set()  # that raced and gave no stack, so are in no report
+        self.accesses = self.threads = 0
+        self.reads_code = False  # whether the program has read its own instructions
+        self._library = library
+        library.read_trace.restype, library.next_race.restype = c_char_p, c_bool
+        bounds = names.variable_bounds
+        self._bounds = (c_uint64 * len(bounds))(*bounds)
+        marks = (c_uint64 * len(MARKS))(*(names.marks[mark] for mark in MARKS))
+        library.start_reading(marks, self._bounds, c_size_t(len(bounds)))
 
     def feed(self, trace: bytes) -> None:
-        if len(trace) % _ENTRY.size:
-            raise NoAnswer("The guest sent part of an entry of its trace.")
-        for address, value, stack, kind, bits, operation in _ENTRY.iter_unpack(trace):
-            if kind == _ACCESS and value <= _MOST_ACCESS:
-                self._access(address, value, stack, bits)
-            elif kind == _CALL:
-                if operation in _ON_OBJECTS and not bits & INTERNAL:
-                    self._use(_ON_OBJECTS[operation], address, value, stack - 1 if stack else None)
-                self._order.call(self._thread, operation, address, value, bits)
-            elif kind == _RETURN:
-                self._order.finish(self._thread, operation, address, value, bits)
-            elif kind == _THREAD:
-                self._thread = self._order.thread(value)
-                if address:
-                    self.threads += 1
-                    self._begin_region(address - STACK_SIZE, address, None)
-            elif kind == _FRAME:
-                self.report.pcs[stack].append(address)
-            elif kind == _OWNER:
-                self._owner = address, value
-            elif kind == _ALLOCATE and value <= _MOST_BLOCK:
-                self._begin_region(address, address + value, stack)
-            elif kind == _FREE:
-                self._free(address, stack)
-            else:
-                raise NoAnswer("The guest sent a trace that makes no sense.")
+        failure = self._library.read_trace(trace, c_size_t(len(trace)))
+        if failure:
+            raise BadInput(f"Past a limit: {failure.decode()}.")
+        if failure is not None:
+            raise NoAnswer("The guest sent a trace that makes no sense.")
+        tally = _Tally.in_dll(self._library, "tally")
+        self.accesses, self.threads = tally.accesses, tally.threads
+        self.reads_code = tally.reads_code
+        race = _Race()
+        while self._library.next_race(ctypes.byref(race)):
+            self._add(race)
 
-    def _access(self, address: int, size: int, stack: int, hook: int) -> None:
-        thread, owner, self._owner = self._thread, self._owner, None
-        if hook & _FENCE:
-            self._order.fence(thread, hook)
-            return
-        if self._is_libc_data(address):
-            return
-        self.accesses += 1
-        write, atomic = hook & _WRITE != 0, hook & _ATOMIC != 0
-        if atomic and hook & _READ:
-            self._order.load(thread, address, hook)
-        id, clock = thread.id, thread.clock
-        access = Access(id, clock[id], stack, write, atomic, thread.libc_locks, owner)
-        self._shadow.access(address, size, access, clock)
-        if atomic and write:
-            self._order.store(thread, address, hook)
+    def _add(self, race: _Race) -> None:
+        if quick := {racer.origin - _QUICK for racer in race.racers if racer.origin & _QUICK}:
+            self.quick_hooks |= quick
+        elif not self.quick_hooks:  # or else another replay will make the report
+            region = Region(race.start, race.thread, _stack_in(race.origin))
+            earlier, later = map(_access, race.racers)
+            self.report.add(race.address, region if race.has_region else None, earlier, later)
 
-    def _use(self, operation: Sync, address: int, value: int, stack: int | None) -> None:
-        """Using a lock or its kin reads its first byte atomically; init and destroy write it.
+    def _stack(self, number: int) -> list[int]:
+        pcs = (c_uint64 * _MOST_FRAMES)()
+        count = self._library.read_stack(c_uint32(number), pcs, c_size_t(len(pcs)))
+        return list(pcs[:count])[::-1]
 
-        This comes before what the call acquires or releases. So a lock has to be initialised
-        before it is asked for, and whoever takes it after its last release may destroy it.
-        """
-        id, clock, owner, self._owner = self._thread.id, self._thread.clock, self._owner, None
-        write = operation in (Sync.INIT, Sync.DESTROY)
-        access = Access(
-            id, clock[id], stack, write, not write, frozenset(), owner, False, operation
-        )
-        for object in (address, value) if operation == Sync.WAIT else (address,):
-            if not self._is_libc_data(object):
-                self.accesses += 1
-                self._shadow.access(object, 1, access, clock)
 
-    def _is_libc_data(self, address: int) -> bool:
-        return address < self._data_start or address in self._libc_bss
+def _stack_in(origin: int) -> int | None:
+    return None if origin & _NO_STACK else origin % (1 << 32)
 
-    def _begin_region(self, start: int, end: int, stack: int | None) -> None:
-        self._shadow.forget(start, end)
-        self._order.forget(start, end)
-        self.report.note_region(start, end, self._thread.id, stack)
 
-    def _free(self, start: int, stack: int) -> None:
-        if end := self.report.end_of(start):
-            id, clock = self._thread.id, self._thread.clock
-            access = Access(id, clock[id], stack, True, False, frozenset(), None, frees=True)
-            self._shadow.free(start, end, access, clock)
+def _access(racer: _Racer) -> Access:
+    operation = racer.manner // _OPERATION
+    return Access(
+        racer.thread,
+        _stack_in(racer.origin),
+        bool(racer.manner & _WRITES),
+        bool(racer.manner & _ATOMIC),
+        bool(racer.manner & _FREES),
+        Sync(Sync.INIT + operation - 1) if operation else None,
+        (racer.base, racer.pc) if racer.owner else None,
+    )
+
+
+@contextmanager
+def open_detector(names: Names) -> Iterator[Detector]:
+    """The detector's state is in global variables, so each has its own copy of the library."""
+    with scratch_folder() as folder:
+        (folder / "detector.so").write_bytes(build_detector())
+        try:
+            library = ctypes.CDLL(str(folder / "detector.so"))
+        except OSError as error:
+            raise NoAnswer(
+                f"The race detector cannot be loaded ({error}). Set TMPDIR to a folder that "
+                "programs may run from."
+            ) from None
+        try:
+            yield Detector(library, names)
+        finally:
+            library.stop_reading()
+            ctypes.CDLL(None).dlclose(c_void_p(library._handle))
+
+
+@functools.cache
+def build_detector() -> bytes:
+    shared = GUEST / "races"
+    texts = tree_key(shared), _READER.read_bytes(), (GUEST / "kernel" / "uapi.h").read_bytes()
+    key = key_of("detector", toolchain.key(), platform.machine(), *texts, *_FLAGS)
+    sources = [_READER, *sorted(shared.glob("*.c"))]
+    return cached(key, lambda: toolchain.host_library(sources, [*_FLAGS, f"-I{GUEST}"]))

@@ -1,17 +1,34 @@
 """Puts names to racing accesses, and gathers them into one race for each variable."""
 
-from bisect import bisect_right, insort
-from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ringprint.elf.symbols import Names
-from ringprint.races.shadow import Access
+from ringprint.recording.layout import Sync
 
-STACK_SIZE = 8 << 20
+_HEAP_BASE = 1 << 32
 _PATH_LENGTH = 5  # enough to see through wrappers, and few enough to bound the reports
 Storage = Literal["global", "heap", "stack"]
+
+
+class Access(NamedTuple):
+    thread: int
+    stack: int | None  # its number. The kernel of run-time 1 gives none for an `operation`
+    write: bool
+    atomic: bool
+    frees: bool
+    operation: Sync | None  # on the lock, condition, semaphore or barrier at this address
+    owner: tuple[int, int] | None  # base and pc of the other thread's frame that it lies in
+
+
+class Region(NamedTuple):
+    """A block of the heap, a mapping, or with no `stack` a thread's stack."""
+
+    start: int
+    thread: int
+    stack: int | None  # that allocated it
 
 
 @dataclass(frozen=True)
@@ -63,12 +80,9 @@ class _Variable:
 
 
 class Report:
-    def __init__(self, names: Names) -> None:
-        self.pcs: defaultdict[int, list[int]] = defaultdict(list)  # of each stack
+    def __init__(self, names: Names, pcs_of: Callable[[int], Sequence[int]]) -> None:
         self._names = names
-        self._starts: list[int] = []
-        # Start, end, thread and allocating stack: of heap blocks, and with None of threads' stacks.
-        self._regions: dict[int, tuple[int, int, int | None]] = {}
+        self._pcs_of = pcs_of  # a stack, innermost first
         self._races: dict[_Variable, Race] = {}
         self._lines: set[tuple[_Variable, frozenset[object]]] = set()
         self._frames, self._place = cache(self._read_frames), cache(self._read_place)
@@ -79,16 +93,8 @@ class Report:
     def races(self) -> tuple[Race, ...]:
         return tuple(self._races.values())
 
-    def note_region(self, start: int, end: int, thread: int, stack: int | None) -> None:
-        if start not in self._regions:
-            insort(self._starts, start)
-        self._regions[start] = end, thread, stack
-
-    def end_of(self, start: int) -> int | None:
-        return self._regions[start][0] if start in self._regions else None
-
-    def add(self, address: int, earlier: Access, later: Access) -> None:
-        variable = self._variable(address, later.owner or earlier.owner)
+    def add(self, address: int, region: Region | None, earlier: Access, later: Access) -> None:
+        variable = self._variable(address, region, later.owner or earlier.owner)
         lines = variable, frozenset((self._place(earlier.stack), self._place(later.stack)))
         if lines in self._lines:
             return
@@ -104,14 +110,14 @@ class Report:
         offset = None if variable.start is None else address - variable.start
         self._races[variable] = Race(variable.name, variable.storage, offset, allocation, pair)
 
-    def _variable(self, address: int, owner: tuple[int, int] | None) -> _Variable:
-        at = bisect_right(self._starts, address)
-        if not at:
+    def _variable(
+        self, address: int, region: Region | None, owner: tuple[int, int] | None
+    ) -> _Variable:
+        if address < _HEAP_BASE:
             return self._global(address)
-        start = self._starts[at - 1]
-        end, thread, stack = self._regions[start]
-        if address >= end:
+        if region is None:
             return _Variable("memory outside any block", "heap")
+        start, thread, stack = region
         if stack is not None:
             file, line = self._place(stack)
             name = f"block allocated at {file}:{line}" if file else "block allocated by libc"
@@ -146,7 +152,7 @@ class Report:
 
     def _read_frames(self, stack: int | None) -> tuple[Frame, ...]:
         """Of libc, keeps only the function that the program called."""
-        pcs = () if stack is None else self.pcs[stack]
+        pcs = () if stack is None else self._pcs_of(stack)
         frames = [Frame(function, *place) for pc in pcs for function, place in self._calls(pc)]
         callers = [*frames[1:], None]
         kept = [f for f, by in zip(frames, callers, strict=False) if f.file or (by and by.file)]

@@ -7,7 +7,7 @@ from typing import get_args
 
 from ringprint.base.errors import BadInput
 from ringprint.engines.interface import Boot, Replay
-from ringprint.engines.rings.launch import launch_file, policy_file
+from ringprint.engines.rings.launch import launch_file, own_data, policy_file
 from ringprint.engines.rings.protocol import (
     LAYOUT_VERSION,
     Config,
@@ -23,7 +23,6 @@ from ringprint.recording.context import (
     CHECKS,
     MEMORY_MODELS,
     Algorithm,
-    Context,
     Image,
     PerturbationKind,
 )
@@ -112,15 +111,17 @@ def boot_files(boot: Boot) -> Iterator[tuple[str, Iterable[bytes]]]:
     if not context.image:
         yield "launch", [launch_file(boot.program, context)]
         if (protocol := protocol_of(boot.kernel)) > 1:
-            yield "settings", [bytes(_settings(context, protocol))]
+            yield "settings", [bytes(_settings(boot, protocol))]
     yield "config", [bytes(config)]
 
 
-def _settings(context: Context, protocol: int) -> Settings:
+def _settings(boot: Boot, protocol: int) -> Settings:
+    context = boot.context
     return Settings(
         protocol=protocol,
         checks=sum(1 << bit for bit, name in enumerate(CHECKS) if name in context.checks),
         memory_model=MEMORY_MODELS.index(context.memory_model),
+        **own_data(boot.program, context),
     )
 
 

@@ -36,6 +36,7 @@ _MAX_PROGRAM_END = 1 << 31
 _MAX_TLS_SIZE = 4 << 20
 _MAX_TLS_ALIGNMENT = 256
 _SYMBOLS = {"main": "main", "text_start": "__rp_text_start", "text_end": "__rp_text_end"}
+_OWN_DATA = ("data_start", "data_end", "bss_start")
 
 _UNBOUNDED = (1 << 64) - 1
 _NAME = struct.Struct("256p")
@@ -47,10 +48,11 @@ _POLICY = struct.Struct(f"<II{MAX_GRANTS * _GRANT.size}s{MAX_GUARDS * _GUARD.siz
 class _Loaded(NamedTuple):
     image: bytes
     fields: dict[str, int]
+    own_data: dict[str, int]
 
 
 def launch_file(program: bytes, context: Context) -> bytes:
-    image, fields = _load(program, context.memory)
+    image, fields, _ = _load(program, context.memory)
     arguments = b"".join(_utf8(word) + b"\0" for word in (_ARGV_0, *context.args, *context.env))
     if len(arguments) > MAX_ARGUMENT_BYTES:
         raise BadInput(f"The program's arguments are past the limit of {MAX_ARGUMENT_BYTES} bytes.")
@@ -79,6 +81,11 @@ def launch_file(program: bytes, context: Context) -> bytes:
     )
     header.context[:] = _context_digest(context, files)
     return b"".join([bytes(header), *files, arguments, image])
+
+
+def own_data(program: bytes, context: Context) -> dict[str, int]:
+    """The settings that say where the program's variables lie among libc's."""
+    return _load(program, context.memory).own_data
 
 
 def _utf8(text: str) -> bytes:
@@ -131,7 +138,9 @@ def _load_elf(elf: ELFFile, most_bytes: int) -> _Loaded:
 
     table = next(s for s in elf.iter_sections() if isinstance(s, SymbolTableSection))
     values = {symbol.name: symbol["st_value"] for symbol in table.iter_symbols()}
-    return _Loaded(bytes(image), fields | {key: values[name] for key, name in _SYMBOLS.items()})
+    fields |= {key: values[name] for key, name in _SYMBOLS.items()}
+    own = {f"own_{key}": values.get(f"__rp_{key}", 0) for key in _OWN_DATA}
+    return _Loaded(bytes(image), fields, own)
 
 
 def policy_file(policy: Policy) -> bytes:

@@ -4,9 +4,10 @@ import heapq
 import os
 import posixpath
 import socket
+import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from blake3 import blake3
 
@@ -20,6 +21,7 @@ from ringprint.compare import compare
 from ringprint.engines.images import ImageFiles
 from ringprint.engines.inputs import read_input
 from ringprint.engines.interface import Boot, Observed, Replay, new_context
+from ringprint.engines.rings.boot import Files
 from ringprint.engines.rings.engine import RingsEngine
 from ringprint.engines.rings.protocol import protocol_of
 from ringprint.engines.rings.search import KernelSearcher
@@ -35,6 +37,8 @@ from ringprint.scenario.model import Program
 from ringprint.scenario.values import format_size
 
 _MAX_FILES_OF_RUNTIME_1 = 63
+
+_ALL_HOOKS = (1 << 32) - 1  # of guest/calls/trace.h
 
 
 class ProgramEngine(RingsEngine):
@@ -98,11 +102,15 @@ class ProgramEngine(RingsEngine):
             )
         return KernelSearcher(boot, terms)
 
-    def trace(self, original: Recording, on_trace: Callable[[bytes], None]) -> Observed:
-        return _observe(original, "trace", on_trace=on_trace)
+    def trace(
+        self, original: Recording, on_trace: Callable[[bytes], None], slow_hooks: set[int] | None
+    ) -> Observed:
+        words = [_ALL_HOOKS] if slow_hooks is None else [len(slow_hooks), *sorted(slow_hooks)]
+        files = {"trace": struct.pack(f"<{len(words)}I", *words)}
+        return _observe(original, files, on_trace=on_trace)
 
     def debug(self, original: Recording, attach: Callable[[socket.socket], None]) -> Observed:
-        return _observe(original, "debug", debugger=attach)
+        return _observe(original, {"debug": b"\1"}, debugger=attach)
 
     def _check_recorded(self, recording: Recording, ending: Ending) -> None:
         _check_console(recording, ending)
@@ -110,12 +118,12 @@ class ProgramEngine(RingsEngine):
 
 def _observe(
     original: Recording,
-    purpose: Literal["trace", "debug"],
+    files: Files,
     *,
     on_trace: Callable[[bytes], None] | None = None,
     debugger: Callable[[socket.socket], None] | None = None,
 ) -> Observed:
-    """A serial replay that is watched. `purpose` names the boot file that tells the kernel."""
+    """A serial replay that is watched. `files` tell the kernel how."""
     fault = original.manifest.fault
     context = original.context.model_copy(update={"transport": "shared"})  # the fastest
     boot = Boot.following(original, context, Replay(original.chunks, fault=fault))
@@ -130,7 +138,7 @@ def _observe(
             else:
                 writer.append(cpu, lane, data)
 
-        ending = run_guest(boot, sink, files={purpose: b"\1"}, debugger=debugger)
+        ending = run_guest(boot, sink, files=files, debugger=debugger)
         replayed = writer.finish(fault=fault, stalled=ending.stalled)
         return Observed(replayed.fingerprint, compare(original, replayed))
 

@@ -94,7 +94,10 @@ class Launch(Structure):
 class Settings(Structure):
     """Since version 2. A kernel reads as much of it as it knows."""
 
-    _fields_ = fields(c_uint32, "protocol any_waiter checks memory_model")
+    _fields_ = fields(
+        c_uint32,
+        "protocol any_waiter checks memory_model own_data_start own_data_end own_bss_start",
+    )
 
 
 @lru_cache(maxsize=2)
