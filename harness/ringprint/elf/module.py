@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ringprint.elf.demangle import plain_name
 from ringprint.elf.symbols import LineTable, Place, attribute_of, covers, is_bounded, line_table
 
 _MAX_HEADERS = 256
@@ -92,7 +93,7 @@ class Module:
                 for name, *_, start, size in functions[max(at - _MAX_ALIASES, 0) : at].tolist()
                 if pc < start + size
             ]
-            return min(names, key=len).decode(errors="replace")
+            return plain_name(min(names, key=len).decode(errors="replace"))
         return None
 
     def unwind_entry(self, pc: int) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 MAGIC = b"\x7fELF\x02\x01"
 LOCAL, WEAK = 0, 2  # bindings
-FUNCTION = 2
+VARIABLE, FUNCTION = 1, 2
 UNDEFINED, ABSOLUTE = 0, 0xFFF1  # in place of a section
 
 _TABLE_AT, _COUNT_AT = 40, 60  # in the file's header
@@ -38,6 +38,7 @@ class Symbol(NamedTuple):
     type: int
     section: int
     value: int
+    size: int
 
 
 def section_data(elf: bytes, name: str) -> bytes | None:
@@ -65,13 +66,17 @@ def with_section(elf: bytes, name: str, data: bytes) -> bytes:
     return bytes(whole) + b"".join(_SECTION.pack(*each) for each in sections)
 
 
-def symbols_in(elf: bytes) -> Iterator[Symbol]:
+def symbols_in(elf: bytes, longest: int = 1 << 30) -> Iterator[Symbol]:
+    """Names are cut at `longest` bytes, since many symbols could share one that is huge."""
     sections, _ = _sections(elf)
     for table in (each for each in sections if each.type == _SYMTAB):
         names = _contents(elf, sections[table.link])
-        for start, info, _, section, value, _ in _SYMBOL.iter_unpack(_contents(elf, table)):
-            name = names[start : names.index(0, start)].decode(errors="surrogateescape")
-            yield Symbol(name, info >> 4, info & 15, section, value)
+        for start, info, _, section, value, size in _SYMBOL.iter_unpack(_contents(elf, table)):
+            end = names.find(0, start, start + longest)
+            name = names[start : start + longest if end < 0 else end].decode(
+                errors="surrogateescape"
+            )
+            yield Symbol(name, info >> 4, info & 15, section, value, size)
 
 
 def _sections(elf: bytes) -> tuple[list[_Section], int]:

@@ -12,8 +12,13 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
+from ringprint.elf.demangle import plain_name
+from ringprint.elf.sections import ABSOLUTE, FUNCTION, VARIABLE, Symbol, symbols_in
+
+_MAX_SYMBOLS = 1 << 18
 _MAX_SECTIONS = 256
 _MAX_NAME_BYTES = 4096
 _PATH_BY_OFFSET = b"\x01\x1f"  # DW_LNCT_path, as DW_FORM_line_strp
@@ -23,6 +28,7 @@ _MAX_FOLDERS_IN_PLACE = 4096
 _DW_OP_FBREG = 0x91
 _FRAME_POINTER = [0x56]  # DW_OP_reg6
 _LIBC_PREFIX = "libc."
+_STANDARD_HEADERS = ("ziglang/lib/libcxx", "ringprint/runtime/include/c++/")
 
 
 class Place(NamedTuple):
@@ -55,11 +61,11 @@ class Symbols:
         self._reading = threading.Lock()  # recordings of one program share this, across threads
 
     def place(self, pc: int) -> Place:
-        """The file and line of an instruction, or two Nones."""
+        """The file and line of an instruction, or two Nones if it has none of the user's."""
         with self._reading:
             for unit in self._all_units() if pc else ():
                 if (place := unit.place(pc)) is not _NOWHERE:
-                    return place
+                    return _shown(place)
         return _NOWHERE
 
     @property
@@ -75,23 +81,21 @@ class Symbols:
         if at:
             start, size, name = self._variables[at - 1]
             if address < start + size:
-                return name if address == start else f"{name}+{address - start}"
+                return plain_name(name) + (f"+{address - start}" if address > start else "")
         return None
 
     def address(self, name: str) -> int | None:
         """Where a global or static variable starts."""
-        return next((start for start, _, each in self._variables if each == name), None)
+        found = (start for start, _, each in self._variables if name in (each, plain_name(each)))
+        return next(found, None)
 
     def absolute(self, value: int) -> str | None:
         """The symbol to which the linker gave this value, outside any section."""
-        with self._reading, suppress(Exception):
-            for each in self._elf.get_section_by_name(".symtab").iter_symbols():
-                if each["st_value"] == value and each["st_shndx"] == "SHN_ABS":
-                    return str(each.name)
-        return None
+        found = (s.name for s in self._symbols if (s.value, s.section) == (value, ABSOLUTE))
+        return next(map(plain_name, found), None)
 
     def names(self) -> list[str]:
-        return [name for _, _, name in self._variables]
+        return [plain_name(name) for _, _, name in self._variables]
 
     @cached_property
     def _elf(self) -> Any:
@@ -108,21 +112,22 @@ class Symbols:
             if too_long or section.compressed or section.name.startswith(".zdebug"):
                 raise ValueError("a section is larger than the file")
             # Many entries could share one huge name, and each would get a copy.
-            has_names = section.name == ".debug_line_str" or section["sh_type"] == "SHT_STRTAB"
-            if has_names and max(map(len, section.data().split(b"\0"))) > _MAX_NAME_BYTES:
+            has_paths = section.name == ".debug_line_str"
+            if has_paths and max(map(len, section.data().split(b"\0"))) > _MAX_NAME_BYTES:
                 raise ValueError("a name is too long")
         return elf
 
     @cached_property
-    def _variables(self) -> list[tuple[int, int, str]]:
-        with self._reading, suppress(Exception):
-            symbols = self._elf.get_section_by_name(".symtab").iter_symbols()
-            return sorted(
-                (each["st_value"], each["st_size"], each.name)
-                for each in symbols
-                if each["st_info"]["type"] == "STT_OBJECT" and each["st_size"]
-            )
+    def _symbols(self) -> list[Symbol]:
+        with suppress(Exception):
+            return list(islice(symbols_in(self._data, _MAX_NAME_BYTES), _MAX_SYMBOLS))
         return []
+
+    @cached_property
+    def _variables(self) -> list[tuple[int, int, str]]:
+        return sorted(
+            (s.value, s.size, s.name) for s in self._symbols if s.type == VARIABLE and s.size
+        )
 
     def _all_units(self) -> Iterator[LineTable]:
         yield from self._units
@@ -200,30 +205,26 @@ class Names(Symbols):
     @cached_property
     def marks(self) -> dict[str, int]:
         """The addresses that the linker script names."""
-        with suppress(Exception):
-            return {s.name: s["st_value"] for s in self._symbols if s.name.startswith("__rp_")}
-        return {}
+        return {s.name: s.value for s in self._symbols if s.name.startswith("__rp_")}
 
     def function(self, pc: int) -> str | None:
         found = self._function_at(pc)
-        return found[2].removeprefix(_LIBC_PREFIX).removeprefix("__rp_") if found else None
+        return found and plain_name(found[2].removeprefix(_LIBC_PREFIX).removeprefix("__rp_"))
 
     def calls(self, pc: int) -> list[tuple[str | None, Place]]:
         """The function at `pc` and those that it was inlined into, each with its own place."""
         functions, places = [self.function(pc)], []
         with suppress(Exception):
-            scope = next(entry for low, high, entry in self._subprograms if low <= pc < high)
+            scope = self._subprogram_at(pc)
             with self._reading:
                 files = next(u.files for u in self._all_units() if u.place(pc) is not _NOWHERE)
             while scope := next((e for e in scope.iter_children() if covers(e, pc)), None):
                 if scope.tag == "DW_TAG_inlined_subroutine":
-                    origin = scope.get_DIE_from_attribute("DW_AT_abstract_origin")
-                    name = attribute_of(origin, "name").decode(errors="replace")
                     place = Place(
                         files[attribute_of(scope, "call_file")], attribute_of(scope, "call_line")
                     )
-                    functions.append(name)
-                    places.append(place)
+                    functions.append(_name_of_inlined(scope))
+                    places.append(_shown(place))
         return list(zip(functions, [*places, self.place(pc)], strict=True))[::-1]
 
     def function_start(self, pc: int) -> int | None:
@@ -233,11 +234,9 @@ class Names(Symbols):
     def local(self, pc: int, offset: int) -> tuple[str, int] | None:
         """The variable at an offset from the frame pointer at `pc`, and the offset within it."""
         with suppress(Exception):
-            for low, high, function in self._subprograms:
-                if low <= pc < high:
-                    for name, start, size in _locals(function):
-                        if start <= offset < start + size:
-                            return name, offset - start
+            for name, start, size in _locals(self._subprogram_at(pc)):
+                if start <= offset < start + size:
+                    return name, offset - start
         return None
 
     def _function_at(self, pc: int) -> tuple[int, int, str] | None:
@@ -245,29 +244,46 @@ class Names(Symbols):
         return self._functions[at - 1] if at and pc < self._functions[at - 1][1] else None
 
     @cached_property
-    def _symbols(self) -> list[Any]:
-        return list(self._elf.get_section_by_name(".symtab").iter_symbols())
-
-    @cached_property
     def _functions(self) -> list[tuple[int, int, str]]:
-        with suppress(Exception):
-            functions = [
-                s for s in self._symbols if s["st_info"]["type"] == "STT_FUNC" and s["st_size"]
-            ]
-            # Of several names for one function, the last is used: the shortest.
-            functions.sort(key=lambda each: (each["st_value"], -len(each.name)))
-            return [(f["st_value"], f["st_value"] + f["st_size"], f.name) for f in functions]
-        return []
+        functions = [s for s in self._symbols if s.type == FUNCTION and s.size]
+        # Of several names for one function, the last is used: the shortest.
+        functions.sort(key=lambda each: (each.value, -len(each.name)))
+        return [(each.value, each.value + each.size, each.name) for each in functions]
+
+    def _subprogram_at(self, pc: int) -> Any:
+        """Reads only the compilation unit that has the instruction."""
+        unit = next(u for u in self._dwarf.iter_CUs() if covers(u.get_top_DIE(), pc))
+        if unit.cu_offset not in self._subprograms:
+            self._subprograms[unit.cu_offset] = list(_subprograms_in(unit.get_top_DIE()))
+        return next(entry for entry in self._subprograms[unit.cu_offset] if covers(entry, pc))
 
     @cached_property
-    def _subprograms(self) -> list[tuple[int, int, Any]]:
-        dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-        return [
-            (low := attribute_of(entry, "low_pc"), low + attribute_of(entry, "high_pc"), entry)
-            for unit in dwarf.iter_CUs()
-            for entry in unit.get_top_DIE().iter_children()
-            if attribute_of(entry, "frame_base") == _FRAME_POINTER
-        ]
+    def _subprograms(self) -> dict[int, list[Any]]:
+        return {}
+
+    @cached_property
+    def _dwarf(self) -> Any:
+        return self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+
+
+def _subprograms_in(scope: Any) -> Iterator[Any]:
+    for entry in scope.iter_children():
+        if entry.tag == "DW_TAG_namespace":
+            yield from _subprograms_in(entry)
+        elif attribute_of(entry, "frame_base") == _FRAME_POINTER:
+            yield entry
+
+
+def _name_of_inlined(call: Any) -> str:
+    function = call.get_DIE_from_attribute("DW_AT_abstract_origin")
+    if attribute_of(function, "specification") and not attribute_of(function, "linkage_name"):
+        function = function.get_DIE_from_attribute("DW_AT_specification")
+    name = attribute_of(function, "linkage_name") or attribute_of(function, "name")
+    return plain_name(name.decode(errors="replace"))
+
+
+def _shown(place: Place) -> Place:
+    return _NOWHERE if (place.file or "").startswith(_STANDARD_HEADERS) else place
 
 
 def attribute_of(entry: Any, name: str) -> Any:
@@ -307,8 +323,10 @@ def _locals(scope: Any) -> Iterator[tuple[str, int, int]]:
 
 
 def _size(entry: Any) -> int:
-    if entry.tag == "DW_TAG_pointer_type":
+    if entry.tag.endswith(("pointer_type", "reference_type")):
         return 8
+    if attribute_of(entry, "declaration"):  # a class that only the library describes
+        return 1
     size: int = attribute_of(entry, "byte_size") or _size(
         entry.get_DIE_from_attribute("DW_AT_type")
     )

@@ -10,10 +10,10 @@ from blake3 import blake3
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
 
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput
+from ringprint.elf.sections import symbols_in
 from ringprint.engines.rings.protocol import Launch, LaunchFile
 from ringprint.policy.scope import folder_name, scope_of
 from ringprint.recording.context import (
@@ -109,12 +109,13 @@ def _context_digest(context: Context, files: list[bytes]) -> bytes:
 @functools.lru_cache(maxsize=2)
 def _load(program: bytes, memory: int) -> _Loaded:
     try:
-        return _load_elf(ELFFile(io.BytesIO(program)), min(memory // 2, _MAX_PROGRAM_END))
+        return _load_elf(program, min(memory // 2, _MAX_PROGRAM_END))
     except (ELFError, LookupError, ValueError, OverflowError, StopIteration) as error:
         raise BadInput(f"The program is not one that ringprint built: {error!r}") from None
 
 
-def _load_elf(elf: ELFFile, most_bytes: int) -> _Loaded:
+def _load_elf(program: bytes, most_bytes: int) -> _Loaded:
+    elf = ELFFile(io.BytesIO(program))
     image = bytearray()
     fields = {"entry": elf["e_entry"], "tls_size": 0}
     for segment in elf.iter_segments():
@@ -136,8 +137,7 @@ def _load_elf(elf: ELFFile, most_bytes: int) -> _Loaded:
     if fields["data_end"] > _MAX_PROGRAM_END or fields["tls_size"] > _MAX_TLS_SIZE:
         raise BadInput("The program is past a limit: 2 GiB of globals, or 4 MiB of thread-locals.")
 
-    table = next(s for s in elf.iter_sections() if isinstance(s, SymbolTableSection))
-    values = {symbol.name: symbol["st_value"] for symbol in table.iter_symbols()}
+    values = {symbol.name: symbol.value for symbol in symbols_in(program, longest=32)}
     fields |= {key: values[name] for key, name in _SYMBOLS.items()}
     own = {f"own_{key}": values.get(f"__rp_{key}", 0) for key in _OWN_DATA}
     return _Loaded(bytes(image), fields, own)
