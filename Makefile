@@ -37,6 +37,7 @@ test-linux: setup-tests linux-image
 
 test-libc: setup-tests
 	$(BIN)/python tests/long/whole_libc.py
+	$(BIN)/pytest tests/long/whole_libcxx.py
 
 test-languages: setup-tests
 	$(BIN)/pytest tests/long/languages.py

@@ -1,13 +1,15 @@
-// Runs a plan once more, and notes what a reader needs: each switch, and the last few steps before
+// Runs a plan again, and notes what a reader needs: each switch, and the last few steps before
 // it that have to do with other threads.
 #include "search/story.h"
 
+#include "calls/trap.h"
 #include "kernel/paging.h"
 #include "kernel/rewind.h"
 #include "search/knowledge.h"
 #include "search/planned.h"
 #include "search/report.h"
 #include "search/rerun.h"
+#include "search/sharing.h"
 
 #define MAX_NOTES 1024 // the latest
 #define STEPS_PER_STRETCH 6
@@ -16,7 +18,7 @@
 #define LONGEST_SET_UP_TOLD 1000000 // steps, which have to be taken again
 
 static struct note notes[MAX_NOTES], recent[RECENT_SLOTS];
-static uint64_t note_count, recent_count;
+static uint64_t note_count, recent_count, recent_left_out;
 static struct note *unvalued; // an access that has happened by the next turn
 static struct thread *running;
 static struct symptom symptom;
@@ -50,13 +52,27 @@ static void look_for_news(const struct note *note)
     told[bit / 64] |= 1ul << bit % 64;
 }
 
+// Leaves out the earliest access to memory that was not shared, or else the earliest step.
+static void make_room(void)
+{
+    if (recent_count < RECENT_SLOTS)
+        return;
+    unsigned at = 0;
+    while (at < STEPS_PER_STRETCH && (!recent[at].is_access || was_shared(recent[at].address)))
+        at++;
+    for (at %= STEPS_PER_STRETCH; at < STEPS_PER_STRETCH; at++)
+        recent[at] = recent[at + 1];
+    recent_count--;
+    recent_left_out++;
+}
+
 static void add_recent(void)
 {
-    uint64_t left_out = recent_count - min(recent_count, STEPS_PER_STRETCH);
-    if (left_out)
-        add((struct note){.kind = NOTE_GAP, .thread = recent[0].thread, .value = left_out});
-    for (uint64_t index = left_out; index < recent_count; index++)
-        add(recent[index % RECENT_SLOTS]);
+    make_room();
+    if (recent_left_out)
+        add((struct note){.kind = NOTE_GAP, .thread = recent[0].thread, .value = recent_left_out});
+    for (uint64_t index = 0; index < recent_count; index++)
+        add(recent[index]);
 }
 
 static void end_stretch(struct note ending, bool is_needed)
@@ -70,7 +86,7 @@ static void end_stretch(struct note ending, bool is_needed)
         add((struct note){.kind = NOTE_REPEATS, .thread = ending.thread});
     }
     is_repeating = !is_told;
-    recent_count = has_news = 0;
+    recent_count = recent_left_out = has_news = 0;
 }
 
 static enum note_kind reason_to_leave(const struct thread *self)
@@ -83,6 +99,14 @@ static enum note_kind reason_to_leave(const struct thread *self)
                                                    : NOTE_PREEMPTED;
 }
 
+static bool is_read_again(const struct thread *thread)
+{
+    const struct step *step = &actor_of(thread)->step;
+    const struct note *last = &recent[recent_count - !!recent_count];
+    return recent_count && !step->writes && last->what == step->hook &&
+           last->address == step->address && last->pc == thread->pc;
+}
+
 static bool is_worth_telling(const struct thread *thread)
 {
     const struct step *step = &actor_of(thread)->step;
@@ -93,6 +117,10 @@ static bool is_worth_telling(const struct thread *thread)
         return false;
     if (rp_is_sync(step->call))
         return step->call > RP_SYNC_DESTROY;
+    // A library, C++'s above all, takes many steps of its own for each one that the program asks
+    // for.
+    if (step->hook && !is_in_program(thread->frame->rip))
+        return was_shared(step->address) && !is_read_again(thread);
     return step->address && (step_matters(step) || is_contested(step->address));
 }
 
@@ -119,19 +147,40 @@ static void watch_turn(struct thread *self, struct thread *next)
         add(note_of(next, NOTE_OVERDUE));
     running = next;
     if (is_worth_telling(next)) {
-        struct note *note = &recent[recent_count++ % RECENT_SLOTS];
+        make_room();
+        struct note *note = &recent[recent_count++];
         *note = note_of(next, NOTE_STEP);
         look_for_news(note);
         unvalued = note->is_access ? note : NULL;
     }
 }
 
+static struct thread *chosen(const struct choice *choice, uint32_t option)
+{
+    struct thread *usual = usual_next(choice->self);
+    return ready_thread(choice->self, usual, option) ?: usual;
+}
+
 static void watch(const struct choice *choice, uint32_t option)
 {
-    if (choice->kind != CHOICE_THREAD)
-        return;
-    struct thread *usual = usual_next(choice->self);
-    watch_turn(choice->self, ready_thread(choice->self, usual, option) ?: usual);
+    if (choice->kind == CHOICE_THREAD)
+        watch_turn(choice->self, chosen(choice, option));
+}
+
+static void watch_sharing(const struct choice *choice, uint32_t option)
+{
+    if (choice->kind == CHOICE_THREAD)
+        note_sharing(chosen(choice, option));
+}
+
+// What the other threads were about to do when the run ended counts too.
+static void find_what_is_shared(void)
+{
+    follow_plan(watch_sharing);
+    run_program();
+    for (unsigned slot = 0; slot < thread_slots; slot++)
+        if (threads[slot].state == THREAD_RUNNABLE)
+            note_sharing(&threads[slot]);
 }
 
 // The thread has already been given the turn for the step that ends the set-up.
@@ -145,6 +194,7 @@ static void begin_after_set_up(void)
 uint64_t tell_story(struct symptom expected)
 {
     symptom = expected;
+    find_what_is_shared();
     if (set_up.steps <= LONGEST_SET_UP_TOLD)
         forget_set_up();
     else

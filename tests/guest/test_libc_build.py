@@ -48,7 +48,7 @@ def test_a_missing_variable_is_named_with_its_line(tmp_path):
         ("main.c", "int a; int a(void);", "redefinition of 'a'"),
         ("main.c", "int helper;", "no main function"),
         ("main.c", "char big[3l << 30]; int main(void) {}", "must fit in 2 GiB"),
-        ("main.cpp", "int main() {}", "not a C source"),
+        ("main.rs", "fn main() {}", "language yourself"),
         ("@main.c", "int main() {}", "Rename it"),
     ],
 )

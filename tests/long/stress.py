@@ -23,7 +23,7 @@ from ringprint.scenario import bundled_names, load_scenario
 from support import answer, record, record_c, replay, round_trip
 from support.program_generator import generate
 from support.race_free_generator import generate_race_free
-from support.racing import GROUPS_OF_CALLS, RACY_CALLS, race_and_replay
+from support.racing import GROUPS_OF_CALLS, RACY_CALLS, RACY_THROWS, race_and_replay
 
 LIBRARY = [name for name in bundled_names() if load_scenario(name).program]
 TRANSPORTS = ("shared", "qmp", "serial")
@@ -65,6 +65,10 @@ def calls(number, folder):
     return race_and_replay(folder, RACY_CALLS, *options, "--", GROUPS_OF_CALLS[index])
 
 
+def throws(number, folder):
+    return race_and_replay(folder, RACY_THROWS, "--cflags", ("-O0", "-O2")[number % 2])
+
+
 def generated(seed, folder):
     for level in ("-O0", "-O2"):
         options = ("--cflags", level, "--cpus", (4, 2, 8, 4, 1)[seed % 5])
@@ -103,6 +107,7 @@ LOOPS = {
     "amplifier": (amplifier, 20, 0),
     "library": (library, 1000, 1 / 3),
     "calls": (calls, 120, 0),
+    "throws": (throws, 400, 1 / 4),
     "generated": (generated, 500, 0),
     "race-free": (race_free, 130, 0),
     "embedded": (embedded, 200, 1 / 4),

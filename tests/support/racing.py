@@ -6,6 +6,7 @@ from support import PROGRAMS, replay, round_trip
 
 # In sync order a replay of it diverges, unless its threads happen to repeat every read.
 RACY_COUNTER = PROGRAMS / "replay/racy_counter.c"
+RACY_THROWS = PROGRAMS / "cxx/racy_throws.cpp"
 RACY_CALLS = PROGRAMS / "calls/racing.c"
 GROUPS_OF_CALLS = ("files", "pipes", "mappings", "shared", "futexes", "signals")
 _CHANGES = 20

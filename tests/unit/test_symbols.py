@@ -6,7 +6,8 @@ import struct
 import pytest
 from elftools.elf.elffile import ELFFile
 from ringprint.build.program import build_program
-from ringprint.elf.symbols import Symbols
+from ringprint.elf.demangle import plain_name
+from ringprint.elf.symbols import Names, Symbols
 from support import write
 from support.samples import golden
 
@@ -53,3 +54,35 @@ def test_a_line_table_that_claims_endless_empty_folders_is_not_read():
     formats = start + 17 + elf[start + 17]
     elf[formats : formats + 10] = b"\0" + b"\xff" * 8 + b"\x7f"  # no fields, and 2^63 − 1 folders
     assert Symbols(bytes(elf)).place(pc) == (None, None)
+
+
+def test_a_very_long_symbol_leaves_the_other_names_and_the_lines(tmp_path):
+    write(tmp_path / "main.c", f"int {'long' * 2000}, table[8];\nint main(void) {{ return 0; }}")
+    names = Names(build_program(tmp_path, ["main.c"], [], "sync").elf)
+    assert names.variable(names.address("table")) == "table"
+    assert names.place(names.marks["__rp_text_start"]) == ("main.c", 2)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("counter", "counter"),
+        ("_Zork", "_Zork"),
+        ("_ZN12_GLOBAL__N_14bank5aliceE", "bank::alice"),
+        ("_ZGVZ4takeiE7tickets", "guard variable for take::tickets"),
+        ("_ZZ4mainENK3$_0clEv", "main::lambda"),
+        ("_ZNSt3__16vectorIiNS_9allocatorIiEEE9push_backB8ne190107EOi", "std::vector::push_back"),
+        ("_Z3maxIiET_S0_S0_", "max"),
+        ("_ZlsR3OutRKi", "operator<<"),
+        ("_Znwm", "operator new"),
+        ("_ZN4Task3runEv.resume", "Task::run"),
+        ("_ZN5queue4push17h0123456789abcdefE", "queue::push"),
+    ],
+)
+def test_a_mangled_name_is_shown_without_its_types(symbol, name):
+    assert plain_name(symbol) == name
+
+
+def test_a_symbol_that_stands_for_terabytes_is_not_spelt_out():
+    doubling = "".join(f"S0_IS{n}_S{n}_E" for n in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+    assert plain_name(f"_ZN4deep4nestE1AIiiE{doubling}") == "deep::nest"

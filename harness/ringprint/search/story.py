@@ -57,7 +57,7 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
     waiting: set[int] = set()  # threads whose next step finishes the call in which they left
     for note in notes:
         if note.kind == NoteKind.GAP:
-            steps = f"{note.value:,} earlier step{'s' * (note.value != 1)}"
+            steps = f"{note.value:,} other step{'s' * (note.value != 1)}"
             yield StoryLine(note.thread, f"... {steps}")
             waiting.discard(note.thread)
             continue
