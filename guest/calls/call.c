@@ -1,10 +1,9 @@
 // Moves a call's arguments and results between the program's memory and the kernel.
 #include "calls/call.h"
 
+#include "calls/bounds.h"
 #include "kernel/paging.h"
 #include "kernel/scheduler.h"
-
-struct observer observer;
 
 // Claiming the lines lets other CPUs run, and one of them may unmap the memory.
 static bool reach(struct thread *self, struct span span, bool write)
@@ -16,6 +15,8 @@ static bool reach(struct thread *self, struct span span, bool write)
 
 static void observe(struct thread *self, struct span span, bool write)
 {
+    if (is_checking(CHECK_HEAP))
+        check_memory(self, write ? DEED_WRITE : DEED_READ, span.address, span.size);
     if (observer.access)
         observer.access(self, span.address, span.size, write);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "calls/errors.h"
+#include "calls/observer.h"
 #include "kernel/cpu.h"
 
 // What a call reaches outside the program.
@@ -72,13 +73,6 @@ struct call_type {
     uint16_t in_size, out_size;
     int (*prepare)(struct call *call); // for what letters cannot say, before anything is fetched
 };
-
-// When races are looked for, this is told what calls do to the program. An edge orders two threads.
-extern struct observer {
-    void (*access)(struct thread *self, uint64_t address, uint64_t size, bool write);
-    void (*edge)(struct thread *self, uint64_t key, bool is_release);
-    void (*block)(struct thread *self, uint64_t start, uint64_t size); // new, or with 0 freed
-} observer;
 
 enum edge_key {
     KEY_SIGNALS = 8,

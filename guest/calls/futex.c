@@ -1,7 +1,9 @@
 // Waits on a word of the program's memory, and wakes those who do.
 #include "calls/futex.h"
 
+#include "calls/bounds.h"
 #include "calls/signals.h"
+#include "calls/spurious.h"
 #include "kernel/dispatch.h"
 #include "kernel/lines.h"
 #include "kernel/paging.h"
@@ -37,6 +39,8 @@ int prepare_futex(struct call *call)
         return 0;
     struct span timeout = {time, is_wait(command) && time ? sizeof(struct timespec) : 0};
     int error = copy_in(call->self, call->buffer, timeout);
+    if (is_checking(CHECK_HEAP))
+        check_memory(call->self, DEED_ATOMIC_READ, address, sizeof(uint32_t));
     if (scheduler.is_parallel)
         claim_lines(call->self, address, sizeof(uint32_t), false);
     return error ?: program_may_access(address, sizeof(uint32_t), false) ? 0 : -EFAULT;
@@ -57,16 +61,42 @@ static int64_t wait(struct call *call, bool has_bits)
             time - min((uint64_t)time, call->flags & FUTEX_CLOCK_REALTIME ? launch.epoch_ns : 0);
     else if (call->arguments[3])
         deadline = scheduler.now_ns(self) + time;
+    if (wakes_spuriously(self, deadline))
+        return 0;
     return wait_or_interrupt(self, &sleepers, deadline, deadline == NEVER ? MAY_RESTART : MAY_FAIL);
+}
+
+static bool awaits(const struct thread *thread, const struct call *call, uint32_t bits)
+{
+    return thread->awaited == call->arguments[0] && thread->futex_bits & bits;
+}
+
+// Linux does not promise which of the waiters it wakes. Returns how many it has chosen.
+static int wake_any_of(const struct call *call, uint32_t bits, int wanted)
+{
+    int count = 0;
+    for (const struct thread *thread = sleepers.first; thread; thread = thread->next)
+        count += awaits(thread, call, bits);
+    if (count <= wanted)
+        return 0;
+    for (int woken = 0; woken < wanted; woken++) {
+        uint32_t place = scheduler.choose(call->self, CHOICE_WAITER, count - woken, 0);
+        struct thread *thread = sleepers.first;
+        while (!awaits(thread, call, bits) || place--)
+            thread = thread->next;
+        wake_thread(thread);
+    }
+    return max(wanted, 0);
 }
 
 // Wakes some, and has the next ones wait at another address.
 static int64_t wake(const struct call *call, uint32_t bits, int woken, int moved)
 {
-    int64_t count = 0;
+    int64_t count = settings.any_waiter && scheduler.choose ? wake_any_of(call, bits, woken) : 0;
+    woken -= count;
     for (struct thread *thread = sleepers.first, *next; thread; thread = next) {
         next = thread->next;
-        if (thread->awaited != call->arguments[0] || !(thread->futex_bits & bits))
+        if (!awaits(thread, call, bits))
             continue;
         if (woken > 0)
             woken -= wake_thread(thread);

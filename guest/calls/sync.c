@@ -1,7 +1,9 @@
 // Locks, conditions, semaphores and barriers. Each function here holds its object's stripe.
 #include "calls/sync.h"
 
+#include "calls/misuse.h"
 #include "calls/signals.h"
+#include "calls/spurious.h"
 #include "calls/threads.h"
 #include "kernel/dispatch.h"
 #include "kernel/ending.h"
@@ -17,6 +19,11 @@ struct request {
     uint64_t deadline;
     unsigned openness;
 };
+
+static bool is_checked(const struct request *request)
+{
+    return is_checking(CHECK_SYNC) && !(request->flags & RP_INTERNAL);
+}
 
 static int finish(const struct request *request, enum rp_sync operation, int result, uint32_t other)
 {
@@ -34,7 +41,11 @@ static int wait_in(const struct request *request, struct object *held)
     unlock_object(self, held);
     self->awaited = awaited->address;
     self->awaited_object = awaited;
-    int error = wait_or_interrupt(self, &awaited->queue, request->deadline, request->openness);
+    bool is_of_condition = self->awaited_by == RP_SYNC_WAIT;
+    int error =
+        is_of_condition && wakes_spuriously(self, request->deadline)
+            ? 0
+            : wait_or_interrupt(self, &awaited->queue, request->deadline, request->openness);
     unlock_kernel(self);
     rp_acquire(self->cpu->order, awaited->stripe);
     awaited->waiters--;
@@ -86,6 +97,8 @@ static int acquired(const struct request *request, enum rp_sync operation)
     uint32_t last_cpu = object->last_cpu;
     object->last_cpu = request->self->log->index;
     note_overtaking(object);
+    if (is_checked(request))
+        note_acquisition(request->self, object, operation);
     return finish(request, operation, 0, last_cpu);
 }
 
@@ -156,6 +169,8 @@ static int wait_for_condition(struct request *request, uint64_t mutex_address)
 
     struct object *mutex = lock_object(self, mutex_address);
     struct request of_mutex = {self, mutex, request->flags & (RP_INTERNAL | RP_FORCE), NEVER, 0};
+    if (is_checked(&of_mutex))
+        check_operation(self, mutex, RP_SYNC_UNLOCK, of_mutex.flags);
     if (mutex->holder != self->id && !(request->flags & RP_FORCE)) {
         unlock_object(self, mutex);
         rp_acquire(self->cpu->order, condition->stripe);
@@ -279,10 +294,15 @@ static OUTLINED int64_t operate_slowly(struct thread *self, struct object *objec
     if (request.flags & RP_TIMED)
         request.deadline = monotonic_deadline(frame->r10, request.flags);
     self->awaited_by = frame->rax;
+    if (is_checked(&request))
+        check_operation(self, object, frame->rax, request.flags);
     int64_t result = operate(&request, frame->rax, frame->rsi);
+    self->wanted_lock = NULL;
     unlock_object(self, request.object);
     if (frame->rax == RP_SYNC_UNLOCK && request.flags & RP_INTERNAL && frame->r10)
         renew_objects(self, frame->rsi, frame->r10); // a new block, from unlock_heap
+    if (is_checking(CHECK_SYNC) && frame->rdx >> RP_FREED_SHIFT)
+        check_unused(self, frame->rsi, frame->rdx >> RP_FREED_SHIFT);
     return result;
 }
 
@@ -304,7 +324,7 @@ INLINED int64_t synchronise(struct thread *self)
 
     struct object *object = lock_object(self, address);
     uint32_t other = RP_NONE;
-    if (rp_rarely(frame->rdx || has_perturbation()))
+    if (rp_rarely(frame->rdx | (settings.checks & CHECK_SYNC) || has_perturbation()))
         return operate_slowly(self, object);
     // What `lock` and `unlock` come to when nobody has to wait or be woken.
     if (operation == RP_SYNC_LOCK && !is_held(object)) {

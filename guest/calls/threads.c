@@ -1,6 +1,7 @@
 // The life of a thread after its creation: start, exit, join and detach.
 #include "calls/threads.h"
 
+#include "calls/misuse.h"
 #include "calls/signals.h"
 #include "kernel/dispatch.h"
 #include "kernel/log.h"
@@ -73,6 +74,8 @@ static void prepare_start(struct thread *self, const struct thread *thread)
 int64_t thread_operation(struct thread *self, enum rp_sync operation, uint64_t id, uint64_t value)
 {
     int result = 0;
+    if (is_checking(CHECK_SYNC) && (operation == RP_SYNC_JOIN || operation == RP_SYNC_DETACH))
+        check_joinable(self, operation, id);
     lock_kernel(self);
     if (operation == RP_SYNC_START)
         prepare_start(self, find_thread(id));

@@ -1,6 +1,7 @@
 // What every hook and every call does first: it is a step for the scheduler.
 #include "calls/trap.h"
 
+#include "calls/bounds.h"
 #include "calls/signals.h"
 #include "calls/sync.h"
 #include "calls/syscall.h"
@@ -11,8 +12,12 @@
 // The same call either way, but by name it is inlined, and the lock path stays one function.
 RP_INLINE int64_t step(struct thread *self, uint32_t hook, uint64_t address)
 {
-    return scheduler.step == parallel_step ? parallel_step(self, hook, address)
-                                           : scheduler.step(self, hook, address);
+    if (scheduler.step == parallel_step)
+        return parallel_step(self, hook, address);
+    int64_t budget = scheduler.step(self, hook, address);
+    if (settings.checks & CHECK_HEAP)
+        check_bounds(self, hook, address);
+    return budget;
 }
 
 HOT bool on_syscall(struct thread *self)
@@ -29,7 +34,9 @@ HOT bool on_syscall(struct thread *self)
     } else {
         step(self, 0, 0);
         uint64_t number = frame->rax, flags = frame->rdx;
-        frame->rax = rp_is_sync(number) ? synchronise(self) : system_call(self);
+        frame->rax = rp_is_sync(number)     ? synchronise(self)
+                     : is_heap_call(number) ? heap_call(self)
+                                            : system_call(self);
         recall_stack(self);
         if (rp_rarely(self->has_signal))
             deliver_signal(self, !(rp_is_sync(number) && flags & RP_INTERNAL));

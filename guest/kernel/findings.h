@@ -14,6 +14,9 @@ enum deed {
     DEED_ATOMIC_WRITE,
     DEED_ALLOCATE,
     DEED_FREE,
+    DEED_MEASURE,   // asks for a block's size
+    DEED_AWAIT,     // is in a wait that needs the object
+    DEED_WAIT_WITH, // begins to wait on a condition, with this mutex
 };
 
 struct act {

@@ -113,6 +113,17 @@ enum cause {
     CAUSE_MISSING_CALL,     // the address is Linux's number for it
     CAUSE_SIGNAL,           // the address is its number
     CAUSE_DATA_RACE,
+    CAUSE_USE_AFTER_FREE,
+    CAUSE_DOUBLE_FREE,
+    CAUSE_INVALID_FREE,
+    CAUSE_OVERFLOW,
+    CAUSE_DEAD_STACK,
+    CAUSE_NOT_HELD,
+    CAUSE_USE_AFTER_DESTROY,
+    CAUSE_DESTROY_IN_USE,
+    CAUSE_FREE_IN_USE,
+    CAUSE_INIT_IN_USE,
+    CAUSE_NOT_JOINABLE,
 };
 
 // Why a CPU changed threads.

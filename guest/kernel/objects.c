@@ -79,11 +79,18 @@ void reset_object(struct object *object, uint32_t count)
     object->holder = RP_NONE;
     object->count = object->size = count;
     object->depth = object->readers = object->arrivals = object->readers_xor = 0;
-    object->had_readers = false;
+    object->had_readers = object->is_checked = object->is_destroyed = false;
+}
+
+static void renew(struct thread *self, struct object *object)
+{
+    (void)self;
+    reset_object(object, 0);
 }
 
 // With the stripe of the areas.
-static void renew_area(struct thread *self, struct object *object, uint64_t start, uint64_t size)
+static void visit_area(struct thread *self, struct object *object, uint64_t start, uint64_t size,
+                       object_visitor *visit)
 {
     struct rp_cpu *order = self->cpu->order;
     for (; object; object = object->next_nearby) {
@@ -91,24 +98,29 @@ static void renew_area(struct thread *self, struct object *object, uint64_t star
             continue;
         rp_release(order, &areas_stripe); // which nests inside an object's
         rp_acquire(order, object->stripe);
-        reset_object(object, 0);
+        visit(self, object);
         unlock_object(self, object);
         rp_acquire(order, &areas_stripe);
     }
 }
 
-void renew_objects(struct thread *self, uint64_t start, uint64_t size)
+void visit_objects(struct thread *self, uint64_t start, uint64_t size, object_visitor *visit)
 {
     uint64_t first = start / AREA_SIZE, count = (start + size - 1) / AREA_SIZE - first + 1;
     rp_acquire(self->cpu->order, &areas_stripe);
     for (uint64_t area = first; area < first + min(count, AREAS); area++)
-        renew_area(self, areas[area % AREAS], start, size);
+        visit_area(self, areas[area % AREAS], start, size, visit);
     rp_release(self->cpu->order, &areas_stripe);
+}
+
+void renew_objects(struct thread *self, uint64_t start, uint64_t size)
+{
+    visit_objects(self, start, size, renew);
 }
 
 void renew_stack(struct thread *self, const struct thread *owner)
 {
     rp_acquire(self->cpu->order, &areas_stripe);
-    renew_area(self, *area_of(stack_top(owner) - 1), 0, UINT64_MAX);
+    visit_area(self, *area_of(stack_top(owner) - 1), 0, UINT64_MAX, renew);
     rp_release(self->cpu->order, &areas_stripe);
 }

@@ -25,6 +25,11 @@ struct object {
     uint32_t size, arrivals; // of a barrier
     struct queue queue;
     struct object *next_nearby; // in the heap, or on the same stack
+
+    // For calls/misuse.c.
+    bool is_checked; // the program has used it, and not only libc
+    bool is_destroyed;
+    uint32_t locked_at, destroyer, destroyed_at;
 } __attribute__((aligned(64)));
 
 RP_INLINE bool is_held(const struct object *object)
@@ -42,6 +47,10 @@ RP_INLINE void unlock_object(const struct thread *self, struct object *object)
 
 uint32_t holder_of(const struct object *object);
 void reset_object(struct object *object, uint32_t count);
+
+// Gives each object in a part of the heap to the visitor, with its stripe.
+typedef void object_visitor(struct thread *self, struct object *object);
+void visit_objects(struct thread *self, uint64_t start, uint64_t size, object_visitor *visit);
 
 // Memory that is handed out again holds no lock: a block of the heap, or a stack with its
 // thread-local variables. The caller has neither an object's stripe nor the kernel's.

@@ -2,6 +2,7 @@
 #include "kernel/program.h"
 
 #include "kernel/dispatch.h"
+#include "kernel/findings.h"
 #include "kernel/lines.h"
 #include "kernel/log.h"
 #include "kernel/paging.h"
@@ -10,6 +11,7 @@
 
 #define KERNEL_STACK_SIZE (2 * PAGE_SIZE)
 #define THREAD_BLOCK_ROOM 256 // and so the most that a thread-local variable can be aligned to
+#define HELD_STACKS 8
 #define INTERRUPTS_ON 0x202
 
 _Static_assert(sizeof(struct rp_thread_block) <= THREAD_BLOCK_ROOM, "the block outgrew its room");
@@ -38,17 +40,33 @@ static _Noreturn void begin_thread(void)
     unlock_kernel(self);
     recall_stack(self); // an earlier thread on it may have lent some
     *self->block = (struct rp_thread_block){.self = self->block, .id = self->id};
+    self->block->checks_heap = is_checking(CHECK_HEAP);
     self->block->budget = scheduler.first_budget(self->cpu);
     enter_program(self->frame);
 }
 
+// Under the check of the heap, a pointer into an ended thread's stack must not at once lead into a
+// new thread's. So a few slots stay free, and the oldest is taken.
+static struct thread *used_slot(void)
+{
+    struct thread *oldest = NULL;
+    unsigned spare = 0;
+    for (struct thread *thread = threads; thread < threads + thread_slots; thread++) {
+        if (thread->state != THREAD_FREE)
+            continue;
+        if (!is_checking(CHECK_HEAP))
+            return thread;
+        oldest = !spare++ || thread->id < oldest->id ? thread : oldest;
+    }
+    most_threads = max(most_threads, min(thread_slots - spare + 1, RP_MAX_THREADS));
+    return spare > HELD_STACKS || thread_slots == RP_MAX_THREADS ? oldest : NULL;
+}
+
 static struct thread *free_slot(void)
 {
-    for (unsigned slot = 0; slot < thread_slots; slot++)
-        if (threads[slot].state == THREAD_FREE)
-            return &threads[slot];
-    if (thread_slots == RP_MAX_THREADS)
-        return NULL;
+    struct thread *used = used_slot();
+    if (used || thread_slots == RP_MAX_THREADS)
+        return used;
     char **stack = &kernel_stacks[thread_slots];
     *stack = *stack ?: allocate(KERNEL_STACK_SIZE);
     struct thread *thread = &threads[thread_slots++];
@@ -69,6 +87,8 @@ struct thread *create_thread(uint64_t entry, uint64_t a, uint64_t b)
     thread->checksum = 0;
     thread->deadline = NEVER;
     thread->detached = false;
+    thread->wanted_lock = NULL;
+    thread->read_hold_count = thread->unlisted_reads = thread->spurious_count = 0;
     thread->signals = (struct signal_state){.blocked = 1ul << (RP_CANCEL_SIGNAL - 1)};
     thread->vectors = (struct vector_state){.mxcsr = 0x1f80, .x87_control = 0x37f};
     uint64_t sp = (((uint64_t)thread->block - launch.tls_size) & -16ul) - 8;

@@ -29,6 +29,8 @@ enum choice_kind {
     CHOICE_SCALE,    // with no plan: the order of size of its quantum
     CHOICE_QUANTUM,  // with no plan: how many steps it may take
     CHOICE_PATIENCE, // a plan's first: how long threads wait in loops before the clock jumps
+    CHOICE_REUSE,    // once in a run: whether malloc hands freed blocks out again at once
+    CHOICE_SPURIOUS, // whether a wait returns, or a weak compare-and-swap fails, for no reason
 };
 
 struct scheduler {

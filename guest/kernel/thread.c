@@ -5,7 +5,7 @@
 #define STACK_STRIDE (2 * RP_STACK_SIZE + 3 * PAGE_SIZE)
 
 RUN_TABLE struct thread threads[RP_MAX_THREADS];
-RUN_STATE unsigned thread_slots, threads_made, live_threads;
+RUN_STATE unsigned thread_slots, threads_made, live_threads, most_threads;
 RUN_STATE struct queue run_queue;
 
 struct thread *find_thread(uint64_t id)

@@ -27,6 +27,13 @@ struct signal_state {
     uint8_t openness; // of the wait that it is in
 };
 
+#define MAX_READ_HOLDS 8
+
+struct read_hold {
+    const struct object *object;
+    uint64_t pc;
+};
+
 enum thread_state {
     THREAD_FREE,
     THREAD_NEW,
@@ -68,12 +75,20 @@ struct thread {
     void *for_scheduler;
     void *kernel_sp;
     struct vector_state vectors;
+
+    uint32_t spurious_count;
+
+    // For calls/misuse.c.
+    const struct object *wanted_lock; // by the call that it is in
+    uint32_t read_hold_count, unlisted_reads;
+    struct read_hold read_holds[MAX_READ_HOLDS];
 };
 
 extern struct thread threads[RP_MAX_THREADS];
 extern unsigned thread_slots; // how many of them have been used
 extern unsigned threads_made; // which is also the next id
 extern unsigned live_threads;
+extern unsigned most_threads; // at one time, with those that wait to be joined
 extern struct queue run_queue;
 
 // These need the kernel's stripe.

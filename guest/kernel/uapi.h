@@ -55,6 +55,8 @@ struct rp_thread_block {
     uint64_t stand_in[2];   // takes an access in place of memory, under a weak memory model
     uint64_t expected[2];   // by a compare-and-swap. A weak one loads it again after its hook
     uint64_t manner;        // RP_MANNER_*, of the access that `hook` describes
+    uint64_t checks_heap;   // whether the kernel is the allocator
+    uint64_t arguments;     // libc sets it in the main thread: where argv starts, on the stack
 };
 
 // The bits of `hook`.
@@ -104,6 +106,11 @@ enum rp_syscall {
     RP_SYS_TEXT,     // no call: continues the entry before it with a resource's name, or a detail
     RP_SYS_SIGNAL = 0x80, // no call: a signal reaches its thread
     RP_SYS_CANCELLING,    // (is disabled, is asynchronous) -> whether the thread has to end
+    // In place of libc's allocator, where the thread block has `checks_heap`. They are no events.
+    RP_SYS_ALLOCATE,   // (size, alignment) -> a block or 0, and in rdx whether it is all zero
+    RP_SYS_RESIZE,     // (block, size) -> its old size, and in rdx whether it now has the new one
+    RP_SYS_FREE,       // (block)
+    RP_SYS_BLOCK_SIZE, // (block) -> its size
 };
 
 // An RP_SYS_TEXT entry with no text is a detail. Its `result` says which.
@@ -146,6 +153,9 @@ static inline _Bool rp_is_sync(uint64_t number)
 {
     return number - RP_SYNC_INIT < 0x40;
 }
+
+#define RP_FREED_SHIFT 8 // above the flags of the unlock that ends a free: the block's size
+#define RP_OF_RWLOCK 1   // the value of an RP_SYNC_UNLOCK, for which -EPERM is a misuse
 
 enum rp_sync_flags {
     RP_TRY = 1,       // -EBUSY instead of waiting

@@ -113,7 +113,7 @@ long __linux_map(long number, long a, long b, long c, long d, long e, long f)
     long kept = number == SYS_mremap && start == a ? b : 0, size = number == SYS_mmap ? b : c;
     if (start >= 0 && size > kept && size - kept <= UINT32_MAX) {
         lock_internal(&lock);
-        unlock_heap(&lock, (char *)start + kept, size - kept);
+        unlock_heap(&lock, (char *)start + kept, size - kept, 0);
     }
     return start;
 }

@@ -1,4 +1,6 @@
 // The heap: blocks in size classes, reused last freed first, and never split or joined.
+//
+// Under the check of the heap, the kernel hands out the blocks instead (guest/calls/heap.c).
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,9 +83,20 @@ static char *shift_to_alignment(char *start, size_t alignment)
     return start + shift;
 }
 
+static void *allocate_checked(size_t size, size_t alignment, int should_zero)
+{
+    struct reply reply = kernel_reply(RP_SYS_ALLOCATE, size, alignment, 0, 0);
+    void *pointer = (void *)reply.result;
+    if (!pointer)
+        errno = ENOMEM;
+    return pointer && should_zero && !reply.extra ? memset(pointer, 0, size) : pointer;
+}
+
 // Every block is handed out here.
 static void *allocate(size_t size, size_t alignment, int should_zero)
 {
+    if (THREAD_BLOCK->checks_heap)
+        return allocate_checked(size, alignment, should_zero);
     struct header *block = NULL;
     int is_fresh = 0;
     if (size < RP_USER_END / 2 && alignment < RP_USER_END / 2) {
@@ -95,8 +108,8 @@ static void *allocate(size_t size, size_t alignment, int should_zero)
             block->class_or_shift = class;
         if (block)
             block->state = IN_USE;
-        unlock_heap(&heap, block ? block + 1 : NULL,
-                    block ? capacity_of(block->class_or_shift) : 0);
+        unlock_heap(&heap, block ? block + 1 : NULL, block ? capacity_of(block->class_or_shift) : 0,
+                    0);
     }
     if (!block) {
         errno = ENOMEM;
@@ -128,10 +141,14 @@ static char *end_of(struct header *block)
 }
 
 // Every block comes back here.
-void free(void *pointer)
+static void release(void *pointer)
 {
     if (!pointer)
         return;
+    if (THREAD_BLOCK->checks_heap) {
+        kernel_call(RP_SYS_FREE, (long)pointer, 0, 0);
+        return;
+    }
     lock_internal(&heap);
     struct header *block = block_of(pointer);
     if (pointer != block + 1)
@@ -139,7 +156,14 @@ void free(void *pointer)
     struct header **list = &heap.free[block->class_or_shift];
     block->next_free = *list;
     *list = block;
-    unlock_heap(&heap, block + 1, 0);
+    unlock_heap(&heap, block + 1, 0, capacity_of(block->class_or_shift));
+}
+
+// A program may replace the public names with functions that call the aliases below, so those
+// must not call the public names in turn.
+void free(void *pointer)
+{
+    release(pointer);
 }
 
 void *malloc(size_t size)
@@ -161,28 +185,45 @@ size_t malloc_usable_size(void *pointer)
 {
     if (!pointer)
         return 0;
+    if (THREAD_BLOCK->checks_heap)
+        return kernel_call(RP_SYS_BLOCK_SIZE, (long)pointer, 0, 0);
     lock_internal(&heap);
     size_t size = end_of(block_of(pointer)) - (char *)pointer;
     unlock_internal(&heap);
     return size;
 }
 
+static void *reallocate_checked(void *pointer, size_t size)
+{
+    struct reply old = kernel_reply(RP_SYS_RESIZE, (long)pointer, size, 0, 0);
+    if (old.extra)
+        return pointer;
+    void *moved = allocate(size, ALIGNMENT, 0);
+    if (moved) {
+        memcpy(moved, pointer, size < (size_t)old.result ? size : (size_t)old.result);
+        release(pointer);
+    }
+    return moved;
+}
+
 void *realloc(void *pointer, size_t size)
 {
     if (!pointer)
-        return malloc(size);
+        return allocate(size, ALIGNMENT, 0);
     if (!size) {
-        free(pointer);
+        release(pointer);
         return NULL;
     }
+    if (THREAD_BLOCK->checks_heap)
+        return reallocate_checked(pointer, size);
     size_t capacity = malloc_usable_size(pointer);
     if (size <= capacity)
         return pointer;
     // Outgrown blocks are not joined, so doubling keeps a growing buffer's waste below its size.
-    void *moved = malloc(size < 2 * capacity ? 2 * capacity : size);
-    if (moved || (moved = malloc(size))) {
+    void *moved = allocate(size < 2 * capacity ? 2 * capacity : size, ALIGNMENT, 0);
+    if (moved || (moved = allocate(size, ALIGNMENT, 0))) {
         memcpy(moved, pointer, capacity);
-        free(pointer);
+        release(pointer);
     }
     return moved;
 }

@@ -9,15 +9,26 @@ typedef uint32_t __attribute__((aligned(1), may_alias)) bytes4;
 
 #define COPY(type, offset) (*(type *)((char *)to + (offset)) = *(type *)((char *)from + (offset)))
 
+// The check of the heap lets libc read a word that lies partly past a block, as strlen has to.
+static inline void show_last_byte(const void *from, size_t size)
+{
+    if (THREAD_BLOCK->checks_heap)
+        (void)((const volatile char *)from)[size - 1];
+}
+
 void *__rp_memcpy(void *to, const void *from, size_t size)
 {
     size_t done = 0;
     for (; size - done >= 16; done += 16)
         COPY(bytes16, done);
-    if (size & 8)
-        COPY(bytes8, done), done += 8;
-    if (size & 4)
-        COPY(bytes4, done), done += 4;
+    if (size & 12) {
+        if (size & 8)
+            COPY(bytes8, done), done += 8;
+        if (size & 4)
+            COPY(bytes4, done), done += 4;
+        if (done == size)
+            show_last_byte(from, size);
+    }
     for (; done < size; done++)
         COPY(char, done);
     return to;
@@ -27,6 +38,7 @@ void *__rp_memmove(void *to, const void *from, size_t size)
 {
     if ((uintptr_t)to - (uintptr_t)from >= size)
         return __rp_memcpy(to, from, size);
+    show_last_byte(from, size);
     for (; size >= 8; size -= 8)
         COPY(bytes8, size - 8);
     for (; size; size--)

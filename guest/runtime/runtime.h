@@ -85,11 +85,13 @@ static inline void unlock_internal(const volatile void *address)
     sync_call(RP_SYNC_UNLOCK, address, 0, RP_INTERNAL);
 }
 
-// Tells the kernel that a block was allocated or, with no size, freed. It resets the locks in a new
-// block, and a replay that looks for races traces both.
-static inline void unlock_heap(const volatile void *address, void *block, size_t size)
+// Tells the kernel that a block of one of these sizes was allocated or freed. It resets the locks
+// in a new block, may check those in a freed one, and tells the race detector of both.
+static inline void unlock_heap(const volatile void *address, void *block, size_t allocated,
+                               size_t freed)
 {
-    sync_until(RP_SYNC_UNLOCK, address, (long)block, RP_INTERNAL, size);
+    kernel_reply(RP_SYNC_UNLOCK, (long)address, (long)block, RP_INTERNAL | freed << RP_FREED_SHIFT,
+                 allocated);
 }
 
 // Turns minus an error number into -1 and errno.

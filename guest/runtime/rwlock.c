@@ -45,5 +45,5 @@ int pthread_rwlock_timedwrlock(pthread_rwlock_t *lock, const struct timespec *de
 
 int pthread_rwlock_unlock(pthread_rwlock_t *lock)
 {
-    return -sync_call(RP_SYNC_UNLOCK, lock, 0, 0);
+    return -sync_call(RP_SYNC_UNLOCK, lock, RP_OF_RWLOCK, 0);
 }

@@ -55,6 +55,7 @@ _Noreturn void _start(int argc, char *strings, size_t size)
     char *words[size / 2 + argc + 2], **next = words, *end = strings + size;
     IS_OUTERMOST_FRAME();
     __initialise_thread_locals();
+    THREAD_BLOCK->arguments = (uintptr_t)words;
     __progname = strings;
     for (int count = 1; strings < end; count++) {
         *next++ = strings;

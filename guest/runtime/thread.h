@@ -20,7 +20,8 @@ __attribute__((__weak__)) int __create_on_stack(pthread_t *thread,
 
 // The same word as in glibc, whose static initialisers then work.
 #define MUTEX_TYPE(mutex) ((mutex)->__u.__i[4])
-#define CONDITION_CLOCK(condition) ((condition)->__u.__i[0])
+// Not the first, which the kernel marks in a destroyed object.
+#define CONDITION_CLOCK(condition) ((condition)->__u.__i[1])
 
 static inline int c11_result(int error)
 {

@@ -4,6 +4,7 @@
 // Tables of fixed size forget on a collision. That costs the search a hint, never a wrong answer.
 #include "search/knowledge.h"
 
+#include "calls/bounds.h"
 #include "kernel/paging.h"
 
 #define CELLS 65536
@@ -160,6 +161,24 @@ static void visit_cell(struct cell *cell, struct visit own, const struct step *s
     cell->readers[0] = own;
 }
 
+// The end of a block or a stack conflicts with each thread's last use of any part of it.
+static OUTLINED bool visit_region(struct visit own, const struct step *step)
+{
+    uint64_t region = region_of(step->address);
+    if (!region)
+        return false;
+    struct cell *cell = cell_at(region);
+    bool ends = step->call == RP_SYNC_THREAD_EXIT || is_heap_call(step->call);
+    if (ends) {
+        meet(own, step, cell->readers[0], false);
+        meet(own, step, cell->readers[1], false);
+        cell->readers[0] = cell->readers[1] = (struct visit){0};
+    } else {
+        visit_cell(cell, own, &(struct step){0});
+    }
+    return ends;
+}
+
 static void note_conflicting_step(struct visit own, const struct step *step)
 {
     if (known.trace_length < MAX_TRACE)
@@ -195,6 +214,8 @@ void learn(const struct actor *actor)
         has_seen_try = true;
     if (may_conflict(step))
         note_conflicting_step(own, step);
+    if (step->address >= RP_HEAP_BASE && is_checking(CHECK_HEAP) && visit_region(own, step))
+        return;
     uint64_t end = step->address + min(step->size, MOST_CELLS_A_STEP * CELL_SIZE);
     for (uint64_t address = step->address & -CELL_SIZE; address < end; address += CELL_SIZE)
         visit_cell(cell_at(address), own, step);

@@ -6,6 +6,7 @@
 // its tries is never taken for a livelock here, wherever it keeps the count.
 #include "search/livelock.h"
 
+#include "calls/spurious.h"
 #include "kernel/ending.h"
 #include "kernel/objects.h"
 #include "kernel/paging.h"
@@ -38,7 +39,7 @@ static RUN_STATE uint64_t next_attempt = SHORTEST_PAUSE;
 static RUN_STATE bool is_attempting;
 
 static struct attempt {
-    uint64_t start, clock_reads;
+    uint64_t start, clock_reads, spurious_count;
     uint64_t cost; // roughly in steps, which the next pause makes up for
     bool has_lock, has_failed_try;
     uint64_t written, written_size, value_before; // by the latest step
@@ -191,7 +192,8 @@ static void follow_cycle(struct thread *self, uint64_t address)
 static OUTLINED void watch_step(struct thread *self, uint32_t hook, uint64_t address)
 {
     if (!is_attempting) {
-        attempt = (struct attempt){.start = steps_taken(), .clock_reads = clock_reads()};
+        attempt = (struct attempt){
+            .start = steps_taken(), .clock_reads = clock_reads(), .spurious_count = spurious_count};
         is_attempting = true;
         pass++;
     }
@@ -202,7 +204,8 @@ static OUTLINED void watch_step(struct thread *self, uint32_t hook, uint64_t add
     bool is_stuck = attempt.subject && attempt.subject->state == THREAD_BLOCKED;
     // Under `--order sync`, most writes have no hook.
     if (has_written || is_stuck || next_deadline() != NEVER ||
-        clock_reads() != attempt.clock_reads || !launch.orders_memory)
+        clock_reads() != attempt.clock_reads || spurious_count != attempt.spurious_count ||
+        !launch.orders_memory)
         give_up();
     else if (attempt.subject == self)
         follow_cycle(self, address);

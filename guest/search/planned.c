@@ -4,6 +4,7 @@
 // that has been ready for longest follows.
 #include "search/planned.h"
 
+#include "calls/spurious.h"
 #include "kernel/console.h"
 #include "kernel/dispatch.h"
 #include "kernel/timers.h"
@@ -103,6 +104,8 @@ INLINED void await_turn(struct thread *self, uint32_t hook, uint64_t address)
             preempt(self, next);
     }
     take_step(actor);
+    if (hook & RP_HOOK_COMPARE && is_checking(CHECK_SPURIOUS))
+        tempt_swap(self, hook, address);
     check_step_is_idle(self, hook, address);
 }
 

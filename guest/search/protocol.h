@@ -100,8 +100,11 @@ enum note_kind {
     NOTE_OVERDUE, // its sleep ended while others were held up
     NOTE_LAST,    // the run ends in this thread
     // Since version 2:
-    NOTE_SLICE,   // in a run that never ends, it has used up a time slice
-    NOTE_REPEATS, // stretches that only repeat earlier ones are left out
+    NOTE_SLICE,    // in a run that never ends, it has used up a time slice
+    NOTE_REPEATS,  // stretches that only repeat earlier ones are left out
+    NOTE_SPURIOUS, // a wait returns, or a weak compare-and-swap fails, for no reason
+    NOTE_SKIPS,    // it wakes a thread that `value` others have waited longer than
+    NOTE_REUSES,   // malloc gives it a block that has just been freed, as it will from now on
 };
 
 struct note {

@@ -38,7 +38,7 @@ static void find_failures(void)
         struct result result = run_schedule(schedule);
         progress.schedules++;
         progress.steps += result.steps;
-        progress.most_threads = max(progress.most_threads, thread_slots);
+        progress.most_threads = max(progress.most_threads, most_threads);
         if (schedule % ROUND_SCHEDULES == 0)
             longest_pass = 0;
         if (result.symptom.outcome != OUTCOME_TIMEOUT)

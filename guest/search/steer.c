@@ -30,7 +30,7 @@ static const struct strategy *const mix[] = {
 };
 
 static const struct strategy *strategy;
-static uint32_t patience, hurry_odds, loose_decisions;
+static uint32_t patience, hurry_odds, spurious_odds, loose_decisions;
 static uint64_t unsteered; // steps that matter, before the strategy takes over
 
 // Of this round, about jumps of the clock.
@@ -142,6 +142,8 @@ static struct thread *steer_threads(struct thread *self)
 
 static uint32_t steer(const struct choice *choice)
 {
+    if (rp_rarely(choice->kind == CHOICE_SPURIOUS))
+        return !draw_below(spurious_odds);
     if (rp_rarely(choice->kind != CHOICE_THREAD))
         return choice->kind == CHOICE_PATIENCE ? clock_patience : draw_below(choice->count);
     return steer_threads(choice->self)->id;
@@ -166,6 +168,9 @@ static struct result run_steered(uint64_t number)
     patience = draw_below(8) ? USUAL_PATIENCE : USUAL_PATIENCE << draw_below(10);
     hurry_odds = draw_below(HURRIED_RUNS) ? 0 : 1 << draw_below(5);
     loose_decisions = 0;
+    // A thread has few spurious events to spend, so a longer run has to save some for its end.
+    if (settings.checks & CHECK_SPURIOUS)
+        spurious_odds = 2u << draw_below(32 - __builtin_clz(known.decisions / 4 + 1));
     // A plan has room for only part of a very long run, so that part moves about.
     unsteered = known.decisions > MAX_SWITCHES ? draw_below(known.decisions) : 0;
     unsteered -= min(unsteered, MAX_SWITCHES / 2);

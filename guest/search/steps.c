@@ -1,6 +1,7 @@
 // Describes the step that a thread is about to take, and notices when it only spins.
 #include "search/steps.h"
 
+#include "calls/heap.h"
 #include "kernel/launch.h"
 #include "kernel/objects.h"
 #include "kernel/paging.h"
@@ -8,6 +9,7 @@
 #define ENDLESS_REPEATS 2048
 #define LINUX_FUTEX 202
 #define CONSOLE_ADDRESS 8 // stands for all that is outside the program
+#define ALLOCATOR_ADDRESS 16
 
 static RUN_STATE uint64_t changes; // steps so far that another thread could be waiting for
 
@@ -78,6 +80,7 @@ static void watch_for_spin(struct actor *actor)
 static void describe_call(const struct actor *actor, struct step *step)
 {
     const struct frame *frame = actor->thread->frame;
+    uint32_t size = 0; // of the memory whose life it ends
     step->call = frame->rax;
     if (step->call >= RP_SYNC_INIT && step->call <= RP_SYNC_BARRIER) {
         step->address = frame->rdi;
@@ -86,8 +89,15 @@ static void describe_call(const struct actor *actor, struct step *step)
     } else if ((step->call >= RP_SYS_WRITE && step->call <= RP_SYS_SEEK) ||
                step->call >= RP_LINUX_CALLS) {
         step->address = CONSOLE_ADDRESS;
+    } else if (is_heap_call(step->call)) {
+        step->address = step->call == RP_SYS_ALLOCATE ? ALLOCATOR_ADDRESS : frame->rdi;
+        size = block_at(step->address).size;
+    } else if (step->call == RP_SYNC_THREAD_EXIT && is_checking(CHECK_HEAP)) {
+        size = RP_STACK_SIZE;
+        step->address = stack_top(actor->thread) - size;
     }
-    step->size = step->writes = step->address;
+    step->writes = step->address;
+    step->size = size ?: step->writes;
 }
 
 void describe_step(struct actor *actor, uint32_t hook, uint64_t address)

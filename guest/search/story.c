@@ -2,6 +2,7 @@
 // it that have to do with other threads.
 #include "search/story.h"
 
+#include "calls/heap.h"
 #include "calls/trap.h"
 #include "kernel/paging.h"
 #include "kernel/rewind.h"
@@ -22,6 +23,7 @@ static uint64_t note_count, recent_count, recent_left_out;
 static struct note *unvalued; // an access that has happened by the next turn
 static struct thread *running;
 static struct symptom symptom;
+static bool is_woken_spuriously[RP_MAX_THREADS];
 static bool has_news, is_repeating; // the stretch so far, and the one before it
 
 static struct note note_of(const struct thread *thread, enum note_kind kind)
@@ -116,7 +118,9 @@ static bool is_worth_telling(const struct thread *thread)
         (rp_is_sync(step->call) && step->address && thread->frame->rdx & RP_INTERNAL))
         return false;
     if (rp_is_sync(step->call))
-        return step->call > RP_SYNC_DESTROY;
+        return step->call > RP_SYNC_DESTROY || symptom.outcome == OUTCOME_MISUSE;
+    if (is_heap_call(step->call))
+        return step->call == RP_SYS_FREE && (step_matters(step) || symptom.outcome == OUTCOME_HEAP);
     // A library, C++'s above all, takes many steps of its own for each one that the program asks
     // for.
     if (step->hook && !is_in_program(thread->frame->rip))
@@ -134,6 +138,39 @@ static void note_value(void)
     unvalued = NULL;
 }
 
+// libc repeats an unlock that was refused, for a mutex of a kind that cannot refuse.
+static bool is_forced_again(const struct thread *thread)
+{
+    const struct note *last = &recent[recent_count - !!recent_count];
+    return recent_count && actor_of(thread)->step.call == RP_SYNC_UNLOCK &&
+           thread->frame->rdx & RP_FORCE && last->what == RP_SYNC_UNLOCK && last->pc == thread->pc;
+}
+
+// Such a step is always told, however many follow it in its stretch.
+static void add_unusual(const struct thread *thread, enum note_kind kind, uint64_t value)
+{
+    struct note note = note_of(thread, kind);
+    note.value = value;
+    add_recent();
+    add(note);
+    recent_count = recent_left_out = 0;
+    has_news = true;
+    unvalued = NULL;
+}
+
+static void watch_answer(const struct choice *choice, uint32_t option)
+{
+    const struct thread *self = choice->self;
+    if (choice->kind == CHOICE_SPURIOUS && !actor_of(self)->step.hook) {
+        is_woken_spuriously[self - threads] = true;
+    } else if (choice->kind == CHOICE_REUSE) {
+        add_unusual(self, NOTE_REUSES, 0);
+    } else if (choice->kind == CHOICE_SPURIOUS || choice->kind == CHOICE_WAITER) {
+        recent_count -= recent_count && is_worth_telling(self);
+        add_unusual(self, choice->kind == CHOICE_WAITER ? NOTE_SKIPS : NOTE_SPURIOUS, option);
+    }
+}
+
 static void watch_turn(struct thread *self, struct thread *next)
 {
     note_value();
@@ -146,7 +183,11 @@ static void watch_turn(struct thread *self, struct thread *next)
     if (next->state == THREAD_BLOCKED)
         add(note_of(next, NOTE_OVERDUE));
     running = next;
-    if (is_worth_telling(next)) {
+    if (is_woken_spuriously[next - threads]) {
+        is_woken_spuriously[next - threads] = false;
+        add_unusual(next, NOTE_SPURIOUS, 0);
+    } else if (is_worth_telling(next)) {
+        recent_count -= is_forced_again(next);
         make_room();
         struct note *note = &recent[recent_count++];
         *note = note_of(next, NOTE_STEP);
@@ -165,6 +206,8 @@ static void watch(const struct choice *choice, uint32_t option)
 {
     if (choice->kind == CHOICE_THREAD)
         watch_turn(choice->self, chosen(choice, option));
+    else if (option != choice->usual)
+        watch_answer(choice, option);
 }
 
 static void watch_sharing(const struct choice *choice, uint32_t option)

@@ -170,7 +170,7 @@ static struct thread *follow_stretches(struct thread *self)
     if (!self) {
         if (running)
             arrive(running, point_of(running));
-        if (running && running->state == THREAD_RUNNABLE)
+        if (running && running->state == THREAD_RUNNABLE && !running->queue)
             note_waiting(running); // it yields
         return first_in_line() ?: usual_next(NULL);
     }

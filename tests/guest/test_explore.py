@@ -107,7 +107,8 @@ def test_a_run_after_a_reset_equals_a_run_after_a_boot(tmp_path):
     fresh = record(with_expect(program, "", inputs), tmp_path / "rec", "--scheduler", "seeded")
     assert fresh["output"].startswith("0 0 7 0 3 ")
     scenario = with_expect(program, f'output = """{fresh["output"]}"""', inputs)
-    assert answer("explore", scenario, "--schedules", 50)["schedules"] == 50
+    # Under the check of the heap, blocks have other addresses.
+    assert answer("explore", scenario, "--schedules", 50, "--check", "sync")["schedules"] == 50
 
 
 def test_unexpected_output_is_a_failure(tmp_path):

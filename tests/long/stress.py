@@ -21,11 +21,13 @@ import interleaved
 import ringprint
 from ringprint.scenario import bundled_names, load_scenario
 from support import answer, record, record_c, replay, round_trip
+from support.checked_cases import FINDINGS, check_finding
 from support.program_generator import generate
 from support.race_free_generator import generate_race_free
 from support.racing import GROUPS_OF_CALLS, RACY_CALLS, RACY_THROWS, race_and_replay
 
 LIBRARY = [name for name in bundled_names() if load_scenario(name).program]
+PLANTED = [(program, case) for program, cases in FINDINGS.items() for case in cases]
 TRANSPORTS = ("shared", "qmp", "serial")
 MODES = ([], ["--parallel"])
 
@@ -85,6 +87,11 @@ def race_free(seed, folder):
         assert answer("races", recorded["recording"])["races"] == []
 
 
+def checks(number, folder):
+    turn, index = divmod(number, len(PLANTED))
+    check_finding(*PLANTED[index], folder, "--cflags", ("-O2", "-O0")[turn % 2], "--seed", turn)
+
+
 def embedded(number, folder):
     # Most rounds are the scenario as it is. The slower transports get less to carry.
     options = {
@@ -110,6 +117,7 @@ LOOPS = {
     "throws": (throws, 400, 1 / 4),
     "generated": (generated, 500, 0),
     "race-free": (race_free, 130, 0),
+    "checks": (checks, 2 * len(PLANTED), 0),
     "embedded": (embedded, 200, 1 / 4),
     "interleaved": (interleaved.round_trip, 200, 1),
     "fine": (interleaved.fine_slices, 300, 0),

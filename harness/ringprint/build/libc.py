@@ -2,6 +2,7 @@
 
 Inside libc every symbol has a prefix, so a program's own `read` or `malloc` cannot capture libc's
 references. The linker script gives the plain names only to those that the program leaves undefined.
+Only a whole allocator takes the place of libc's, as on Linux, since blocks pass between the two.
 """
 
 import functools
@@ -20,6 +21,7 @@ from ringprint.build.objects import emit_ir, emit_object, read_symbols, rename_s
 from ringprint.build.runtimes import Runtime
 
 PREFIX = "libc."
+_ALLOCATOR = ("malloc", "free", "calloc", "realloc", "aligned_alloc")
 _DEFINITION = re.compile(
     r'^(?:define (?!internal|private)[^@]*@"?(?:\\01)?(\w+)|@(\w+) = (?!internal|private|extern))',
     re.MULTILINE,
@@ -82,6 +84,12 @@ def build_libc(names: Iterable[str], order: Order | None, runtime: Runtime) -> L
     script = "".join(f'"{name}" = "{to}";\n' for name, to in targets.items() if name != to)
     lacking = frozenset(name for name in needed - defined if name.startswith(PREFIX))
     return Library([objects[unit] for unit in sorted(objects)], script, frozenset(targets), lacking)
+
+
+def replacing_allocator(defined: set[str]) -> str:
+    """Linker script statements, for a program that defines these names."""
+    names = [name for name in _ALLOCATOR if name in defined and {"malloc", "free"} <= defined]
+    return "".join(f'"{PREFIX}{name}" = "{name}";\n' for name in names)
 
 
 def edited(source: Path, edits: Mapping[str, str]) -> str:

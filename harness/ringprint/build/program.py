@@ -235,6 +235,7 @@ def _link(
     files += [(f"libc-{n}.o", data) for n, data in enumerate(standard.objects + library.objects)]
     script = runtime.linker_script + library.script
     if runtime.has_whole_musl:
+        script += libc.replacing_allocator(defined)
         # A function that nothing defines gets an address at which calling it ends the run.
         lacking = standard.needed - library.provided - variables
         unmet = {name for name in lacking if not _OF_THE_LINKER.fullmatch(name)}

@@ -21,6 +21,9 @@ class NoteKind(IntEnum):
     LAST = 6
     SLICE = 7
     REPEATS = 8
+    SPURIOUS = 9
+    SKIPS = 10
+    REUSES = 11
 
 
 class Symptom(NamedTuple):

@@ -13,6 +13,17 @@ _REGIONS = {0x9_0000_0000: "mapped ", 0x4_0000_0000: "stack ", 0x1_0000_0000: "h
 # {object} is what the first act was done to.
 _HEADLINES: dict[int, str] = {
     Cause.DATA_RACE: "data race on {object}",
+    Cause.USE_AFTER_FREE: "use after free",
+    Cause.DOUBLE_FREE: "double free",
+    Cause.INVALID_FREE: "invalid free, of a pointer that malloc did not return",
+    Cause.OVERFLOW: "overflow of a block",
+    Cause.DEAD_STACK: "use of the stack of a thread that has ended",
+    Cause.NOT_HELD: "release of {object}, which the thread does not hold",
+    Cause.USE_AFTER_DESTROY: "use of {object} after it was destroyed",
+    Cause.DESTROY_IN_USE: "destruction of {object} while it is in use",
+    Cause.FREE_IN_USE: "free of a block with a synchronisation object that is in use",
+    Cause.INIT_IN_USE: "initialisation of {object} while it is in use",
+    Cause.NOT_JOINABLE: "{object} is no longer joinable",
 }
 # As it happens, and as it happened earlier.
 _DEEDS: dict[int, tuple[str, str]] = {
@@ -20,6 +31,25 @@ _DEEDS: dict[int, tuple[str, str]] = {
     Deed.WRITE: ("writes {bytes} of {object}", "wrote {bytes} of {object}"),
     Deed.ATOMIC_READ: ("reads {object} atomically", "read {object} atomically"),
     Deed.ATOMIC_WRITE: ("writes {object} atomically", "wrote {object} atomically"),
+    Deed.ALLOCATE: ("allocates {object}", "allocated the block ({object}, {bytes})"),
+    Deed.FREE: ("frees {object}", "freed the block"),
+    Deed.MEASURE: ("asks for the size of {object}", "asked for the size of {object}"),
+    Deed.AWAIT: ("waits for {object}", "still waits for {object}"),
+    Deed.WAIT_WITH: ("waits with {object} as its mutex", "waited with {object} as its mutex"),
+    Sync.INIT: ("initialises {object}", "initialised {object}"),
+    Sync.DESTROY: ("destroys {object}", "destroyed {object}"),
+    Sync.LOCK: ("locks {object}", "still holds {object}, which it locked"),
+    Sync.READ_LOCK: ("read-locks {object}", "still holds {object}, which it read-locked"),
+    Sync.UNLOCK: ("unlocks {object}", "unlocked {object}"),
+    Sync.WAIT: ("waits on {object}", "waited on {object}"),
+    Sync.SIGNAL: ("signals {object}", "signalled {object}"),
+    Sync.BROADCAST: ("broadcasts on {object}", "broadcast on {object}"),
+    Sync.SEM_WAIT: ("takes from {object}", "took from {object}"),
+    Sync.SEM_POST: ("posts {object}", "posted {object}"),
+    Sync.BARRIER: ("arrives at {object}", "arrived at {object}"),
+    Sync.JOIN: ("joins {object}", "joined {object}"),
+    Sync.DETACH: ("detaches {object}", "detached {object}"),
+    Sync.THREAD_EXIT: ("ends", "ended"),
 }
 
 
@@ -46,13 +76,34 @@ def headline(cause: int, acts: Sequence[Act]) -> str:
 
 
 def acts_of(stored: Sequence[StoredAct], symbols: Symbols) -> tuple[Act, ...]:
-    return tuple(_act(each, symbols, is_earlier=at > 0) for at, each in enumerate(stored))
+    first, *earlier = stored
+    block = next((each for each in earlier if each.deed == Deed.ALLOCATE), None)
+    return (
+        _act(first, symbols, _place_in(block, first) if block else ""),
+        *(_act(each, symbols, is_earlier=True) for each in earlier),
+    )
 
 
-def _act(act: StoredAct, symbols: Symbols, *, is_earlier: bool) -> Act:
+def _place_in(block: StoredAct, act: StoredAct) -> str:
+    offset = act.address - block.address
+    if offset < 0:
+        return f", {_bytes(-offset)} before the block"
+    if offset >= block.size and act.deed != Deed.FREE:
+        beyond = offset - block.size
+        return f", {_bytes(beyond) if beyond else 'just'} past the block"
+    if offset + act.size > block.size:
+        return f", {offset + act.size - block.size:,} of them past the block"
+    return f", {_bytes(offset)} into the block" if offset else ""
+
+
+def _bytes(size: int) -> str:
+    return f"{size:,} byte{'s' * (size != 1)}"
+
+
+def _act(act: StoredAct, symbols: Symbols, place: str = "", *, is_earlier: bool = False) -> Act:
     is_on_thread = act.deed in (*ON_THREADS, Sync.THREAD_EXIT)
     name = f"thread {act.address}" if is_on_thread else memory_name(act.address, symbols)
     form = _DEEDS.get(act.deed, ("uses {object}", "used {object}"))[is_earlier]
-    text = form.format(object=name, bytes=f"{act.size:,} byte{'s' * (act.size != 1)}")
+    text = form.format(object=name, bytes=_bytes(act.size)) + place
     operation = (Sync if is_sync(act.deed) else Deed).label_of(act.deed)
     return Act(act.thread, operation, name, act.size, text, *symbols.place(act.pc))

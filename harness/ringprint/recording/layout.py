@@ -75,6 +75,10 @@ class Syscall(Named):
     TEXT = 18
     SIGNAL = 0x80
     CANCELLING = 0x81
+    ALLOCATE = 0x82
+    RESIZE = 0x83
+    FREE = 0x84
+    BLOCK_SIZE = 0x85
 
 
 class Detail(Named):
@@ -95,6 +99,9 @@ class Deed(Named):
     ATOMIC_WRITE = 4
     ALLOCATE = 5
     FREE = 6
+    MEASURE = 7
+    AWAIT = 8
+    WAIT_WITH = 9
 
 
 class Sync(Named):
@@ -148,6 +155,17 @@ class Cause(Named):
     MISSING_CALL = 11
     SIGNAL = 12
     DATA_RACE = 13
+    USE_AFTER_FREE = 14
+    DOUBLE_FREE = 15
+    INVALID_FREE = 16
+    OVERFLOW = 17
+    DEAD_STACK = 18
+    NOT_HELD = 19
+    USE_AFTER_DESTROY = 20
+    DESTROY_IN_USE = 21
+    FREE_IN_USE = 22
+    INIT_IN_USE = 23
+    NOT_JOINABLE = 24
 
 
 class Reason(Named):

@@ -39,6 +39,9 @@ MAX_SCHEDULES = 10**15
 _MOST_ROUNDS_A_TASK = 40
 _PLACED = (OutcomeKind.ASSERT, OutcomeKind.FAULT, OutcomeKind.HEAP, OutcomeKind.MISUSE)
 _HERE = PoolChoice()
+# Equal to the defaults, but told apart from arguments, so that a scenario's own keys can win.
+_UNASKED_SCHEDULES: int = type("Unasked", (int,), {})(DEFAULT_SCHEDULES)
+_UNASKED_STRATEGY: str = type("Unasked", (str,), {})("mix")
 
 
 @dataclass(frozen=True)
@@ -86,8 +89,8 @@ def explore(
     scenario: Scenario | PathLike,
     output: PathLike | None = None,
     *,
-    schedules: int | None = None,
-    strategy: str | None = None,
+    schedules: int = _UNASKED_SCHEDULES,
+    strategy: str = _UNASKED_STRATEGY,
     check: str | Sequence[str] | None = None,
     memory_model: str | None = None,
     keep_going: bool = False,
@@ -109,7 +112,10 @@ def explore(
     fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
     loaded = resolve(scenario, {})
     asked = (loaded.explore or Explore()).replaced(
-        schedules=schedules, strategy=strategy, check=check, memory_model=memory_model
+        schedules=None if schedules is _UNASKED_SCHEDULES else schedules,
+        strategy=None if strategy is _UNASKED_STRATEGY else strategy,
+        check=check,
+        memory_model=memory_model,
     )
     schedules = DEFAULT_SCHEDULES if asked.schedules is None else asked.schedules
     strategy = "mix" if asked.strategy is None else asked.strategy

@@ -13,6 +13,8 @@ from ringprint.recording.layout import LINUX_CALLS, Sync, Syscall
 
 _HOOK_SIZE_SHIFT = 8
 
+_UNUSUAL = (NoteKind.SPURIOUS, NoteKind.SKIPS, NoteKind.REUSES)
+
 # What a thread does in a call: as a step, when it has to leave the CPU, and when it comes back.
 _CALLS: dict[int, tuple[str, ...]] = {
     Syscall.EXIT: ("exits",),
@@ -24,6 +26,9 @@ _CALLS: dict[int, tuple[str, ...]] = {
     Syscall.SPAWN: ("creates a thread",),
     Syscall.SLEEP: ("sleeps",),
     Syscall.YIELD: ("yields",),
+    Syscall.ALLOCATE: ("allocates a block",),
+    Syscall.RESIZE: ("resizes {}",),
+    Syscall.FREE: ("frees {}",),
     Sync.INIT: ("initialises {}",),
     Sync.DESTROY: ("destroys {}",),
     Sync.LOCK: ("locks {}", "waits to lock {}", "tries again to lock {}"),
@@ -51,6 +56,7 @@ class StoryLine:
     file: str | None = None
     line: int | None = None
     source: str | None = None
+    is_unusual: bool = False  # no preemption, but something else that the failure needs
 
 
 def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
@@ -75,7 +81,9 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
         file, line = recording.symbols.place(note.pc)
         is_preemption = note.kind in (NoteKind.PREEMPTED, NoteKind.OVERDUE)
         source = source_line(recording, file, line)
-        yield StoryLine(note.thread, action, is_preemption, file, line, source)
+        yield StoryLine(
+            note.thread, action, is_preemption, file, line, source, note.kind in _UNUSUAL
+        )
 
 
 def _last_line(note: Note, recording: Recording) -> StoryLine:
@@ -99,6 +107,15 @@ def _action(note: Note, recording: Recording, *, is_back: bool) -> str:
             return "runs out its time while the others are held up"
         case NoteKind.LEAVES:
             return _deed(note, recording, 1)
+        case NoteKind.SPURIOUS if note.is_access:
+            return f"{_deed(note, recording, 0)}, and fails spuriously"
+        case NoteKind.SPURIOUS:
+            return f"{_deed(note, recording, 2)}, spuriously"
+        case NoteKind.SKIPS:
+            longer = f"{note.value} longer waiter{'s' * (note.value != 1)}"
+            return f"{_deed(note, recording, 0)}, passing over {longer}"
+        case NoteKind.REUSES:
+            return "gets a block that was just freed"
     return _deed(note, recording, 2 if is_back else 0)
 
 

@@ -94,7 +94,7 @@ def _story_view(failure: Failure) -> list[Text]:
             Text.assemble(
                 f"  {who}  ",
                 (f"{where}  ", QUIET),
-                (what, "bold yellow" if line.is_preemption else ""),
+                (what, "bold yellow" if _is_decisive(line) else ""),
                 text(f"  {(line.source or '')[:_SOURCE_CHARACTERS]}", QUIET),
             )
         )
@@ -102,9 +102,13 @@ def _story_view(failure: Failure) -> list[Text]:
     return lines
 
 
+def _is_decisive(line: StoryLine) -> bool:
+    return line.is_preemption or line.is_unusual
+
+
 def _worth_showing(story: tuple[StoryLine, ...]) -> list[int]:
     """Of a long story, the lines nearest to a preemption or to the end."""
-    marks = [at for at, line in enumerate(story) if line.is_preemption] + [len(story)]
+    marks = [at for at, line in enumerate(story) if _is_decisive(line)] + [len(story)]
     nearest = sorted(range(len(story)), key=lambda at: (min(abs(at - m) for m in marks), -at))
     return sorted(nearest[:_STORY_LINES])
 

@@ -119,6 +119,7 @@ def _settings(boot: Boot, protocol: int) -> Settings:
     context = boot.context
     return Settings(
         protocol=protocol,
+        any_waiter="spurious" in context.checks,
         checks=sum(1 << bit for bit, name in enumerate(CHECKS) if name in context.checks),
         memory_model=MEMORY_MODELS.index(context.memory_model),
         **own_data(boot.program, context),

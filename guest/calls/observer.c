@@ -1,0 +1,3 @@
+#include "calls/observer.h"
+
+struct observer observer;
