@@ -1,11 +1,13 @@
 // The order in which the kernel starts, and the one place that chooses its scheduler.
 #include "calls/entry.h"
+#include "calls/leavings.h"
 #include "calls/nodes.h"
 #include "calls/observe.h"
 #include "calls/policy.h"
 #include "kernel/apic.h"
 #include "kernel/console.h"
 #include "kernel/debug.h"
+#include "kernel/ending.h"
 #include "kernel/paging.h"
 #include "kernel/parallel.h"
 #include "kernel/program.h"
@@ -48,6 +50,7 @@ _Noreturn void kernel_main(unsigned index)
         start_other_cpus();
         wake_on_acknowledgements();
         load_files();
+        add_to_outcome = settings.is_direct ? log_files_left : NULL;
         load_program();
         load_policy();
         if (!rp_replaying())

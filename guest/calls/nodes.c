@@ -177,6 +177,11 @@ static struct node *plant(struct node *from, struct resource path, struct node *
     return place.node;
 }
 
+struct node *root_folder(void)
+{
+    return root;
+}
+
 // Most runs of a search never name a file, so the tree is made when one does.
 struct node *current_folder(void)
 {
@@ -185,7 +190,9 @@ struct node *current_folder(void)
     make_streams();
     home = root = make_node(NODE_FOLDER, 0755);
     root->links = 1;
-    for (unsigned depth = 0; depth < home_depth; depth++)
+    if (settings.is_direct)
+        home = plant(root, name_of(&given[launch.file_count - 1]), NULL);
+    for (unsigned depth = 0; !settings.is_direct && depth < home_depth; depth++)
         home = plant(home, NAME("program-folder/"), NULL);
     for (const struct launch_file *file = given + 1; file < given + launch.file_count; file++)
         plant(home, name_of(file), make_given(file));
@@ -289,6 +296,7 @@ void read_contents(struct cpu *cpu, struct node *node, uint64_t offset, uint8_t 
 
 void load_contents(struct cpu *cpu, struct node *node, uint64_t offset, uint64_t size)
 {
+    node->is_changed = true;
     for (uint64_t at = offset & -PAGE_SIZE; at < min(offset + size, node->disk_size);
          at += PAGE_SIZE)
         if (!stored_page(&node->store, at, false))
@@ -318,6 +326,7 @@ int64_t resize(struct call *call, struct node *node, int64_t size)
         node->disk_size = min(node->disk_size, (uint64_t)size);
     }
     node->size = size;
+    node->is_changed = true;
     touch(node);
     return 0;
 }

@@ -27,6 +27,7 @@ struct node {
 
     // A file that the scenario gave has its first bytes on the disk, but for the pages in `store`.
     uint64_t disk_offset, disk_size;
+    bool is_changed; // or may be, through a mapping
 
     struct node *parent; // of a folder
     struct entry *entries;
@@ -60,6 +61,7 @@ struct node *make_node(enum node_kind kind, uint32_t mode);
 void release_node(struct node *node); // frees it if nothing keeps it
 void touch(struct node *node);
 
+struct node *root_folder(void); // null until the program names a file
 struct node *current_folder(void);
 void enter_folder(struct node *folder);
 int look_up(struct node *from, struct resource path, struct place *place);

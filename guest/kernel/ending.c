@@ -8,6 +8,7 @@
 #include "kernel/paging.h"
 
 bool run_ended;
+void (*add_to_outcome)(struct thread *self);
 
 void park(struct thread *self)
 {
@@ -119,6 +120,8 @@ void end_run(struct thread *self, struct ending ending)
                 });
     if (is_logging() && ending.finding)
         log_acts(subject, ending.finding->acts);
+    if (is_logging() && add_to_outcome)
+        add_to_outcome(self);
     if (RP_RECORDING)
         log_memory(log);
     rp_finish(cpu->order);

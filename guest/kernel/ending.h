@@ -10,7 +10,8 @@
 #define STATUS_SEGMENTATION 139
 #define STATUS_MISSING 127 // as Linux's loader has it for a symbol that is missing
 
-extern bool run_ended; // under the kernel's stripe
+extern bool run_ended;                              // under the kernel's stripe
+extern void (*add_to_outcome)(struct thread *self); // called with all other CPUs parked
 
 // These take over the kernel's stripe.
 _Noreturn void end_run(struct thread *self, struct ending ending);

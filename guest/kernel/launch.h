@@ -32,6 +32,8 @@ struct settings {
     uint32_t checks;     // bits of enum check
     uint32_t memory_model;
     uint32_t own_data_start, own_data_end, own_bss_start; // of the program, among libc's
+    // The program starts in the folder that is its last file, and the last event lists all files.
+    uint32_t is_direct;
 };
 
 enum check {
@@ -139,6 +141,7 @@ enum reason {
 #define CHANNEL_ENTROPY 0xffff
 #define CHANNEL_OTHER \
     0xfffe // where the descriptor would be taken for a standard stream, or is none
+#define CHANNEL_FILES 0xfffd
 
 extern struct launch launch;
 extern struct settings settings;

@@ -12,7 +12,9 @@ LAYERS = """
     base
     elf qemu
     recording
-    scenario build
+    build
+    driver
+    scenario
     compare evidence races
     policy report
     engines

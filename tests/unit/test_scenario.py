@@ -244,3 +244,12 @@ def test_a_folder_gives_its_scenarios_and_no_other_toml(tmp_path):
     assert find_scenarios(tmp_path) == wanted
     with pytest.raises(BadInput, match="holds no scenario"):
         find_scenarios(tmp_path / "recording")
+
+
+def test_sources_may_be_patterns(tmp_path):
+    for name in ("main.c", "odd[1].c", "odd1.c", "lib/b.c", "lib/deep/a.c", "lib/folder.c/x.h"):
+        write(tmp_path / name, "")
+    path = write(tmp_path / "a.toml", 'program.sources = ["lib/b.c", "lib/**/*.c", "odd[1].c"]')
+    assert load_scenario(path).sources == ["lib/b.c", "lib/deep/a.c", "odd[1].c"]
+    with pytest.raises(BadInput, match=r"'src/\*.c', which matches no file"):
+        load_scenario(write(path, 'program.sources = ["src/*.c"]'))

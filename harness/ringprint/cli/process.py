@@ -14,7 +14,7 @@ def main() -> NoReturn:
     hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # nohup
     interrupts = Interrupts(signal.SIGTERM, signal.SIGINT, *hang_up)
     interrupts.hold()  # until there is code that can report one
-    _start_lean()
+    start_lean()
     from ringprint.cli.app import execute
 
     for stream in (sys.stdout, sys.stderr):
@@ -30,7 +30,7 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
-def _start_lean() -> None:
+def start_lean() -> None:
     """Spares the libraries work that ringprint has no use for, before they are imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the vCPUs' cores
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")

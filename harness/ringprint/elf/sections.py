@@ -4,7 +4,7 @@ The file must be one of 64 bits, and little-endian. A broken one raises ValueErr
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 MAGIC = b"\x7fELF\x02\x01"
@@ -15,6 +15,7 @@ UNDEFINED, ABSOLUTE = 0, 0xFFF1  # in place of a section
 _TABLE_AT, _COUNT_AT = 40, 60  # in the file's header
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
+_INFO_AT = 4  # in a symbol
 _PROGBITS, _SYMTAB = 1, 2
 _RESERVED = 0xFF00  # a count or an index from here up is kept in the first section's header
 
@@ -77,6 +78,16 @@ def symbols_in(elf: bytes, longest: int = 1 << 30) -> Iterator[Symbol]:
                 errors="surrogateescape"
             )
             yield Symbol(name, info >> 4, info & 15, section, value, size)
+
+
+def weakened(elf: bytes, names: Container[str]) -> bytes:
+    """Makes these global symbols weak."""
+    changed = bytearray(elf)
+    (table,) = (each for each in _sections(elf)[0] if each.type == _SYMTAB)
+    for number, symbol in enumerate(symbols_in(elf)):
+        if symbol.binding != LOCAL and symbol.name in names:
+            changed[table.offset + number * _SYMBOL.size + _INFO_AT] = WEAK << 4 | symbol.type
+    return bytes(changed)
 
 
 def _sections(elf: bytes) -> tuple[list[_Section], int]:

@@ -184,6 +184,19 @@ class Policy(Record):
     guards: tuple[Guard, ...] = Field(max_length=MAX_GUARDS)
 
 
+def _check_folder(path: str) -> str:
+    if not path.startswith("/") or "\0" in path or len(path.encode()) >= MAX_PATH_BYTES:
+        raise ValueError(f"write an absolute path of under {MAX_PATH_BYTES} bytes")
+    return path
+
+
+class Direct(Record):
+    """How a linked program was started, if not by a ringprint command."""
+
+    name: str  # argv[0]
+    folder: Annotated[str, AfterValidator(_check_folder)]  # in which it starts
+
+
 class Context(Record):
     name: str  # the scenario's
     image: Image | None = None  # None for a program. An image has no arguments, stdin or files
@@ -192,6 +205,7 @@ class Context(Record):
     stdin: InputFile
     files: tuple[InputFile, ...] = Field(max_length=MAX_FILES)
     cflags: tuple[str, ...]  # with defines and include folders
+    direct: Direct | None = None
 
     cpus: int = Field(ge=1, le=MAX_CPUS)
     memory: int = Field(ge=MIN_MEMORY, le=MAX_MEMORY, multiple_of=1 << 20)
@@ -248,6 +262,8 @@ class Context(Record):
             raise ValueError("an image has a setting that only a program can have")
         if (self.checks or self.memory_model != "sc") and self.scheduler != "seeded":
             raise ValueError("checks and memory models need threads that run one at a time")
+        if self.direct and self.runtime in (None, 1):
+            raise ValueError("only a program of run-time 2 or later is started directly")
         if self.route == "unmodified" and self.cpus > 1:
             raise ValueError("an unmodified image has one CPU")
         return self

@@ -14,6 +14,7 @@ Entries: TypeAlias = NDArray[Any]  # of one lane's dtype
 BLOCK_ENTRIES = 1024  # under one leaf of a stream's tree
 NONE = 0xFFFFFFFF  # no thread, or no CPU
 STDOUT, STDERR, ENTROPY_CHANNEL = 1, 2, 0xFFFF
+FILES_CHANNEL = 0xFFFD  # what a program that was started directly leaves
 # The further channels of an interleaved run: a command's kernel's messages, its launcher's report
 # of how it ended, and why the machine was stopped.
 CONSOLE, REPORT, STOPPED = 3, 4, 5

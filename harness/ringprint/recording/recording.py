@@ -212,13 +212,18 @@ class Recording:
         """All that the program wrote to a channel, in order and in small pieces."""
         if self.context.contents.has_checkpoints:
             return machine_output(self, channel)
+        return (data for _, data in self.writes(channel))
 
-        def pieces(cpu: int) -> Iterator[tuple[int, bytes]]:
+    def writes(self, *channels: int) -> Iterator[tuple[int, bytes]]:
+        """A program's, to any of these channels, in order. Each piece comes with its channel."""
+
+        def pieces(cpu: int) -> Iterator[tuple[int, int, bytes]]:
             for frame in self.streams[cpu][Lane.IO].frames():
-                rows = frame[frame["channel"] == channel]
-                times, sizes = self.lamports(cpu, rows["event"]), rows["size"].tolist()
-                for lamport, data, size in zip(times, rows["data"], sizes, strict=True):
-                    yield lamport, data.tobytes()[:size]
+                rows = frame[np.isin(frame["channel"], channels)]
+                times = self.lamports(cpu, rows["event"])
+                columns = rows["channel"].tolist(), rows["data"], rows["size"].tolist()
+                for lamport, channel, data, size in zip(times, *columns, strict=True):
+                    yield lamport, channel, data.tobytes()[:size]
 
         merged = heapq.merge(*map(pieces, range(self.context.cpus)), key=lambda piece: piece[0])
-        return (data for _, data in merged)
+        return (piece[1:] for piece in merged)

@@ -1,5 +1,6 @@
 """Finds scenarios by path or by bundled name, and loads them."""
 
+import glob
 import os
 import shutil
 from collections.abc import Mapping
@@ -10,16 +11,17 @@ from typing import Any
 from ringprint.base.errors import BadInput
 from ringprint.base.files import PathLike
 from ringprint.base.resources import SCENARIOS
+from ringprint.driver.script import is_linked
 from ringprint.recording.context import IMAGE_PARTS
 from ringprint.recording.reader import looks_like_recording
-from ringprint.scenario.model import Image, Scenario, Tables
+from ringprint.scenario.model import Image, Scenario, Tables, matching
 from ringprint.scenario.problems import suggestion, validated
 from ringprint.scenario.text import read_toml
 
 # Only C and C++ build. The others are here so that the builder can say so.
 _SOURCE_SUFFIXES = (".c", ".i", ".cc", ".cpp", ".cxx", ".c++", ".ii", ".h", ".hpp", ".s", ".rs")
 _PATH_KEYS = {
-    "program": ("sources", "include_dirs", "stdin", "files"),
+    "program": ("sources", "executable", "include_dirs", "stdin", "files"),
     "image": ("sources", "include_dirs", "linker_script", *IMAGE_PARTS),
     "command": ("stdin", "kernel"),  # the others may be looked for along PATH
 }
@@ -33,8 +35,10 @@ def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
     """Loads a TOML file, a bare C file, an executable or a bundled scenario. Raises BadInput."""
     path = _locate(Path(scenario))
     workplace = None
-    if path.suffix.lower() in _SOURCE_SUFFIXES:
-        data: dict[str, Any] = {"program": {"sources": [path.name]}}
+    if is_linked(path):
+        data: dict[str, Any] = {"program": {"executable": path.name}}
+    elif path.suffix.lower() in _SOURCE_SUFFIXES:
+        data = {"program": {"sources": [path.name]}}
     elif _is_executable(path):
         # As in a shell, it starts in the folder that it was named from.
         data, workplace = {"command": {"argv": [os.path.join(".", path)]}}, Path.cwd()  # noqa: PTH118
@@ -44,9 +48,9 @@ def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
     tables.check_subject(str(path))
     if not (tables.image and tables.image.is_unmade(path.parent)):  # said only when it is run
         _check_paths(tables, path)
-    name = tables.name or os.fsencode(path.name if workplace else path.stem).decode(
-        errors="replace"
-    )
+    name = tables.name or os.fsencode(
+        path.name if workplace or is_linked(path) else path.stem
+    ).decode(errors="replace")
     return Scenario.model_construct(
         **{**dict(tables), "name": name, "path": path, "workplace": workplace}
     )
@@ -152,10 +156,22 @@ def _similar_file(path: Path) -> str | None:
 
 def _check_paths(tables: Tables, path: Path) -> None:
     table = tables.subject
+    listed = tables.program.sources if tables.program else ()
+    for name in (*listed, *(tables.command.argv[:1] if tables.command else ())):
+        if is_linked(path.parent / name):
+            raise BadInput(
+                f"{path}: {name} was linked by ringprint-cc. Name it as executable under [program]."
+            )
     for key in _PATH_KEYS[table]:
         names = getattr(getattr(tables, table), key) or ()
         for name in [names] if isinstance(names, str) else names:
-            if not os.path.exists(target := path.parent / name):  # noqa: PTH110
+            if (table, key) == ("program", "sources") and glob.has_magic(name):
+                if not matching(path.parent, name):
+                    raise BadInput(
+                        f"{path}: program.sources has {name!r}, which matches no file. "
+                        "Paths are relative to the scenario."
+                    )
+            elif not os.path.exists(target := path.parent / name):  # noqa: PTH110
                 if key == "stdin" and "\n" in name:
                     raise BadInput(
                         f"{path}: {table}.stdin takes a path, not the text. Put the text in a file."

@@ -1,5 +1,7 @@
 """The tables and keys of a scenario, with their defaults and limits."""
 
+import glob
+import os
 import posixpath
 import re
 import time
@@ -57,12 +59,23 @@ class _Compiled(Table):
 
 
 class Program(_Compiled):
-    sources: Many[PathText] = Field(min_length=1)
+    sources: Many[PathText] = ()
+    executable: PathText | None = None  # that ringprint-cc linked
     args: Words = ()
     env: values.Environment | None = None
     stdin: PathText | None = None
     files: Many[PathText] = Field((), max_length=context.MAX_FILES)
     runtime: Integer | None = Field(None, ge=1, lt=1 << 32)
+
+    @model_validator(mode="after")
+    def _has_code(self) -> Self:
+        if self.executable and (self.sources or self.flags):
+            raise ValueError(
+                "a linked program is compiled already; give sources and flags to ringprint-cc"
+            )
+        if "sources" in self.model_fields_set and not (self.sources or self.executable):
+            raise ValueError("list at least 1 file in program.sources")
+        return self
 
 
 def _until(value: object) -> object:
@@ -375,7 +388,7 @@ class Tables(Table):
             raise BadInput(
                 f"{source}: [{others[0]}] takes the place of [{first}]. Remove one of them."
             )
-        if not first:
+        if not first or (self.program and not (self.program.sources or self.program.executable)):
             raise BadInput(
                 f'{source}: program.sources is missing. Add sources = ["main.c"] under [program], '
                 'argv = ["./my-test"] under [command], or a kernel under [image].'
@@ -410,6 +423,13 @@ class Scenario(Tables):
     @property
     def cases(self) -> tuple[Case, ...]:
         return self.case or (Case(),)
+
+    @property
+    def sources(self) -> list[str]:
+        """A program's, with the files that each pattern matches in its place."""
+        patterns = self.program.sources if self.program else ()
+        found = (name for each in patterns for name in matching(self.folder, each) or [each])
+        return list(dict.fromkeys(found) if any(map(glob.has_magic, patterns)) else found)
 
     @property
     def files(self) -> dict[str, Path]:
@@ -457,6 +477,14 @@ class Scenario(Tables):
         scenario = self.model_copy(update=changed)
         scenario.check_subject("Wrong option")
         return scenario
+
+
+def matching(folder: Path, pattern: str) -> list[str]:
+    """A file that has that very name is meant, whatever else it would match."""
+    if os.path.lexists(folder / pattern) or "\0" in pattern:
+        return [pattern]
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - it may be absolute
+    return sorted(name for name in names if (folder / name).is_file())
 
 
 def _replaced(table: Table, options: Mapping[str, object]) -> Table:

@@ -58,8 +58,6 @@ def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
     details = problem.get("ctx", {})
     if kind == "extra_forbidden":
         return f"{key} is not a known key. {_nearest_key(model, problem['loc'])}"
-    if kind == "missing" and key.startswith("program"):
-        return 'program.sources is missing. Add sources = ["main.c"] under [program]'
     if kind == "missing":
         return f"{key} is missing. Add it"
     if kind == "literal_error":

@@ -45,9 +45,9 @@ def run(
 ) -> Answer:
     """Record, replay each case, and check every expectation.
 
-    A SCENARIO is a TOML file, a C file, a Linux executable or script, a bundled name, or a folder
-    of TOML files. Without -o, recordings go to a temporary folder, and stay there after a failure
-    or with --json.
+    A SCENARIO is a TOML file, a C or C++ file, a program that ringprint-cc linked, a Linux
+    executable or script, a bundled name, or a folder of TOML files. Without -o, recordings go to a
+    temporary folder, and stay there after a failure or with --json.
     """
     from ringprint.api.junit import prepare_junit, write_junit
     from ringprint.api.scenarios import run_all

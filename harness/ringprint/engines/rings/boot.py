@@ -123,6 +123,7 @@ def _settings(boot: Boot, protocol: int) -> Settings:
         checks=sum(1 << bit for bit, name in enumerate(CHECKS) if name in context.checks),
         memory_model=MEMORY_MODELS.index(context.memory_model),
         **own_data(boot.program, context),
+        is_direct=context.direct is not None,
     )
 
 

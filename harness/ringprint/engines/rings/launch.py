@@ -53,7 +53,8 @@ class _Loaded(NamedTuple):
 
 def launch_file(program: bytes, context: Context) -> bytes:
     image, fields, _ = _load(program, context.memory)
-    arguments = b"".join(_utf8(word) + b"\0" for word in (_ARGV_0, *context.args, *context.env))
+    first = context.direct.name if context.direct else _ARGV_0
+    arguments = b"".join(_utf8(word) + b"\0" for word in (first, *context.args, *context.env))
     if len(arguments) > MAX_ARGUMENT_BYTES:
         raise BadInput(f"The program's arguments are past the limit of {MAX_ARGUMENT_BYTES} bytes.")
 
@@ -62,6 +63,9 @@ def launch_file(program: bytes, context: Context) -> bytes:
         name = _utf8(file.name)[:MAX_PATH_BYTES]
         files.append(bytes(LaunchFile(offset, file.size, name)))
         offset += file.size
+    digest = _context_digest(context, files)
+    if context.direct:
+        files.append(bytes(LaunchFile(offset, 0, _utf8(f"{context.direct.folder}/"))))
 
     header = Launch(
         memory_size=context.memory,
@@ -79,7 +83,7 @@ def launch_file(program: bytes, context: Context) -> bytes:
         image_size=len(image),
         **fields,
     )
-    header.context[:] = _context_digest(context, files)
+    header.context[:] = digest
     return b"".join([bytes(header), *files, arguments, image])
 
 
@@ -101,6 +105,8 @@ def _context_digest(context: Context, files: list[bytes]) -> bytes:
         hasher.update(entry + bytes.fromhex(file.blake3))
     for setting in context.env:
         hasher.update(_utf8(setting) + b"\0")
+    if context.direct:
+        hasher.update(_utf8(f"{context.direct.name}\0{context.direct.folder}\0"))
     if context.policy:
         hasher.update(canonical.dumps(context.policy.model_dump(mode="json")))
     return hasher.digest(Launch.context.size)

@@ -15,7 +15,7 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.progress import Progress
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
-from ringprint.build.program import build_program
+from ringprint.build.program import BuiltProgram, build_program
 from ringprint.build.runtimes import CURRENT, is_own_kernel, kernel_of
 from ringprint.compare import compare
 from ringprint.engines.images import ImageFiles
@@ -32,6 +32,7 @@ from ringprint.recording import Recording
 from ringprint.recording import context as limits
 from ringprint.recording.context import Context, InputFile, Policy
 from ringprint.recording.layout import STDERR, STDOUT, Entries, Lane
+from ringprint.recording.manifest import MAX_SOURCES
 from ringprint.scenario import Scenario
 from ringprint.scenario.model import Program
 from ringprint.scenario.values import format_size
@@ -49,10 +50,7 @@ class ProgramEngine(RingsEngine):
         (stdin, *files), inputs = _read_inputs(scenario, program)
         policy = _resolve_policy(scenario)
         qemu = find_qemu()
-        runtime = program.runtime or CURRENT
-        built = build_program(
-            scenario.folder, program.sources, program.flags, record.order, runtime, progress
-        )
+        built, runtime = _built(scenario, program, progress)
         kernel = kernel_of(runtime)
         context = new_context(
             scenario,
@@ -114,6 +112,25 @@ class ProgramEngine(RingsEngine):
 
     def _check_recorded(self, recording: Recording, ending: Ending) -> None:
         _check_console(recording, ending)
+
+
+def _built(scenario: Scenario, program: Program, progress: Progress) -> tuple[BuiltProgram, int]:
+    """And the number of its run-time."""
+    order, runtime = scenario.record.order, program.runtime or CURRENT
+    if not program.executable:
+        built = build_program(
+            scenario.folder, scenario.sources, program.flags, order, runtime, progress
+        )
+        return built, runtime
+    from ringprint.driver.linked import LinkedProgram
+
+    linked = LinkedProgram.read(scenario.folder / program.executable)
+    if program.runtime not in (None, linked.runtime):
+        raise BadInput(
+            f"{program.executable} was compiled for run-time {linked.runtime}, and runs under no "
+            "other. Remove program.runtime."
+        )
+    return linked.built(order, MAX_SOURCES, progress), linked.runtime
 
 
 def _observe(

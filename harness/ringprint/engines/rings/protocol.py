@@ -96,7 +96,8 @@ class Settings(Structure):
 
     _fields_ = fields(
         c_uint32,
-        "protocol any_waiter checks memory_model own_data_start own_data_end own_bss_start",
+        "protocol any_waiter checks memory_model"
+        " own_data_start own_data_end own_bss_start is_direct",
     )
 
 

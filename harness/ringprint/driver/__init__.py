@@ -1,0 +1,1 @@
+"""What `ringprint-cc` and `ringprint-c++` do, and the objects and programs that they write."""

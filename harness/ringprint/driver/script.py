@@ -1,0 +1,27 @@
+"""A linked program is a shell script that starts ringprint, with the program's bytes after it."""
+
+import os
+import shlex
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ringprint.base.files import open_regular
+
+_START = b"#!/bin/sh\n# A program that ringprint-cc linked. It runs on ringprint's kernel.\n"
+_END = b"\nexit\n"  # the shell reads no further
+
+
+def script() -> bytes:
+    start = f'exec {shlex.quote(sys.executable)} -P -m ringprint.cli.started "$0" "$@"'
+    return _START + os.fsencode(start) + _END
+
+
+def is_linked(path: Path) -> bool:
+    with suppress(OSError, ValueError), open_regular(path, follow_links=True) as file:
+        return file.read(len(_START)) == _START
+    return False
+
+
+def after_script(data: bytes) -> bytes | None:
+    return data.partition(_END)[2] if data.startswith(_START) else None
