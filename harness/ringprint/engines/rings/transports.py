@@ -7,6 +7,8 @@ from ringprint.base.errors import NoAnswer
 from ringprint.qemu.process import QemuProcess
 
 _SILENCE_S = 30
+# QEMU writes a byte at a time. Waking for each would cost both sides more than the byte does.
+_BATCH, _BATCH_S = 64, 0.0003
 
 
 class OutOfTime(NoAnswer):
@@ -38,6 +40,8 @@ class Wire:
         data = bytearray()
         while len(data) < size:
             data += self._receive_some(size - len(data))
+            if size - len(data) > _BATCH:
+                time.sleep(_BATCH_S)
         self.has_spoken = True
         return bytes(data)
 
