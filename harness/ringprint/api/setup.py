@@ -24,6 +24,7 @@ from ringprint.engines.interface import Finding
 from ringprint.qemu.find import find_qemu
 from ringprint.recording.context import Transport
 from ringprint.scenario import load_scenario
+from ringprint.scenario.model import Expect
 
 _TEMPLATES = Path(__file__).resolve().parents[1] / "templates"
 
@@ -89,7 +90,9 @@ def _cores() -> Finding:
 def _round_trip(transport: Transport, progress: Progress) -> str:
     with scratch_folder() as folder:
         scenario = load_scenario(write_template(folder / "doctor")[0])
-        scenario = scenario.with_options(transport=transport, guest_hash=True)
+        # A few rounds say as much as a hundred, which would take the serial transport seconds.
+        scenario = scenario.with_options(transport=transport, guest_hash=True, args=["5"])
+        scenario = scenario.model_copy(update={"expect": Expect(output="total 20\n")})
         (result,) = run_all([scenario], folder, progress=progress)
     if result.error:
         raise result.error
