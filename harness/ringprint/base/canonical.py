@@ -24,20 +24,24 @@ def dumps(value: Any) -> bytes:
 
 def loads(data: bytes) -> Any:
     """Parses any spelling of a value that has a canonical form, or raises ValueError."""
-    try:
-        value = json.loads(data.decode(), object_pairs_hook=_object, parse_int=_integer)
-        dumps(value)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    return value
+    return _parsed(data)[0]
 
 
 def loads_exactly(data: bytes) -> Any:
     """Parses the canonical spelling and no other, or raises ValueError."""
-    value = loads(data)
-    if dumps(value) != data:
+    value, spelling = _parsed(data)
+    if spelling != data:
         raise ValueError("it is not canonical JSON")
     return value
+
+
+def _parsed(data: bytes) -> tuple[Any, bytes]:
+    """The value, and its canonical spelling."""
+    try:
+        value = json.loads(data.decode(), object_pairs_hook=_object, parse_int=_integer)
+        return value, dumps(value)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def validated(model: type[Model], value: Any) -> Model:
