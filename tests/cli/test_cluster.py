@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 import ringprint
@@ -14,9 +15,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from ringprint.engines.searching import ROUND_SCHEDULES
+from ringprint.pool import cluster as pool
 from ringprint.soak import soak_scenarios
-from support import COMMAND, ROOT, answer, cli, cli_process, tiny_images, write
-from support.clusters import Cluster, freeze_with_qemu, is_gone, qemus_of, until
+from support import COMMAND, DEADLINE_S, ROOT, answer, cli, cli_process, tiny_images, write
+from support.clusters import Cluster, is_gone, qemus_of, until
 from support.racing import RACY_COUNTER
 
 BUGS = ROOT / "tests/programs/bugs"
@@ -39,10 +41,21 @@ def cluster(shared_cluster):
     shared_cluster.kill(*shared_cluster.processes.keys() - {"scheduler", *WORKERS})
 
 
-def kill_in_mid_run(cluster, name):
-    qemus = freeze_with_qemu(cluster.processes[name])
-    cluster.kill(name)
-    until(lambda: all(map(is_gone, qemus)) and not cluster.files_of(name))
+@contextmanager
+def killing_in_mid_run(cluster, *names):
+    """Each of these workers is killed once the block has given it a guest to run."""
+
+    def kill(name):
+        qemu = cluster.snares[name].caught(cluster.processes[name])
+        cluster.kill(name)
+        until(lambda: is_gone(qemu) and not cluster.files_of(name))
+
+    for name in names:
+        cluster.snares[name].set()
+    with ThreadPoolExecutor() as threads:
+        killed = threads.map(kill, names)
+        yield
+        list(killed)
 
 
 def comparable(exploration):
@@ -89,21 +102,17 @@ def test_images_soak_too(cluster, tmp_path):
 def test_explore_finds_what_it_finds_locally_though_a_worker_is_killed(cluster):
     search = ("explore", BUGS / "aba.c", "--seed", 5, "-k", "--schedules", 6 * ROUND_SCHEDULES + 7)
     local = answer(*search, status=1)
-    with ThreadPoolExecutor() as thread:
-        killed = thread.submit(kill_in_mid_run, cluster, "beta")
+    with killing_in_mid_run(cluster, "beta"):
         remote = answer(*search, "--cluster", cluster.address, status=1)
-        killed.result()
     assert local["failures"][0]["count"] > 1
     assert comparable(remote) == comparable(local)
 
 
 def test_killing_a_worker_loses_no_run_and_counts_none_twice(cluster, tmp_path):
     """Every run diverges, so each leaves a folder to be counted by."""
-    with ThreadPoolExecutor() as thread:
+    with killing_in_mid_run(cluster, "alpha"):
         options = {"order": "sync", "entropy": "seeded", "runs": 5, "cluster": cluster.address}
-        soaking = thread.submit(soak_scenarios, RACY_COUNTER, tmp_path, **options)
-        kill_in_mid_run(cluster, "alpha")
-        result = soaking.result()
+        result = soak_scenarios(RACY_COUNTER, tmp_path, **options)
     assert (result.runs, result.diverged) == (5, 5)
     seeds = [ringprint.load_recording(kept.recording).context.seed for kept in result.kept]
     assert seeds == list(range(5))
@@ -154,20 +163,32 @@ def test_an_unfit_worker_is_named(cluster, flaw, tmp_path):
         assert said in message
 
 
-def test_losing_every_worker_and_then_the_scheduler_gives_no_answer(cluster, tmp_path):
+def test_losing_every_worker_and_then_the_scheduler_gives_no_answer(cluster, tmp_path, monkeypatch):
+    """The wait is long, so that a slow host cannot use it up. Each loss is made to look older."""
+    follow = pool.Cluster._follow_workers
+
+    def long_after(self):
+        if "scheduler" not in cluster.processes:
+            self._called_at -= DEADLINE_S
+        elif is_soaking and cluster.processes.keys().isdisjoint(WORKERS):
+            self._staffed_at -= DEADLINE_S
+        follow(self)
+
+    monkeypatch.setattr(pool.Cluster, "_follow_workers", long_after)
     soak = ("soak", "paper", "--for", "1h", "-o", tmp_path, "--cluster", cluster.address)
-    answer(*soak, "--runs", 1)  # so that the workers' imports do not count against the short wait
-    with ThreadPoolExecutor() as thread:
-        killed = [thread.submit(kill_in_mid_run, cluster, name) for name in WORKERS]
-        assert "has had no worker to use for 2 s" in error_of(*soak, "--cluster-wait", 2)
-        assert [each.result() for each in killed] == [None, None]
+    is_soaking = True
+    with killing_in_mid_run(cluster, *WORKERS):
+        message = error_of(*soak, "--cluster-wait", DEADLINE_S)
+    is_soaking = False
+    assert f"has had no worker to use for {DEADLINE_S} s" in message
 
     def kill_scheduler(message):
         if message.startswith("waiting for a worker") and "scheduler" in cluster.processes:
             cluster.kill("scheduler")
 
+    options = {"cluster": cluster.address, "cluster_wait": DEADLINE_S, "progress": kill_scheduler}
     with pytest.raises(ringprint.NoAnswer, match="has stopped answering"):
-        soak_scenarios("paper", cluster=cluster.address, cluster_wait=2, progress=kill_scheduler)
+        soak_scenarios("paper", **options)
 
 
 @pytest.mark.parametrize("command", ["soak", "explore"])

@@ -15,8 +15,8 @@ from ringprint.pool import Pool, Worker
 from ringprint.pool.base import Lost
 from ringprint.qemu.find import find_qemu
 from ringprint.soak import runs, soak_scenarios, tasks
-from support import COMMAND, answer, cli, write
-from support.clusters import freeze_with_qemu, is_gone, qemus_of, until
+from support import COMMAND, DEADLINE_S, answer, cli, write
+from support.clusters import Snare, is_gone, qemus_of, until
 from support.racing import RACY_COUNTER
 
 QUICK = "int main(void) { return 0; }"
@@ -107,7 +107,7 @@ def test_an_interrupted_soak_goes_on_and_counts_each_run_once(tmp_path, scratch,
         descendants = psutil.Process(process.pid).children(recursive=True)
     finally:
         process.send_signal(number)
-        stdout, _ = process.communicate()
+        stdout, _ = process.communicate(timeout=DEADLINE_S)
     if number == signal.SIGINT:
         assert process.returncode == 3
         assert "The same command goes on" in json.loads(stdout)["error"]["message"]
@@ -133,25 +133,19 @@ def test_a_run_kept_just_before_a_crash_is_counted_once(tmp_path):
     assert not (tmp_path / ".soak.partial").exists()
 
 
-def test_a_local_job_that_is_killed_loses_no_run(tmp_path):
-    def jobs_with_qemu():
-        children = psutil.Process().children()
-        return [job for job in children if "spawn_main" in str(job.cmdline()) and qemus_of(job)]
-
-    def tolerantly():
-        try:
-            return jobs_with_qemu()
-        except psutil.Error:  # a child ended while it was looked at
-            return None
-
+def test_a_local_job_that_is_killed_loses_no_run(tmp_path, monkeypatch):
+    snare = Snare(tmp_path / "snare")
+    snare.set()
+    monkeypatch.setenv("RINGPRINT_QEMU", str(snare.qemu))
     with ThreadPoolExecutor() as thread:
-        soaking = thread.submit(soak_scenarios, "paper", tmp_path, runs=4, jobs=2)
-        job = until(tolerantly)[0]
-        qemus = freeze_with_qemu(job)
+        soaking = thread.submit(soak_scenarios, "paper", tmp_path / "soak", runs=4, jobs=2)
+        qemu = snare.caught(psutil.Process())
+        job = qemu.parent()
+        assert "spawn_main" in str(job.cmdline())
         job.kill()
         result = soaking.result()
     assert (result.runs, result.matched, result.replayed_on.another_worker) == (4, 4, 4)
-    until(lambda: all(map(is_gone, qemus)))
+    until(lambda: is_gone(qemu))
 
 
 def test_runs_with_no_answer_give_3_and_end_a_soak_that_has_nothing_else(quick, tmp_path):

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import COMMAND, DEADLINE_S, answer, cli_process, record_c, replay, write
+from support import COMMAND, DEADLINE_S, answer, record_c, replay, write
 from support.processes import Harness, wait_for
 from support.samples import GOLDENS
 
@@ -52,10 +52,10 @@ def out(tmp_path):
 @pytest.mark.parametrize(
     "command", [["doctor"], ["run", "paper"], ["record", "paper", "-o", "rec"]]
 )
-def test_without_qemu(command, qemu, out, scratch):
-    finished = cli_process(*command, "--json", env={"RINGPRINT_QEMU": qemu}, cwd=out)
-    assert finished.status == 3
-    assert "apt-get install qemu-system-x86" in finished.json["error"]["message"]
+def test_without_qemu(command, qemu, out, scratch, monkeypatch):
+    monkeypatch.setenv("RINGPRINT_QEMU", qemu)
+    monkeypatch.chdir(out)
+    assert "apt-get install qemu-system-x86" in answer(*command, status=3)["error"]["message"]
     assert not [*out.iterdir(), *scratch.iterdir()]
 
 
@@ -137,7 +137,7 @@ def test_a_timeout_is_an_outcome_that_replays(tmp_path):
 
 def test_a_loop_without_a_safepoint_is_named(tmp_path, out):
     source = write(tmp_path / "spin.c", 'int main(void) {\n __asm__(".byte 0xeb, 0xfe");\n}')
-    failed = answer("record", source, "-o", out / "rec", "--timeout", "50ms", status=3)
+    failed = answer("record", source, "-o", out / "rec", "--timeout", "1h", status=3)
     assert "spin.c:2" in failed["error"]["message"]
     assert not list(out.iterdir())
 

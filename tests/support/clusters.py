@@ -3,13 +3,15 @@
 import contextlib
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
 
 import psutil
+from ringprint.qemu.find import find_qemu
 
-from support import DEADLINE_S
+from support import DEADLINE_S, write
 
 _ON_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
@@ -22,24 +24,32 @@ def until(condition):
     return result
 
 
-def qemus_of(process):
+def qemus_of(process, *options):
     found = []
     for child in psutil.Process(process.pid).children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            found += [child] * ("-kernel" in child.cmdline())
+            found += [child] * ({"-kernel", *options} <= {*child.cmdline()})
     return found
 
 
-def freeze_with_qemu(process):
-    """Suspends a process at a moment when it has QEMUs, and returns those."""
-    process = psutil.Process(process.pid)
+class Snare:
+    """The real QEMU, which starts one guest paused after `set`, so that no test has to be quick."""
 
-    def frozen():
-        if qemus_of(process):
-            process.suspend()
-            return qemus_of(process) or process.resume()
+    def __init__(self, folder):
+        self._mark, self.qemu = folder / "snare", folder / "qemu"
+        script = f"""
+            #!/bin/sh
+            case "$*" in *-kernel*) rm {shlex.quote(str(self._mark))} 2>&- && set -- "$@" -S; esac
+            exec {shlex.quote(find_qemu().path)} "$@"
+        """
+        write(self.qemu, script).chmod(0o755)
 
-    return until(frozen)
+    def set(self):
+        self._mark.touch()
+
+    def caught(self, process):
+        """Waits for the paused QEMU among a process's descendants."""
+        return until(lambda: qemus_of(process, "-S"))[0]
 
 
 def is_gone(process):
@@ -54,6 +64,7 @@ class Cluster:
 
     def __init__(self, folder, env=None):
         self.folder, self._env, self.processes = folder, env or {}, {}
+        self.snares = {}
         self._file = folder / "scheduler.json"
         self.start_scheduler()
 
@@ -80,7 +91,9 @@ class Cluster:
         """Starts workers, and returns once the scheduler has them."""
         own = ("--scheduler-file", self._file, "--no-nanny", "--nthreads", 1)
         for name in names:
-            self._start(name, "worker", "--name", name, *own, env=env)
+            snare = self.snares[name] = Snare(self.folder / f"{name}-qemu")
+            snared = {"RINGPRINT_QEMU": snare.qemu, **(env or {})}
+            self._start(name, "worker", "--name", name, *own, env=snared)
         for name in names:
             until(lambda: "Registered to" in self.log(name) or self.processes[name].poll())  # noqa: B023
             assert self.processes[name].poll() is None, self.log(name)

@@ -8,6 +8,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import psutil
+
 from support import COMMAND, DEADLINE_S, Finished
 
 
@@ -35,11 +37,12 @@ class Harness:
     def members(self):
         """The command line of each live process in the session, by its id."""
         found = {}
-        for folder in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                state, _, _, session = (folder / "stat").read_text().rpartition(")")[2].split()[:4]
-                if int(session) == self.process.pid and state != "Z":
-                    found[int(folder.name)] = (folder / "cmdline").read_bytes()
+        for pid in psutil.pids():
+            with contextlib.suppress(OSError, psutil.Error):
+                if os.getsid(pid) != self.process.pid:
+                    continue
+                if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                    found[pid] = Path(f"/proc/{pid}/cmdline").read_bytes()
         return found
 
     def has_started(self):
