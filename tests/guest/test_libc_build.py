@@ -2,6 +2,7 @@
 
 import io
 import os
+import random
 import re
 import shutil
 
@@ -10,9 +11,11 @@ from elftools.elf.elffile import ELFFile
 from ringprint.base.errors import BadInput
 from ringprint.base.resources import ROOT
 from ringprint.build.cache import cached, tree_key
+from ringprint.build.libc import names_of
 from ringprint.build.program import build_program
+from ringprint.build.runtimes import open_runtime
 from ringprint.build.sources import compiler_flags
-from ringprint.recording.layout import PROGRAM_BASE
+from support.libc import documented_functions, unlinked
 
 
 def build(folder, text, flags=(), order="memory", name="main.c"):
@@ -25,15 +28,15 @@ def symbols_of(program):
     return {symbol.name: symbol for symbol in table.iter_symbols()}
 
 
-def test_every_documented_function_links(tmp_path):
-    manual = (ROOT / "docs" / "libc.md").read_text()
-    table = manual.partition("## Functions")[2].partition("Not supported")[0]
-    names = re.findall(r"`(\w+)`", table)
+def test_every_documented_function_has_a_source_and_a_sample_links(tmp_path):
+    """`make test-libc` links them all."""
+    names = documented_functions()
     assert len(names) > 300
-    declarations = "".join(f"void {name}(void);\n" for name in names)
-    text = f"{declarations} void *all[] = {{{', '.join(names)}}}; int main(void) {{}}"
-    symbols = symbols_of(build(tmp_path, text, ["-fno-builtin"]))
-    assert [name for name in names if symbols[name]["st_value"] < PROGRAM_BASE] == []
+    with open_runtime() as runtime:
+        known = names_of(runtime)
+        assert [name for name in names if name not in known] == []
+    sample = random.Random(0).sample(names, 25)
+    assert unlinked(tmp_path, [*sample, "no_such_function"]) == ["no_such_function"]
 
 
 def test_a_missing_variable_is_named_with_its_line(tmp_path):

@@ -1,10 +1,15 @@
-"""Compiles every file of libc, and holds what they define against what the build takes them to."""
+"""Compiles every file of libc, and holds what they define against what the build takes them to.
+
+Then links every function that the manual lists.
+"""
 
 import re
 import sys
 
+from ringprint.base.scratch import scratch_folder
 from ringprint.build import libc, toolchain
 from ringprint.build.runtimes import open_runtime
+from support.libc import documented_functions, unlinked
 
 DECLARED = re.compile(r"^(?:declare (?!extern_weak)[^@]*@(\w+)\(|@(\w+) = external )", re.MULTILINE)
 # The linker's, the program's, and what only other processes or users would need.
@@ -36,6 +41,8 @@ def main():
                     problems.append(f"{unit.name} and {strong[name].name} both define {name}")
         lacking = sorted(name for name in needed if not units.providers({name}))
     problems += [f"nothing defines {name}" for name in lacking if not ELSEWHERE.fullmatch(name)]
+    with scratch_folder() as folder:
+        problems += [f"{name} does not link" for name in unlinked(folder, documented_functions())]
     print(*problems, f"{len(modules)} files, {len(problems)} problems", sep="\n")
     return bool(problems)
 
