@@ -2,13 +2,19 @@
 BIN := .venv/bin
 
 .PHONY: run-experiment test lint bench stress faults linux-image test-libc test-linux test-languages \
-	setup setup-tests
+	setup setup-tests warm-cache
 
 run-experiment: setup
 	$(BIN)/ringprint run paper
 
-test: setup-tests lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+# In the order of their names the files end with the short ones of unit/, so neither worker idles.
+test: setup-tests
+	@$(MAKE) --no-print-directory --jobs 2 --assume-old setup-tests lint warm-cache
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+# Builds once what both workers would build at the same time. A failure is the tests' to report.
+warm-cache: setup-tests
+	-$(BIN)/ringprint run paper linux-race >/dev/null
 
 lint: setup-tests
 	$(BIN)/ruff check
@@ -36,7 +42,7 @@ test-linux: setup-tests linux-image
 	$(BIN)/pytest tests/long/linux_image.py
 
 test-libc: setup-tests
-	$(BIN)/python tests/long/whole_libc.py
+	PYTHONPATH=tests $(BIN)/python tests/long/whole_libc.py
 	$(BIN)/pytest tests/long/whole_libcxx.py
 
 test-languages: setup-tests

@@ -82,8 +82,9 @@ make_venv() {
 install_python() {
     wanted=$({ pwd -P && cat pyproject.toml constraints.txt; } | cksum)
     if [ "$(cat ".venv/$1" 2>/dev/null)" != "$wanted" ]; then
-        run .venv/bin/python -m pip install -q --disable-pip-version-check \
+        run .venv/bin/python -m pip install -q --disable-pip-version-check --no-compile \
             -c constraints.txt -e "$2" || fail "pip could not install the dependencies."
+        .venv/bin/python -m compileall -q -j 0 .venv/lib >/dev/null || true # pip uses one core
         echo "$wanted" >".venv/$1"
     fi
 }
