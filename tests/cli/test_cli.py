@@ -26,7 +26,6 @@ from support import (
     replay,
     write,
 )
-from support.racing import RACY_COUNTER
 
 COMPONENTS = ["event", "syscall", "lock", "context", "memory", "registers", "io"]
 ECHO = PROGRAMS / "cli/echo.c"
@@ -123,11 +122,11 @@ def test_record_show_and_replay_describe_the_same_run(recorded):
     assert (recorded["outcome"]["kind"], recorded["outcome"]["status"]) == ("exit", 0)
     assert recorded["guest_seconds"] > 0
     shown = answer("show", recorded["recording"], "--events")
-    replayed = replay(recorded, "--transport", "SERIAL", "--parallel")
+    replayed = replay(recorded, "--transport", "QMP", "--parallel")
     for key in ("fingerprint", "state", "components", "events", "handoffs", "outcome", "output"):
         assert shown[key] == replayed[key] == recorded[key]
     assert (replayed["verdict"], replayed["differs"]) == ("match", [])
-    assert (replayed["first_divergence"], replayed["context"]["transport"]) == (None, "serial")
+    assert (replayed["first_divergence"], replayed["context"]["transport"]) == (None, "qmp")
     order = [(event["lamport"], event["cpu"]) for event in shown["event_list"]]
     assert len(order) == recorded["events"]
     assert order == sorted(order)
@@ -192,13 +191,6 @@ def test_a_perturbation_that_the_guest_never_reached_is_an_error(recorded, monke
         engine, "run_guest", lambda *a, **k: replace(real(*a, **k), perturbed=False)
     )
     assert "never took effect" in replay(recorded, "--perturb", "io", status=2)["error"]["message"]
-
-
-def test_a_divergence_under_sync_order_suggests_memory(tmp_path):
-    recorded = record_c(tmp_path, RACY_COUNTER, "--order", "sync")
-    finished = cli("replay", recorded["recording"])
-    assert finished.status == 1
-    assert "--order memory" in finished.stdout
 
 
 def test_nothing_is_overwritten_unasked(counter, recorded, tmp_path):

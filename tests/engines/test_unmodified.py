@@ -39,9 +39,14 @@ def recorded(tmp_path_factory):
     return record(scenario(folder), folder / "rec")
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("ringprint.engines.qemu_log.replayer._PATIENCE", 100)
+
+
 def test_a_replay_matches_at_every_checkpoint(recorded, tmp_path):
     assert (recorded["outcome"]["kind"], recorded["outcome"]["status"]) == ("exit", 0)
-    assert recorded["output"] == "ticker\n" + "." * 15 + "\n"
+    assert recorded["output"] == "ticker\n" + "." * 3 + "\n"
     replayed = replay(recorded, "-o", tmp_path / "again")
     for key in ("fingerprint", "events", "outcome", "output"):
         assert replayed[key] == recorded[key]
@@ -143,7 +148,7 @@ def test_a_bit_that_is_overwritten_unread_is_no_match(recorded, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_replay_that_leaves_the_log_is_reported_as_stalled(recorded, tmp_path):
+def test_a_replay_that_leaves_the_log_is_reported_as_stalled(recorded, tmp_path, impatient):
     def other_command_line(manifest):
         manifest["context"]["image"]["append"] = "a longer one"
 
@@ -196,7 +201,7 @@ def test_a_marker_ends_the_run_whatever_follows(afterwards, tmp_path):
 
 @pytest.mark.parametrize(
     ("append", "timeout", "kind", "words"),
-    [("h", 60, "deadlock", "halted with interrupts off"), ("s", 0.5, "timeout", "within 0.5 s")],
+    [("h", 60, "deadlock", "halted with interrupts off"), ("s", 0.2, "timeout", "within 0.2 s")],
 )
 def test_an_image_that_never_gets_there_says_so_and_replays(append, timeout, kind, words, tmp_path):
     path = scenario(tmp_path, append=append, checkpoint_every=None)
@@ -206,11 +211,10 @@ def test_an_image_that_never_gets_there_says_so_and_replays(append, timeout, kin
     assert ran["cases"][0]["verdict"] == "match"
 
 
-def test_a_long_sleep_is_no_stall(tmp_path, monkeypatch):
+def test_a_long_sleep_is_no_stall(tmp_path, impatient):
     """The ticker idles with its timer masked, so the log goes on and the count does not."""
-    monkeypatch.setattr("ringprint.engines.qemu_log.replayer._PATIENCE", 100)
     path = scenario(tmp_path, append="i", until="never written", checkpoint_every=None)
-    replay(record(path, tmp_path / "rec", "--timeout", 2))
+    replay(record(path, tmp_path / "rec", "--timeout", 1))
 
 
 def test_a_disk_boots_and_is_never_written(tmp_path):

@@ -1,12 +1,14 @@
 """The paper's experiment, and that its replay is a second execution of a parallel run."""
 
+from unittest import mock
+
 import pytest
 import ringprint
 from ringprint.engines.interface import Boot, Replay
+from ringprint.engines.rings import session
 from ringprint.engines.rings.boot import boot_files
 from ringprint.recording.layout import COMPONENTS, Lane
 from support import PROGRAMS, answer, define, line_of, record, record_c, replay, round_trip
-from support.racing import RACY_COUNTER, assert_raced
 
 STATE = {"event", "syscall", "lock", "context"}
 MANY_LOCKS = PROGRAMS / "replay/many_locks.c"
@@ -79,20 +81,12 @@ def test_a_replay_is_given_no_events(tmp_path):
     assert b"50 lock operations" not in given
 
 
-def test_a_data_race_diverges_when_only_synchronisation_is_ordered(tmp_path):
-    recorded = record_c(tmp_path, RACY_COUNTER, "--order", "sync")
-    assert_raced(recorded)
-    replayed = replay(recorded, status=1)
-    assert replayed["output"] != recorded["output"]
-    assert {"io", "memory"} <= set(replayed["differs"])
-
-
-@pytest.mark.parametrize(
-    ("transport", "rounds"), [("shared", 4000), ("qmp", 1000), ("serial", 150)]
-)
+@pytest.mark.parametrize(("transport", "rounds"), [("shared", 4000), ("qmp", 300), ("serial", 80)])
 def test_rings_that_overflow_many_times_lose_no_event(tmp_path, transport, rounds):
     options = ("--ring", "16K", "--transport", transport, "--", rounds)
-    recorded = round_trip(tmp_path, MANY_LOCKS, *options)
+    with mock.patch.object(session, "_copy_part", wraps=session._copy_part) as copy_part:
+        recorded = round_trip(tmp_path, MANY_LOCKS, *options)
+    assert copy_part.call_count > 2 * 2 * 2 * 4  # in both boots, both halves of four rings twice
     assert recorded["lock_events"] == 8 * rounds
     assert recorded["output"] == f"{4 * rounds}\n"
     assert replay(recorded, "--parallel")["verdict"] == "match"

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from ringprint.build import toolchain
 from support import DEADLINE_S, ROOT, record, replay
 
 PROGRAMS = sorted((ROOT / "tests" / "programs" / "native").glob("*.c"))
@@ -15,16 +16,22 @@ pytestmark = pytest.mark.skipif(
 )
 
 
+def native_output(source, folder):
+    """The same clang compiles it, against the host's headers, and the host's compiler links it."""
+    own_headers = f"-isystem{toolchain.zig_directory() / 'lib' / 'include'}"
+    flags = ["--target=x86_64-linux-gnu", own_headers, "-O1", "-fno-pie", "-w"]
+    toolchain.clang([*flags, "-c", str(source), "-o", "native.o"], cwd=folder)
+    link = ["cc", "-no-pie", "-pthread", "native.o", "-o", "native", "-lm", "-latomic"]
+    subprocess.run(link, cwd=folder, timeout=DEADLINE_S, check=True)
+    return subprocess.check_output([folder / "native"], text=True, timeout=DEADLINE_S)
+
+
 @pytest.mark.parametrize("source", PROGRAMS, ids=lambda path: path.stem)
 def test_prints_what_it_prints_natively(tmp_path, source):
-    compiler = [sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-linux-gnu.2.28", "-O1"]
-    subprocess.run([*compiler, source, "-o", tmp_path / "native"], check=True)
-    native = subprocess.run(
-        [tmp_path / "native"], capture_output=True, text=True, timeout=DEADLINE_S, check=True
-    )
-    assert native.stdout
+    native = native_output(source, tmp_path)
+    assert native
     for level in ("-O0", "-O2"):
         recorded = record(source, tmp_path / level, "--cflags", level)
         assert (recorded["outcome"]["kind"], recorded["outcome"]["status"]) == ("exit", 0)
-        assert recorded["output"] == native.stdout
+        assert recorded["output"] == native
         assert replay(recorded)["verdict"] == "match"

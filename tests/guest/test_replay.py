@@ -9,8 +9,11 @@ from support import PROGRAMS, ROOT, answer, cli, record, record_c, replay, round
 from support.program_generator import generate
 from support.racing import RACY_COUNTER, assert_raced, race_and_replay
 
-LIBRARY = sorted({path.stem for path in (ROOT / "scenarios").glob("*.toml")} - {"linux"})
-GENERATED = range(int(os.environ.get("RINGPRINT_GENERATED_PROGRAMS", 24)))
+# tests/engines/test_commands.py runs linux-race, and `make test-linux` the other.
+ON_LINUX = {"linux", "linux-race"}
+LIBRARY = sorted({path.stem for path in (ROOT / "scenarios").glob("*.toml")} - ON_LINUX)
+# Ten pair each level with each count of CPUs. `make stress` goes on to 500.
+GENERATED = range(int(os.environ.get("RINGPRINT_GENERATED_PROGRAMS", 10)))
 
 
 @pytest.mark.parametrize("name", LIBRARY)
@@ -34,9 +37,12 @@ def test_each_recording_of_a_race_has_its_own_result(tmp_path):
 def test_a_race_diverges_in_sync_order_and_says_what_to_do(tmp_path):
     recorded = record_c(tmp_path, RACY_COUNTER, "--order", "sync")
     assert_raced(recorded)
+    replayed = replay(recorded, status=1)
+    assert replayed["output"] != recorded["output"]
+    assert {"io", "memory"} <= set(replayed["differs"])
     finished = cli("replay", recorded["recording"])
     assert finished.status == 1
-    assert "--order memory" in " ".join(finished.stdout.split())
+    assert "--order memory" in finished.stdout
 
 
 @pytest.mark.parametrize("seed", GENERATED)

@@ -1,8 +1,6 @@
-"""Pins and soaks of a released run-time, under a copy of this tree whose own run-time differs."""
+"""Pins and soaks of a released run-time, when the current one differs from it."""
 
 import json
-import os
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -13,32 +11,22 @@ import pytest
 import ringprint
 import tomli_w
 from compat.questions import lay_out
-from ringprint.build.runtimes import CURRENT, RELEASED
-from support import DEADLINE_S, ROOT, answer, cli_process
+from ringprint.build.runtimes import CURRENT, RELEASED, Runtime
+from support import DEADLINE_S, ROOT, answer, cli
 
 ANEW = f"--runtime {CURRENT}"
 
 
-@pytest.fixture(scope="module")
-def changed(tmp_path_factory):
-    """The environment of a ringprint that moves all code, and cannot link a global named `old`."""
-    tree = tmp_path_factory.mktemp("tree")
-    for name in ("harness", "guest", "images"):
-        shutil.copytree(ROOT / name, tree / name)
-    script = tree / "images" / "program.ld"  # a change to libc would have all of it compiled again
-    moved = script.read_text().replace("__rp_text_start = .;", ". += 256; __rp_text_start = .;")
-    script.write_text(moved + 'ASSERT(!DEFINED(old), "it is gone")\n')
-    return {"PYTHONPATH": str(tree / "harness")}
-
-
 @pytest.fixture
-def ask(changed):
-    def ask(command, *arguments, status=0):
-        finished = cli_process(command, "--json", *arguments, env=changed)
-        assert finished.status == status, finished.stdout
-        return finished.json
+def without_old(monkeypatch):
+    """The current run-time cannot link a global named `old`."""
+    script_of = Runtime.linker_script.fget
 
-    return ask
+    def script(runtime):
+        refusal = 'ASSERT(!DEFINED(old), "it is gone")\n' if runtime.number == CURRENT else ""
+        return script_of(runtime) + refusal
+
+    monkeypatch.setattr(Runtime, "linker_script", property(script))
 
 
 @pytest.fixture(autouse=True)
@@ -57,62 +45,60 @@ def rewrite(table, **keys):
     Path("pinned.toml").write_text(tomli_w.dumps(tables))
 
 
-def test_a_released_pin_passes_with_a_note_whose_advice_works(ask):
-    (old,) = ask("run", "pinned.toml")["scenarios"]
+def test_a_released_pin_passes_with_a_note_whose_advice_works():
+    (old,) = answer("run", "pinned.toml")["scenarios"]
     assert (old["fingerprint"], old["context"]["runtime"]) == (pinned()["expect"]["fingerprint"], 1)
     assert ANEW in old["note"]
 
-    new = ask("record", "pinned.toml", *ANEW.split(), "-o", "anew")
+    new = answer("record", "pinned.toml", *ANEW.split(), "-o", "anew")
     assert new["fingerprint"] != old["fingerprint"]
     rewrite("expect", fingerprint=new["fingerprint"])
-    (now,) = ask("run", "pinned.toml")["scenarios"]
+    (now,) = answer("run", "pinned.toml")["scenarios"]
     assert (now["context"]["runtime"], now["note"]) == (CURRENT, None)
 
 
-def test_a_named_runtime_is_the_only_one_tried(ask):
+def test_a_named_runtime_is_the_only_one_tried():
     rewrite("program", runtime=1)
-    assert ask("run", "pinned.toml")["scenarios"][0]["note"] is None
-    ask("run", "pinned.toml", "--runtime", CURRENT, status=1)
+    assert answer("run", "pinned.toml")["scenarios"][0]["note"] is None
+    answer("run", "pinned.toml", "--runtime", CURRENT, status=1)
 
 
-def test_a_pin_that_none_gives_fails_under_the_current_one(ask):
+def test_a_pin_that_none_gives_fails_under_the_current_one():
     rewrite("expect", fingerprint="0" * 64)
-    (failed,) = ask("run", "pinned.toml", status=1)["scenarios"]
+    (failed,) = answer("run", "pinned.toml", status=1)["scenarios"]
     assert (failed["context"]["runtime"], failed["note"]) == (CURRENT, None)
 
 
-def test_a_program_that_only_a_released_runtime_builds_passes_by_its_pin_alone(ask):
+def test_a_program_that_only_a_released_runtime_builds_passes_by_its_pin_alone(without_old):
     Path("old.c").write_text("int old = 1;")
     rewrite("program", sources=["counter.c", "old.c"])
     rewrite("expect", fingerprint=ringprint.record("pinned.toml", "first", runtime=1).fingerprint)
-    assert ask("record", "pinned.toml", "-o", "kept")["context"]["runtime"] == 1
-    assert ANEW in ask("soak", "pinned.toml", "--runs", 1)["notes"][0]
+    assert answer("record", "pinned.toml", "-o", "kept")["context"]["runtime"] == 1
+    assert ANEW in answer("soak", "pinned.toml", "--runs", 1)["notes"][0]
     rewrite("expect", fingerprint="0" * 64)
-    assert "it is gone" in ask("record", "pinned.toml", "-o", "no", status=2)["error"]["message"]
+    assert "it is gone" in answer("record", "pinned.toml", "-o", "no", status=2)["error"]["message"]
     assert not Path("no").exists()
 
 
 @pytest.mark.parametrize("words", [["record", "-o", "kept"], ["soak", "--runs", "1"]])
-def test_record_and_soak_print_the_note(changed, words):
-    finished = cli_process(*words, "pinned.toml", env=changed)
+def test_record_and_soak_print_the_note(words):
+    finished = cli(*words, "pinned.toml")
     assert (finished.status, ANEW in finished.stdout) == (0, True), finished.stderr
 
 
-def test_pytest_passes_it_and_prints_the_note(changed):
+def test_pytest_passes_it_and_prints_the_note():
     command = [sys.executable, "-m", "pytest", "--ringprint", "-W", "error", "pinned.toml"]
-    done = subprocess.run(
-        command, env=os.environ | changed, capture_output=True, text=True, timeout=DEADLINE_S
-    )
+    done = subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE_S)
     assert (done.returncode, ANEW in done.stdout) == (0, True), done.stdout
 
 
-def test_a_released_soak_goes_on_under_its_runtime_unless_the_program_changed(ask):
+def test_a_released_soak_goes_on_under_its_runtime_unless_the_program_changed():
     words = ["guarded.toml", "counter.c", "--cpus", 2, "-o", "night", "--runs", 4]
-    resumed = ask("soak", *words)
+    resumed = answer("soak", *words)
     assert (resumed["resumed"], resumed["matched"]) == (2, 4)
     assert ["run-time 1" in note for note in resumed["notes"]] == [True, True]
     Path("counter.c").write_text("int main(void) {}")
-    assert "another soak" in ask("soak", *words, status=2)["error"]["message"]
+    assert "another soak" in answer("soak", *words, status=2)["error"]["message"]
 
 
 def test_a_released_runtime_takes_every_command():

@@ -66,7 +66,8 @@ def scenario(folder, *, files=None, tables=None, **keys):
     files = {"kernel": ticker()} if files is None else files
     for name, data in files.items():
         (folder / name).write_bytes(data)
-    image = {name: name for name in files} | {"until": "finished", "checkpoint_every": 10**5} | keys
+    usual = {"until": "finished", "checkpoint_every": 25_000}
+    image = {name: name for name in files} | usual | keys
     image = {key: value for key, value in image.items() if value is not None}
     path = folder / "image.toml"
     path.write_text(tomli_w.dumps({"image": image, "machine": {"memory": "64M"}, **(tables or {})}))

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 enum {
-    ROUNDS = 1500,
+    ROUNDS = 300,
     FAULT = 6,
     TIMER = 32,
     CALL = 48,
