@@ -6,22 +6,14 @@ import os
 import shlex
 import subprocess
 import sys
-import time
 
 import psutil
 from ringprint.qemu.find import find_qemu
 
-from support import DEADLINE_S, write
+from support import write
+from support.processes import wait_for as until
 
 _ON_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-
-
-def until(condition):
-    deadline = time.monotonic() + DEADLINE_S
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return result
 
 
 def qemus_of(process, *options):

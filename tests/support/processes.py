@@ -14,10 +14,12 @@ from support import COMMAND, DEADLINE_S, Finished
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + DEADLINE_S
+    """Looks ever less often, since a look at all processes takes time from those awaited."""
+    start = time.monotonic()
     while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+        waited_s = time.monotonic() - start
+        assert waited_s < DEADLINE_S
+        time.sleep(min(0.01 + waited_s / 10, 0.5))
     return found
 
 
