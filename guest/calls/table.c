@@ -76,7 +76,7 @@ struct system_info {
 static int64_t describe_system(struct call *call)
 {
     *(struct system_info *)call->buffer = (struct system_info){
-        .memory = launch.memory_size,
+        .memory = program_memory,
         .free_memory = heap_limit() - heap_end,
         .processes = 1,
         .memory_unit = 1,

@@ -7,6 +7,7 @@ __attribute__((used, retain)) const uint32_t kernel_protocol = KERNEL_PROTOCOL;
 
 SETTLED struct launch launch;
 SETTLED struct settings settings;
+SETTLED uint64_t program_memory;
 
 static uint16_t launch_key;
 
@@ -27,6 +28,7 @@ void read_launch(void)
     if (!launch_key)
         panic("there is no program to launch", 0);
     rp_file_read(launch_key, 0, &launch, sizeof launch);
+    program_memory = launch.memory_size;
 }
 
 void read_after_launch(uint64_t offset, void *buffer, size_t size)

@@ -145,6 +145,7 @@ enum reason {
 
 extern struct launch launch;
 extern struct settings settings;
+extern uint64_t program_memory; // launch.memory_size, less what a search has for its copies
 
 void read_launch(void);
 void read_after_launch(uint64_t offset, void *buffer, size_t size); // what follows struct launch

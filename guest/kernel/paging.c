@@ -155,7 +155,7 @@ void refresh_tlb(uint64_t *version_seen)
 
 uint64_t heap_limit(void)
 {
-    return RP_HEAP_BASE + launch.memory_size / 4 * 3;
+    return RP_HEAP_BASE + program_memory / 4 * 3;
 }
 
 bool program_may_access(uint64_t address, uint64_t size, bool write)

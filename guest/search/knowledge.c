@@ -33,19 +33,43 @@ static uint32_t run;                    // cells of other runs are empty
 static uint16_t site_slots[SITE_SLOTS]; // an index into known.sites, plus 1
 static uint64_t pairs[PAIR_BITS / 64];
 static bool has_seen_try;
+static struct knowledge kept;
+static bool kept_has_seen_try;
 static RUN_STATE unsigned unjoined;
+
+static void make_room(struct knowledge *knowledge)
+{
+    knowledge->sites = allocate(MAX_SITES * sizeof *knowledge->sites);
+    knowledge->trace = allocate(MAX_TRACE * sizeof *knowledge->trace);
+}
 
 void forget_everything(void)
 {
     if (!cells) {
         cells = allocate(CELLS * sizeof *cells);
-        known.sites = allocate(MAX_SITES * sizeof *known.sites);
-        known.trace = allocate(MAX_TRACE * sizeof *known.trace);
+        make_room(&known);
+        make_room(&kept);
     }
     known = (struct knowledge){.sites = known.sites, .trace = known.trace};
     memset(site_slots, 0, sizeof site_slots);
     memset(pairs, 0, sizeof pairs);
     has_seen_try = false;
+}
+
+static void copy_knowledge(struct knowledge *to, const struct knowledge *from)
+{
+    struct site *sites = memcpy(to->sites, from->sites, from->site_count * sizeof *sites);
+    struct conflicting_step *trace =
+        memcpy(to->trace, from->trace, from->trace_length * sizeof *trace);
+    *to = *from;
+    to->sites = sites;
+    to->trace = trace;
+}
+
+void keep_knowledge(void)
+{
+    copy_knowledge(&kept, &known);
+    kept_has_seen_try = has_seen_try;
 }
 
 void begin_learning(void)
@@ -64,6 +88,15 @@ static uint16_t *slot_of(uint32_t key)
     while (site_slots[slot] && known.sites[site_slots[slot] - 1].key != key)
         slot = (slot + 1) % SITE_SLOTS;
     return &site_slots[slot];
+}
+
+void recall_knowledge(void)
+{
+    forget_everything();
+    copy_knowledge(&known, &kept);
+    has_seen_try = kept_has_seen_try;
+    for (unsigned index = 0; index < known.site_count; index++)
+        *slot_of(known.sites[index].key) = index + 1;
 }
 
 // In the first run every access may matter, and so it may when there is no room to know better.

@@ -28,7 +28,9 @@ extern struct knowledge known;
 extern bool is_learning;
 
 void forget_everything(void);
-void begin_learning(void); // before each run
+void keep_knowledge(void);   // as it is after the first schedule
+void recall_knowledge(void); // and forget what came after
+void begin_learning(void);   // before each run
 void learn(const struct actor *actor);
 void note_join(void);
 

@@ -14,33 +14,36 @@
 
 RUN_STATE struct thread *lingerer;
 
-static uint64_t longest_wait, steps, bound;
-static bool has_lingered; // in this round
-static bool was_in_vain;  // this run's wait
+struct lingering lingering;
 
-void forget_lingering(void)
-{
-    longest_wait = has_lingered = 0;
-}
+static uint64_t steps, bound;
+static bool was_in_vain; // this run's wait
 
 void note_exit(struct thread *self)
 {
     if (lingerer || live_threads == 1 || (self->frame->rdi & 0xff) != search.good_status)
         return;
-    if (has_lingered && !draw_below(PROMPT_EXITS))
+    if (lingering.has_lingered && !draw_below(PROMPT_EXITS))
         return;
-    unsigned doublings = __builtin_ctzl((has_lingered ? draw() : 0) | 1 << MOST_DOUBLINGS);
-    bound = max(LEAST_STEPS << doublings, 2 * longest_wait);
+    unsigned doublings =
+        __builtin_ctzl((lingering.has_lingered ? draw() : 0) | 1 << MOST_DOUBLINGS);
+    bound = max(LEAST_STEPS << doublings, 2 * lingering.longest_wait);
     steps = was_in_vain = 0;
     lingerer = self;
-    has_lingered = true;
+    lingering.has_lingered = true;
 }
 
 // Once the plan is full, the run goes on without the search.
 void learn_from_lingering(void)
 {
     if (lingerer && !was_in_vain && plan->count < MAX_SWITCHES)
-        longest_wait = max(longest_wait, min(steps, LEAST_STEPS << MOST_DOUBLINGS));
+        lingering.longest_wait =
+            max(lingering.longest_wait, min(steps, LEAST_STEPS << MOST_DOUBLINGS));
+}
+
+uint64_t lingered_in_vain(void)
+{
+    return lingerer && was_in_vain ? steps : 0;
 }
 
 bool has_lingered_enough(struct thread *self)

@@ -3,10 +3,17 @@
 
 #include "search/steps.h"
 
+// What a round has learnt.
+struct lingering {
+    uint64_t longest_wait;
+    bool has_lingered;
+};
+
+extern struct lingering lingering;
 extern struct thread *lingerer; // the thread that stands before the exit, and is held there
 
-void forget_lingering(void);                   // before a round
 void learn_from_lingering(void);               // after a run
+uint64_t lingered_in_vain(void);               // the steps of the last run that went on that
 void note_exit(struct thread *self);           // which may make it the lingerer
 bool has_lingered_enough(struct thread *self); // at each choice of a thread
 

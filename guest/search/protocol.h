@@ -6,9 +6,10 @@
 #define PLAN_FILE "opt/ringprint/plan"
 #define SEARCH_FILE "opt/ringprint/search"
 #define PHRASES_FILE "opt/ringprint/phrases"
+#define SHARE_FILE "opt/ringprint/share"
 
 #define MAX_SWITCHES 65536
-#define ROUND_SCHEDULES 500 // a round starts with no knowledge, so any boot can run any round
+#define ROUND_SCHEDULES 500 // in version 1, and else in a short program's first rounds
 #define ANY_OUTPUT UINT32_MAX
 #define NO_STATUS UINT32_MAX
 
@@ -45,6 +46,15 @@ struct search {
     uint32_t output_size; // or ANY_OUTPUT
 };
 
+// The fw_cfg file SHARE_FILE, since version 2. A boot that looks for failures runs every
+// `round_step`th round, as far as `round_end` or the search's `end`.
+struct share {
+    uint64_t first_round, round_end, round_step;
+    uint64_t step_ceiling;   // if not 0, the first run's limit, which that of the others follows
+    uint64_t program_memory; // if not 0, the part of the machine's that the program is told of
+    uint64_t is_hurried;     // for a shrink
+};
+
 // The fw_cfg file PHRASES_FILE, since version 2: text that the output must have, or must not.
 // Carriage returns are left out of both.
 #define MAX_PHRASES 64
@@ -62,10 +72,18 @@ struct phrases {
 // The value of an RP_MESSAGE_REPORT.
 enum report {
     REPORT_PROGRESS, // struct progress, now and then and at the end
-    REPORT_FAILURE,  // struct failure, at the end, one for each cause
+    REPORT_FAILURE,  // struct failure, one for each cause: at the end, or when they change
     REPORT_SWITCHES, // some of the shrunk plan
     REPORT_NOTES,    // some of the story
     REPORT_SHRUNK,   // struct shrunk
+    // Since version 2:
+    REPORT_ROUND,       // struct round. Progress and failures are those of this round from here on
+    REPORT_FIRST_STEPS, // a uint64_t: how far the first run has come
+};
+
+struct round {
+    uint64_t number, first; // and its first schedule
+    uint64_t step_limit, set_up_steps;
 };
 
 struct progress {

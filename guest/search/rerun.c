@@ -11,6 +11,7 @@
 #define SHORTEST_SET_UP 1000
 
 struct search search;
+struct share share;
 struct set_up set_up;
 
 static void *return_point[5];
@@ -22,6 +23,9 @@ void load_search(void)
     uint16_t key = rp_file_find(SEARCH_FILE);
     rp_file_read(key, 0, &search, sizeof search);
     load_expected_output(key, sizeof search, search.output_size);
+    rp_file_read(rp_file_find(SHARE_FILE), 0, &share, sizeof share);
+    program_memory = share.program_memory ?: program_memory;
+    step_ceiling = share.step_ceiling;
 }
 
 // The patience is a run's first choice, though it makes no difference to a thread that is alone.
@@ -66,7 +70,8 @@ void run_set_up(void)
 {
     follow_guide(go_the_usual_way);
     set_up.is_running = true;
-    run_again();
+    if (is_at_limit(run_again().symptom))
+        step_ceiling = 0; // it has had its chance
     set_up.is_running = false;
     set_up.had_choices &= set_up.steps > 0;
 }
@@ -93,7 +98,8 @@ void forget_set_up(void)
 uint32_t measure_patience(uint32_t least, uint64_t most_steps)
 {
     uint64_t cutoff = step_cutoff;
-    step_cutoff = min(cutoff, most_steps);
+    step_cutoff =
+        min(min(cutoff, most_steps), launch.step_limit - min(set_up.steps, launch.step_limit));
     least_patience = least;
     follow_plan(NULL);
     run_again();

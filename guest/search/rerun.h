@@ -18,6 +18,7 @@ struct set_up {
 };
 
 extern struct search search;
+extern struct share share;
 extern struct set_up set_up;
 
 RP_INLINE bool is_same(struct symptom a, struct symptom b)

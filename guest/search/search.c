@@ -7,53 +7,106 @@
 #include "search/output.h"
 #include "search/planned.h"
 #include "search/report.h"
+#include "search/rounds.h"
 #include "search/serial.h"
 #include "search/shrink.h"
 #include "search/steer.h"
 
 #define MAX_CAUSES 1024
-#define PROGRESS_NS 400000000
+#define PROGRESS_NS 100000000
+#define STEPS_BETWEEN_SIGNS 0x40000 // of life, in the first run
 
+// Of this round.
+static struct progress progress;
 static struct failure failures[MAX_CAUSES];
 static unsigned cause_count;
+static bool has_new_failure;
 
-static void note_failure(struct symptom symptom, uint64_t schedule, uint64_t longest_pass)
+static bool is_first_run;
+
+static void note_failure(struct symptom symptom, uint64_t schedule)
 {
     struct failure *failure = failures;
     while (failure < failures + cause_count && !is_same(failure->symptom, symptom))
         failure++;
     if (failure == failures + MAX_CAUSES)
         rp_fail(RP_MESSAGE_LIMIT, "the program fails in too many ways: stop at the first", 0);
-    if (!failure->count++) {
-        *failure = (struct failure){symptom, schedule, 1, longest_pass};
+    if (failure == failures + cause_count) {
+        *failure = (struct failure){symptom, schedule, 0, longest_pass()};
         cause_count++;
     }
+    failure->count++;
+    has_new_failure = true;
+}
+
+// The failures come first, so that no schedule is ever counted without its failure.
+static void report_progress(void)
+{
+    report(REPORT_FAILURE, failures, has_new_failure ? cause_count : 0, sizeof *failures);
+    report(REPORT_PROGRESS, &progress, 1, sizeof progress);
+    has_new_failure = false;
+}
+
+static bool is_finished(void)
+{
+    return cause_count && search.goal == GOAL_FIND_FIRST;
+}
+
+static void run_round(uint64_t number, struct result first)
+{
+    struct round round = {number, start_of_round(number), launch.step_limit, set_up.steps};
+    uint64_t end = min(start_of_round(number + 1), search.end);
+    report(REPORT_ROUND, &round, 1, sizeof round);
+    progress = (struct progress){0};
+    cause_count = 0;
+    if (number)
+        begin_later_round();
+    uint64_t reported_ns = number ? host_clock_ns() : 0;
+    for (uint64_t schedule = round.first; schedule < end && !is_finished(); schedule++) {
+        struct result result = schedule ? run_schedule(schedule) : first;
+        progress.schedules++;
+        progress.steps += result.steps;
+        progress.most_threads = max(progress.most_threads, most_threads);
+        if (result.has_failed)
+            note_failure(result.symptom, schedule);
+        if (!reported_ns || host_clock_ns() - reported_ns > PROGRESS_NS) {
+            reported_ns = host_clock_ns();
+            report_progress();
+        }
+    }
+    report_progress();
 }
 
 static void find_failures(void)
 {
-    struct progress progress = {0};
-    uint64_t reported_ns = 0, longest_pass = 0;
-    for (uint64_t schedule = search.first; schedule < search.end; schedule++) {
-        struct result result = run_schedule(schedule);
-        progress.schedules++;
-        progress.steps += result.steps;
-        progress.most_threads = max(progress.most_threads, most_threads);
-        if (schedule % ROUND_SCHEDULES == 0)
-            longest_pass = 0;
-        if (result.symptom.outcome != OUTCOME_TIMEOUT)
-            longest_pass = max(longest_pass, result.steps);
-        if (result.has_failed)
-            note_failure(result.symptom, schedule, longest_pass);
-        if (result.has_failed && search.goal == GOAL_FIND_FIRST)
-            break;
-        if (host_clock_ns() - reported_ns > PROGRESS_NS) {
-            reported_ns = host_clock_ns();
-            report(REPORT_PROGRESS, &progress, 1, sizeof progress);
-        }
+    struct result first = run_first_schedule();
+    is_first_run = false;
+    uint64_t number = share.first_round;
+    do {
+        run_round(number, first);
+        number += share.round_step;
+    } while (number < share.round_end && start_of_round(number) < search.end && !is_finished());
+}
+
+// A schedule depends on what the first has taught, and the earlier ones of its round.
+static void shrink_last(void)
+{
+    if (search.first) {
+        run_schedule(0);
+        begin_later_round();
     }
-    report(REPORT_PROGRESS, &progress, 1, sizeof progress);
-    report(REPORT_FAILURE, failures, cause_count, sizeof *failures);
+    for (uint64_t schedule = search.first; schedule < search.end - 1; schedule++)
+        run_schedule(schedule);
+    shrink(search.end - 1);
+}
+
+static OUTLINED void watch_first_run(struct thread *self)
+{
+    uint64_t steps = steps_taken();
+    if (steps % STEPS_BETWEEN_SIGNS == 0)
+        report(REPORT_FIRST_STEPS, &steps, 1, sizeof steps);
+    if (set_up.is_running)
+        watch_set_up(self);
 }
 
 static void run(struct cpu *cpu)
@@ -61,24 +114,22 @@ static void run(struct cpu *cpu)
     load_search();
     load_plan();
     prepare_rewind();
+    is_first_run = true;
     run_set_up();
     is_learning = true;
-    if (search.goal == GOAL_SHRINK) {
-        // A schedule depends on what the earlier ones of its round have taught.
-        for (uint64_t schedule = search.first; schedule < search.end - 1; schedule++)
-            run_schedule(schedule);
-        shrink(search.end - 1);
-    } else {
+    is_first_run = search.goal != GOAL_SHRINK;
+    if (search.goal == GOAL_SHRINK)
+        shrink_last();
+    else
         find_failures();
-    }
     rp_finish(cpu->order);
 }
 
 static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
 {
     await_turn(self, hook, address);
-    if (rp_rarely(set_up.is_running))
-        watch_set_up(self);
+    if (rp_rarely(is_first_run))
+        watch_first_run(self);
     struct actor *actor = actor_of(self);
     if (is_learning && !actor->step.is_hidden) {
         learn(actor);

@@ -11,7 +11,7 @@
 #define STEP_NS 1000
 #define STEPS_PER_JUMP 1000 // so that a program that sleeps for ever reaches the limit soon
 
-uint64_t step_cutoff = NEVER;
+uint64_t step_cutoff = NEVER, step_ceiling;
 
 static RUN_STATE uint64_t random, steps, last_step, clock_ns, reads;
 static RUN_STATE unsigned next_placement;
@@ -77,7 +77,7 @@ struct thread *take_from_queue(struct thread *chosen)
 
 static void limit_steps(void)
 {
-    last_step = steps + min(launch.step_limit - steps, step_cutoff);
+    last_step = steps + min(max(launch.step_limit, step_ceiling) - steps, step_cutoff);
 }
 
 void serial_run(struct cpu *cpu)

@@ -9,7 +9,8 @@
 
 #define SERIAL_BUDGET 256
 
-extern uint64_t step_cutoff; // of steps from a run's start or resumption: as the limit, if sooner
+extern uint64_t step_cutoff;  // of steps from a run's start or resumption: as the limit, if sooner
+extern uint64_t step_ceiling; // takes the place of the step limit, if it is higher
 
 RP_INLINE uint64_t scramble(uint64_t word)
 {

@@ -233,6 +233,7 @@ void shrink(uint64_t schedule)
         panic("schedule # did not fail again", schedule);
     symptom = result.symptom;
     budget = min(max(BUDGET_IN_RUNS * result.steps, LEAST_BUDGET), MOST_BUDGET_FOR_DEPARTURES);
+    budget = share.is_hurried ? LEAST_BUDGET : budget;
     reserve = max(budget - MOST_BUDGET, 0);
 
     seen = allocate(sizeof *seen);

@@ -15,6 +15,8 @@
 #define HURRIED_RUNS 2     // one run in this many lets sleeps end early
 #define CHECKED_GUESSER 8  // of a round's runs in which the clock jumps on a guess
 #define CHECKING_PATIENCE 10
+#define HANG_IN_PASSES 10
+#define SHORTEST_HANG 100000
 #define CHECKING_STEPS 500000 // more than that run took
 
 static const struct strategy *const named[] = {
@@ -33,9 +35,14 @@ static const struct strategy *strategy;
 static uint32_t patience, hurry_odds, spurious_odds, loose_decisions;
 static uint64_t unsteered; // steps that matter, before the strategy takes over
 
-// Of this round, about jumps of the clock.
-static uint32_t clock_patience, guessers;
-static struct symptom last_checked;
+// What this round has learnt about runs as a whole, and what the first schedule did.
+static struct lessons {
+    uint32_t clock_patience, guessers;
+    struct symptom last_checked;
+    uint64_t longest_pass;
+    bool has_hung;
+} lessons, first_lessons;
+static struct lingering first_lingering;
 
 static void count_stale_reads(struct actor *actor)
 {
@@ -145,25 +152,14 @@ static uint32_t steer(const struct choice *choice)
     if (rp_rarely(choice->kind == CHOICE_SPURIOUS))
         return !draw_below(spurious_odds);
     if (rp_rarely(choice->kind != CHOICE_THREAD))
-        return choice->kind == CHOICE_PATIENCE ? clock_patience : draw_below(choice->count);
+        return choice->kind == CHOICE_PATIENCE ? lessons.clock_patience : draw_below(choice->count);
     return steer_threads(choice->self)->id;
-}
-
-static void begin_round(void)
-{
-    forget_everything();
-    forget_lingering();
-    clock_patience = guessers = 0;
-    last_checked = (struct symptom){0};
-    for (unsigned index = 0; index < sizeof named / sizeof *named; index++)
-        if (named[index] && named[index]->begin_round)
-            named[index]->begin_round();
 }
 
 static struct result run_steered(uint64_t number)
 {
     seed_draws(number);
-    strategy = named[search.strategy] ?: mix[number % ROUND_SCHEDULES % (sizeof mix / sizeof *mix)];
+    strategy = named[search.strategy] ?: mix[number % (sizeof mix / sizeof *mix)];
     // A loop that gives up after some tries looks like a spin until then.
     patience = draw_below(8) ? USUAL_PATIENCE : USUAL_PATIENCE << draw_below(10);
     hurry_odds = draw_below(HURRIED_RUNS) ? 0 : 1 << draw_below(5);
@@ -189,28 +185,70 @@ static struct result run_steered(uint64_t number)
 // that passed is repeated with some.
 static bool raise_patience(struct result result)
 {
-    bool is_suspect = result.has_failed && !is_same(result.symptom, last_checked);
-    if (!waiting.has_guessed || (++guessers != CHECKED_GUESSER && !is_suspect))
+    bool is_suspect = result.has_failed && !is_same(result.symptom, lessons.last_checked);
+    if (!waiting.has_guessed || (++lessons.guessers != CHECKED_GUESSER && !is_suspect))
         return false;
     uint32_t needed = is_suspect
                           ? measure_patience(MOST_PATIENCE, NEVER)
                           : measure_patience(CHECKING_PATIENCE, result.steps + CHECKING_STEPS);
-    if (needed > clock_patience) {
-        clock_patience = needed;
+    if (needed > lessons.clock_patience) {
+        lessons.clock_patience = needed;
         return true;
     }
     if (is_suspect)
-        last_checked = result.symptom;
+        lessons.last_checked = result.symptom;
     return false;
 }
 
+static void begin_strategies(void)
+{
+    for (unsigned index = 0; index < sizeof named / sizeof *named; index++)
+        if (named[index] && named[index]->begin_round)
+            named[index]->begin_round();
+}
+
+void begin_later_round(void)
+{
+    recall_knowledge();
+    lessons = first_lessons;
+    lingering = first_lingering;
+    begin_strategies();
+}
+
+static void begin_search(void)
+{
+    forget_everything();
+    lessons = (struct lessons){0};
+    lingering = (struct lingering){0};
+    begin_strategies();
+}
+
+// Once a run has reached the step limit, there is little to gain from waiting for others to.
 struct result run_schedule(uint64_t number)
 {
-    if (number % ROUND_SCHEDULES == 0)
-        begin_round();
+    if (!number)
+        begin_search();
+    uint64_t cutoff = step_cutoff;
+    if (lessons.has_hung && lessons.longest_pass)
+        step_cutoff = min(cutoff, max(HANG_IN_PASSES * lessons.longest_pass, SHORTEST_HANG));
     struct result result;
     do
         result = run_steered(number);
     while (raise_patience(result));
+    step_cutoff = cutoff;
+
+    lessons.has_hung |= result.has_failed && is_at_limit(result.symptom);
+    if (result.symptom.outcome != OUTCOME_TIMEOUT)
+        lessons.longest_pass = max(lessons.longest_pass, result.steps);
+    if (!number) {
+        keep_knowledge();
+        first_lessons = lessons;
+        first_lingering = lingering;
+    }
     return result;
+}
+
+uint64_t longest_pass(void)
+{
+    return lessons.longest_pass;
 }

@@ -5,4 +5,6 @@
 #include "search/steps.h"
 
 struct result run_schedule(uint64_t number); // and writes it into the plan
+void begin_later_round(void);                // after schedule 0, which begins the first
+uint64_t longest_pass(void);                 // in steps, of this round's runs that ended
 void await_mutex(struct actor *actor);

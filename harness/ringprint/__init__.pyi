@@ -25,6 +25,7 @@ from .recording import load_recording as load_recording
 from .scenario import Scenario as Scenario
 from .scenario import load_scenario as load_scenario
 from .search import Exploration as Exploration
+from .search import SearchInterrupted as SearchInterrupted
 from .search import explore as explore
 from .soak import Soak as Soak
 from .soak import soak_scenarios as soak_scenarios

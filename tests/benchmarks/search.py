@@ -13,7 +13,8 @@ from ringprint.engines import prepare
 from ringprint.engines.searching import STRATEGIES
 from ringprint.pool import PoolChoice
 from ringprint.scenario import resolve
-from ringprint.search.exploration import search, searcher_for
+from ringprint.search.exploration import searcher_for
+from ringprint.search.sharing import search
 
 HERE = Path(__file__).resolve().parent
 BUGS = sorted((HERE.parent / "programs/bugs").glob("*.c"))
@@ -142,7 +143,7 @@ def side_by_side_a_second(schedules=50_000):
     ready = searcher(TEN_THREADS)
     started = time.perf_counter()
     with ThreadPoolExecutor(2) as threads:
-        done = sum(each.schedules for each in threads.map(ready.search, [range(schedules)] * 2))
+        done = sum(each.schedules for each in threads.map(search, [ready] * 2, [schedules] * 2))
     return done / (time.perf_counter() - started)
 
 

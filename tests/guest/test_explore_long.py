@@ -1,12 +1,23 @@
 """Searches of long programs: the set-up runs once, and the limits follow the program."""
 
+import json
+import re
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, answer, replay
-from support.searches import failures, with_expect
+import ringprint
+from ringprint.base.halt import Halt
+from ringprint.engines import prepare
+from ringprint.scenario import resolve
+from ringprint.search import exploration
+from support import PROGRAMS, answer, cli, replay
+from support.searches import failures, two_threads, with_expect
 
+LOST_UPDATE = PROGRAMS / "bugs/lost_update.c"
 LONG_SET_UP = PROGRAMS / "explore/long_set_up.c"
 
 
@@ -19,14 +30,94 @@ def test_each_schedule_finds_everything_as_the_set_up_left_it(tmp_path, rounds):
     assert found["steps"] < 40_000  # which is less than one set-up
 
 
-@pytest.mark.parametrize("rounds", [20_000, 510_000], ids=["told", "too long to tell"])
-def test_a_failure_after_a_long_set_up_replays_from_the_start(tmp_path, rounds):
-    (failure,) = failures(LONG_SET_UP, "-o", tmp_path, "--", rounds, "racy")
+def test_a_failure_after_a_long_set_up_replays_from_the_start(tmp_path):
+    (failure,) = failures(LONG_SET_UP, "-o", tmp_path, "--", 20_000, "racy")
     assert "hits == 2" in failure["story"][-1]["source"]
     assert failure["preemptions"] == 1
-    assert "starts thread 1" in [line["action"] for line in failure["story"]]
     assert replay(failure)["output"] == "set up\n"
 
 
 def test_a_program_that_starts_no_thread_runs_once():
-    assert answer("explore", LONG_SET_UP, "--", 20_000, "alone")["steps"] == 0
+    found = answer("explore", LONG_SET_UP, "--", 20_000, "alone")
+    assert (found["steps"], found["set_up_steps"] // 1000) == (0, 40)
+
+
+@pytest.fixture
+def low_limits(monkeypatch):
+    monkeypatch.setattr(exploration, "DEFAULT_TIMEOUT_S", 1)
+    monkeypatch.setattr(exploration, "FIRST_RUN_STEPS", 1_200_000)
+
+
+def test_a_set_up_beyond_the_default_limit_raises_it(tmp_path, low_limits):
+    found = ringprint.explore(LONG_SET_UP, tmp_path, args=["510000", "racy"])
+    (failure,) = found.failures
+    assert (failure.outcome.kind, found.step_limit) == ("assert", 2_000_000)
+    assert failure.recorded.context.timeout_ms == 2000
+    assert re.fullmatch(r"... 1,020,\d+ earlier steps", failure.story[0].action)
+    assert failure.story[1].action == "starts thread 1"
+
+
+@pytest.fixture(scope="module")
+def busy(tmp_path_factory):
+    """Its threads take some 200,000 steps, and then may lose an update."""
+    work = "static _Thread_local long own; for (int i = 0; i < 50000; i++) own++; hits++;"
+    return two_threads(tmp_path_factory.mktemp("busy"), work, work, "int hits;")
+
+
+def test_the_limit_follows_the_first_run_unless_it_is_given(busy, low_limits):
+    assert ringprint.explore(busy, schedules=1).step_limit == 2_000_000
+    assert ringprint.explore(busy, schedules=1, timeout=1).step_limit == 1_000_000
+
+
+def test_a_second_job_has_work_within_the_first_schedules(busy):
+    scenario, news = resolve(busy, {"scheduler": "seeded"}), []
+    searcher = exploration.searcher_for(scenario, prepare(scenario), "mix")
+    searcher.search(range(1, 6, 2), 6, news.append, Halt())
+    assert (news[-1].number, news[-1].is_over, news[-1].findings.schedules) == (1, True, 2)
+
+
+def test_a_time_budget_takes_the_place_of_the_number_of_schedules(tmp_path):
+    program = Path(shutil.copy(LONG_SET_UP, tmp_path))
+    scenario = with_expect(program, "", 'args = ["0"]\n[explore]\nfor = "1h"')
+    assert answer("explore", scenario, "--schedules", 3)["stopped"] is None
+    finished = cli("explore", scenario, "--for", "1ms")
+    assert (finished.status, "Raise --for" in finished.stderr) == (3, True)
+    found = answer("explore", scenario, "--for", "1500ms")
+    assert (found["stopped"], found["complete"]) == ("time", False)
+    assert found["schedules"] > 0
+    assert found["seconds"] >= 1.5
+
+
+@pytest.mark.parametrize("duration", ["0", "soon", "nan", "999999h"])
+def test_what_is_no_duration_is_refused(duration):
+    finished = cli("explore", LOST_UPDATE, "--for", duration)
+    assert (finished.status, "such as 90s" in finished.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("moment", [r": [\d,]{3,} schedules", "^shrinking"])
+def test_an_interrupted_search_keeps_what_it_found(tmp_path, moment):
+    pending = [KeyboardInterrupt]
+
+    def progress(line):
+        if pending and re.search(moment, line):
+            raise pending.pop()
+
+    options = {"keep_going": moment != "^shrinking", "time_limit": "1h", "jobs": 2}
+    with pytest.raises(ringprint.SearchInterrupted) as interrupt:
+        ringprint.explore(LOST_UPDATE, tmp_path, progress=progress, **options)
+    (failure,) = interrupt.value.exploration.failures
+    assert ringprint.load_recording(failure.recording).summary.outcome.kind == "assert"
+
+
+def test_ctrl_c_says_what_was_covered_and_gives_no_answer():
+    talkative = "from ringprint.cli import process, terminal as t; t._PLAIN_PROGRESS_S = 0; "
+    command = [sys.executable, "-c", talkative + "process.main()"]
+    words = ["explore", LONG_SET_UP, "--for", "1h", "--json", "--", "0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, *words], **pipes) as process:
+        next(line for line in process.stderr if re.search(r": [1-9][\d,]* schedules", line))
+        process.send_signal(signal.SIGINT)
+        found = json.loads(process.communicate()[0])
+    assert process.returncode == found["exit_code"] == 3
+    assert (found["stopped"], found["error"]["kind"]) == ("interrupt", "no_answer")
+    assert found["schedules"] > 0

@@ -105,6 +105,8 @@ def test_the_constants_are_the_headers():
     [
         "planned_switch",
         "search",
+        "share",
+        "round",
         "progress",
         "symptom",
         "failure",

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
+from ringprint.base.halt import Halt
 from ringprint.recording.layout import ENDLESS_SPIN, OutcomeKind
 
 ROUND_SCHEDULES = 500
+STEPS_PER_MS = 1000  # of the timeout, where one thread runs at a time
 STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause")
+
+Stop = Literal["time", "interrupt"]  # what ended a search before its last schedule
 
 
 class NoteKind(IntEnum):
@@ -47,6 +51,7 @@ class Hit:
     schedule: int  # the first to fail this way, from 0
     count: int
     longest_pass: int  # in steps
+    round_start: int = 0  # the first schedule of its round
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,9 @@ class Findings:
     steps: int = 0
     threads: int = 0
     hits: tuple[Hit, ...] = ()
+    step_limit: int = 0  # or 0 for the boot's own
+    set_up_steps: int = 0  # that were taken once for all schedules, and are not among `steps`
+    stopped: Stop | None = None
 
     def then(self, later: "Findings") -> "Findings":
         hits = {hit.symptom: hit for hit in self.hits}
@@ -66,7 +74,19 @@ class Findings:
             self.steps + later.steps,
             max(self.threads, later.threads),
             tuple(hits.values()),
+            max(self.step_limit, later.step_limit),
+            max(self.set_up_steps, later.set_up_steps),
         )
+
+
+@dataclass(frozen=True)
+class Round:
+    """How far a round has come. One that lies past the last schedule is over with none."""
+
+    number: int
+    findings: Findings
+    is_over: bool = False
+    first_steps: int = 0  # while the first run, which comes before any round, is under way
 
 
 class Note(NamedTuple):
@@ -100,6 +120,7 @@ class SearchTerms:
     good_output: bytes | None
     keep_going: bool
     phrases: tuple[tuple[bytes, bool], ...] = ()  # each with whether the output has to have it
+    step_ceiling: int = 0  # if not 0, the first run's limit, and the others' follows its length
 
 
 class Searcher(Protocol):
@@ -108,8 +129,13 @@ class Searcher(Protocol):
     @property
     def terms(self) -> SearchTerms: ...
 
-    def search(self, schedules: range, on_count: Callable[[int], None] | None = None) -> Findings:
-        """`schedules` starts with the first of a round."""
+    def search(
+        self, rounds: range, schedules: int, on_news: Callable[[Round], None], halt: Halt
+    ) -> None:
+        """Runs these rounds of a search of so many schedules, or raises `Halted`."""
 
-    def shrink(self, hit: Hit, *, in_full: bool = False) -> Shrunk:
-        """Unless `in_full`, a run far longer than any that ended counts as one that never would."""
+    def shrink(self, hit: Hit, *, in_full: bool = False, hurried: bool = False) -> Shrunk:
+        """Unless `in_full`, a run far longer than any that ended counts as one that never would.
+
+        The boot has to have the step limit that the search came to.
+        """

@@ -10,11 +10,10 @@ from typing import Self
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.pool.base import Pool
 from ringprint.pool.local import local_pool
-from ringprint.scenario.values import parse_seconds
+from ringprint.scenario.values import MAX_DURATION_S, parse_seconds
 
 _WAIT_S = 20
 _MAX_LOCAL_JOBS = 256
-_MAX_DURATION_S = 366 * 86400
 _ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5})", re.ASCII)
 
 
@@ -59,7 +58,7 @@ class PoolChoice:
 def duration(option: str, value: float | str) -> float:
     """In seconds, from a number of them or from text such as "8h"."""
     with suppress(ValueError):
-        if 0 < (seconds := parse_seconds(value)) <= _MAX_DURATION_S:
+        if 0 < (seconds := parse_seconds(value)) <= MAX_DURATION_S:
             return seconds
     raise BadInput(
         f"{option} cannot be {value!r}. Write a duration such as 90s, 30m or 8h: "

@@ -230,11 +230,13 @@ class Explore(Table):
     memory_model: Annotated[context.MemoryModel, AnyCase] | None = None
     strategy: Annotated[Text, AnyCase] | None = None
     schedules: Integer | None = None
+    time_limit: values.Seconds | None = Field(None, alias="for", gt=0, le=values.MAX_DURATION_S)
 
     def replaced(self, **options: object) -> "Explore":
         """A copy with some keys replaced. None changes nothing."""
         given = {key: value for key, value in options.items() if value is not None}
-        return validated(Explore, self.model_dump(exclude_none=True) | given, "Wrong option")
+        own = self.model_dump(exclude_none=True, by_alias=True)
+        return validated(Explore, own | given, "Wrong option")
 
 
 def parse_perturbation(text: str) -> Perturbation:
@@ -442,7 +444,7 @@ class Scenario(Tables):
         """The scenario as it is run, with the defaults and options filled in."""
         # Some defaults are of keys that an image or a command refuses.
         tables = self.model_dump(
-            exclude_none=True, exclude_unset=not self.program, exclude={"case"}
+            exclude_none=True, exclude_unset=not self.program, exclude={"case"}, by_alias=True
         )
         cases = [case.model_dump(exclude_defaults=True, by_alias=True) for case in self.case]
         if self.program:

@@ -100,7 +100,7 @@ def _keys(annotation: object) -> Iterator[tuple[str, ...]]:
     """The path of every key in the models that `annotation` mentions."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
-            yield (name,)
+            yield (field.alias or name,)
             yield from ((name, *rest) for rest in _keys(field.annotation))
     for argument in get_args(annotation):
         yield from _keys(argument)

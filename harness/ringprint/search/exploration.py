@@ -3,7 +3,7 @@
 import re
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,28 +17,28 @@ from ringprint.elf.warnings import warnings_in
 from ringprint.engines import Boot, Run, engine_of, prepare, runs
 from ringprint.engines.runs import Execution
 from ringprint.engines.searching import (
-    ROUND_SCHEDULES,
+    STEPS_PER_MS,
     STRATEGIES,
-    Findings,
     Hit,
     Searcher,
     SearchTerms,
     Shrunk,
+    Stop,
 )
-from ringprint.pool import PoolChoice
+from ringprint.pool import PoolChoice, duration
 from ringprint.recording import Outcome, Recording, check_destination
 from ringprint.recording.layout import OutcomeKind
 from ringprint.scenario import Scenario, resolve
 from ringprint.scenario.model import Explore
+from ringprint.search.sharing import search
 from ringprint.search.story import StoryLine, tell
 
 DEFAULT_SCHEDULES = 2000
 DEFAULT_CHECKS = ("heap", "sync")
 DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock may have to run through
+FIRST_RUN_STEPS = 100_000_000  # with no timeout given, the most that the limit waits to follow
 MAX_SCHEDULES = 10**15
-_MOST_ROUNDS_A_TASK = 40
 _PLACED = (OutcomeKind.ASSERT, OutcomeKind.FAULT, OutcomeKind.HEAP, OutcomeKind.MISUSE)
-_HERE = PoolChoice()
 # Equal to the defaults, but told apart from arguments, so that a scenario's own keys can win.
 _UNASKED_SCHEDULES: int = type("Unasked", (int,), {})(DEFAULT_SCHEDULES)
 _UNASKED_STRATEGY: str = type("Unasked", (str,), {})("mix")
@@ -83,6 +83,17 @@ class Exploration:
     checks: tuple[str, ...] = ()  # that were made in every schedule
     memory_model: str = "sc"
     complete: bool = False  # whether there is no schedule that was left out
+    stopped: Stop | None = None  # what ended it before its last schedule, other than a failure
+    set_up_steps: int = 0  # that were taken once for all schedules, and are not among `steps`
+    step_limit: int = 0  # of one run, with its set-up
+
+
+class SearchInterrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a search. What it had covered and found is in `exploration`."""
+
+    def __init__(self, exploration: Exploration) -> None:
+        super().__init__(exploration)
+        self.exploration = exploration
 
 
 def explore(
@@ -93,6 +104,7 @@ def explore(
     strategy: str = _UNASKED_STRATEGY,
     check: str | Sequence[str] | None = None,
     memory_model: str | None = None,
+    time_limit: float | str | None = None,
     keep_going: bool = False,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -106,7 +118,8 @@ def explore(
     Failures are recorded as failure-1, failure-2 and so on in the folder `output`, by default a
     new temporary one. `options` replace keys of the scenario, as in `seed=7`. `cluster` is the
     address of a Dask scheduler, whose workers then do the search. `schedules`, `strategy`,
-    `check` and `memory_model` replace the keys of the scenario's [explore].
+    `check` and `memory_model` replace the keys of the scenario's [explore], and `time_limit`
+    its `for`. After Ctrl-C, this records what was found and then raises `SearchInterrupted`.
     """
     where = PoolChoice.of(jobs, cluster, cluster_wait)
     fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
@@ -117,34 +130,54 @@ def explore(
         check=check,
         memory_model=memory_model,
     )
-    schedules = DEFAULT_SCHEDULES if asked.schedules is None else asked.schedules
+    time_limit_s = asked.time_limit if time_limit is None else duration("--for", time_limit)
+    unasked = DEFAULT_SCHEDULES if time_limit_s is None else MAX_SCHEDULES
+    schedules = unasked if asked.schedules is None else asked.schedules
     strategy = "mix" if asked.strategy is None else asked.strategy
     _check(schedules, strategy, options)
     resolved = resolve(loaded, {**options, **(fixed if loaded.program else {})})
-    if "timeout" not in resolved.record.model_fields_set:
+    ceiling = 0 if resolved.sets("record.timeout") else FIRST_RUN_STEPS
+    if ceiling:
         resolved = resolved.with_options(timeout=DEFAULT_TIMEOUT_S)
     earlier = [] if output is None else _claim(Path(output), force)
     progress(f"building {resolved.name}")
     boot = with_checks(prepare(resolved, for_command="explore"), asked)
-    searcher = searcher_for(resolved, boot, strategy, keep_going=keep_going)
+    searcher = searcher_for(resolved, boot, strategy, keep_going=keep_going, step_ceiling=ceiling)
+
+    def on_count(line: str) -> None:
+        progress(f"searching {resolved.name}: {line}")
 
     started = time.monotonic()
-    findings = search(
-        searcher, schedules, where, lambda line: progress(f"searching {resolved.name}: {line}")
-    )
+    findings = search(searcher, schedules, where, on_count, time_limit_s)
     seconds = time.monotonic() - started
+    if findings.stopped == "time" and not findings.schedules:
+        raise NoAnswer(f"The first schedule did not end within {time_limit_s:g} s. Raise --for.")
+    if findings.step_limit:
+        timeout = {"timeout_ms": findings.step_limit // STEPS_PER_MS}
+        boot = replace(boot, context=boot.context.model_copy(update=timeout))
+    shrinker = searcher_for(resolved, boot, strategy)
+
+    def hand_over(hit: Hit, path: Path) -> Failure:
+        is_hurried = findings.stopped == "interrupt"
+        progress(f"shrinking schedule {hit.schedule + 1:,}" + " (Ctrl-C gives it up)" * is_hurried)
+        return _hand_over(shrinker, hit, resolved, boot, path, progress, hurried=is_hurried)
 
     failures: list[Failure] = []
     temporary = scratch_folder(lambda _: len(failures) == len(findings.hits))
     with temporary if output is None else nullcontext(Path(output)) as folder:
         for number, hit in enumerate(findings.hits, 1):
-            progress(f"shrinking schedule {hit.schedule + 1:,}")
             path = folder / f"failure-{number}"
-            failures.append(_hand_over(searcher, hit, resolved, boot, path, progress))
-    for path in earlier:
+            try:
+                failures.append(hand_over(hit, path))
+            except KeyboardInterrupt:
+                if findings.stopped == "interrupt":
+                    raise
+                findings = replace(findings, stopped="interrupt")
+                failures.append(hand_over(hit, path))
+    for path in earlier if findings.schedules else ():
         if path.name not in {failure.recording.name for failure in failures}:
             shutil.rmtree(path)
-    return Exploration(
+    exploration = Exploration(
         resolved.name,
         strategy,
         resolved.record.seed,
@@ -156,7 +189,13 @@ def explore(
         warnings_in(boot.program),
         checks=boot.context.checks,
         memory_model=boot.context.memory_model,
+        stopped=findings.stopped,
+        set_up_steps=findings.set_up_steps,
+        step_limit=boot.context.timeout_ms * STEPS_PER_MS,
     )
+    if findings.stopped == "interrupt":
+        raise SearchInterrupted(exploration)
+    return exploration
 
 
 def with_checks(boot: Boot, asked: Explore) -> Boot:
@@ -173,45 +212,21 @@ def with_checks(boot: Boot, asked: Explore) -> Boot:
 
 
 def searcher_for(
-    scenario: Scenario, boot: Boot, strategy: str, *, keep_going: bool = False
+    scenario: Scenario,
+    boot: Boot,
+    strategy: str,
+    *,
+    keep_going: bool = False,
+    step_ceiling: int = 0,
 ) -> Searcher:
     expect = scenario.expect
     status = expect.status or 0
     may_exit = expect.allows("exit", status) and 0 <= status <= 255
     output = None if expect.output is None else expect.output.encode()
     phrases = tuple((phrase_bytes(text), is_wanted) for text, is_wanted in expect.phrases)
-    terms = SearchTerms(strategy, status if may_exit else None, output, keep_going, phrases)
+    good_status = status if may_exit else None
+    terms = SearchTerms(strategy, good_status, output, keep_going, phrases, step_ceiling)
     return engine_of(boot.context).searcher(boot, terms)
-
-
-def search(
-    searcher: Searcher, schedules: int, where: PoolChoice = _HERE, progress: Progress = silent
-) -> Findings:
-    """Rounds are independent and are taken in order, so how they are shared out changes nothing."""
-
-    def on_count(count: int) -> None:
-        progress(f"{count:,} of {schedules:,} schedules")
-
-    on_count(0)
-    if where.cluster is None and (where.jobs in (None, 1) or schedules <= ROUND_SCHEDULES):
-        return searcher.search(range(schedules), on_count)
-    total = Findings()
-    with where.open(progress) as pool:
-        for findings in pool.map(searcher.search, _shares(schedules, pool.slots)):
-            total = total.then(findings)
-            on_count(total.schedules)
-            if total.hits and not searcher.terms.keep_going:
-                break
-    return total
-
-
-def _shares(schedules: int, slots: int) -> Iterator[range]:
-    """Whole rounds in even shares, as many for each slot, so that all slots end together."""
-    rounds = -(-schedules // ROUND_SCHEDULES)
-    count = min(rounds, slots * -(-rounds // (slots * _MOST_ROUNDS_A_TASK)))
-    for share in range(count):
-        first, end = (rounds * each // count * ROUND_SCHEDULES for each in (share, share + 1))
-        yield range(first, min(end, schedules))
 
 
 def _check(schedules: int, strategy: str, options: dict[str, object]) -> None:
@@ -241,6 +256,8 @@ def _hand_over(
     boot: Boot,
     path: Path,
     progress: Progress,
+    *,
+    hurried: bool,
 ) -> Failure:
     """Records the shrunk schedule in a fresh boot, and checks that it fails as in the search."""
 
@@ -248,10 +265,10 @@ def _hand_over(
         planned = replace(boot, context=boot.context.model_copy(update={"plan": shrunk.plan}))
         return runs.record(planned, scenario, path, overwrite=True, progress=progress)
 
-    shrunk = searcher.shrink(hit)
+    shrunk = searcher.shrink(hit, hurried=hurried)
     recording, seconds = record(shrunk)
     if hit.symptom.is_at_limit and recording.summary.outcome.kind != "timeout":
-        shrunk = searcher.shrink(hit, in_full=True)
+        shrunk = searcher.shrink(hit, in_full=True, hurried=hurried)
         recording, seconds = record(shrunk)
 
     recorded = Execution.of(recording, seconds)

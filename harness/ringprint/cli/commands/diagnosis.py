@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import ringprint
+from ringprint.base.errors import NoAnswer
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import (
     POOL_KEYS,
@@ -24,6 +25,7 @@ _STDERR = 2
 
 @command(
     "ringprint explore queue.c",
+    "ringprint explore queue.c --for 5m --jobs 4",
     "ringprint explore queue.c -o found --schedules 100000 --jobs 4 --keep-going -- 1000",
     "ringprint explore queue.c --schedules 100000000 --cluster tcp://head:8786",
     program_args=True,
@@ -31,7 +33,10 @@ _STDERR = 2
 @click.argument("scenario", shell_complete=complete_scenario)
 @click.option("--output", "-o", type=PATH, metavar="DIR", help="Keep failing recordings here.")
 @force_option
-@click.option("--schedules", type=int, metavar="N", help="How many to try at most. Default: 2000.")
+@click.option(
+    "--schedules", type=int, metavar="N", help="The most to try. Default: 2000, without --for."
+)
+@click.option("--for", "time_limit", metavar="DURATION", help="For how long, such as 90s or 8h.")
 @choice(
     "--strategy", "mix|random|pct|pos|surw|reads-from|pause", "How to choose them. Default: mix."
 )
@@ -60,16 +65,20 @@ def explore(
     temporary folder.
     """
     own = {key: options.pop(key) for key in ("schedules", "strategy", "memory_model", *POOL_KEYS)}
+    own["time_limit"] = options.pop("time_limit")
     own["check"] = options.pop("check") or None
     own |= {key: options[key] for key in ("scheduler", "order")}
-    result = ringprint.explore(
-        configured(scenario, options),
-        output,
-        keep_going=keep_going,
-        force=force,
-        progress=terminal.progress,
-        **{key: value for key, value in own.items() if value is not None},
-    )
+    try:
+        result = ringprint.explore(
+            configured(scenario, options),
+            output,
+            keep_going=keep_going,
+            force=force,
+            progress=terminal.progress,
+            **{key: value for key, value in own.items() if value is not None},
+        )
+    except ringprint.SearchInterrupted as interrupt:
+        result = interrupt.exploration
     if not terminal.as_json:
         from ringprint.cli.views.search import exploration_view
 
@@ -89,7 +98,13 @@ def explore(
         for failure in result.failures
     ]
     data = {**vars(result), "seed": str(result.seed), "failures": failures}
-    return Answer(data, int(bool(failures)))
+    if failures or result.stopped != "interrupt":
+        return Answer(data, int(bool(failures)))
+    from ringprint.cli.answers import error_json
+
+    error = NoAnswer("Interrupted before the search was over.")
+    terminal.error(error)
+    return Answer(data | error_json(error), error.exit_code)
 
 
 @command("ringprint races bank.rec")

@@ -21,6 +21,7 @@ from ringprint.search import Exploration, Failure, StoryLine
 _STORY_LINES = 40
 _SHOWN_CHARACTERS = 200
 _SOURCE_CHARACTERS = 60
+_STOPS = {None: "", "time": ", when the time was up", "interrupt": ", when it was interrupted"}
 
 
 def exploration_view(result: Exploration) -> Parts:
@@ -30,11 +31,18 @@ def exploration_view(result: Exploration) -> Parts:
         f"{count(result.schedules, 'schedule')} ({count(result.steps, 'step')}, "
         f"up to {count(result.threads, 'thread')}, {result.seconds:.1f} s)"
     )
+    searched += _STOPS[result.stopped]
+    if result.set_up_steps:
+        steps = count(result.set_up_steps, "step")
+        parts.append(
+            Text(f"The set-up ran once, and each schedule began after its {steps}.", QUIET)
+        )
     if not result.failures:
+        more = "a longer --for" if result.stopped == "time" else "a larger --schedules"
         return [
             *parts,
             Text.assemble(("No failure", GOOD), f" in {searched}."),
-            Text("That is no proof: a larger --schedules or another --seed tries others."),
+            Text(f"That is no proof: {more} or another --seed tries others."),
             *_coverage_view(result),
             *warnings_view(result.warnings),
         ]

@@ -15,6 +15,7 @@ from ringprint.base import canonical
 from ringprint.base.errors import BadInput
 from ringprint.elf.sections import symbols_in
 from ringprint.engines.rings.protocol import Launch, LaunchFile
+from ringprint.engines.searching import STEPS_PER_MS
 from ringprint.policy.scope import folder_name, scope_of
 from ringprint.recording.context import (
     MAX_ARGUMENT_BYTES,
@@ -30,7 +31,6 @@ from ringprint.recording.context import (
 )
 from ringprint.recording.layout import PROGRAM_BASE, Syscall
 
-_STEPS_PER_MS = 1000  # the seeded scheduler's clock counts a microsecond a step
 _ARGV_0 = "a.out"  # not the scenario's name, so that renaming it keeps a pinned fingerprint
 _MAX_PROGRAM_END = 1 << 31
 _MAX_TLS_SIZE = 4 << 20
@@ -181,4 +181,4 @@ def _bound(value: int | None) -> int:
 
 
 def step_limit_of(context: Context) -> int:
-    return context.timeout_ms * _STEPS_PER_MS
+    return context.timeout_ms * STEPS_PER_MS

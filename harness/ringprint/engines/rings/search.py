@@ -3,28 +3,70 @@
 import ctypes
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from ringprint.base.halt import Halt
 from ringprint.engines.interface import Boot
 from ringprint.engines.rings import search_protocol as protocol
 from ringprint.engines.rings.launch import step_limit_of
+from ringprint.engines.rings.protocol import protocol_of
 from ringprint.engines.rings.search_protocol import Goal, Report
-from ringprint.engines.rings.session import run_guest
+from ringprint.engines.rings.session import Listener, run_guest
 from ringprint.engines.searching import (
     ROUND_SCHEDULES,
     STRATEGIES,
     Findings,
     Hit,
     Note,
+    Round,
     SearchTerms,
     Shrunk,
     Symptom,
 )
+from ringprint.recording.context import MAX_MEMORY
 
 Struct = TypeVar("Struct", bound=ctypes.Structure)
 Named = TypeVar("Named", Note, Symptom)
 _LEAST_ENDLESS_STEPS = 100_000
+_OLD_ROUNDS_A_BOOT = 4
+
+
+class _Rounds:
+    """Turns a boot's reports into news of its rounds."""
+
+    def __init__(self, number: int, on_news: Callable[[Round], None]) -> None:
+        self._on_news = on_news
+        self._round, self._has_begun = protocol.Round(number), False
+        self._progress = protocol.Progress()
+        self._hits: dict[Symptom, Hit] = {}
+
+    def listen(self, kind: int, payload: bytes) -> None:
+        if kind == Report.FIRST_STEPS:
+            steps = int.from_bytes(payload, "little")
+            self._on_news(Round(self._round.number, Findings(), first_steps=steps))
+        elif kind == Report.ROUND:
+            if self._has_begun:
+                self.tell(is_over=True)
+            self._round, self._has_begun = protocol.Round.from_buffer_copy(payload), True
+            self._hits = {}
+        elif kind == Report.FAILURE:
+            for each in _unpack(protocol.Failure, payload):
+                symptom = _named(Symptom, each.symptom)
+                first = self._round.first
+                if not self._has_begun:  # version 1, whose rounds are all alike
+                    first = each.schedule - each.schedule % ROUND_SCHEDULES
+                hit = Hit(symptom, each.schedule, each.count, each.longest_pass, first)
+                self._hits[symptom] = hit
+        elif kind == Report.PROGRESS:
+            self._progress = protocol.Progress.from_buffer_copy(payload)
+            self.tell(is_over=False)
+
+    def tell(self, *, is_over: bool) -> None:
+        done, at = self._progress, self._round
+        counts = done.schedules, done.steps, done.most_threads
+        findings = Findings(*counts, tuple(self._hits.values()), at.step_limit, at.set_up_steps)
+        self._on_news(Round(at.number, findings, is_over))
 
 
 @dataclass(frozen=True)
@@ -32,29 +74,53 @@ class KernelSearcher:
     boot: Boot
     terms: SearchTerms
 
-    def search(self, schedules: range, on_count: Callable[[int], None] | None = None) -> Findings:
-        goal = Goal.FIND_ALL if self.terms.keep_going else Goal.FIND_FIRST
-        reports = self._run(goal, schedules, on_count=on_count)
-        *_, done = _unpack(protocol.Progress, reports[Report.PROGRESS])
-        hits = tuple(
-            Hit(
-                _named(Symptom, each.symptom),
-                each.schedule,
-                each.count,
-                each.longest_pass,
-            )
-            for each in _unpack(protocol.Failure, reports[Report.FAILURE])
-        )
-        return Findings(done.schedules, done.steps, done.most_threads, hits)
+    def search(
+        self, rounds: range, schedules: int, on_news: Callable[[Round], None], halt: Halt
+    ) -> None:
+        if protocol_of(self.boot.kernel) == 1:
+            self._search_version_1(rounds, schedules, on_news, halt)
+            return
+        share = protocol.Share(rounds.start, rounds.stop, rounds.step, self.terms.step_ceiling)
+        told = _Rounds(rounds.start, on_news)
+        self._boot(self._goal, range(schedules), told.listen, share, halt=halt)
+        told.tell(is_over=True)
 
-    def shrink(self, hit: Hit, *, in_full: bool = False) -> Shrunk:
+    def _search_version_1(
+        self, rounds: range, schedules: int, on_news: Callable[[Round], None], halt: Halt
+    ) -> None:
+        """A boot takes a few of that kernel's rounds as one, and tells of failures at its end."""
+
+        def on_sure_news(news: Round) -> None:
+            may_lack_hits = self.terms.keep_going and not news.is_over
+            on_news(Round(news.number, Findings()) if may_lack_hits else news)
+
+        length = _OLD_ROUNDS_A_BOOT * ROUND_SCHEDULES
+        length = length if schedules > 8 * length else ROUND_SCHEDULES
+        for number in rounds:
+            told = _Rounds(number, on_sure_news)
+            if own := range(schedules)[number * length : (number + 1) * length]:
+                self._boot(self._goal, own, told.listen, protocol.Share(), halt=halt)
+            told.tell(is_over=True)
+            if not own:
+                return
+
+    @property
+    def _goal(self) -> Goal:
+        return Goal.FIND_ALL if self.terms.keep_going else Goal.FIND_FIRST
+
+    def shrink(self, hit: Hit, *, in_full: bool = False, hurried: bool = False) -> Shrunk:
         cutoff = max(4 * hit.longest_pass, _LEAST_ENDLESS_STEPS)
         if in_full or not hit.symptom.is_at_limit or cutoff >= step_limit_of(self.boot.context):
             cutoff = 0
-        first = hit.schedule - hit.schedule % ROUND_SCHEDULES
-        reports = self._run(Goal.SHRINK, range(first, hit.schedule + 1), cutoff)
+        reports: dict[int, bytearray] = defaultdict(bytearray)
+
+        def listen(kind: int, payload: bytes) -> None:
+            reports[kind] += payload
+
+        earlier = range(hit.round_start, hit.schedule + 1)
+        self._boot(Goal.SHRINK, earlier, listen, protocol.Share(is_hurried=hurried), cutoff)
         if cutoff and not reports[Report.SHRUNK]:
-            return self.shrink(hit, in_full=True)
+            return self.shrink(hit, in_full=True, hurried=hurried)
         (result,) = _unpack(protocol.Shrunk, reports[Report.SHRUNK])
         switches = _unpack(protocol.PlannedSwitch, reports[Report.SWITCHES])
         return Shrunk(
@@ -65,13 +131,15 @@ class KernelSearcher:
             result.notes_left_out,
         )
 
-    def _run(
+    def _boot(
         self,
         goal: Goal,
         schedules: range,
+        listener: Listener,
+        share: protocol.Share,
         step_limit: int = 0,
-        on_count: Callable[[int], None] | None = None,
-    ) -> dict[int, bytearray]:
+        halt: Halt | None = None,
+    ) -> None:
         terms = self.terms
         order = protocol.Search(
             first=schedules.start,
@@ -90,20 +158,17 @@ class KernelSearcher:
             for at, (text, is_wanted) in enumerate(terms.phrases):
                 phrases.each[at] = protocol.Phrase(is_wanted, len(text), text)
             files["phrases"] = bytes(phrases)
-        reports: dict[int, bytearray] = defaultdict(bytearray)
-
-        def listen(kind: int, payload: bytes) -> None:
-            if kind == Report.PROGRESS:
-                reports[kind].clear()
-                if on_count:
-                    on_count(protocol.Progress.from_buffer_copy(payload).schedules)
-            reports[kind] += payload
-
-        run_guest(self.boot, lambda *_: None, listen, files=files)
-        return reports
+        boot = self.boot
+        if protocol_of(boot.kernel) > 1:
+            # The kernel keeps a copy of each page of the set-up that a schedule writes to.
+            share.program_memory = boot.context.memory
+            files["share"] = bytes(share)
+            memory = {"memory": min(2 * boot.context.memory, MAX_MEMORY)}
+            boot = replace(boot, context=boot.context.model_copy(update=memory))
+        run_guest(boot, lambda *_: None, listener, files=files, halt=halt)
 
 
-def _unpack(kind: type[Struct], data: bytearray) -> Iterator[Struct]:
+def _unpack(kind: type[Struct], data: bytes | bytearray) -> Iterator[Struct]:
     return (kind.from_buffer_copy(data, at) for at in range(0, len(data), ctypes.sizeof(kind)))
 
 

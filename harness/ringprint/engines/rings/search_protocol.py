@@ -21,6 +21,8 @@ class Report(IntEnum):
     SWITCHES = 2
     NOTES = 3
     SHRUNK = 4
+    ROUND = 5
+    FIRST_STEPS = 6
 
 
 class PlannedSwitch(Structure):
@@ -32,6 +34,17 @@ class Search(Structure):
         *fields(c_uint64, "first end step_limit"),
         *fields(c_uint32, "goal strategy good_status output_size"),
     )
+
+
+class Share(Structure):
+    _fields_ = (
+        *fields(c_uint64, "first_round round_end round_step"),
+        *fields(c_uint64, "step_ceiling program_memory is_hurried"),
+    )
+
+
+class Round(Structure):
+    _fields_ = fields(c_uint64, "number first step_limit set_up_steps")
 
 
 class Progress(Structure):

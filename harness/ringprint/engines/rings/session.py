@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.halt import Halt
 from ringprint.elf.symbols import Symbols
 from ringprint.engines.interface import Boot
 from ringprint.engines.rings.boot import NO_FILES, Files, command_line
@@ -62,6 +63,7 @@ def run_guest(
     *,
     files: Files = NO_FILES,
     debugger: Callable[[socket.socket], None] | None = None,
+    halt: Halt | None = None,
 ) -> Ending:
     """`debugger` is handed QEMU's gdb stub. The guest then starts paused, and has no deadline."""
     qemu = find_qemu()
@@ -81,7 +83,7 @@ def run_guest(
         if isinstance(transport, Qmp):
             transport.connect()
         supervision = _supervised(boot, wire, console) if boot.context.image else nullcontext()
-        with supervision, _placed(boot):
+        with supervision, _placed(boot), (halt or Halt()).waking(wire.hang_up):
             ending = drain(wire, transport, boot.context, sink, listener, has_deadline=not debugger)
         return dataclasses.replace(
             ending, console_size=console.size, console=console.read(_CONSOLE_SAMPLE)

@@ -1,9 +1,12 @@
 """The three ways to copy a finished part of a ring out of the guest."""
 
+import socket
 import time
+from contextlib import suppress
 from typing import Protocol
 
 from ringprint.base.errors import NoAnswer
+from ringprint.base.halt import Halted
 from ringprint.qemu.process import QemuProcess
 
 _SILENCE_S = 30
@@ -23,7 +26,7 @@ class Wire:
         self._socket, self.options = process.chardev("wire")
         self._socket.settimeout(_SILENCE_S)
         self._deadline: float | None = None
-        self.has_spoken = False
+        self.has_spoken = self._has_hung_up = False
         self._reader = process.enter_context(self._socket.makefile("rb"))
 
     def wait_for_ever(self) -> None:
@@ -35,6 +38,12 @@ class Wire:
     def listen_until(self, deadline: float) -> None:
         """Allows any silence before that moment of time.monotonic, and nothing after it."""
         self._deadline = deadline
+
+    def hang_up(self) -> None:
+        """From another thread: makes the one that listens raise `Halted`."""
+        self._has_hung_up = True
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RD)
 
     def receive(self, size: int) -> bytes:
         data = bytearray()
@@ -59,6 +68,8 @@ class Wire:
             raise self._process.failure(f"The guest was silent for {silence_s:g} s.") from None
         except OSError:
             data = b""
+        if self._has_hung_up:
+            raise Halted
         if not data:
             raise self._process.failure("The guest stopped before the end of its run.")
         return data
