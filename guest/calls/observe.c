@@ -67,7 +67,7 @@ RP_INLINE void observe_access(struct thread *self, uint64_t address, uint32_t ho
     if (is_tracing)
         trace_access(self, address, hook, is_quick);
     if (keeps_clocks)
-        detect_access(strand, address, hook, self->pc);
+        detect_access(strand, address, hook, place_of(self), self->pc);
 }
 
 // The kernel's own accesses to the program's buffers.

@@ -1,7 +1,7 @@
 // Writes the trace, with the stack of each access and call. All CPUs share CPU 0's stream.
 #include "calls/trace.h"
 
-#include "kernel/pages.h"
+#include "kernel/access.h"
 
 #define MOST_FRAMES 32
 #define STACK_BITS 12
@@ -99,5 +99,6 @@ void trace_access(const struct thread *self, uint64_t address, uint32_t hook, bo
     if (!is_quick)
         trace_owner(self, address);
     append_to_trace((struct trace_entry){address, hook >> RP_HOOK_SIZE_SHIFT, stack,
-                                         is_quick ? TRACE_QUICK : TRACE_ACCESS, hook, 0});
+                                         is_quick ? TRACE_QUICK : TRACE_ACCESS, hook,
+                                         place_of(self)});
 }

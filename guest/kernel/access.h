@@ -1,6 +1,7 @@
 // What the access behind a hook is going to do, while its thread is still in the kernel.
 #pragma once
 
+#include "kernel/launch.h"
 #include "kernel/paging.h"
 #include "kernel/thread.h"
 
@@ -42,7 +43,13 @@ RP_INLINE uint32_t hook_of_failure(const struct thread *self, uint32_t hook)
     return hook | (self->block->manner & RP_MANNER_FAILS_ACQUIRE ? RP_HOOK_ACQUIRE : 0);
 }
 
-// Once the scheduler's step has returned: the hook of what the access will really do.
+// Once the scheduler's step has returned: where an atomic access goes, as races/entries.h counts.
+RP_INLINE unsigned place_of(const struct thread *self)
+{
+    return settings.memory_model == MODEL_SC ? 0 : 1 + self->stores_passed;
+}
+
+// Likewise: the hook of what the access will really do.
 RP_INLINE uint32_t hook_as_done(const struct thread *self, uint32_t hook)
 {
     bool fails = hook & RP_HOOK_COMPARE && !will_swap(self, hook, self->block->address);

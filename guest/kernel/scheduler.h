@@ -31,6 +31,8 @@ enum choice_kind {
     CHOICE_PATIENCE, // a plan's first: how long threads wait in loops before the clock jumps
     CHOICE_REUSE,    // once in a run: whether malloc hands freed blocks out again at once
     CHOICE_SPURIOUS, // whether a wait returns, or a weak compare-and-swap fails, for no reason
+    CHOICE_STORE,    // under a weak memory model: how far back in time a load reads
+    CHOICE_PLACE,    // and under c11, how far back among a variable's stores a new one goes
 };
 
 struct scheduler {

@@ -72,6 +72,7 @@ struct thread {
     uint64_t value;
 
     struct signal_state signals;
+    uint32_t stores_passed; // newer than the one that its atomic access comes after
     void *for_scheduler;
     void *kernel_sp;
     struct vector_state vectors;

@@ -35,26 +35,26 @@ RP_INLINE void check(struct strand *strand, uint64_t address, uint32_t hook, uin
 }
 
 static OUTLINED void detect_atomic(struct strand *strand, uint64_t address, uint32_t hook,
-                                   uint64_t origin)
+                                   unsigned place, uint64_t origin)
 {
     if (hook & RP_HOOK_FENCE) {
-        atomic_rules.fence(strand, hook);
+        pass_fence(strand, hook);
         return;
     }
     if (is_libc_data(address))
         return;
     if (hook & RP_HOOK_READ)
-        atomic_rules.load(strand, address, hook);
+        load_atomic(strand, address, hook, place);
     check(strand, address, hook, origin);
     if (hook & RP_HOOK_WRITE)
-        atomic_rules.store(strand, address, hook);
+        store_atomic(strand, address, hook, place);
 }
 
 __attribute__((always_inline)) void detect_access(struct strand *strand, uint64_t address,
-                                                  uint32_t hook, uint64_t origin)
+                                                  uint32_t hook, unsigned place, uint64_t origin)
 {
     if (hook & (RP_HOOK_ATOMIC | RP_HOOK_FENCE))
-        detect_atomic(strand, address, hook, origin);
+        detect_atomic(strand, address, hook, place, origin);
     else if (!is_libc_data(address))
         check(strand, address, hook, origin);
 }

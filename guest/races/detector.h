@@ -27,6 +27,7 @@ RP_INLINE bool is_use(const struct trace_entry *call)
 }
 
 // The hook of a compare-and-swap that fails is that of a load.
-void detect_access(struct strand *strand, uint64_t address, uint32_t hook, uint64_t origin);
+void detect_access(struct strand *strand, uint64_t address, uint32_t hook, unsigned place,
+                   uint64_t origin);
 // Takes TRACE_THREAD, TRACE_CALL, TRACE_RETURN, TRACE_ALLOCATE and TRACE_FREE.
 void detect(struct strand *strand, const struct trace_entry *entry, uint64_t origin);

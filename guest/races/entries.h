@@ -6,7 +6,7 @@
 
 // Each entry is about the thread of the latest TRACE_THREAD.
 enum trace_kind {
-    TRACE_ACCESS,   // `value` bytes at `address`; bits: RP_HOOK_*
+    TRACE_ACCESS,   // `value` bytes at `address`; bits: RP_HOOK_*; operation: its place
     TRACE_THREAD,   // value: its id; address: the top of its stack if it is new, else 0
     TRACE_FRAME,    // address: the next instruction of a new `stack`, innermost first
     TRACE_OWNER,    // the next access or call is to another's frame, at `address` with pc `value`
@@ -19,6 +19,10 @@ enum trace_kind {
     TRACE_SITE,  // the hook at pc `address`, whose bits and size are `value`, now writes to the log
     TRACE_LOG,   // `value` words of the log follow
 };
+
+// Under a weak memory model, an atomic access comes after one of its variable's latest stores. Its
+// place is 1 for the very latest, and so on up to this. Under none, it is 0.
+#define STORES_KEPT 8
 
 struct trace_entry {
     uint64_t address;

@@ -2,6 +2,7 @@
 #include "races/order.h"
 
 #include "kernel/uapi.h"
+#include "races/entries.h"
 #include "races/map.h"
 #include "races/pool.h"
 #include "races/strands.h"
@@ -20,14 +21,18 @@ struct member {
     struct member *next;
 };
 
+// The clocks of a variable's stores, the latest first. The last is spare.
+struct stores {
+    struct clock clocks[STORES_KEPT + 1];
+};
+
 struct carrier {
     struct clock clock, of_readers;
+    struct stores *stores; // in place of `clock`, under a weak memory model
     struct member *readers, *heads;
     struct meeting *meeting;
     uint64_t places; // at a barrier
 };
-
-struct atomic_rules atomic_rules = {load_latest, store_latest, pass_fence};
 
 static RUN_STATE struct map carriers, held_locks;
 
@@ -71,6 +76,12 @@ static void clear_carrier(struct carrier *carrier)
     while (carrier->heads)
         remove_member(&carrier->heads);
     leave_meeting(&carrier->meeting);
+    if (!carrier->stores)
+        return;
+    for (unsigned index = 0; index <= STORES_KEPT; index++)
+        drop_clock(&carrier->stores->clocks[index]);
+    give_bytes(carrier->stores, sizeof *carrier->stores);
+    carrier->stores = NULL;
 }
 
 static void drop_carrier(void *carrier, uint64_t address)
@@ -226,14 +237,17 @@ void end_operation(struct strand *strand, unsigned operation, uint64_t address, 
     }
 }
 
-const struct clock *released_at(uint64_t address)
+static struct clock *clock_at(struct carrier *variable, unsigned place)
 {
-    return &carrier_at(address)->clock;
+    if (!place)
+        return &variable->clock;
+    variable->stores = variable->stores ?: take_bytes(sizeof *variable->stores);
+    return &variable->stores->clocks[place - 1];
 }
 
-void load_latest(struct strand *strand, uint64_t address, uint32_t hook)
+void load_atomic(struct strand *strand, uint64_t address, uint32_t hook, unsigned place)
 {
-    acquire_by_load(strand, released_at(address), hook);
+    acquire_by_load(strand, clock_at(carrier_at(address), place), hook);
 }
 
 // A thread that has left its slot stores no more, so there is at most one head for each slot.
@@ -249,12 +263,30 @@ static struct member *head_of(const struct strand *strand, struct carrier *varia
     return add_member(&variable->heads, strand);
 }
 
+// As in RC11, no other thread's store ends a release sequence here: it might yet be put before.
+static OUTLINED void insert_store(struct carrier *variable, const struct clock *released,
+                                  uint32_t hook, unsigned place)
+{
+    struct clock *own = clock_at(variable, place), *last = clock_at(variable, STORES_KEPT + 1);
+    struct clock spare = *last;
+    for (; last > own; last--)
+        *last = last[-1];
+    *own = spare;
+    copy_clock(own, released);
+    if (hook & RP_HOOK_READ)
+        merge_clock(own, own + 1);
+}
+
 // As in C11, a release sequence goes on through updates and its own thread's stores.
-void store_latest(struct strand *strand, uint64_t address, uint32_t hook)
+void store_atomic(struct strand *strand, uint64_t address, uint32_t hook, unsigned place)
 {
     struct carrier *variable = carrier_at(address);
     struct member *head = head_of(strand, variable);
     release_by_store(strand, &head->clock, hook);
+    if (rp_rarely(place)) {
+        insert_store(variable, &head->clock, hook, place);
+        return;
+    }
     if (hook & RP_HOOK_READ) {
         merge_clock(&variable->clock, &head->clock);
         return;

@@ -21,15 +21,7 @@ void end_operation(struct strand *strand, unsigned operation, uint64_t address, 
 
 void forget_order(uint64_t start, uint64_t end); // memory that is used anew holds no lock
 
-// What atomics do. A memory model may put its own rules here. `load` comes before the access is
-// checked for races, and `store` after that.
-extern struct atomic_rules {
-    void (*load)(struct strand *strand, uint64_t address, uint32_t hook);
-    void (*store)(struct strand *strand, uint64_t address, uint32_t hook);
-    void (*fence)(struct strand *strand, uint32_t hook);
-} atomic_rules;
-
-// The usual rules, by which a load reads the latest store.
-void load_latest(struct strand *strand, uint64_t address, uint32_t hook);
-void store_latest(struct strand *strand, uint64_t address, uint32_t hook);
-const struct clock *released_at(uint64_t address); // by that store
+// The load comes before an atomic access is checked for races, and the store after that. entries.h
+// says what a place is.
+void load_atomic(struct strand *strand, uint64_t address, uint32_t hook, unsigned place);
+void store_atomic(struct strand *strand, uint64_t address, uint32_t hook, unsigned place);

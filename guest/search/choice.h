@@ -16,6 +16,11 @@ struct choice {
     uint32_t count, usual; // the options are 0 to count - 1
 };
 
+RP_INLINE bool is_of_model(const struct choice *choice)
+{
+    return choice->kind == CHOICE_STORE || choice->kind == CHOICE_PLACE;
+}
+
 typedef uint32_t guide(const struct choice *choice);
 typedef void watcher(const struct choice *choice, uint32_t option); // is told of each answer
 

@@ -110,6 +110,8 @@ bool step_matters(const struct step *step)
 {
     if (step->is_hidden)
         return false;
+    if (step->hook & RP_HOOK_FENCE && settings.memory_model == MODEL_C11)
+        return step->hook & RP_HOOK_ACQUIRE && step->hook & RP_HOOK_RELEASE; // seq_cst has an order
     switch (step->call) {
     case RP_SYS_EXIT:
     case RP_SYS_YIELD:

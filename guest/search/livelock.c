@@ -12,6 +12,7 @@
 #include "kernel/paging.h"
 #include "kernel/switch.h"
 #include "kernel/timers.h"
+#include "search/models/offer.h"
 #include "search/serial.h"
 #include "search/steps.h"
 
@@ -39,7 +40,7 @@ static RUN_STATE uint64_t next_attempt = SHORTEST_PAUSE;
 static RUN_STATE bool is_attempting;
 
 static struct attempt {
-    uint64_t start, clock_reads, spurious_count;
+    uint64_t start, clock_reads, oddities;
     uint64_t cost; // roughly in steps, which the next pause makes up for
     bool has_lock, has_failed_try;
     uint64_t written, written_size, value_before; // by the latest step
@@ -189,11 +190,17 @@ static void follow_cycle(struct thread *self, uint64_t address)
         give_up();
 }
 
+// A round of a loop in which a swap failed for no reason, or a load was stale, will not repeat.
+static uint64_t oddities(void)
+{
+    return spurious_count + weak_accesses();
+}
+
 static OUTLINED void watch_step(struct thread *self, uint32_t hook, uint64_t address)
 {
     if (!is_attempting) {
         attempt = (struct attempt){
-            .start = steps_taken(), .clock_reads = clock_reads(), .spurious_count = spurious_count};
+            .start = steps_taken(), .clock_reads = clock_reads(), .oddities = oddities()};
         is_attempting = true;
         pass++;
     }
@@ -204,7 +211,7 @@ static OUTLINED void watch_step(struct thread *self, uint32_t hook, uint64_t add
     bool is_stuck = attempt.subject && attempt.subject->state == THREAD_BLOCKED;
     // Under `--order sync`, most writes have no hook.
     if (has_written || is_stuck || next_deadline() != NEVER ||
-        clock_reads() != attempt.clock_reads || spurious_count != attempt.spurious_count ||
+        clock_reads() != attempt.clock_reads || oddities() != attempt.oddities ||
         !launch.orders_memory)
         give_up();
     else if (attempt.subject == self)

@@ -9,6 +9,7 @@
 #include "kernel/dispatch.h"
 #include "kernel/timers.h"
 #include "search/livelock.h"
+#include "search/models/model.h"
 #include "search/waiting.h"
 
 static RUN_STATE uint64_t held_up_ns;
@@ -94,6 +95,7 @@ static OUTLINED void preempt(struct thread *self, struct thread *next)
 INLINED void await_turn(struct thread *self, uint32_t hook, uint64_t address)
 {
     struct actor *actor = actor_of(self);
+    finish_last_step(self);
     count_step(self);
     watch_for_livelock(self, hook, address);
     describe_step(actor, hook, address);
@@ -107,6 +109,7 @@ INLINED void await_turn(struct thread *self, uint32_t hook, uint64_t address)
     if (hook & RP_HOOK_COMPARE && is_checking(CHECK_SPURIOUS))
         tempt_swap(self, hook, address);
     check_step_is_idle(self, hook, address);
+    weaken_access(self, hook, address);
 }
 
 void planned_admit(struct thread *thread)

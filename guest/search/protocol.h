@@ -123,6 +123,9 @@ enum note_kind {
     NOTE_SPURIOUS, // a wait returns, or a weak compare-and-swap fails, for no reason
     NOTE_SKIPS,    // it wakes a thread that `value` others have waited longer than
     NOTE_REUSES,   // malloc gives it a block that has just been freed, as it will from now on
+    // The access of the note before passed over this thread's store of `value`:
+    NOTE_STALE,     // it only read
+    NOTE_OVERTAKEN, // it wrote
 };
 
 struct note {

@@ -5,6 +5,7 @@
 #include "kernel/objects.h"
 #include "search/linger.h"
 #include "search/planned.h"
+#include "search/strategies/staleness.h"
 #include "search/strategies/strategy.h"
 #include "search/waiting.h"
 
@@ -151,6 +152,8 @@ static uint32_t steer(const struct choice *choice)
 {
     if (rp_rarely(choice->kind == CHOICE_SPURIOUS))
         return !draw_below(spurious_odds);
+    if (rp_rarely(is_of_model(choice)))
+        return draw_staleness(choice);
     if (rp_rarely(choice->kind != CHOICE_THREAD))
         return choice->kind == CHOICE_PATIENCE ? lessons.clock_patience : draw_below(choice->count);
     return steer_threads(choice->self)->id;
@@ -170,6 +173,7 @@ static struct result run_steered(uint64_t number)
     // A plan has room for only part of a very long run, so that part moves about.
     unsteered = known.decisions > MAX_SWITCHES ? draw_below(known.decisions) : 0;
     unsteered -= min(unsteered, MAX_SWITCHES / 2);
+    begin_staleness();
     if (strategy->begin)
         strategy->begin();
     write_plan(steer, NULL);

@@ -7,6 +7,7 @@
 #include "kernel/paging.h"
 #include "kernel/rewind.h"
 #include "search/knowledge.h"
+#include "search/models/offer.h"
 #include "search/planned.h"
 #include "search/report.h"
 #include "search/rerun.h"
@@ -21,6 +22,7 @@
 static struct note notes[MAX_NOTES], recent[RECENT_SLOTS];
 static uint64_t note_count, recent_count, recent_left_out;
 static struct note *unvalued; // an access that has happened by the next turn
+static uint64_t unvalued_at;
 static struct thread *running;
 static struct symptom symptom;
 static bool is_woken_spuriously[RP_MAX_THREADS];
@@ -131,8 +133,8 @@ static bool is_worth_telling(const struct thread *thread)
 static void note_value(void)
 {
     uint32_t size = unvalued ? unvalued->what >> RP_HOOK_SIZE_SHIFT : 0;
-    if (size && size <= 8 && program_may_access(unvalued->address, size, false)) {
-        unvalued->value = peek(unvalued->address, size);
+    if (size && size <= 8 && program_may_access(unvalued_at, size, false)) {
+        unvalued->value = peek(unvalued_at, size);
         unvalued->has_value = true;
     }
     unvalued = NULL;
@@ -158,11 +160,29 @@ static void add_unusual(const struct thread *thread, enum note_kind kind, uint64
     unvalued = NULL;
 }
 
+// It gets its value from the stand-in, and a second note says what it has passed over.
+static void watch_weak_access(const struct thread *self, const struct option *taken)
+{
+    recent_count -= unvalued != NULL;
+    add_unusual(self, NOTE_STEP, 0);
+    unvalued = &notes[(note_count - 1) % MAX_NOTES];
+    unvalued->what &= taken->writes ? ~0 : ~(RP_HOOK_WRITE | RP_HOOK_COMPARE);
+    unvalued_at = (uint64_t)self->block->stand_in;
+    struct note newest = *unvalued;
+    newest.kind = taken->writes ? NOTE_OVERTAKEN : NOTE_STALE;
+    newest.thread = offer.rival;
+    newest.has_value = newest.what >> RP_HOOK_SIZE_SHIFT <= sizeof newest.value;
+    __builtin_memcpy(&newest.value, &offer.options[0].value, sizeof newest.value);
+    add(newest);
+}
+
 static void watch_answer(const struct choice *choice, uint32_t option)
 {
     const struct thread *self = choice->self;
     if (choice->kind == CHOICE_SPURIOUS && !actor_of(self)->step.hook) {
         is_woken_spuriously[self - threads] = true;
+    } else if (is_of_model(choice)) {
+        watch_weak_access(self, &offer.options[option]);
     } else if (choice->kind == CHOICE_REUSE) {
         add_unusual(self, NOTE_REUSES, 0);
     } else if (choice->kind == CHOICE_SPURIOUS || choice->kind == CHOICE_WAITER) {
@@ -193,6 +213,7 @@ static void watch_turn(struct thread *self, struct thread *next)
         *note = note_of(next, NOTE_STEP);
         look_for_news(note);
         unvalued = note->is_access ? note : NULL;
+        unvalued_at = note->address;
     }
 }
 

@@ -81,14 +81,24 @@ static void watch_turn(struct thread *self, uint32_t id)
             (struct stretch){next->id, start, start, .is_early = is_early};
 }
 
+// Whether an access has anything to choose from depends on the schedule, so those are not counted.
+static struct point point_of_choice(const struct choice *choice)
+{
+    if (is_of_model(choice))
+        return point_of(choice->self);
+    return (struct point){choice->kind, slot_of(choice->self->id, choice->kind)->count};
+}
+
 static void watch_answer(const struct choice *choice, uint32_t option)
 {
-    uint32_t id = choice->self->id, visit = ++slot_of(id, choice->kind)->count;
+    uint32_t id = choice->self->id;
+    struct point point = point_of_choice(choice);
+    slot_of(id, choice->kind)->count++;
     if (option == choice->usual)
         return;
     seen->departures++;
     if (seen->answer_count < MAX_ANSWERS)
-        seen->answers[seen->answer_count++] = (struct answer){id, choice->kind, visit, option};
+        seen->answers[seen->answer_count++] = (struct answer){id, point, option};
 }
 
 static void watch(const struct choice *choice, uint32_t option)
@@ -194,10 +204,11 @@ static struct thread *follow_stretches(struct thread *self)
 
 static uint32_t follow_answers(const struct choice *choice)
 {
-    uint32_t id = choice->self->id, visit = slot_of(id, choice->kind)->count + 1;
+    struct point point = point_of_choice(choice);
     for (unsigned index = 0; index < wanted->answer_count; index++) {
         const struct answer *answer = &wanted->answers[index];
-        if (answer->thread == id && answer->kind == choice->kind && answer->visit == visit)
+        if (answer->thread == choice->self->id && answer->point.site == point.site &&
+            answer->point.visit == point.visit)
             return min(answer->option, choice->count - 1);
     }
     return choice->usual;

@@ -1,7 +1,8 @@
 // A schedule in a form that can be edited: a list of stretches, each of one thread.
 //
 // A stretch ends at "the thread's nth visit to this site", which still means the same after other
-// stretches have moved or gone. Likewise an answer is for "the thread's nth choice of this kind".
+// stretches have moved or gone. Likewise an answer is for "the thread's nth choice of this kind",
+// or if it is about a weak access, for such a visit.
 // A departure is a preemption, or an unusual answer to such a choice.
 #pragma once
 
@@ -29,7 +30,8 @@ struct stretch {
 };
 
 struct answer {
-    uint32_t thread, kind, visit;
+    uint32_t thread;
+    struct point point;
     uint32_t option;
 };
 

@@ -18,6 +18,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import interleaved
+import memory_models
 import ringprint
 from ringprint.scenario import bundled_names, load_scenario
 from support import answer, record, record_c, replay, round_trip
@@ -118,6 +119,9 @@ LOOPS = {
     "generated": (generated, 500, 0),
     "race-free": (race_free, 130, 0),
     "checks": (checks, 2 * len(PLANTED), 0),
+    "classics": (memory_models.classic, len(memory_models.CLASSIC_CASES), 0),
+    "litmus": (memory_models.generated, 400, 0),
+    "structures": (memory_models.correct_programs, 20, 0),
     "embedded": (embedded, 200, 1 / 4),
     "interleaved": (interleaved.round_trip, 200, 1),
     "fine": (interleaved.fine_slices, 300, 0),

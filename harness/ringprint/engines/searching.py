@@ -28,6 +28,8 @@ class NoteKind(IntEnum):
     SPURIOUS = 9
     SKIPS = 10
     REUSES = 11
+    STALE = 12
+    OVERTAKEN = 13
 
 
 class Symptom(NamedTuple):

@@ -168,13 +168,13 @@ static void note_frame(uint32_t stack, uint64_t pc)
     *outermost = frame;
 }
 
-RP_INLINE void read_access(uint64_t address, uint32_t hook, uint64_t origin)
+RP_INLINE void read_access(uint64_t address, uint32_t hook, unsigned place, uint64_t origin)
 {
     if (rp_rarely(address < detector.data_start))
         tally.reads_code |= address < code_end && !(hook & RP_HOOK_FENCE);
     tally.accesses += !is_libc_data(address);
     if (address < RP_USER_END) // a hook may have logged an access that then faults
-        detect_access(strand, address, hook, origin);
+        detect_access(strand, address, hook, place, origin);
 }
 
 static void read_log(const uint8_t *log, size_t count)
@@ -183,7 +183,7 @@ static void read_log(const uint8_t *log, size_t count)
         memcpy(&word, log, sizeof word);
         uint64_t site = (uintptr_t)*place_in(&sites, word >> LOGGED_ADDRESS_BITS);
         require(site);
-        read_access(word % (1ul << LOGGED_ADDRESS_BITS), site >> 32, QUICK | (uint32_t)site);
+        read_access(word % (1ul << LOGGED_ADDRESS_BITS), site >> 32, 0, QUICK | (uint32_t)site);
     }
 }
 
@@ -193,10 +193,10 @@ static void read_entry(const struct trace_entry *entry)
     switch (entry->kind) {
     case TRACE_ACCESS:
     case TRACE_QUICK:
-        require(value <= MOST_ACCESS);
+        require(value <= MOST_ACCESS && entry->operation <= STORES_KEPT);
         origin |= entry->kind == TRACE_QUICK ? QUICK : owner_bits;
         owner_bits = 0;
-        read_access(address, entry->bits | value << RP_HOOK_SIZE_SHIFT, origin);
+        read_access(address, entry->bits | value << RP_HOOK_SIZE_SHIFT, entry->operation, origin);
         return;
     case TRACE_FRAME:
         note_frame(entry->stack, address);

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from ringprint.build.accesses import Hook
 from ringprint.compare.excerpt import source_line
@@ -12,6 +13,7 @@ from ringprint.recording.findings import memory_name
 from ringprint.recording.layout import LINUX_CALLS, Sync, Syscall
 
 _HOOK_SIZE_SHIFT = 8
+_REMARKS = (NoteKind.STALE, NoteKind.OVERTAKEN)  # on the note before
 
 _UNUSUAL = (NoteKind.SPURIOUS, NoteKind.SKIPS, NoteKind.REUSES)
 
@@ -61,7 +63,9 @@ class StoryLine:
 
 def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
     waiting: set[int] = set()  # threads whose next step finishes the call in which they left
-    for note in notes:
+    for note, following in zip_longest(notes, notes[1:]):
+        if note.kind in _REMARKS:
+            continue
         if note.kind == NoteKind.GAP:
             steps = f"{note.value:,} other step{'s' * (note.value != 1)}"
             yield StoryLine(note.thread, f"... {steps}")
@@ -74,6 +78,7 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
             yield _last_line(note, recording)
             continue
         action = _action(note, recording, is_back=note.thread in waiting)
+        remark = _remark(note, following) if following and following.kind in _REMARKS else ""
         if note.kind != NoteKind.OVERDUE:
             waiting.discard(note.thread)
         if note.kind == NoteKind.LEAVES and len(_forms(note.what)) > 2:
@@ -81,9 +86,8 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
         file, line = recording.symbols.place(note.pc)
         is_preemption = note.kind in (NoteKind.PREEMPTED, NoteKind.OVERDUE)
         source = source_line(recording, file, line)
-        yield StoryLine(
-            note.thread, action, is_preemption, file, line, source, note.kind in _UNUSUAL
-        )
+        is_unusual = note.kind in _UNUSUAL or bool(remark)
+        yield StoryLine(note.thread, action + remark, is_preemption, file, line, source, is_unusual)
 
 
 def _last_line(note: Note, recording: Recording) -> StoryLine:
@@ -127,13 +131,24 @@ def _deed(note: Note, recording: Recording, form: int) -> str:
             f"thread {note.address}" if is_sync(note.what) and note.what >= Sync.START else name
         )
         return forms[min(form, len(forms) - 1)].format(subject)
-    if note.what & Hook.FENCE or not note.what & (Hook.READ | Hook.WRITE):
+    if note.what & Hook.FENCE:
+        return "passes a fence"
+    if not note.what & (Hook.READ | Hook.WRITE):
         return "goes on"
     if note.what & Hook.READ and note.what & Hook.WRITE:
         verb = "compares and swaps" if note.what & Hook.COMPARE else "updates"
         return f"{verb} {name}, now {_value(note)}" if note.has_value else f"{verb} {name}"
     verb = "writes" if note.what & Hook.WRITE else "reads"
     return f"{verb} {name} = {_value(note)}" if note.has_value else f"{verb} {name}"
+
+
+def _remark(access: Note, newest: Note) -> str:
+    """What a weak access passed over."""
+    rival, value = f"thread {newest.thread}", _value(newest) if newest.has_value else "a new value"
+    if newest.kind == NoteKind.OVERTAKEN:
+        return f", but {rival}'s store of {value} counts as later"
+    again = " again" * (newest.has_value and access.value == newest.value)
+    return f", though {rival} has stored {value}{again}"
 
 
 def _forms(call: int) -> tuple[str, ...]:
