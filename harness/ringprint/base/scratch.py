@@ -1,5 +1,8 @@
 """Temporary files and folders that go away however this process ends."""
 
+import atexit
+import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -8,25 +11,82 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-# Its input is a pipe from this process, which ends without a line if the process dies.
-_JANITOR = 'read verdict; [ "$verdict" = keep ] || [ ! -e "$1" ] || command -p rm -rf -- "$1"'
+# Its input is a pipe from this process. At its end, or at "now", it removes what the last
+# line names.
+_JANITOR = """
+while IFS= read -r line && [ "$line" != now ]; do last=$line; done
+[ -z "$last" ] || { path=$(printf '%b.' "$last"); command -p rm -rf -- "${path%.}"; }
+"""
+_TO_ESCAPE = re.compile(rb"[^\w/.-]")
+
+# Janitors with nothing to watch. Starting one costs more than most work in a scratch folder.
+_idle: list[subprocess.Popen[bytes]] = []
 
 
 @contextmanager
 def removed_afterwards(path: Path, is_kept: Callable[[], bool] = lambda: False) -> Iterator[None]:
-    """Another process removes `path`, since a kill or an interrupt would stop this one halfway."""
-    janitor = subprocess.Popen(
-        ["/bin/sh", "-c", _JANITOR, "sh", path.absolute()],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        process_group=0,  # out of reach of a signal to ours
-    )
-    with janitor:
+    """Another process stands by to remove `path`, in case this one is killed or interrupted."""
+    path, janitor, is_done = path.absolute(), _hire(), False
+    assert janitor.stdin
+    try:
+        name = _TO_ESCAPE.sub(lambda byte: b"\\0%03o" % ord(byte[0]), os.fsencode(path))
+        janitor.stdin.write(name + b"\n")
         try:
             yield
         finally:
-            janitor.communicate(b"keep\n" if is_kept() else b"remove\n")
+            if is_kept() or _removes(path):
+                with suppress(BrokenPipeError):  # a dead one is found out when it is next hired
+                    janitor.stdin.write(b"\n")
+                is_done = True
+                _idle.append(janitor)
+    finally:
+        if not is_done:
+            try:  # no Python code runs before the write, so no interrupt can strike there
+                janitor.stdin.write(b"now\n")
+            finally:
+                janitor.stdin.close()
+                janitor.wait()
+
+
+def _hire() -> subprocess.Popen[bytes]:
+    with suppress(IndexError):
+        while (janitor := _idle.pop()).poll() is not None:
+            janitor.communicate()
+        return janitor
+    return subprocess.Popen(
+        ["/bin/sh", "-c", _JANITOR],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        env={},
+        process_group=0,  # out of reach of a signal to ours
+    )
+
+
+def _dismiss_idle() -> None:
+    while _idle:
+        janitor = _idle.pop()
+        assert janitor.stdin
+        janitor.stdin.close()
+        janitor.returncode = 0  # not waited for, since a forked process may still hold its pipe
+
+
+atexit.register(_dismiss_idle)
+os.register_at_fork(after_in_child=_dismiss_idle)
+
+
+def _removes(path: Path) -> bool:
+    """Whether it could. Not shutil.rmtree, which may turn an interrupt into another error."""
+    with suppress(OSError):
+        if path.is_symlink() or not path.is_dir():
+            path.unlink()
+        else:
+            for entry in path.iterdir():
+                _removes(entry)
+            path.rmdir()
+    return not os.path.lexists(path)
 
 
 @contextmanager
