@@ -2,11 +2,10 @@
 
 import shutil
 import subprocess
-import sys
 
 import pytest
 from junitparser import Error, Failure, JUnitXml
-from support import DEADLINE_S, ROOT, answer, cli, write
+from support import DEADLINE_S, PYTEST, ROOT, answer, cli, write
 
 HOSTILE = r"<b>&]]>[red]\u001b[2J"
 KEPT = {"same", "same.case-2", "same.case-2.html", "same-2", "same-2.html"}
@@ -108,7 +107,7 @@ def test_names_stay_text_in_a_failure(tmp_path):
 
 
 def run_pytest(folder, *options):
-    command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider", *options]
+    command = [*PYTEST, "-v", "-p", "no:cacheprovider", *options]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=DEADLINE_S)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import tomllib
 import zipfile
 from pathlib import Path
@@ -12,7 +11,7 @@ import ringprint
 import tomli_w
 from compat.questions import lay_out
 from ringprint.build.runtimes import CURRENT, RELEASED, Runtime
-from support import DEADLINE_S, ROOT, answer, cli
+from support import DEADLINE_S, PYTEST, ROOT, answer, cli
 
 ANEW = f"--runtime {CURRENT}"
 
@@ -87,7 +86,7 @@ def test_record_and_soak_print_the_note(words):
 
 
 def test_pytest_passes_it_and_prints_the_note():
-    command = [sys.executable, "-m", "pytest", "--ringprint", "-W", "error", "pinned.toml"]
+    command = [*PYTEST, "--ringprint", "-W", "error", "pinned.toml"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE_S)
     assert (done.returncode, ANEW in done.stdout) == (0, True), done.stdout
 

@@ -16,6 +16,8 @@ from ringprint.cli.app import execute
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 COMMAND = [sys.executable, "-m", "ringprint"]
+# Rewriting the asserts of every installed plugin would take longer than the tests that it runs.
+PYTEST = [sys.executable, "-m", "pytest", "--assert=plain", "-p", "no:hypothesispytest"]
 DEADLINE_S = 300  # only so that a hang fails the test
 
 
