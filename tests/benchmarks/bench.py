@@ -25,6 +25,7 @@ GROUPS = {
     "qemu": (overhead.against_qemu, None),
     "cpus": (overhead.by_cpus, None),
     "start": (scale.start_up, None),
+    "c++": (scale.cxx_start_up, None),
     "checking": (scale.checking, None),
     "long": (scale.long_runs, 1),
     "reports": (reports.long_run, 1),

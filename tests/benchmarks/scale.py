@@ -39,6 +39,16 @@ def start_up(table):
         table.add("run paper ÷ five bare boots", paper / boots, most=4)
 
 
+def cxx_start_up(table):
+    def run(name):
+        command = [Path(sys.executable).with_name("ringprint"), "run", HERE / "programs" / name]
+        return timed(lambda: subprocess.run(command, check=True, capture_output=True))
+
+    run("nothing.cpp"), run("nothing.c")
+    for _ in range(3):
+        table.add("run, warm: C++ with streams ÷ C", run("nothing.cpp") / run("nothing.c"), most=2)
+
+
 def checking(table):
     with tempfile.TemporaryDirectory() as folder:
         for label, samples in (("100", 35), ("10 million", 5 * MILLION)):

@@ -99,3 +99,8 @@ def test_a_small_ring_carries_much_input(tmp_path):
     source = "#include <unistd.h>\nint main(void) { char b[4096]; while (read(0, b, 4096)); }"
     recorded = round_trip(tmp_path, source, "--stdin", tmp_path / "in", "--ring", "16K")
     assert recorded["outcome"]["kind"] == "exit"
+
+
+def test_a_breakpoint_in_assembly_touches_no_memory(tmp_path):
+    source = 'int main(int argc) { if (argc > 1) __asm__("int $3"); }'
+    assert record_c(tmp_path, source)["warnings"] == []

@@ -24,7 +24,7 @@ def blocks(text):
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/your-program.md", "docs/python.md", "docs/linux.md"]
+    "name", ["README.md", "docs/your-program.md", "docs/python.md", "docs/linux.md", "docs/cxx.md"]
 )
 def test_a_reader_can_follow(name, tmp_path, monkeypatch):
     """A command has to exit with 0, unless its comment says "exits with N"."""

@@ -80,6 +80,8 @@ def only_names_memory(mnemonic: str) -> bool:
 
 
 def hides_its_memory(mnemonic: str, operands: Sequence[str]) -> bool:
+    if mnemonic == "int" and re.fullmatch(r"\$*(0x0?)?3", "".join(operands)):  # a breakpoint
+        return False
     return bool(_IMPLICIT.fullmatch(mnemonic)) or (mnemonic in ("movsd", "cmpsd") and not operands)
 
 

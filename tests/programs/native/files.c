@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -107,6 +108,20 @@ static void names(void)
     puts(strrchr(realpath("..", NULL), '/'));
 }
 
+static void copies(void)
+{
+    int from = open("from", O_RDWR | O_CREAT, 0600), to = open("to", O_RDWR | O_CREAT, 0600);
+    off_t at = 9000;
+    SHOW(pwrite(from, "end", 3, 9997));
+    SHOW(sendfile(to, from, NULL, 6000));
+    SHOW(lseek(from, 0, SEEK_CUR));
+    SHOW(sendfile(to, from, &at, 6000));
+    SHOW(at);
+    SHOW(size_of("to"));
+    SHOW(sendfile(-1, from, NULL, 1));
+    SHOW(lseek(from, 0, SEEK_CUR));
+}
+
 static void *wait_for_lock(void *file)
 {
     return (void *)(long)flock((long)file, LOCK_EX);
@@ -143,6 +158,7 @@ int main(void)
         return 1;
     contents();
     names();
+    copies();
     locks();
     SHOW(chdir("/") | nftw(folder, remove_one, 8, FTW_DEPTH));
     SHOW(access(folder, F_OK));
