@@ -2,7 +2,7 @@
 BIN := .venv/bin
 
 .PHONY: run-experiment test lint bench stress faults linux-image test-libc test-linux test-languages \
-	setup setup-tests warm-cache
+	test-projects setup setup-tests warm-cache
 
 run-experiment: setup
 	$(BIN)/ringprint run paper
@@ -47,6 +47,9 @@ test-libc: setup-tests
 
 test-languages: setup-tests
 	$(BIN)/pytest tests/long/languages.py
+
+test-projects: setup-tests
+	PYTHONPATH=tests $(BIN)/python tests/long/projects.py $(ARGS)
 
 setup:
 	@sh scripts/setup.sh
