@@ -156,6 +156,10 @@ static int conclude(struct call *call, int64_t result)
     case RP_SYS_ABORT:
         end_run(self, (struct ending){self, OUTCOME_ASSERT, STATUS_ABORTED,
                                       .cause = argument ? CAUSE_NONE : CAUSE_ABORT});
+    case RP_SYS_READ:
+        if (settings.lacks_stdin && call->file && call->file->node == streams[0])
+            time_out(self, CAUSE_NONE);
+        break;
     case RP_SYS_WRITE:
         if (result > 0 && call->file->node->kind == NODE_CONSOLE)
             scheduler.output(call->channel, call->buffer, result);

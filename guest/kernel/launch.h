@@ -34,6 +34,7 @@ struct settings {
     uint32_t own_data_start, own_data_end, own_bss_start; // of the program, among libc's
     // The program starts in the folder that is its last file, and the last event lists all files.
     uint32_t is_direct;
+    uint32_t lacks_stdin; // so the first read of it ends the run
 };
 
 enum check {

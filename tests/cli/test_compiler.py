@@ -94,12 +94,14 @@ def test_started_directly_it_is_the_program(project):
     assert done.stderr == "complaint\n"
 
 
-def test_an_ending_is_explained_and_an_idle_input_is_not_waited_for(project, tmp_path):
+def test_an_ending_is_explained_and_an_input_that_it_never_reads_is_left(project, tmp_path):
     idle, writer = os.pipe()
+    os.write(writer, b"for another")
     options = {"RINGPRINT_OPTIONS": f"--cpus 2 -o {tmp_path}/kept"}
     done = start("./test", "fork", cwd=project, env=options, stdin=idle, status=127)
-    os.close(idle)
     os.close(writer)
+    with os.fdopen(idle) as rest:
+        assert rest.read() == "for another"
     assert "called fork" in done.stderr
     assert f"main.c:{line_of(PROJECT / 'main.c', 'forks')}" in done.stderr
     assert ringprint.replay(tmp_path / "kept").verdict == "match"

@@ -6,7 +6,6 @@ is seen.
 """
 
 import os
-import select
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from blake3 import blake3
 
 from ringprint.api.host_files import Given, copy_back
 from ringprint.base.errors import BadInput
+from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.engines import Boot, prepare, runs
 from ringprint.recording import Recording, check_destination
@@ -35,6 +35,7 @@ def run_directly(
     writable: Sequence[Path] = (),
     output: Path | None = None,
     force: bool = False,
+    progress: Progress = silent,
 ) -> Iterator[tuple[Recording, list[str]]]:
     """Yields the run, and the files that it left which were not copied to the host.
 
@@ -50,16 +51,17 @@ def run_directly(
     passed = _passed(environment, scenario.program.env or {}, [name, *scenario.program.args])
     prepared = prepare(scenario.with_options(env=passed))
     stdin = prepared.inputs[: prepared.context.stdin.size] if scenario.program.stdin else None
-    stdin = _read_stdin() if stdin is None and _is_stdin_ready() else stdin
+    is_peeked = stdin is None
+    stdin = _peek_at_stdin() if stdin is None else stdin
     with scratch_folder() as scratch:
         while True:
-            boot = _with_inputs(prepared, direct, stdin or b"", given.contents)
+            boot = _with_inputs(prepared, direct, stdin, given.contents)
             path = output or scratch / "run"
             recording = runs.record(boot, scenario, path, overwrite=True).recording
             is_short = given.add_named(paths_named(recording))
-            if stdin is None and reads_stdin(recording):
-                stdin = _read_stdin()
-                is_short |= bool(stdin)
+            if is_peeked and reads_stdin(recording):
+                is_short |= stdin is None
+                stdin, is_peeked = _take_stdin(progress), False
             if not is_short:
                 break
         left = files_left(recording)
@@ -75,7 +77,7 @@ def _direct(name: str) -> Direct:
             f"A program's folder must have a UTF-8 name of under {limits.MAX_PATH_BYTES} bytes. "
             "Start it from another."
         )
-    return Direct(name=name, folder=folder)
+    return Direct(name=name, folder=folder, lacks_stdin=False)
 
 
 def _passed(
@@ -96,33 +98,40 @@ def _is_utf8(text: str) -> bool:
     return not any("\ud800" <= character <= "\udfff" for character in text)
 
 
-def _is_stdin_ready() -> bool:
-    """A terminal or an idle pipe may never end, and most programs do not read it."""
-    with suppress(OSError):
-        return not os.isatty(0) and bool(select.select([0], [], [], 0)[0])
-    return False
+def _peek_at_stdin() -> bytes | None:
+    """None for a pipe or a terminal, which may never end, and may be meant for another reader."""
+    try:
+        status = os.fstat(0)
+        if stat.S_ISREG(status.st_mode):
+            size = min(status.st_size, limits.MAX_INPUT_BYTES + 1)
+            return os.pread(0, size, os.lseek(0, 0, os.SEEK_CUR))
+    except OSError:  # it is closed
+        return b""
+    return b"" if os.path.samestat(status, Path(os.devnull).stat()) else None
 
 
-def _read_stdin() -> bytes:
+def _take_stdin(progress: Progress) -> bytes:
+    if os.isatty(0):
+        progress("The program reads its input. Type all of it, and then Ctrl-D.")
     data = bytearray()
     with suppress(OSError):
-        mode = os.fstat(0).st_mode
-        if stat.S_ISCHR(mode) and not os.isatty(0):  # such as /dev/zero, which has no end
-            return b""
         os.set_blocking(0, True)
         while len(data) <= limits.MAX_INPUT_BYTES and (piece := os.read(0, 1 << 20)):
             data += piece
     return bytes(data)
 
 
-def _with_inputs(boot: Boot, direct: Direct, stdin: bytes, files: Mapping[str, bytes]) -> Boot:
-    contents = {"": stdin, **dict(sorted(files.items()))}
+def _with_inputs(
+    boot: Boot, direct: Direct, stdin: bytes | None, files: Mapping[str, bytes]
+) -> Boot:
+    contents = {"": stdin or b"", **dict(sorted(files.items()))}
     if sum(map(len, contents.values())) > limits.MAX_INPUT_BYTES:
         raise BadInput("The program's input and the files that it names pass their limit of 1 GiB.")
     first, *others = (
         InputFile(name=name, size=len(data), blake3=blake3(data).hexdigest())
         for name, data in contents.items()
     )
+    direct = direct.model_copy(update={"lacks_stdin": stdin is None})
     changes = {"direct": direct, "stdin": first, "files": tuple(others)}
     context = boot.context.model_copy(update=changes)
     return replace(boot, context=context, inputs=b"".join(contents.values()))

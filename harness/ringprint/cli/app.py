@@ -2,7 +2,6 @@
 
 import contextlib
 import difflib
-import errno
 import importlib
 import io
 import sys
@@ -11,7 +10,7 @@ from collections.abc import Sequence
 
 import click
 
-from ringprint.base.errors import BadInput, NoAnswer, RingprintError
+from ringprint.base.errors import BadInput, NoAnswer, RingprintError, explained
 from ringprint.base.interrupts import Interrupts
 from ringprint.cli.command import Answer, Command, shared_options, split_arguments
 from ringprint.cli.terminal import Terminal
@@ -107,8 +106,6 @@ def _dispatch(arguments: Sequence[str], terminal: Terminal) -> Answer:
 
 def _explained(error: BaseException) -> RingprintError:
     match error:
-        case RingprintError():
-            return error
         case click.exceptions.NoArgsIsHelpError():
             return BadInput(f"Name a command.\n\n{error.format_message()}")
         case click.UsageError():
@@ -116,19 +113,4 @@ def _explained(error: BaseException) -> RingprintError:
             return BadInput(f"{error.format_message()}\nSee: {command} --help")
         case KeyboardInterrupt() | click.Abort():
             return NoAnswer("Interrupted before there was an answer.")
-        case OSError(errno=errno.ENAMETOOLONG):
-            return BadInput("A path is too long for the file system. Choose a shorter one.")
-        case OSError(errno=errno.ENOSPC, filename=None):
-            return NoAnswer(
-                "No space left on device. Make room for the output, and in TMPDIR, "
-                "where temporary files go."
-            )
-        case OSError():
-            place = f": {error.filename}" if error.filename else ""
-            return NoAnswer(f"{error.strerror or error}{place}. Put that right, and run it again.")
-        case MemoryError():
-            return NoAnswer("This machine ran out of memory.")
-    return NoAnswer(
-        f"ringprint failed, through a fault of its own: {type(error).__name__}: {error}\n"
-        "--verbose shows the traceback, for a bug report."
-    )
+    return explained(error, "\n--verbose shows the traceback, for a bug report.")

@@ -7,7 +7,7 @@ import sys
 from functools import partial
 from typing import NoReturn
 
-from ringprint.base.errors import RingprintError
+from ringprint.base.errors import explained
 from ringprint.base.progress import silent
 from ringprint.base.text import printable
 
@@ -67,7 +67,9 @@ def compile_as(name: str, arguments: list[str], *, is_cxx: bool) -> int:
         sys.stdout.flush()
     except Refused:
         return 1
-    except (RingprintError, OSError) as error:
-        say("error", error)
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        say("error", explained(error))
         return 1
     return 0

@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ringprint.base.errors import BadInput, RingprintError
+from ringprint.base.errors import BadInput, explained
 from ringprint.base.text import printable
 from ringprint.cli.process import start_lean
 
@@ -28,8 +28,8 @@ def main() -> NoReturn:
         status = _run(sys.argv[1], sys.argv[2:], environment)
     except BrokenPipeError:
         status = 128 + signal.SIGPIPE
-    except (RingprintError, OSError) as error:
-        _say(error)
+    except Exception as error:
+        _say(explained(error))
         status = _OWN_FAILURE
     os._exit(status)
 
@@ -38,28 +38,31 @@ def _run(name: str, arguments: list[str], environment: dict[str, str]) -> int:
     from ringprint.api.direct import run_directly
     from ringprint.cli.options import configured
     from ringprint.recording.layout import STDERR, STDOUT
+    from ringprint.recording.outcome import exit_status
 
     options = _options()
     own = {key: options.pop(key) for key in ("writable", "output", "force")}
     options |= {key: most for key, most in _AS_ON_THE_HOST.items() if options[key] is None}
     scenario = configured(name, options | {"args": arguments})
-    with run_directly(scenario, name, environment, **own) as (recording, dropped):
+    with run_directly(scenario, name, environment, progress=_say, **own) as (recording, dropped):
         for channel, pieces in itertools.groupby(recording.writes(STDOUT, STDERR), itemgetter(0)):
             with open(channel, "wb", closefd=False) as stream:
                 stream.writelines(data for _, data in pieces)
-        outcome = recording.summary.outcome
+        status = exit_status(recording)  # which needs no lines, and those take long to read
+        outcome = recording.summary.outcome if status is None else None
     if dropped and os.isatty(2):
         more = f" and {len(dropped) - 1} more" * (len(dropped) > 1)
         _say(
             f"{dropped[0]}{more} stayed in the guest. {_OPTIONS}='--write .' brings such files out."
         )
-    if outcome.kind != "exit":
+    if outcome:
+        status = outcome.status
         place = f" at {outcome.file}:{outcome.line}" if outcome.file else ""
         _say(f"{name}: {outcome.description}{place}")
         for wait in outcome.waits:
             place = f" at {wait.file}:{wait.line}" if wait.file else ""
             _say(f"  thread {wait.thread} waits in {wait.operation} for {wait.object}{place}")
-    return _NEVER_ENDS if outcome.status is None else outcome.status
+    return _NEVER_ENDS if status is None else status
 
 
 def _options() -> dict[str, Any]:

@@ -119,6 +119,7 @@ def parse_arguments(arguments: Sequence[str], *, is_cxx: bool) -> Invocation:
             invocation.flags += _for_clang(word)
     invocation.stage = next((stage for stage in _STAGES if stage in stages), None)
     _read_linkers_words(iter(for_linker), invocation)
+    invocation.folders += filter(None, os.environ.get("LIBRARY_PATH", "").split(os.pathsep))
     return invocation
 
 

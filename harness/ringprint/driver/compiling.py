@@ -22,6 +22,7 @@ _FILE = re.compile(r'^(!\d+ = !DIFile\(filename: ")([^"]*)(", directory: "\.?")'
 _FILE_OF_ASSEMBLY = re.compile(r'^\t\.file\t(\d+) (?:"([^"]*)" )?"([^"]*)".*', re.MULTILINE)
 _OURS = ("ziglang/", "ringprint/runtime/", "<")  # as the build names them
 _TRIPLE = "x86_64-unknown-linux-musl"
+_OF_THE_ENVIRONMENT = ("TERM", "NO_COLOR", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _MADE_UP_LINES = '"llvm-mc (based on LLVM'
 # The assembler's own unit of DWARF cannot be assembled again. This one only leads to the lines.
 _LINES_OF_ASSEMBLY = """
@@ -115,12 +116,12 @@ def _unremarked(*flags: str) -> list[str]:
 
 def _clang(arguments: Sequence[str], stdin: bytes | None = None) -> bytes:
     """It has this process's standard input and error, and its folder."""
-    shown = {name: os.environ[name] for name in ("TERM", "NO_COLOR") if name in os.environ}
+    passed = {name: os.environ[name] for name in _OF_THE_ENVIRONMENT if name in os.environ}
     done = subprocess.run(
         [toolchain.zig_directory() / "zig", "clang", *arguments],
         input=stdin,
         stdout=subprocess.PIPE,
-        env={"SOURCE_DATE_EPOCH": "0", **shown},
+        env={"SOURCE_DATE_EPOCH": "0", **passed},
         check=False,
     )
     if done.returncode < 0:

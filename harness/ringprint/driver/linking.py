@@ -56,7 +56,7 @@ def link(
         voice.warn(
             f"a call of what is missing will end the run: {', '.join(missing[:_MOST_NAMED])}{more}"
         )
-    return program.encode()
+    return program.elf if probes.asks_for_format(units) else program.encode()
 
 
 def run_linker(arguments: Sequence[str]) -> str:

@@ -46,6 +46,11 @@ def _does_nothing(units: Sequence[Unit]) -> bool:
     return len(_FUNCTION.findall(units[0].module)) == 1
 
 
+def asks_for_format(units: Sequence[Unit]) -> bool:
+    """CMake never runs this program. Unless it is an ELF file, Ninja cannot install libraries."""
+    return len(units) == 1 and bool(re.search(r"CMakeC(XX)?CompilerId\.c(pp)?$", units[0].name))
+
+
 def ends_the_run(function: str) -> bool:
     """Whether a function of the C library can do nothing but make a call that the kernel lacks."""
     return bool(_ENDS_THE_RUN.fullmatch(function))

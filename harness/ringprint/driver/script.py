@@ -6,8 +6,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ringprint.base.files import open_regular
-
 _START = b"#!/bin/sh\n# A program that ringprint-cc linked. It runs on ringprint's kernel.\n"
 _END = b"\nexit\n"  # the shell reads no further
 
@@ -18,7 +16,9 @@ def script() -> bytes:
 
 
 def is_linked(path: Path) -> bool:
-    with suppress(OSError, ValueError), open_regular(path, follow_links=True) as file:
+    if not os.path.isfile(path):  # noqa: PTH113 - even opening a pipe would disturb it
+        return False
+    with suppress(OSError), path.open("rb") as file:
         return file.read(len(_START)) == _START
     return False
 

@@ -195,6 +195,7 @@ class Direct(Record):
 
     name: str  # argv[0]
     folder: Annotated[str, AfterValidator(_check_folder)]  # in which it starts
+    lacks_stdin: bool  # so the first read of it ends the run
 
 
 class Context(Record):

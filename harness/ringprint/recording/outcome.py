@@ -88,6 +88,18 @@ class Outcome:
 
 
 def outcome_of_events(recording: Recording) -> Outcome:
+    if last := _last_event(recording):
+        return _ending(recording, *last)
+    return Outcome("stalled", None, "the replay could not follow the schedule to its end")
+
+
+def exit_status(recording: Recording) -> int | None:
+    """None unless the program exited."""
+    last = _last_event(recording)
+    return last[1].arguments[1] if last and last[1].arguments[0] == OutcomeKind.EXIT else None
+
+
+def _last_event(recording: Recording) -> tuple[Event, SyscallEntry] | None:
     for cpu, lanes in enumerate(recording.streams):
         calls = lanes[Lane.SYSCALL]
         for last in calls.rows(max(calls.entries - 1, 0), calls.entries):
@@ -97,8 +109,8 @@ def outcome_of_events(recording: Recording) -> Outcome:
                 for event in recording.events_of(cpu, number, number + 1):
                     entry = event.entry
                     if isinstance(entry, SyscallEntry) and entry.number == Syscall.OUTCOME:
-                        return _ending(recording, event, entry)
-    return Outcome("stalled", None, "the replay could not follow the schedule to its end")
+                        return event, entry
+    return None
 
 
 def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:

@@ -124,6 +124,7 @@ def _settings(boot: Boot, protocol: int) -> Settings:
         memory_model=MEMORY_MODELS.index(context.memory_model),
         **own_data(boot.program, context),
         is_direct=context.direct is not None,
+        lacks_stdin=bool(context.direct and context.direct.lacks_stdin),
     )
 
 

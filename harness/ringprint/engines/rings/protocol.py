@@ -97,7 +97,7 @@ class Settings(Structure):
     _fields_ = fields(
         c_uint32,
         "protocol any_waiter checks memory_model"
-        " own_data_start own_data_end own_bss_start is_direct",
+        " own_data_start own_data_end own_bss_start is_direct lacks_stdin",
     )
 
 
