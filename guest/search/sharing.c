@@ -5,7 +5,7 @@
 
 #define CELL_SIZE 4
 #define CELLS 32768
-#define MOST_CELLS_A_STEP 4
+#define MOST_BYTES 4096 // of a block that is freed
 
 struct touch {
     uint32_t thread, when; // which is never 0
@@ -42,9 +42,14 @@ static bool is_handed_on(struct touch earlier, struct touch later)
     return !earlier.when;
 }
 
+static struct cell *cell_at(uint64_t number)
+{
+    return &cells[scramble(number) % CELLS];
+}
+
 static void visit(uint64_t number, struct touch own, bool writes)
 {
-    struct cell *cell = &cells[scramble(number) % CELLS];
+    struct cell *cell = cell_at(number);
     if (cell->is_shared)
         return;
     if (cell->number != number)
@@ -70,14 +75,18 @@ void note_sharing(const struct thread *thread)
         life_of(thread->frame->rdi)->start = own;
     if (step->call == RP_SYNC_JOIN)
         life_of(thread->frame->rdi)->join = own;
-    if (!step->hook || step->is_hidden)
+    if ((!step->hook && step->call != RP_SYS_FREE) || step->is_hidden)
         return;
-    for (uint64_t at = 0; at < min(step->size, MOST_CELLS_A_STEP * CELL_SIZE); at += CELL_SIZE)
+    for (uint64_t at = 0; at < min(step->size, MOST_BYTES); at += CELL_SIZE)
         visit((step->address + at) / CELL_SIZE, own, step->writes);
 }
 
-bool was_shared(uint64_t address)
+bool was_shared(uint64_t address, uint64_t size)
 {
-    const struct cell *cell = cells ? &cells[scramble(address / CELL_SIZE) % CELLS] : NULL;
-    return cell && cell->is_shared && cell->number == address / CELL_SIZE;
+    for (uint64_t at = 0; cells && at < min(size, MOST_BYTES); at += CELL_SIZE) {
+        const struct cell *cell = cell_at((address + at) / CELL_SIZE);
+        if (cell->is_shared && cell->number == (address + at) / CELL_SIZE)
+            return true;
+    }
+    return false;
 }

@@ -62,7 +62,7 @@ static void make_room(void)
     if (recent_count < RECENT_SLOTS)
         return;
     unsigned at = 0;
-    while (at < STEPS_PER_STRETCH && (!recent[at].is_access || was_shared(recent[at].address)))
+    while (at < STEPS_PER_STRETCH && (!recent[at].is_access || was_shared(recent[at].address, 1)))
         at++;
     for (at %= STEPS_PER_STRETCH; at < STEPS_PER_STRETCH; at++)
         recent[at] = recent[at + 1];
@@ -122,11 +122,10 @@ static bool is_worth_telling(const struct thread *thread)
     if (rp_is_sync(step->call))
         return step->call > RP_SYNC_DESTROY || symptom.outcome == OUTCOME_MISUSE;
     if (is_heap_call(step->call))
-        return step->call == RP_SYS_FREE && (step_matters(step) || symptom.outcome == OUTCOME_HEAP);
-    // A library, C++'s above all, takes many steps of its own for each one that the program asks
-    // for.
+        return step->call == RP_SYS_FREE && was_shared(step->address, step->size);
+    // A library, C++'s above all, takes many steps of its own for each that the program asks for.
     if (step->hook && !is_in_program(thread->frame->rip))
-        return was_shared(step->address) && !is_read_again(thread);
+        return was_shared(step->address, step->size) && !is_read_again(thread);
     return step->address && (step_matters(step) || is_contested(step->address));
 }
 
