@@ -32,6 +32,7 @@ GROUPS = {
     "linux": (linux.against_qemu, None),
     "commands": (commands.against_plain, None),
     "rate": (search.rate, None),
+    "checks": (search.checks, None),
     "tasks": (tasks.costs, None),
     "bugs": (search.bugs, 1),
 }

@@ -13,7 +13,8 @@ from ringprint.engines import prepare
 from ringprint.engines.searching import STRATEGIES
 from ringprint.pool import PoolChoice
 from ringprint.scenario import resolve
-from ringprint.search.exploration import searcher_for
+from ringprint.scenario.model import Explore
+from ringprint.search.exploration import searcher_for, with_checks
 from ringprint.search.sharing import search
 
 HERE = Path(__file__).resolve().parent
@@ -55,9 +56,9 @@ class Row:
     native_at: int | None  # the first native run that failed
 
 
-def searcher(program, strategy="mix", **options):
+def searcher(program, strategy="mix", check=None, **options):
     scenario = resolve(program, {"scheduler": "seeded", **options})
-    return searcher_for(scenario, prepare(scenario), strategy)
+    return searcher_for(scenario, with_checks(prepare(scenario), Explore(check=check)), strategy)
 
 
 def score(program, strategy="mix", seeds=SEEDS, schedules=SCHEDULES, **options):
@@ -163,6 +164,21 @@ def rate(table):
     table.add("schedules ÷ native runs", searched / native, least=5)
     table.add("two jobs ÷ one job", schedules_a_second(jobs=2) / searched, least=1.7)
     table.add("two bare QEMUs ÷ one job", side_by_side_a_second() / searched)
+
+
+def seconds_of_search(program, check, schedules):
+    ready = searcher(HERE / f"programs/{program}.c", check=check)
+    started = time.perf_counter()
+    assert search(ready, schedules).schedules == schedules
+    return time.perf_counter() - started
+
+
+def checks(table):
+    for program, schedules in (("ten_threads", 10_000), ("messages", 1000), ("array", 1000)):
+        unchecked = seconds_of_search(program, "none", schedules)
+        for check in ("heap,sync", "heap,sync,spurious"):
+            checked = seconds_of_search(program, check, schedules)
+            table.add(f"{program}: {check} ÷ none", checked / unchecked)
 
 
 def bugs(table):

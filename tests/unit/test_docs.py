@@ -61,9 +61,10 @@ def test_every_key_name_and_command_is_listed():
         model.Machine,
         model.Record,
         model.Expect,
+        model.Explore,
         model.Case,
     )
-    keys = [key for table in tables for key in table.model_fields]
+    keys = [field.alias or key for table in tables for key, field in table.model_fields.items()]
     perturbations = [word for kind, own in KEYS.items() for word in (kind, *own)]
     scenarios, commands = page("docs/scenarios.md"), page("docs/commands.md")
     assert not [

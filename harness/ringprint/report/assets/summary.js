@@ -5,6 +5,9 @@ const ENDINGS = {
   fault: "Fault",
   deadlock: "Deadlock",
   timeout: "Timed out",
+  race: "Data race",
+  heap: "Heap error",
+  misuse: "Misuse of synchronisation",
   stalled: "Stalled",
 };
 const TALLY_ROWS = 8;
