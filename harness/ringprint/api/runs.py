@@ -115,7 +115,7 @@ def build_images(
             f"{folder / present[0]} already exists. Choose another folder, or use --force."
         )
     progress(f"building {resolved.name}")
-    boot = prepare(resolved)
+    boot = prepare(resolved, progress)
     make_folder(folder)
     return engine_of(boot.context).export(boot, folder)
 

@@ -141,7 +141,7 @@ def explore(
         resolved = resolved.with_options(timeout=DEFAULT_TIMEOUT_S)
     earlier = [] if output is None else _claim(Path(output), force)
     progress(f"building {resolved.name}")
-    boot = with_checks(prepare(resolved, for_command="explore"), asked)
+    boot = with_checks(prepare(resolved, progress, for_command="explore"), asked)
     searcher = searcher_for(resolved, boot, strategy, keep_going=keep_going, step_ceiling=ceiling)
 
     def on_count(line: str) -> None:
