@@ -54,11 +54,14 @@ void follow_guide(guide *guide)
     set_guide(guide, NULL, false);
 }
 
-uint64_t set_turn(uint64_t next)
+uint64_t turns_taken(void)
 {
-    uint64_t old = turn;
+    return turn;
+}
+
+void set_turn(uint64_t next)
+{
     turn = next;
-    return old;
 }
 
 INLINED uint32_t choose(struct thread *self, enum choice_kind kind, uint32_t count, uint32_t usual)

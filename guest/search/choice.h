@@ -38,5 +38,6 @@ void follow_plan(watcher *watcher);
 void write_plan(guide *guide, watcher *watcher);
 void follow_guide(guide *guide); // one that repeats its answers by itself
 
-uint64_t set_turn(uint64_t next); // the number of the run's next choice. Returns what it was
+uint64_t turns_taken(void); // which is also the number of the choice at hand
+void set_turn(uint64_t next);
 uint32_t choose(struct thread *self, enum choice_kind kind, uint32_t count, uint32_t usual);

@@ -9,7 +9,7 @@
 #define SHARE_FILE "opt/ringprint/share"
 
 #define MAX_SWITCHES 65536
-#define ROUND_SCHEDULES 500 // in version 1, and else in a short program's first rounds
+#define ROUND_SCHEDULES 500 // in version 1, and else the least that rounds grow to
 #define ANY_OUTPUT UINT32_MAX
 #define NO_STATUS UINT32_MAX
 
@@ -28,6 +28,8 @@ enum strategy_name {
     STRATEGY_SURW,
     STRATEGY_READS_FROM,
     STRATEGY_PAUSE,
+    // Since version 2:
+    STRATEGY_VALUES,
 };
 
 enum search_goal {

@@ -31,7 +31,8 @@ void load_search(void)
 // The patience is a run's first choice, though it makes no difference to a thread that is alone.
 static void set_patience(void)
 {
-    uint64_t turn = set_turn(0);
+    uint64_t turn = turns_taken();
+    set_turn(0);
     uint32_t patience = choose_patience();
     waiting.patience = max(patience, least_patience);
     set_turn(max(turn, 1));

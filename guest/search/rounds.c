@@ -6,6 +6,7 @@
 
 #define STEPS_OF_A_ROUND 1000000 // at first
 #define SHORTEST_ROUND 2
+#define LONGEST_FIRST_ROUND 2000
 #define ROUNDS_OF_A_LENGTH 8 // after which it doubles
 #define MOST_GROWTH 32
 
@@ -40,7 +41,7 @@ struct result run_first_schedule(void)
             result = run_schedule(0);
     }
     uint64_t steps = has_ended(result) ? result.steps - min(result.steps, lingered_in_vain()) : 0;
-    first_length = min(max(STEPS_OF_A_ROUND / (steps + 1), SHORTEST_ROUND), ROUND_SCHEDULES);
+    first_length = min(max(STEPS_OF_A_ROUND / (steps + 1), SHORTEST_ROUND), LONGEST_FIRST_ROUND);
     return result;
 }
 

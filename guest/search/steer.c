@@ -16,6 +16,8 @@
 #define HURRIED_RUNS 2     // one run in this many lets sleeps end early
 #define CHECKED_GUESSER 8  // of a round's runs in which the clock jumps on a guess
 #define CHECKING_PATIENCE 10
+#define PLAIN_SCHEDULES 100 // of a search, in which most bugs show, before `values` joins the mix
+#define LONG_RUN 4096       // steps that matter, with which it has too many places to start from
 #define HANG_IN_PASSES 10
 #define SHORTEST_HANG 100000
 #define CHECKING_STEPS 500000 // more than that run took
@@ -27,6 +29,7 @@ static const struct strategy *const named[] = {
     [STRATEGY_SURW] = &surw,
     [STRATEGY_READS_FROM] = &reads_from,
     [STRATEGY_PAUSE] = &pause,
+    [STRATEGY_VALUES] = &values,
 };
 static const struct strategy *const mix[] = {
     &pos, &reads_from, &pause, &surw, &random_walk, &pause, &reads_from, &surw, &pct,
@@ -159,10 +162,24 @@ static uint32_t steer(const struct choice *choice)
     return steer_threads(choice->self)->id;
 }
 
+static uint32_t steer_and_overrule(const struct choice *choice)
+{
+    return strategy->overrule(choice, steer(choice));
+}
+
+static const struct strategy *next_in_mix(uint64_t number)
+{
+    unsigned count = sizeof mix / sizeof *mix;
+    if (number < PLAIN_SCHEDULES)
+        return mix[number % count];
+    unsigned thirds_by_values = known.decisions < LONG_RUN ? 2 : 1;
+    return number % 3 < thirds_by_values ? &values : mix[number / 3 % count];
+}
+
 static struct result run_steered(uint64_t number)
 {
     seed_draws(number);
-    strategy = named[search.strategy] ?: mix[number % (sizeof mix / sizeof *mix)];
+    strategy = named[search.strategy] ?: next_in_mix(number);
     // A loop that gives up after some tries looks like a spin until then.
     patience = draw_below(8) ? USUAL_PATIENCE : USUAL_PATIENCE << draw_below(10);
     hurry_odds = draw_below(HURRIED_RUNS) ? 0 : 1 << draw_below(5);
@@ -176,7 +193,7 @@ static struct result run_steered(uint64_t number)
     begin_staleness();
     if (strategy->begin)
         strategy->begin();
-    write_plan(steer, NULL);
+    write_plan(strategy->overrule ? steer_and_overrule : steer, NULL);
     struct result result = run_program();
     learn_from_lingering();
     if (strategy->end)

@@ -35,6 +35,7 @@ GROUPS = {
     "checks": (search.checks, None),
     "tasks": (tasks.costs, None),
     "bugs": (search.bugs, 1),
+    "deep": (search.deep, 1),
 }
 
 

@@ -1,5 +1,6 @@
 """How soon each strategy finds the planted bugs, and how many schedules run in a second."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,8 @@ from ringprint.search.sharing import search
 
 HERE = Path(__file__).resolve().parent
 BUGS = sorted((HERE.parent / "programs/bugs").glob("*.c"))
+DEEP = sorted((HERE.parent / "programs/deep").glob("*.c"))
+DEEP_SCHEDULES, DEEP_SEEDS = 100_000, 5
 TEN_THREADS = HERE / "programs/ten_threads.c"
 SCHEDULES, SEEDS, NATIVE_RUNS = 1000, 20, 200
 NATIVE_DEADLINE_S = 0.5  # after which a native run counts as deadlocked
@@ -188,3 +191,22 @@ def bugs(table):
     table.add("schedules to a bug, median", mixed.median, most=20, unit="")
     table.add("schedules to a bug, worst", min(mixed.worst, SCHEDULES + 1), most=SCHEDULES, unit="")
     table.add("twins that fail", sum(row.twin_failures for row in rows), most=0, unit="")
+
+
+def cpu_seconds():
+    return sum(os.times()[:4])
+
+
+def deep(table):
+    """The bugs that take three threads and five preemptions or more, under the default strategy."""
+    for program in DEEP:
+        searcher(program)  # so that the build is not counted
+        started = cpu_seconds()
+        found = score(program, seeds=DEEP_SEEDS, schedules=DEEP_SCHEDULES)
+        seconds = (cpu_seconds() - started) / DEEP_SEEDS
+        worst = min(found.worst, DEEP_SCHEDULES + 1)
+        twin = score(program, seeds=1, schedules=DEEP_SCHEDULES // 10, defines=["FIXED"])
+        table.add(f"{program.stem}: schedules, median", min(found.median, worst), unit="")
+        table.add(f"{program.stem}: schedules, worst", worst, most=DEEP_SCHEDULES, unit="")
+        table.add(f"{program.stem}: CPU seconds, mean", seconds, most=60, unit="")
+        table.add(f"{program.stem}: failures of the twin", twin.found, most=0, unit="")

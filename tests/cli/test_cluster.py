@@ -14,7 +14,6 @@ import ringprint
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from ringprint.engines.searching import ROUND_SCHEDULES
 from ringprint.pool import cluster as pool
 from ringprint.soak import soak_scenarios
 from support import COMMAND, DEADLINE_S, ROOT, answer, cli, cli_process, tiny_images, write
@@ -100,7 +99,7 @@ def test_images_soak_too(cluster, tmp_path):
 
 
 def test_explore_finds_what_it_finds_locally_though_a_worker_is_killed(cluster):
-    search = ("explore", BUGS / "aba.c", "--seed", 5, "-k", "--schedules", 6 * ROUND_SCHEDULES + 7)
+    search = ("explore", BUGS / "aba.c", "--seed", 5, "-k", "--schedules", 4007)
     local = answer(*search, status=1)
     with killing_in_mid_run(cluster, "beta"):
         remote = answer(*search, "--cluster", cluster.address, status=1)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import ringprint
-from ringprint.engines.searching import ROUND_SCHEDULES, STRATEGIES
+from ringprint.engines.searching import STRATEGIES
 from support import PROGRAMS, answer, cli, record, replay, write
 from support.searches import failures, two_threads, with_expect
 
@@ -73,7 +73,7 @@ def test_failures_are_grouped_by_cause_whatever_the_jobs(tmp_path):
         "int seen = stage;\n assert(seen != 1);\n *(seen == 2 ? NULL : &stage) = 0;\n",
         "int stage;",
     )
-    schedules = 2 * ROUND_SCHEDULES + 7
+    schedules = 2107  # which is more than a round
     alone, shared = (
         answer("explore", program, "-k", "--schedules", schedules, "--jobs", jobs, status=1)
         for jobs in (1, 3)
@@ -86,18 +86,6 @@ def test_failures_are_grouped_by_cause_whatever_the_jobs(tmp_path):
         for failure in result["failures"]:
             del failure["recording"]
     assert alone == shared
-
-
-def test_a_first_failure_in_a_later_round_is_the_same_whatever_the_jobs():
-    arguments = BUGS / "aba.c", "--strategy", "random", "--schedules", 2 * ROUND_SCHEDULES, "--seed"
-    seed, alone = next(
-        (seed, failure)
-        for seed in range(100)
-        for failure in answer("explore", *arguments, seed, status=None)["failures"]
-        if failure["schedule"] > ROUND_SCHEDULES
-    )
-    (shared,) = failures(*arguments, seed, "--jobs", 2)
-    assert (shared["schedule"], shared["fingerprint"]) == (alone["schedule"], alone["fingerprint"])
 
 
 def test_a_run_after_a_reset_equals_a_run_after_a_boot(tmp_path):

@@ -99,4 +99,9 @@ static struct actor *pick(struct actor **ready, unsigned count)
     return redraw_rivals(chosen, ready, count);
 }
 
-const struct strategy reads_from = {pick, begin_round, begin, end};
+const struct strategy reads_from = {
+    .pick = pick,
+    .begin_round = begin_round,
+    .begin = begin,
+    .end = end,
+};

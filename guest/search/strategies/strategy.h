@@ -2,6 +2,7 @@
 // here, in steer.c and in protocol.h.
 #pragma once
 
+#include "search/choice.h"
 #include "search/knowledge.h"
 
 // A strategy picks among the threads that stand before a step that matters. The rest may be null.
@@ -10,9 +11,11 @@ struct strategy {
     void (*begin_round)(void);
     void (*begin)(void); // before a run, with the last one still in `known`
     void (*end)(void);   // after a run
+    // Has the last word on every choice, of any kind.
+    uint32_t (*overrule)(const struct choice *choice, uint32_t answer);
 };
 
-extern const struct strategy random_walk, pct, pos, surw, reads_from, pause;
+extern const struct strategy random_walk, pct, pos, surw, reads_from, pause, values;
 
 // The random numbers of one schedule.
 void seed_draws(uint64_t schedule);

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple, Protocol
 from ringprint.base.halt import Halt
 from ringprint.recording.layout import ENDLESS_SPIN, OutcomeKind
 
-ROUND_SCHEDULES = 500
+ROUND_SCHEDULES = 500  # of run-time 1
 STEPS_PER_MS = 1000  # of the timeout, where one thread runs at a time
-STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause")
+STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause", "values")
 
 Stop = Literal["time", "interrupt"]  # what ended a search before its last schedule
 

@@ -210,6 +210,8 @@ def with_checks(boot: Boot, asked: Explore) -> Boot:
     if asked.check or model != "sc":
         lacks, instead = ("checks", "check none") if asked.check else (model, "memory-model sc")
         raise BadInput(f"Run-time 1 has no {lacks}. Remove program.runtime, or use --{instead}.")
+    if asked.strategy == "values":
+        raise BadInput("Run-time 1 has no strategy values. Remove program.runtime, or use another.")
     return boot
 
 

@@ -38,7 +38,9 @@ _STDERR = 2
 )
 @click.option("--for", "time_limit", metavar="DURATION", help="For how long, such as 90s or 8h.")
 @choice(
-    "--strategy", "mix|random|pct|pos|surw|reads-from|pause", "How to choose them. Default: mix."
+    "--strategy",
+    "mix|random|pct|pos|surw|reads-from|pause|values",
+    "How to choose them. Default: mix.",
 )
 @click.option(
     "--check",
