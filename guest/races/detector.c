@@ -41,11 +41,15 @@ static OUTLINED void detect_atomic(struct strand *strand, uint64_t address, uint
         pass_fence(strand, hook);
         return;
     }
-    if (is_libc_data(address))
+    // The library's counters order nothing that a program may rely on. Its flags do: they publish
+    // what it has set up on first use, which may lie in the heap.
+    bool is_of_library = is_libc_data(address);
+    if (is_of_library && hook & RP_HOOK_READ && hook & RP_HOOK_WRITE)
         return;
     if (hook & RP_HOOK_READ)
         load_atomic(strand, address, hook, place);
-    check(strand, address, hook, origin);
+    if (!is_of_library)
+        check(strand, address, hook, origin);
     if (hook & RP_HOOK_WRITE)
         store_atomic(strand, address, hook, place);
 }

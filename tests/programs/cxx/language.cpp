@@ -289,6 +289,10 @@ void streams()
                               << std::setprecision(2) << real << " " << std::quoted(word) << "\n";
     cout << std::ifstream("kept.txt").rdbuf() << std::to_string(std::stod("1e3")) << std::endl;
     std::remove("kept.txt");
+    in_threads(2, [](int) { // the library sets up its names of days in whichever comes first
+        std::tm time = {};
+        std::wistringstream(L"Wednesday") >> std::get_time(&time, L"%A");
+    });
 }
 
 } // namespace
