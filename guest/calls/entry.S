@@ -23,6 +23,7 @@ syscall_entry:
 1:  add $48, %rsp
     return_from_syscall
 
+    .text
 // In its place when races are looked for. It can also return as an interrupt does.
     .global observed_entry
 observed_entry:
@@ -42,7 +43,6 @@ observed_entry:
     jnz return_with_all_registers
     return_from_syscall
 
-    .text
     .global interrupt_entries // 16 bytes each
     .align 16
 interrupt_entries:

@@ -4,7 +4,7 @@
 // That is slow, so a hook that has run often is rewritten in its place. It then writes its access
 // to a log, and looks at the true permits. It enters the kernel when it did in the recording, at
 // the same instruction, and leaves the same registers. The log has no stacks: if the harness finds
-// a race in it, it replays again and names the hooks that are to stay as they are.
+// a race in it, it replays again and names the hooks that are to be slow for a while.
 #include "calls/hook_log.h"
 
 #include "calls/trace.h"
@@ -18,7 +18,8 @@
 #define GS_LOG (GS_KERNEL_STACK - 4096)       // where the log's next word goes
 
 #define LOG_BASE (1ul << 42)
-#define LOG_END (LOG_BASE + 16 * PAGE_SIZE)
+#define LOG_WORDS 8192
+#define LOG_END (LOG_BASE + LOG_WORDS * 8)
 // A hook's second store reaches a byte past its word. From here, its first is the one that faults.
 #define LOG_START ((uint64_t *)(LOG_BASE + 4))
 
@@ -30,7 +31,8 @@ _Static_assert(PERMITS_STRIDE > 2 * (1ul << 32), "the true permits must be this 
 struct site {
     uint32_t pc, hook; // of the `syscall` in it
     uint8_t manner, runs, address_register, budget_register;
-    bool stays_slow, is_rewritten;
+    bool is_rewritten, sees_true_permits;
+    uint64_t slow_until; // so many accesses have been traced
 };
 
 struct code {
@@ -40,7 +42,9 @@ struct code {
 
 static struct map sites;
 static uint64_t **next_word;
-static uint64_t slow_accesses = SLOW_ACCESSES;
+static uint64_t all_slow_until = SLOW_ACCESSES;
+static const struct window *next_window;
+static uint64_t next_window_due = NEVER;
 
 static struct site *site_at(uint32_t pc)
 {
@@ -50,23 +54,32 @@ static struct site *site_at(uint32_t pc)
     return *place;
 }
 
-static void read_slow_hooks(void)
+// The kernel may not be entered again until the log is full.
+static void await_window(const struct window *window)
+{
+    uint64_t start = (uint64_t)window->number * WINDOW_ACCESSES;
+    next_window = window;
+    next_window_due = window->pc ? start - min(start, LOG_WORDS + 1) : NEVER;
+}
+
+static void read_windows(void)
 {
     uint16_t key = rp_file_find(TRACE_FILE);
-    uint32_t count, pc;
+    uint32_t count;
     rp_file_read(key, 0, &count, sizeof count);
-    if (count == ALL_HOOKS)
-        slow_accesses = NEVER, count = 0;
-    for (; count; count--) {
-        rp_file_read(key, count * sizeof pc, &pc, sizeof pc);
-        site_at(pc)->stays_slow = true;
+    if (count == ALL_HOOKS) {
+        all_slow_until = NEVER;
+    } else if (count) {
+        struct window *windows = allocate((count + 1ul) * sizeof *windows);
+        rp_file_read(key, sizeof count, windows, count * sizeof *windows);
+        await_window(windows);
     }
 }
 
 void start_logging(struct cpu *cpu)
 {
     if (cpu->index == 0) {
-        read_slow_hooks();
+        read_windows();
         next_word = allocate(PAGE_SIZE);
         *next_word = LOG_START;
     }
@@ -76,12 +89,6 @@ void start_logging(struct cpu *cpu)
         map_page(page, NULL, true, true);
     map_page((uint64_t)cpu->permits + GS_LOG, next_word, true, true);
     cpu->permits += TRUE_PERMITS;
-}
-
-void empty_log(void)
-{
-    append_log(LOG_START, *next_word - LOG_START);
-    *next_word = LOG_START;
 }
 
 bool suspend_logging(const struct frame *frame)
@@ -196,9 +203,19 @@ static struct code with_logging(const struct site *site)
     PUT(&code, MOVE(site->address_register, 0, 1));               // mov address, (%rcx)
     PUT(&code, 0xc7, 0x41, LOGGED_ADDRESS_BITS / 8, WORD(site->pc / SITE_SPACING)); // movl
     PUT(&code, 0x0f, 0x1f, 0x44, 0, 0);                                             // nop
-    put_comparison(&code, site, true);
+    put_comparison(&code, site, site->sees_true_permits);
     PUT(&code, 0x76, ENTRY_SIZE); // jbe
     return code;
+}
+
+// Changes one instruction of a rewritten hook for another as long, so a thread may be amid them.
+static void show_true_permits(struct site *site, bool shows)
+{
+    if (!site->is_rewritten || site->sees_true_permits == shows)
+        return;
+    site->sees_true_permits = shows;
+    struct code code = with_logging(site);
+    memcpy((char *)(uint64_t)site->pc - HOOK_STORE_SIZE - code.size, code.bytes, code.size);
 }
 
 static unsigned source_of(const uint8_t *move)
@@ -217,29 +234,43 @@ static OUTLINED void rewrite(struct site *site, uint32_t hook, uint8_t manner)
     site->manner = manner;
     site->address_register = source_of(end - STORES_SIZE - 5);
     site->budget_register = source_of(end - 8);
-    struct code old = as_built(site), new = with_logging(site);
+    struct code old = as_built(site);
     for (size_t at = 0; at < old.size; at++)
         if ((end - old.size)[at] != old.bytes[at])
             return;
-    memcpy(end - new.size, new.bytes, new.size);
     site->is_rewritten = true;
     append_to_trace((struct trace_entry){site->pc, hook, .kind = TRACE_SITE});
 }
 
-// The kernel has to see each compare-and-swap, for its result.
+// The kernel has to see each compare-and-swap, to know its result.
 bool hasten_hook(const struct thread *self, uint32_t hook)
 {
-    if (slow_accesses) {
-        slow_accesses--;
+    if (traced_accesses < all_slow_until)
         return false;
-    }
     uint32_t pc = self->frame->rip - 2;
     struct site *site = site_at(pc);
-    if (site->pc != pc || site->stays_slow)
+    if (site->pc != pc || traced_accesses < site->slow_until)
         return false;
-    if (site->runs == SLOW_RUNS)
-        return true;
-    if (++site->runs == SLOW_RUNS && scheduler.is_parallel && !(hook & RP_HOOK_COMPARE))
+    bool is_quick = site->runs == SLOW_RUNS;
+    if (!is_quick && ++site->runs == SLOW_RUNS && scheduler.is_parallel &&
+        !(hook & RP_HOOK_COMPARE))
         rewrite(site, hook, self->block->manner);
-    return false;
+    show_true_permits(site, true);
+    return is_quick;
+}
+
+static OUTLINED void open_window(void)
+{
+    struct site *site = site_at(next_window->pc);
+    site->slow_until = (next_window->number + 1ul) * WINDOW_ACCESSES;
+    show_true_permits(site, false);
+    await_window(next_window + 1);
+}
+
+void empty_log(void)
+{
+    append_log(LOG_START, *next_word - LOG_START);
+    *next_word = LOG_START;
+    while (rp_rarely(traced_accesses >= next_window_due))
+        open_window();
 }

@@ -5,6 +5,7 @@
 #include "calls/observe.h"
 
 #include "calls/call.h"
+#include "calls/heap.h"
 #include "calls/hook_log.h"
 #include "calls/trace.h"
 #include "calls/trap.h"
@@ -14,7 +15,7 @@
 #include "races/shadow.h"
 #include "races/strands.h"
 
-static SETTLED bool is_observing, is_tracing, keeps_clocks;
+static SETTLED bool is_observing, is_tracing, is_detecting;
 static SETTLED typeof(scheduler.step) step_unobserved;
 
 static RUN_STATE struct thread *latest; // the thread that entries are about
@@ -22,16 +23,11 @@ static RUN_STATE uint32_t latest_id;
 static RUN_STATE struct strand *strand;
 static RUN_TABLE uint32_t tenants[RP_MAX_THREADS]; // of each stack: the id plus 1
 
-struct strand *strand_of(const struct thread *thread)
-{
-    return strand_with(thread->id);
-}
-
 static void tell(const struct thread *self, struct trace_entry entry)
 {
     if (is_tracing)
         append_to_trace(entry);
-    if (keeps_clocks)
+    if (is_detecting)
         detect(strand, &entry, self->pc);
 }
 
@@ -41,7 +37,7 @@ static OUTLINED void introduce(struct thread *self)
     tenants[self - threads] = self->id + 1;
     latest = self;
     latest_id = self->id;
-    strand = keeps_clocks ? strand_of(self) : NULL;
+    strand = is_detecting ? strand_with(self->id) : NULL;
     tell(self, (struct trace_entry){is_new ? stack_top(self) : 0, self->id, .kind = TRACE_THREAD});
 }
 
@@ -66,7 +62,7 @@ RP_INLINE void observe_access(struct thread *self, uint64_t address, uint32_t ho
     turn_to(self);
     if (is_tracing)
         trace_access(self, address, hook, is_quick);
-    if (keeps_clocks)
+    if (is_detecting)
         detect_access(strand, address, hook, place_of(self), self->pc);
 }
 
@@ -104,7 +100,7 @@ static OUTLINED void begin_call(struct thread *self)
     turn_to(self);
     if (call.operation == RP_SYNC_UNLOCK && call.bits & RP_INTERNAL && call.value) {
         observe_block(self, call.value, self->frame->r10); // from unlock_heap
-    } else if (is_tracing && call.operation <= RP_SYNC_BARRIER && !(call.bits & RP_INTERNAL)) {
+    } else if (is_tracing && is_use(&call)) {
         call.stack = trace_stack(self) + 1;
         trace_owner(self, call.address);
     }
@@ -135,7 +131,7 @@ static OUTLINED void observe_call(struct thread *self)
 }
 
 // Returns whether the frame has values for rcx and r11, which takes a slower way back.
-HOT bool on_observed_syscall(struct thread *self)
+bool on_observed_syscall(struct thread *self)
 {
     uint32_t hook = self->block->hook;
     bool is_access = hook > RP_HOOK_POLL;
@@ -182,21 +178,24 @@ static struct act act_from(const struct access *access, uint64_t address)
 static void end_with_race(uint64_t address, const struct access *earlier,
                           const struct access *later)
 {
-    end_with_finding(latest,
-                     &(struct finding){OUTCOME_RACE,
-                                       CAUSE_DATA_RACE,
-                                       {act_from(later, address), act_from(earlier, address)}});
+    struct finding finding = {
+        OUTCOME_RACE, CAUSE_DATA_RACE, {act_from(later, address), act_from(earlier, address)}};
+    struct block block = is_checking(CHECK_HEAP) ? block_at(address) : (struct block){0};
+    if (block.header && address < block.slot_end)
+        finding.acts[2] = (struct act){DEED_ALLOCATE, block.header->allocator,
+                                       block.header->allocated_at, block.start, block.size};
+    end_with_finding(latest, &finding);
 }
 
 static void choose_observers(void)
 {
     is_tracing = start_tracing();
-    keeps_clocks = is_checking(CHECK_RACES);
-    is_observing = is_tracing || keeps_clocks;
+    is_detecting = is_checking(CHECK_RACES);
+    is_observing = is_tracing || is_detecting;
     if (!is_observing)
         return;
-    detector = (struct detector){!is_checking(CHECK_RACES), settings.own_data_start,
-                                 settings.own_data_end, settings.own_bss_start};
+    detector =
+        (struct detector){settings.own_data_start, settings.own_data_end, settings.own_bss_start};
     on_race = end_with_race;
     observer = (struct observer){observe_copy, observe_edge, observe_block};
     step_unobserved = scheduler.step;

@@ -3,10 +3,7 @@
 #pragma once
 
 #include "kernel/cpu.h"
-#include "races/clocks.h"
 
 // Whether this boot is observed. CPU 0 calls it before the others start.
 bool start_observing(struct cpu *cpu);
 bool on_observed_fault(struct thread *self); // true if it was no fault of the program's
-
-struct strand *strand_of(const struct thread *thread); // not in a traced replay

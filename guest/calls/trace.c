@@ -7,6 +7,8 @@
 #define STACK_BITS 12
 #define LEAST_LOG_WORDS 4
 
+uint64_t traced_accesses;
+
 static uint32_t next_stack;
 static struct known_stack {
     uint64_t hash, number;
@@ -27,6 +29,7 @@ void append_to_trace(struct trace_entry entry)
 // In pieces that fill the lane, since the harness gets each part of the ring by itself.
 void append_log(const uint64_t *words, size_t count)
 {
+    traced_accesses += count;
     for (size_t piece; count; count -= piece, words += piece) {
         size_t room = rp_cpus[0].lanes[RP_LANE_INPUT].end - rp_cpus[0].lanes[RP_LANE_INPUT].next;
         room -= min(room, sizeof(struct trace_entry));
@@ -95,6 +98,7 @@ void trace_owner(const struct thread *self, uint64_t address)
 
 void trace_access(const struct thread *self, uint64_t address, uint32_t hook, bool is_quick)
 {
+    traced_accesses++;
     uint32_t stack = is_quick ? self->frame->rip - 2 : trace_stack(self);
     if (!is_quick)
         trace_owner(self, address);

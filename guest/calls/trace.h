@@ -4,9 +4,16 @@
 #include "kernel/thread.h"
 #include "races/entries.h"
 
-// Since version 2, a count and that many pcs, each a uint32_t: the hooks that always give stacks.
+// Since version 2, it is a count, as a uint32_t, and that many of struct window in order of number.
 #define TRACE_FILE "opt/ringprint/trace"
-#define ALL_HOOKS UINT32_MAX // as the count
+#define ALL_HOOKS UINT32_MAX // as the count: every access is to have its stack
+
+// The hook at `pc` is to give stacks in this window of the trace.
+struct window {
+    uint32_t number, pc;
+};
+
+extern uint64_t traced_accesses;
 
 bool start_tracing(void); // false if this boot is not traced
 void append_to_trace(struct trace_entry entry);

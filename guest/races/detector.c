@@ -19,8 +19,7 @@ RP_INLINE struct access access_by(struct strand *strand, uint64_t address, unsig
     struct moment now = now_of(strand);
     strand->last_access = address - strand->stack < RP_STACK_SIZE ? strand->last_access : now.time;
     struct access access = {.thread = strand->id, .origin = origin};
-    access.moment = now;
-    access.manner = manner;
+    access.stamp = now.time | (uint64_t)now.slot << 32 | (uint64_t)manner << 56;
     return access;
 }
 
@@ -30,7 +29,7 @@ RP_INLINE void check(struct strand *strand, uint64_t address, uint32_t hook, uin
         (hook & RP_HOOK_WRITE ? MANNER_WRITES : 0) | (hook & RP_HOOK_ATOMIC ? MANNER_ATOMIC : 0);
     struct access access = access_by(strand, address, manner, origin);
     access.holds = strand->holds;
-    if (!(is_alone | detector.orders_only))
+    if (!is_alone)
         add_access(access, address, hook >> RP_HOOK_SIZE_SHIFT, &strand->clock);
 }
 
@@ -44,7 +43,7 @@ static OUTLINED void detect_atomic(struct strand *strand, uint64_t address, uint
     // The library's counters order nothing that a program may rely on. Its flags do: they publish
     // what it has set up on first use, which may lie in the heap.
     bool is_of_library = is_libc_data(address);
-    if (is_of_library && hook & RP_HOOK_READ && hook & RP_HOOK_WRITE)
+    if (is_of_library && hook & RP_HOOK_READ && hook & (RP_HOOK_WRITE | RP_HOOK_COMPARE))
         return;
     if (hook & RP_HOOK_READ)
         load_atomic(strand, address, hook, place);
@@ -71,7 +70,7 @@ static void use(struct strand *strand, uint64_t address, unsigned operation, uin
     bool writes = operation == RP_SYNC_INIT || operation == RP_SYNC_DESTROY;
     unsigned manner = (writes ? MANNER_WRITES : MANNER_ATOMIC) |
                       (operation - RP_SYNC_INIT + 1) * MANNER_OPERATION;
-    if (!(is_alone | detector.orders_only | is_libc_data(address)))
+    if (!(is_alone | is_libc_data(address)))
         add_access(access_by(strand, address, manner, origin), address, 1, &strand->clock);
 }
 
@@ -95,7 +94,7 @@ static void renew(uint64_t start, uint64_t end)
 // Freeing writes the whole block.
 static void free_block(struct strand *strand, uint64_t start, uint64_t origin)
 {
-    if (is_alone | detector.orders_only)
+    if (is_alone)
         return;
     uint64_t size = (uintptr_t)*place_in(&block_sizes, start / BLOCK_ALIGNMENT);
     add_free(access_by(strand, start, MANNER_WRITES | MANNER_FREES, origin), start, start + size,

@@ -8,7 +8,6 @@
 
 // Set before the first entry.
 extern struct detector {
-    bool orders_only; // it keeps the clocks, and looks for no races
     // Constants and libc's variables lie below the program's data, and between that and its bss.
     uint64_t data_start, data_end, bss_start;
 } detector;

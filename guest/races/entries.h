@@ -40,3 +40,6 @@ _Static_assert(sizeof(struct trace_entry) == 24, "version 1 is frozen");
 #define LOGGED_ADDRESS_BITS 40
 #define SITE_SPACING 64 // no hook is shorter
 #define MAX_SITES (1u << (64 - LOGGED_ADDRESS_BITS))
+
+// A trace is counted off in windows of this many accesses, whichever way they are given.
+#define WINDOW_ACCESSES 65536

@@ -3,7 +3,6 @@
 
 #include "races/port.h"
 
-#define NODE_BITS 6
 #define NODE_SLOTS (1ul << NODE_BITS)
 #define MAP_KEYS (1ul << 42)
 

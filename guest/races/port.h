@@ -13,6 +13,7 @@
 
 #define PAGE_SIZE 4096ul
 #define RUN_STATE
+#define RUN_TABLE
 #define OUTLINED __attribute__((noinline))
 #define RP_INLINE static inline __attribute__((always_inline))
 #define rp_rarely(condition) __builtin_expect(!!(condition), 0)
@@ -20,6 +21,7 @@
 #define max(a, b) ((a) > (b) ? (a) : (b))
 
 #define CACHE_BITS 12
+#define NODE_BITS 6
 
 void *take_page(void); // zeroed
 _Noreturn void pass_limit(const char *text);
@@ -28,7 +30,9 @@ _Noreturn void pass_limit(const char *text);
 
 #include "kernel/pages.h"
 
-#define CACHE_BITS 4 // each schedule has to put the caches back
+// Each schedule has to clear the caches, and the nodes of maps, anew.
+#define CACHE_BITS 4
+#define NODE_BITS 5
 
 RP_INLINE _Noreturn void pass_limit(const char *text)
 {

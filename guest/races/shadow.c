@@ -7,14 +7,18 @@
 #include "races/pool.h"
 
 #define WORD 8
+#define UNSHARED_CHANGES 1024 // a short run would gain less by sharing than that costs
 
 void (*on_race)(uint64_t address, const struct access *earlier, const struct access *later);
 
 static RUN_STATE struct map histories; // by word
+static RUN_STATE uint64_t change_count;
 // A sweep over an array makes the same change to every word. A clock only grows, so a change that
 // found no race would find none again.
 static RUN_STATE struct change {
     struct access *before, *after;
+    uint64_t stamp, origin; // of the access
+    const struct held_lock *holds;
 } changes[1 << CACHE_BITS];
 
 RP_INLINE struct access *share(struct access *history)
@@ -69,10 +73,24 @@ RP_INLINE bool stands_for(const struct access *new, const struct access *old)
     return !only_old && holds_all(old->holds, new->holds);
 }
 
-RP_INLINE bool is_same(const struct access *a, const struct access *b)
+RP_INLINE struct change *change_for(const struct access *before, const struct access *new)
 {
-    uintptr_t other_locks = (uintptr_t)a->holds ^ (uintptr_t)b->holds;
-    return !((a->stamp ^ b->stamp) | (a->origin ^ b->origin) | other_locks);
+    return &changes[cache_index(((uintptr_t)before << 24) ^ (new->origin << 4) ^ new->stamp >> 20)];
+}
+
+RP_INLINE bool is_known(const struct change *change, const struct access *before,
+                        const struct access *new)
+{
+    return !(((uintptr_t)change->before ^ (uintptr_t)before) | (change->stamp ^ new->stamp) |
+             (change->origin ^ new->origin) | ((uintptr_t)change->holds ^ (uintptr_t)new->holds));
+}
+
+static void remember(struct access *before, const struct access *new, struct access *after)
+{
+    struct change *change = change_for(before, new), old = *change;
+    *change = (struct change){share(before), share(after), new->stamp, new->origin, new->holds};
+    unshare(old.before);
+    unshare(old.after);
 }
 
 static OUTLINED void report(uint64_t word, const struct access *old, const struct access *new)
@@ -88,41 +106,62 @@ RP_INLINE struct access *copy_of(const struct access *access)
     return copy;
 }
 
-// The new history has copies of what lies between the accesses that it drops, and shares the rest.
-static OUTLINED struct access *extend(struct access *before, const struct access *new,
-                                      uint64_t word, const struct clock *clock,
-                                      struct change *change)
+// Words whose histories have come to be alike share one again.
+static struct access *in_front_of(struct access *rest, const struct access *new)
 {
-    struct access *after = copy_of(new), *last = after, *rest = before;
-    bool has_raced = false;
+    const struct change *change = change_for(rest, new);
+    if (is_known(change, rest, new))
+        return share(change->after);
+    struct access *after = copy_of(new);
+    after->earlier = share(rest);
+    remember(rest, new, after);
+    return after;
+}
+
+// Copies the accesses before `rest` that are to stay.
+static struct access *in_front_of_some(const struct access *old, struct access *rest,
+                                       const struct access *new, const struct clock *clock)
+{
+    struct access *after = copy_of(new), *last = after;
+    for (; old != rest; old = old->earlier)
+        if (!knows(clock, old->moment) || !stands_for(new, old))
+            last = last->earlier = copy_of(old);
+    last->earlier = share(rest);
+    return after;
+}
+
+static OUTLINED struct access *extend(struct access *before, const struct access *new,
+                                      uint64_t word, const struct clock *clock)
+{
+    struct access *rest = before; // what follows the last access that is dropped
+    bool has_raced = false, has_gaps = false;
     for (struct access *old = before; old; old = old->earlier) {
         if (!knows(clock, old->moment)) {
             if (rp_rarely(conflict(old, new)))
                 report(word, old, new), has_raced = true;
         } else if (stands_for(new, old)) {
-            for (; rest != old; rest = rest->earlier)
-                last = last->earlier = copy_of(rest);
+            has_gaps |= rest != old;
             rest = old->earlier;
         }
     }
-    last->earlier = share(rest);
-    if (!has_raced) {
-        unshare(change->before);
-        unshare(change->after);
-        *change = (struct change){share(before), share(after)};
-    }
+    bool is_for_all = !has_raced & (++change_count > UNSHARED_CHANGES);
+    struct access *after = is_for_all && !has_gaps ? in_front_of(rest, new)
+                                                   : in_front_of_some(before, rest, new, clock);
+    if (is_for_all & (rest != before))
+        remember(before, new, after);
     return after;
 }
 
 RP_INLINE void check_word(const struct access *new, uint64_t word, const struct clock *clock)
 {
     struct access **place = (struct access **)place_in(&histories, word), *before = *place;
-    if (before && is_same(before, new))
+    const struct change *change = change_for(before, new);
+    if (rp_rarely(!is_known(change, before, new)))
+        *place = extend(before, new, word, clock);
+    else if (change->after != before)
+        (*place = change->after)->uses++;
+    else
         return;
-    uint64_t key = (uintptr_t)before + (new->origin << 20) + ((uint64_t)new->bytes << 48);
-    struct change *change = &changes[cache_index(key)];
-    bool is_known = change->before == before && change->after && is_same(change->after, new);
-    *place = is_known ? share(change->after) : extend(before, new, word, clock, change);
     unshare(before);
 }
 

@@ -7,26 +7,19 @@
 #include "races/map.h"
 #include "races/pool.h"
 
-struct slot {
-    uint32_t time, last_access; // of the latest thread to have left it
-    uint32_t left_at;           // counts the endings. 0 while it is in use
-};
-
 RUN_STATE bool is_alone;
 
-static RUN_STATE struct map by_id, by_stack, by_slot;
+static RUN_TABLE struct slot {
+    uint32_t time, last_access; // of the latest thread to have left it
+    uint32_t left_at;           // counts the endings. 0 while it is in use
+} slots[MAX_SLOTS];
+static RUN_STATE struct map by_id, by_stack;
 static RUN_STATE unsigned slot_count, live_count, endings;
 static RUN_STATE struct clock of_ended;
 
-static struct slot *slot_at(unsigned number)
-{
-    void **place = place_in(&by_slot, number);
-    return *place ?: (*place = take_bytes(sizeof(struct slot)));
-}
-
 static bool has_seen_all_of(const struct clock *clock, unsigned number)
 {
-    const struct slot *slot = slot_at(number);
+    const struct slot *slot = &slots[number];
     return slot->left_at && time_in(clock, number) >= slot->last_access;
 }
 
@@ -42,7 +35,7 @@ static unsigned free_slot(const struct clock *clock)
         pass_limit("the program has too many threads at once");
     unsigned oldest = 0;
     for (unsigned number = 1; number < MAX_SLOTS; number++)
-        if (slot_at(number)->left_at - 1 < slot_at(oldest)->left_at - 1)
+        if (slots[number].left_at - 1 < slots[oldest].left_at - 1)
             oldest = number;
     return oldest;
 }
@@ -57,7 +50,7 @@ static void notice_if_alone(const struct strand *strand)
 static void take_slot(struct strand *strand)
 {
     strand->slot = free_slot(&strand->clock);
-    struct slot *slot = slot_at(strand->slot);
+    struct slot *slot = &slots[strand->slot];
     advance(&strand->clock, (struct moment){slot->time, strand->slot});
     slot->left_at = 0;
     strand->last_access = slot->last_access;
@@ -94,7 +87,7 @@ void end_strand(struct strand *strand)
     if (strand->has_ended)
         return;
     strand->has_ended = true;
-    *slot_at(strand->slot) = (struct slot){now_of(strand).time, strand->last_access, ++endings};
+    slots[strand->slot] = (struct slot){now_of(strand).time, strand->last_access, ++endings};
     merge_clock(&of_ended, &strand->clock);
     live_count--;
 }

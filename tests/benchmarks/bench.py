@@ -9,6 +9,7 @@ import click
 import commands
 import linux
 import overhead
+import races
 import reports
 import scale
 import search
@@ -33,6 +34,8 @@ GROUPS = {
     "commands": (commands.against_plain, None),
     "rate": (search.rate, None),
     "checks": (search.checks, None),
+    "races": (races.against_recording, None),
+    "race-check": (races.in_every_schedule, None),
     "tasks": (tasks.costs, None),
     "bugs": (search.bugs, 1),
     "deep": (search.deep, 1),

@@ -11,12 +11,13 @@ from ringprint.engines.rings.program import ProgramEngine
 from ringprint.races.detector import open_detector
 from ringprint.recording.layout import Sync
 from support import PROGRAMS, answer, cli, line_of, place_of, record, record_c
+from support.racing import check_race_in_search
 
 ORDERS, PLACES = PROGRAMS / "races" / "orders.c", PROGRAMS / "races" / "places.c"
 LIFETIMES, BLOCKS = PROGRAMS / "races" / "lifetimes.c", PROGRAMS / "races" / "blocks.c"
-HOT = PROGRAMS / "races" / "hot.c"
+HOT, HIDDEN = PROGRAMS / "races" / "hot.c", PROGRAMS / "races" / "hidden.c"
 ACCESS, THREAD, CALL, RETURN, LOG = 0, 1, 4, 5, 10  # of guest/races/entries.h
-HEAP = 1 << 32
+HEAP, STACK_TOP = 1 << 32, 0x4_0100_0000
 
 
 def steps(pair):
@@ -140,15 +141,13 @@ def test_tracing_leaves_the_registers_that_a_hook_leaves(tmp_path):
 
 @pytest.fixture
 def replays(monkeypatch):
-    """For each traced replay: the hooks that were to stay slow, and the size of its trace."""
+    """For each traced replay: where it was to give stacks, and the size of its trace."""
     seen, trace = [], ProgramEngine.trace
 
-    def watched(engine, original, on_trace, slow_hooks):
+    def watched(engine, original, on_trace, windows):
         sizes = []
-        observed = trace(
-            engine, original, lambda t: (sizes.append(len(t)), on_trace(t)), slow_hooks
-        )
-        seen.append((slow_hooks, sum(sizes)))
+        observed = trace(engine, original, lambda t: (sizes.append(len(t)), on_trace(t)), windows)
+        seen.append((windows, sum(sizes)))
         return observed
 
     monkeypatch.setattr(ProgramEngine, "trace", watched)
@@ -170,7 +169,7 @@ def test_a_race_of_such_hooks_gets_its_stacks_from_another_replay(tmp_path, repl
     options = "--cflags=-O2", "--scheduler", scheduler, "--ring", "64K"
     recorded = record(HOT, tmp_path / "rec", *options, "--", "racy")
     found = {race.variable: race for race in ringprint.find_races(recorded["recording"]).races}
-    assert [bool(slow_hooks) for slow_hooks, _ in replays] == [False, True]
+    assert [bool(windows) for windows, _ in replays] == [False, True]
     assert found.keys() == {"plate", "local"}
     assert found["plate"].offset == 8 * 777
     for race in found.values():
@@ -190,6 +189,37 @@ def test_a_run_that_faults_is_traced_to_its_end(tmp_path):
     assert recorded["outcome"]["kind"] == "fault"
     races = answer("races", recorded["recording"], status=1)["races"]
     assert [race["variable"] for race in races] == ["before"]
+
+
+@pytest.mark.parametrize(
+    ("program", "variable", "words"),
+    [
+        (ORDERS, "racy_sequence_broken", ["writes 4 bytes of", "wrote 4 bytes of"]),
+        (ORDERS, "racy_written_out", ["reads 1 byte of", "wrote 4 bytes of"]),
+        (LIFETIMES, "racy_destroyed_mutex", ["destroys", "unlocked"]),
+    ],
+    ids=["atomics", "call", "lock"],
+)
+def test_a_search_ends_a_schedule_at_its_race(tmp_path, program, variable, words):
+    acts = check_race_in_search(tmp_path, program, variable)["outcome"]["acts"]
+    assert [act["description"] for act in acts] == [f"{each} {variable}" for each in words]
+
+
+def test_a_search_finds_no_race_between_ordered_accesses():
+    found = answer("explore", ORDERS, "--check=races", "--env=ONLY=ordered", "--schedules=30")
+    assert (found["schedules"], found["failures"]) == (30, [])
+
+
+def test_a_race_that_one_order_of_locking_hides_is_searched_for_and_told(tmp_path):
+    recorded = record(HIDDEN, tmp_path / "rec", "--scheduler", "seeded")
+    assert answer("races", recorded["recording"])["races"] == []
+    assert answer("explore", HIDDEN, "--schedules=50")["failures"] == []
+    (failure,) = answer("explore", HIDDEN, "--check=all", "-o", tmp_path, status=1)["failures"]
+    late, early = line_of(HIDDEN, "under the lock"), line_of(HIDDEN, "after the lock")
+    acts = [(act["operation"], act["line"]) for act in failure["outcome"]["acts"]]
+    assert acts == [("write", late), ("read", early), ("allocate", line_of(HIDDEN, "allocation"))]
+    assert {late, early} <= {line["line"] for line in failure["story"]}
+    assert failure["preemptions"] <= 1
 
 
 def test_a_sync_recording_is_refused_with_the_fix(tmp_path):
@@ -230,6 +260,19 @@ def races_in(recording, *entries):
 def test_a_senseless_trace_gives_no_answer(places, trace):
     with pytest.raises(ringprint.NoAnswer, match="trace"):
         races_in(places, trace)
+
+
+def test_threads_that_come_and_go_keep_their_races_and_their_numbers(places):
+    """Each of 3,000 is ordered after the one before, apart from the second, which races."""
+    write, count = (entry(ACCESS, HEAP + offset, 8, bits=Hook.WRITE) for offset in (0, 8))
+    cell = HEAP + 64
+    post, wait = entry(CALL, cell, 0, Sync.SEM_POST), entry(RETURN, cell, 0, Sync.SEM_WAIT)
+    trace = []
+    for id in range(1, 3001):
+        work = {2: [post, write], 3000: [write]}.get(id, [count, post])
+        life = [entry(THREAD, STACK_TOP, id), *work, entry(CALL, 0, 0, Sync.THREAD_EXIT)]
+        trace += [entry(CALL, id, 0, Sync.START), *life, entry(THREAD), wait]
+    assert races_in(places, *trace) == [[2, 3000]]
 
 
 def test_a_crowded_barrier_misses_no_order(places):

@@ -7,6 +7,7 @@ the earlier ones. The files of a round that fails are kept.
 import argparse
 import itertools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,14 +22,26 @@ import interleaved
 import memory_models
 import ringprint
 from ringprint.scenario import bundled_names, load_scenario
-from support import answer, record, record_c, replay, round_trip
+from support import PROGRAMS, answer, record, record_c, replay, round_trip
 from support.checked_cases import FINDINGS, check_finding
 from support.program_generator import generate
 from support.race_free_generator import generate_race_free
-from support.racing import GROUPS_OF_CALLS, RACY_CALLS, RACY_THROWS, race_and_replay
+from support.racing import (
+    GROUPS_OF_CALLS,
+    PAIRED,
+    RACY_CALLS,
+    RACY_THROWS,
+    check_race_in_search,
+    race_and_replay,
+)
 
 LIBRARY = [name for name in bundled_names() if load_scenario(name).program]
 PLANTED = [(program, case) for program, cases in FINDINGS.items() for case in cases]
+RACE_CASES = [
+    *((path, "twin") for path in sorted((PROGRAMS / "bugs").glob("*.c"))),
+    *((path, "ordered") for path in PAIRED),
+    *((p, case) for p in PAIRED for case in sorted(set(re.findall(r"\bracy_\w+", p.read_text())))),
+]
 TRANSPORTS = ("shared", "qmp", "serial")
 MODES = ([], ["--parallel"])
 
@@ -93,6 +106,17 @@ def checks(number, folder):
     check_finding(*PLANTED[index], folder, "--cflags", ("-O2", "-O0")[turn % 2], "--seed", turn)
 
 
+def race_check(number, folder):
+    turn, index = divmod(number, len(RACE_CASES))
+    program, case = RACE_CASES[index]
+    options = f"--cflags={('-O0', '-O2')[turn % 2]} -DFIXED", "--seed", turn
+    if case.startswith("racy_"):
+        check_race_in_search(folder, program, case, *options)
+    else:
+        search = "--check=races", "--schedules=300", "--env=ONLY=ordered"
+        assert answer("explore", program, *search, *options)["failures"] == []
+
+
 def embedded(number, folder):
     # Most rounds are the scenario as it is. The slower transports get less to carry.
     options = {
@@ -119,6 +143,7 @@ LOOPS = {
     "generated": (generated, 500, 0),
     "race-free": (race_free, 130, 0),
     "checks": (checks, 2 * len(PLANTED), 0),
+    "race-check": (race_check, 2 * len(RACE_CASES), 0),
     "classics": (memory_models.classic, len(memory_models.CLASSIC_CASES), 0),
     "litmus": (memory_models.generated, 400, 0),
     "structures": (memory_models.correct_programs, 20, 0),

@@ -12,6 +12,7 @@ from ringprint.engines.interface import Observed
 from ringprint.races.detector import MARKS, Detector, open_detector
 from ringprint.races.report import Race
 from ringprint.recording import Recording, load_recording
+from ringprint.recording.layout import Window
 
 
 @dataclass(frozen=True)
@@ -36,16 +37,17 @@ def find_races(recording: Recording | PathLike, *, progress: Progress = silent) 
     if not names.marks.keys() >= set(MARKS):
         raise BadInput(f"The program in {original.path} cannot be traced. Record it again.")
 
-    # Hooks that run often are rewritten, and give no stacks. If one of them races, the next replay
-    # leaves it as it is. None stands for all, which a program that reads its own code needs.
-    slow_hooks: set[int] | None = set()
+    # Hooks that run often are rewritten, and give no stacks. Where they raced, the next replay has
+    # them give some. None stands for everywhere, which a program that reads its own code needs.
+    windows: set[Window] | None = set()
     while True:
         with open_detector(names) as detector:
-            observed = _trace(original, detector, slow_hooks, progress)
-        if slow_hooks is not None and detector.reads_code:
-            slow_hooks = None
-        elif slow_hooks is not None and detector.quick_hooks - slow_hooks and observed.matches:
-            slow_hooks = slow_hooks | detector.quick_hooks
+            observed = _trace(original, detector, windows, progress)
+        wanted = detector.wanted_stacks(for_every_pair=not windows)
+        if windows is not None and detector.reads_code:
+            windows = None
+        elif windows is not None and wanted - windows and observed.matches:
+            windows = windows | wanted
         else:
             break
     if not observed.matches:
@@ -53,7 +55,7 @@ def find_races(recording: Recording | PathLike, *, progress: Progress = silent) 
             f"The traced replay ended with the fingerprint {observed.fingerprint}, which is not "
             "the recording's, so it was another run. `ringprint replay` says where they part."
         )
-    if not detector.threads or detector.quick_hooks:
+    if not detector.threads or detector.wanted_stacks(for_every_pair=False):
         raise NoAnswer(
             f"The kernel in {original.path} sent no whole trace. Record the program again."
         )
@@ -67,13 +69,13 @@ def find_races(recording: Recording | PathLike, *, progress: Progress = silent) 
 
 
 def _trace(
-    original: Recording, detector: Detector, slow_hooks: set[int] | None, progress: Progress
+    original: Recording, detector: Detector, windows: set[Window] | None, progress: Progress
 ) -> Observed:
-    task = "finding where the races are" if slow_hooks else "looking for races"
+    task = "finding where the races are" if windows else "looking for races"
 
     def on_trace(trace: bytes) -> None:
         detector.feed(trace)
         progress(f"{task}: {detector.accesses:,} accesses")
 
     progress(task)
-    return engine_of(original.context).trace(original, on_trace, slow_hooks)
+    return engine_of(original.context).trace(original, on_trace, windows)

@@ -15,7 +15,7 @@ from ringprint.engines.searching import Searcher, SearchTerms
 from ringprint.qemu.find import find_qemu
 from ringprint.recording import Recording, RecordingWriter
 from ringprint.recording.context import NO_INPUT, Context, ImagePart, PlantedFault, Transport
-from ringprint.recording.layout import Lane
+from ringprint.recording.layout import Lane, Window
 from ringprint.scenario import Scenario
 from ringprint.scenario.perturbation import Perturbation
 
@@ -151,11 +151,11 @@ class Engine(ABC):
         raise cannot("explore")
 
     def trace(
-        self, original: Recording, on_trace: Callable[[bytes], None], slow_hooks: set[int] | None
+        self, original: Recording, on_trace: Callable[[bytes], None], windows: set[Window] | None
     ) -> Observed:
         """Replays, and hands over each access and synchronisation as races/ reads them.
 
-        The hooks at the pcs in `slow_hooks`, or with None all, give the stack of every access.
+        Every access in `windows`, or with None every one at all, comes with its stack.
         """
         raise cannot("races")
 

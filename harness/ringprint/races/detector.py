@@ -15,7 +15,7 @@ from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
 from ringprint.elf.symbols import Names
 from ringprint.races.report import Access, Region, Report
-from ringprint.recording.layout import Sync
+from ringprint.recording.layout import Sync, Window
 
 # Where the code ends, and where the program's own variables lie among libc's.
 MARKS = ("__rp_text_end", "__rp_data_start", "__rp_data_end", "__rp_bss_start")
@@ -33,7 +33,7 @@ class _Racer(Structure):
 
 class _Race(Structure):
     _fields_ = (
-        ("address", c_uint64),
+        *((name, c_uint64) for name in ("address", "variable")),
         *((name, c_uint32) for name in ("has_region", "thread")),
         *((name, c_uint64) for name in ("start", "origin")),
         ("racers", _Racer * 2),
@@ -48,7 +48,10 @@ class _Tally(Structure):
 class Detector:
     def __init__(self, library: ctypes.CDLL, names: Names) -> None:
         self.report = Report(names, self._stack)
-        self.quick_hooks: set[int] = set()  # that raced and gave no stack, so are in no report
+        # Of each variable that has raced: which pairs of hooks did, and whether it is reported.
+        self._pairs: set[tuple[int, frozenset[int]]] = set()
+        self._reported: set[int] = set()
+        self._wanted: list[tuple[int, Window]] = []  # by variable
         self.accesses = self.threads = 0
         self.reads_code = False  # whether the program has read its own instructions
         self._library = library
@@ -71,13 +74,32 @@ class Detector:
         while self._library.next_race(ctypes.byref(race)):
             self._add(race)
 
+    def wanted_stacks(self, *, for_every_pair: bool) -> set[Window]:
+        """Where quick accesses raced on a variable that has no report, or as a new pair."""
+        return {
+            window
+            for variable, window in self._wanted
+            if for_every_pair or variable not in self._reported
+        }
+
     def _add(self, race: _Race) -> None:
-        if quick := {racer.origin - _QUICK for racer in race.racers if racer.origin & _QUICK}:
-            self.quick_hooks |= quick
-        elif not self.quick_hooks:  # or else another replay will make the report
+        origins = [racer.origin for racer in race.racers]
+        pair = race.variable, frozenset(map(self._pc_of, origins))
+        quick = [Window(*divmod(each - _QUICK, 1 << 32)) for each in origins if each & _QUICK]
+        if not quick:
             region = Region(race.start, race.thread, _stack_in(race.origin))
             earlier, later = map(_access, race.racers)
             self.report.add(race.address, region if race.has_region else None, earlier, later)
+            self._reported.add(race.variable)
+        elif pair not in self._pairs:
+            self._wanted += [(race.variable, window) for window in quick]
+        self._pairs.add(pair)
+
+    def _pc_of(self, origin: int) -> int:
+        if origin & _QUICK:
+            return origin % (1 << 32)
+        stack = _stack_in(origin)
+        return 0 if stack is None else next(iter(self._stack(stack)), 0)
 
     def _stack(self, number: int) -> list[int]:
         pcs = (c_uint64 * _MOST_FRAMES)()

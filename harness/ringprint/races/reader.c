@@ -14,12 +14,16 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define CHUNK_PAGES 1024
-#define GRANULE 16 // blocks and stacks are aligned to this
+#define LINE_SIZE 64
+#define RECENT_LINES 32768
+#define SLOT_STRIDE 12517 // so that threads which read the same lines keep them apart
+#define GRANULE 16        // blocks and stacks are aligned to this
 #define MOST_ACCESS (UINT32_MAX >> RP_HOOK_SIZE_SHIFT)
 
-// An origin is the number of a stack, with that of an owner above it, or else one of these.
+// An origin is the number of a stack, with that of an owner above it, or NO_STACK. With
+// QUICK_ORIGIN it is the pc of a hook, with the number of a window above it.
 #define NO_STACK (1ul << 62)
-#define QUICK (1ul << 63) // with the pc of the hook
+#define QUICK_ORIGIN (1ul << 63)
 #define MAX_OWNERS (1u << 30)
 
 // A heap block, a mapping or a thread's stack.
@@ -44,7 +48,7 @@ struct racer {
 };
 
 struct race {
-    uint64_t address;
+    uint64_t address, variable;
     struct region region; // all zero for none
     struct racer earlier, later;
     struct race *next;
@@ -63,7 +67,7 @@ static unsigned pages_left;
 static uint64_t code_end, *bounds; // where global variables start and end, in order
 static size_t bound_count;
 static struct strand *strand;
-static uint64_t owner_bits, owner_count;
+static uint64_t owner_bits, owner_count, access_count, regions_version;
 static struct map regions, owners, stacks, sites;
 static struct race *races, **races_end = &races;
 
@@ -94,10 +98,11 @@ void *take_page(void)
 }
 
 // Races between the same two origins are alike if this is the same.
-static uint64_t variable_key(uint64_t address, const struct region *region)
+static uint64_t variable_at(uint64_t address)
 {
+    const struct region *region = value_in(&regions, address / GRANULE);
     if (region)
-        return region->origin == NO_STACK ? address : region->origin | QUICK;
+        return region->origin == NO_STACK ? address : region->origin | NO_STACK;
     size_t low = 0, high = bound_count;
     while (low < high)
         if (bounds[(low + high) / 2] <= address)
@@ -114,20 +119,29 @@ static struct racer racer_of(const struct access *access)
                           owner ? *owner : (struct owner){0}};
 }
 
+static uint64_t without_window(uint64_t origin)
+{
+    return origin & QUICK_ORIGIN ? QUICK_ORIGIN | (uint32_t)origin : origin;
+}
+
 static void collect(uint64_t address, const struct access *earlier, const struct access *later)
 {
     static uint64_t collected[1 << CACHE_BITS][3];
-    bool is_quick = (earlier->origin | later->origin) & QUICK; // only its hooks matter
-    const struct region *region = is_quick ? NULL : value_in(&regions, address / GRANULE);
-    uint64_t key[3] = {is_quick ? 1 : 1 + variable_key(address, region), earlier->origin,
-                       later->origin};
+    static struct {
+        uint64_t address, version, variable;
+    } latest; // an access often races with several
+    if (latest.address != address || latest.version != regions_version)
+        latest = (typeof(latest)){address, regions_version, variable_at(address)};
+    uint64_t key[3] = {1 + latest.variable, without_window(earlier->origin),
+                       without_window(later->origin)};
     uint64_t *known = collected[cache_index(key[0] + (key[1] << 16) + (key[2] << 36) + key[2])];
     if (!memcmp(known, key, sizeof key))
         return;
     memcpy(known, key, sizeof key);
     struct race *race = *races_end = take_bytes(sizeof *race);
-    *race = (struct race){address, region ? *region : (struct region){0}, racer_of(earlier),
-                          racer_of(later), NULL};
+    const struct region *region = value_in(&regions, address / GRANULE);
+    *race = (struct race){address,           latest.variable, region ? *region : (struct region){0},
+                          racer_of(earlier), racer_of(later), NULL};
     races_end = &race->next;
 }
 
@@ -146,6 +160,7 @@ static void note_region(uint64_t start, uint64_t size, uint64_t origin)
     fill_range(&regions, start / GRANULE, (start + size + GRANULE - 1) / GRANULE, region,
                drop_region);
     drop_region(region, 0);
+    regions_version++;
 }
 
 static void note_owner(uint64_t base, uint64_t pc)
@@ -168,12 +183,45 @@ static void note_frame(uint32_t stack, uint64_t pc)
     *outermost = frame;
 }
 
+static uint64_t quick_origin(uint32_t pc)
+{
+    return QUICK_ORIGIN | access_count / WINDOW_ACCESSES << 32 | pc;
+}
+
+// Whether the thread has made such an access to these bytes since its last release. Whatever races
+// with this one then races with that one too.
+RP_INLINE bool is_repeated(uint64_t address, uint32_t hook)
+{
+    static struct line {
+        uint64_t key, era, touched[2]; // a bit for each byte: in any way, and by a write
+    } lines[RECENT_LINES];
+    uint64_t size = hook >> RP_HOOK_SIZE_SHIFT, offset = address % LINE_SIZE;
+    if (hook & RP_HOOK_ATOMIC || size - 1 >= LINE_SIZE - offset)
+        return false;
+    uint64_t key = address / LINE_SIZE * MAX_SLOTS + strand->slot;
+    uint64_t era = regions_version << 32 | now_of(strand).time;
+    uint64_t bytes = UINT64_MAX >> (LINE_SIZE - size) << offset;
+    struct line *line = &lines[(address / LINE_SIZE + strand->slot * SLOT_STRIDE) % RECENT_LINES];
+    bool writes = hook & RP_HOOK_WRITE, is_current = line->key == key && line->era == era;
+    if (is_current && !(bytes & ~line->touched[writes]))
+        return true;
+    if (!is_current)
+        *line = (struct line){key, era, {0, 0}};
+    if (!strand->holds) { // an access under a lock of libc's races with less
+        line->touched[0] |= bytes;
+        line->touched[writes] |= bytes;
+    }
+    return false;
+}
+
 RP_INLINE void read_access(uint64_t address, uint32_t hook, unsigned place, uint64_t origin)
 {
+    access_count++;
     if (rp_rarely(address < detector.data_start))
         tally.reads_code |= address < code_end && !(hook & RP_HOOK_FENCE);
     tally.accesses += !is_libc_data(address);
-    if (address < RP_USER_END) // a hook may have logged an access that then faults
+    // A hook may have logged an access that then faults.
+    if (address < RP_USER_END && !(origin & QUICK_ORIGIN && is_repeated(address, hook)))
         detect_access(strand, address, hook, place, origin);
 }
 
@@ -183,7 +231,7 @@ static void read_log(const uint8_t *log, size_t count)
         memcpy(&word, log, sizeof word);
         uint64_t site = (uintptr_t)*place_in(&sites, word >> LOGGED_ADDRESS_BITS);
         require(site);
-        read_access(word % (1ul << LOGGED_ADDRESS_BITS), site >> 32, 0, QUICK | (uint32_t)site);
+        read_access(word % (1ul << LOGGED_ADDRESS_BITS), site >> 32, 0, quick_origin(site));
     }
 }
 
@@ -194,7 +242,7 @@ static void read_entry(const struct trace_entry *entry)
     case TRACE_ACCESS:
     case TRACE_QUICK:
         require(value <= MOST_ACCESS && entry->operation <= STORES_KEPT);
-        origin |= entry->kind == TRACE_QUICK ? QUICK : owner_bits;
+        origin = entry->kind == TRACE_QUICK ? quick_origin(origin) : origin | owner_bits;
         owner_bits = 0;
         read_access(address, entry->bits | value << RP_HOOK_SIZE_SHIFT, entry->operation, origin);
         return;
@@ -223,8 +271,11 @@ static void read_entry(const struct trace_entry *entry)
     case TRACE_ALLOCATE:
         note_region(address, value, origin);
         break;
+    case TRACE_FREE:
+        regions_version++;
+        break;
     default:
-        require(entry->kind == TRACE_RETURN || entry->kind == TRACE_FREE);
+        require(entry->kind == TRACE_RETURN);
     }
     detect(strand, entry, origin);
 }
@@ -233,7 +284,7 @@ static void read_entry(const struct trace_entry *entry)
 EXPORTED void start_reading(const uint64_t marks[4], uint64_t *variables, size_t count)
 {
     code_end = marks[0];
-    detector = (struct detector){false, marks[1], marks[2], marks[3]};
+    detector = (struct detector){marks[1], marks[2], marks[3]};
     on_race = collect;
     bounds = variables;
     bound_count = count;

@@ -26,7 +26,8 @@ _HEADLINES: dict[int, str] = {
     Cause.NOT_JOINABLE: "{object} is no longer joinable",
 }
 # As it happens, and as it happened earlier.
-_DEEDS: dict[int, tuple[str, str]] = {
+_Deeds = dict[int, tuple[str, str]]
+_DEEDS: _Deeds = {
     Deed.READ: ("reads {bytes} of {object}", "read {bytes} of {object}"),
     Deed.WRITE: ("writes {bytes} of {object}", "wrote {bytes} of {object}"),
     Deed.ATOMIC_READ: ("reads {object} atomically", "read {object} atomically"),
@@ -50,6 +51,11 @@ _DEEDS: dict[int, tuple[str, str]] = {
     Sync.JOIN: ("joins {object}", "joined {object}"),
     Sync.DETACH: ("detaches {object}", "detached {object}"),
     Sync.THREAD_EXIT: ("ends", "ended"),
+}
+# A lock that a race is about need not be held any more.
+_RACING_DEEDS = _DEEDS | {
+    Sync.LOCK: ("locks {object}", "locked {object}"),
+    Sync.READ_LOCK: ("read-locks {object}", "read-locked {object}"),
 }
 
 
@@ -75,12 +81,13 @@ def headline(cause: int, acts: Sequence[Act]) -> str:
     return _HEADLINES.get(cause, "a check failed").format(object=acts[0].object)
 
 
-def acts_of(stored: Sequence[StoredAct], symbols: Symbols) -> tuple[Act, ...]:
+def acts_of(cause: int, stored: Sequence[StoredAct], symbols: Symbols) -> tuple[Act, ...]:
     first, *earlier = stored
+    deeds = _RACING_DEEDS if cause == Cause.DATA_RACE else _DEEDS
     block = next((each for each in earlier if each.deed == Deed.ALLOCATE), None)
     return (
-        _act(first, symbols, _place_in(block, first) if block else ""),
-        *(_act(each, symbols, is_earlier=True) for each in earlier),
+        _act(first, symbols, deeds, _place_in(block, first) if block else ""),
+        *(_act(each, symbols, deeds, is_earlier=True) for each in earlier),
     )
 
 
@@ -100,10 +107,12 @@ def _bytes(size: int) -> str:
     return f"{size:,} byte{'s' * (size != 1)}"
 
 
-def _act(act: StoredAct, symbols: Symbols, place: str = "", *, is_earlier: bool = False) -> Act:
+def _act(
+    act: StoredAct, symbols: Symbols, deeds: _Deeds, place: str = "", *, is_earlier: bool = False
+) -> Act:
     is_on_thread = act.deed in (*ON_THREADS, Sync.THREAD_EXIT)
     name = f"thread {act.address}" if is_on_thread else memory_name(act.address, symbols)
-    form = _DEEDS.get(act.deed, ("uses {object}", "used {object}"))[is_earlier]
+    form = deeds.get(act.deed, ("uses {object}", "used {object}"))[is_earlier]
     text = form.format(object=name, bytes=_bytes(act.size)) + place
     operation = (Sync if is_sync(act.deed) else Deed).label_of(act.deed)
     return Act(act.thread, operation, name, act.size, text, *symbols.place(act.pc))

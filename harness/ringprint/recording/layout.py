@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -278,3 +278,10 @@ def acquisitions(locks: Entries) -> NDArray[np.bool_]:
 def releases(locks: Entries) -> NDArray[np.bool_]:
     """Which lock entries gave one back."""
     return np.asarray((locks["operation"] == int(Sync.UNLOCK)) & (locks["result"] == 0))
+
+
+class Window(NamedTuple):
+    """A stretch of a traced replay in which one hook is to give stacks. See guest/calls/trace.h."""
+
+    number: int
+    pc: int

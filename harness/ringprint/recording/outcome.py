@@ -128,7 +128,7 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
     file, line = recording.symbols.place(event.pc)
     if file is None and waits:
         file, line = waits[0].file, waits[0].line
-    acts = acts_of(entry.acts, recording.symbols) if entry.acts else ()
+    acts = acts_of(entry.result, entry.acts, recording.symbols) if entry.acts else ()
     text = text.format(status=status, address=address, name=name)
     return Outcome(
         kind=OutcomeKind.label_of(kind),

@@ -60,7 +60,9 @@ static void *work(void *index)
     while (arrivals < 3)
         pthread_cond_wait(awaited, &guard);
     pthread_mutex_unlock(&guard);
-    results[(long)index] = racy_between_workers = 1;
+    results[(long)index] = 1;
+    if (is_chosen("racy_between_workers"))
+        racy_between_workers = 1;
     return NULL;
 }
 

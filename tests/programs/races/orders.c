@@ -53,7 +53,8 @@ CASE(behind_wide_atomic, *data = 1; wide = (struct wide){{1}}, struct wide got =
 
 typedef char sheet __attribute__((vector_size(4096 + 4096)));
 volatile sheet racy_last_byte_of_wide;
-PAIR(wide_store, racy_last_byte_of_wide = (sheet){1}, ((volatile char *)&racy_last_byte_of_wide)[8191])
+PAIR(racy_last_byte_of_wide, racy_last_byte_of_wide = (sheet){1},
+     ((volatile char *)&racy_last_byte_of_wide)[8191])
 
 volatile int initialised;
 static void initialise(void) { initialised = 1; }
@@ -86,7 +87,7 @@ static void *take_part(void *argument)
     long self = (long)argument;
     for (int phase = 0; phase < 6; phase++) {
         in_phases[(self + phase) % 2] = before_start;
-        if (phase == 3)
+        if (phase == 3 && is_chosen("racy_in_one_phase"))
             racy_in_one_phase = 1;
         pthread_barrier_wait(&barrier);
     }

@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
 
 typedef void step(void);
 
@@ -21,6 +23,13 @@ static void *run_second(void *second)
         sched_yield();
     ((step *)second)();
     return NULL;
+}
+
+// The variable ONLY may name one case, or be "ordered" for all that do not race.
+static bool is_chosen(const char *name)
+{
+    const char *only = getenv("ONLY");
+    return !only || !strcmp(only, name) || (!strcmp(only, "ordered") && strncmp(name, "racy", 4));
 }
 
 static void in_turn(step *first, step *second)
@@ -44,7 +53,8 @@ static void in_turn(step *first, step *second)
     }                                                          \
     __attribute__((constructor)) static void name##_pair(void) \
     {                                                          \
-        in_turn(name##_first, name##_second);                  \
+        if (is_chosen(#name))                                  \
+            in_turn(name##_first, name##_second);              \
     }
 
 // A pair with an int and an atomic flag of its own.

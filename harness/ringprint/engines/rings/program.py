@@ -6,6 +6,7 @@ import posixpath
 import socket
 import struct
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ from ringprint.qemu.find import find_qemu
 from ringprint.recording import Recording
 from ringprint.recording import context as limits
 from ringprint.recording.context import Context, InputFile, Policy
-from ringprint.recording.layout import STDERR, STDOUT, Entries, Lane
+from ringprint.recording.layout import STDERR, STDOUT, Entries, Lane, Window
 from ringprint.recording.manifest import MAX_SOURCES
 from ringprint.scenario import Scenario
 from ringprint.scenario.model import Program
@@ -101,9 +102,9 @@ class ProgramEngine(RingsEngine):
         return KernelSearcher(boot, terms)
 
     def trace(
-        self, original: Recording, on_trace: Callable[[bytes], None], slow_hooks: set[int] | None
+        self, original: Recording, on_trace: Callable[[bytes], None], windows: set[Window] | None
     ) -> Observed:
-        words = [_ALL_HOOKS] if slow_hooks is None else [len(slow_hooks), *sorted(slow_hooks)]
+        words = [_ALL_HOOKS] if windows is None else [len(windows), *chain(*sorted(windows))]
         files = {"trace": struct.pack(f"<{len(words)}I", *words)}
         return _observe(original, files, on_trace=on_trace)
 
