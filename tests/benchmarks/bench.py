@@ -14,6 +14,7 @@ import reports
 import scale
 import search
 import tasks
+import weak_memory
 from measuring import Table
 from rich.console import Console
 from rich.table import Table as RichTable
@@ -38,6 +39,7 @@ GROUPS = {
     "race-check": (races.in_every_schedule, None),
     "tasks": (tasks.costs, None),
     "bugs": (search.bugs, 1),
+    "models": (weak_memory.search, 1),
     "deep": (search.deep, 1),
 }
 

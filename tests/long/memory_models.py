@@ -5,7 +5,6 @@ import random
 
 from support.litmus import (
     CLASSICS,
-    MOST_OUTCOMES,
     STYLES,
     generate,
     outcomes_of,
@@ -18,7 +17,8 @@ from support.oracles import tso_outcomes
 
 WEAK_MODELS = ("c11", "tso")
 CLASSIC_CASES = list(itertools.product(CLASSICS.values(), STYLES, WEAK_MODELS))
-MOST_SCHEDULES = 125_000
+FEWEST_SCHEDULES, MOST_SCHEDULES = 1000, 125_000
+MOST_OUTCOMES = 40  # with more, the rarest would take a search too long
 
 
 def classic(number, folder):
@@ -29,11 +29,12 @@ def classic(number, folder):
 
 def is_telling(test, model):
     """Whether the model differs from sequential consistency here, or would with weaker orders."""
-    allowed, _ = outcomes_of(test, model)
     bare = " ".join(word.partition(":")[0] for word in test.split() if word[0] not in "FLU")
-    weakest, _ = outcomes_of(bare, model)
     consistent = tso_outcomes(parse(bare), buffers_stores=False)
-    return len(allowed) <= MOST_OUTCOMES and weakest != consistent
+    if len(consistent) > MOST_OUTCOMES:
+        return False
+    weakest, _ = outcomes_of(bare, model)
+    return len(consistent) < len(weakest) <= MOST_OUTCOMES
 
 
 def generated(seed, folder):
@@ -41,7 +42,7 @@ def generated(seed, folder):
     while not is_telling(test := generate(draws, model), model):
         pass
     allowed, within_reach = outcomes_of(test, model)
-    found = reached(test, model, allowed, within_reach, MOST_SCHEDULES)
+    found = reached(test, model, allowed, within_reach, MOST_SCHEDULES, FEWEST_SCHEDULES)
     assert found == within_reach, (model, test, found - within_reach, within_reach - found)
     return test
 

@@ -11,8 +11,6 @@ from typing import NamedTuple
 from support.models import hits_of
 from support.oracles import rc11_outcomes, tso_outcomes
 
-MOST_OUTCOMES = 254  # that an exit status can tell apart
-FEWEST_SCHEDULES = 200
 CLASSICS = {
     "store buffering": "Wx1 Ry | Wy1 Rx",
     "message passing": "Wx1 Wy1 | Ry Rx",
@@ -92,12 +90,12 @@ def arguments_of(test, listed):
     return [" ".join(listed), *threads]
 
 
-def reached(test, model, allowed, wanted, most_schedules):
+def reached(test, model, allowed, wanted, most_schedules, fewest_schedules=200):
     """The outcomes of ever longer searches, until they include those that are wanted.
 
     One that is not allowed is given as "forbidden".
     """
-    listed, found, schedules = sorted(allowed), set(), FEWEST_SCHEDULES
+    listed, found, schedules = sorted(allowed), set(), fewest_schedules
     names = dict(enumerate(listed, 1))
     while not wanted <= found and schedules <= most_schedules:
         arguments = arguments_of(test, listed)

@@ -28,14 +28,15 @@ INLINED struct value value_at(uint64_t address, uint32_t size)
 }
 
 // A thread that spins has to find out whether it does so in vain, or it would be left to rest.
-// On a thread's own stack a loan could outlive the frame, and its end would spoil the next one.
+// On the stack that it runs on, a loan could outlive the frame, and its end would spoil the next
+// one.
 bool may_be_weak(const struct thread *self, uint32_t hook, uint64_t address)
 {
     const struct actor *actor = actor_of(self);
     if (actor->step.is_hidden || is_spinning(actor, 1))
         return false;
     return !(self->block->manner & RP_MANNER_ASSEMBLY) ||
-           (stack_owner(address) != self &&
+           (stack_owner(address) != self && stack_owner(self->frame->rsp) == self &&
             program_may_access(address, size_of_access(hook), true));
 }
 

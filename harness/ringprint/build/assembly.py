@@ -158,11 +158,7 @@ class _Placer:
         if x86.hides_its_memory(mnemonic, operands):
             self.unseen.append(statement)
             is_step = mnemonic == "syscall" or not self._orders_memory
-            return [
-                *([] if is_step else _fence(Hook(0), Manner.UNSEEN)),
-                *self.declared(),
-                statement,
-            ]
+            return [*([] if is_step else [before_unseen()]), *self.declared(), statement]
         if x86.BRANCH.fullmatch(mnemonic):
             return self._branch(statement, mnemonic, rest.strip())
         if operands[-1:] == ["%rsp"] and operands[0] != "%rbp" and re.match("mov|xchg", mnemonic):
@@ -255,6 +251,11 @@ class _Placer:
         if not found or found[0] == "$$":
             return None
         return self._operands[int(found[1] or found[2])], found[3] or ""
+
+
+def before_unseen() -> str:
+    """A hook that tells a memory model of assembly which may hold any store or fence."""
+    return "\n".join(_fence(Hook(0), Manner.UNSEEN))
 
 
 def _fence(order: Hook, manner: Manner = Manner.NONE) -> list[str]:

@@ -5,7 +5,7 @@ import re
 
 from ringprint.base.errors import BadInput
 from ringprint.build import ir
-from ringprint.build.assembly import Kind, Operand, place_hooks
+from ringprint.build.assembly import Kind, Operand, before_unseen, place_hooks
 
 _STATEMENT = re.compile(
     rf'((?:%{ir.NAME} = )?(?:tail )?call(br)? ([^"]+?)) asm ((?:\w+ )*)"([^"]*)", "([^"]*)"\((.*)'
@@ -27,13 +27,23 @@ def hook_statement(
     call, is_goto, returns, keywords, quoted, constraints, rest = found.groups()
     text, listed = ir.unquote(quoted), ir.up_to_closing(rest)
     operands = _Operands(constraints, returns, ir.split(listed), writer)
+    announcement = f'call void asm sideeffect "{ir.quote(before_unseen())}", "~{{memory}}"()'
     if is_plain or "inteldialect" in keywords or (is_goto and operands.copies):
+        if text.strip() and not is_naked:
+            writer.add(announcement)
         writer.keep(instruction)
         return (" ".join(text.split()),) if text.strip() else ()
     is_barrier = is_naked or "~{memory}" in constraints
     hooked = place_hooks(
         text, operands.described, is_barrier=is_barrier, orders_memory=orders_memory
     )
+    if (
+        hooked.unseen
+        and not is_naked
+        and "syscall" not in text
+        and before_unseen() not in hooked.text
+    ):
+        writer.add(announcement)
     # A hook has the budget handed over through memory, and LLVM cannot pass it to a label in a phi.
     hooked_text = f"rp_asm_tick\n{hooked.text}" if is_goto else hooked.text
     if hooked_text != text:  # as with any hook, nothing may move across it

@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <assert.h>
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -221,6 +222,11 @@ static void lock_something(void)
     __asm__ volatile("lock addl $0, (%%rsp)" : : : "memory", "cc");
 }
 
+static void spell_mfence(void)
+{
+    __asm__ volatile(".byte 0x0f, 0xae, 0xf0" : : : "memory");
+}
+
 static void buffered(void *(*other)(void *), void (*fence)(void))
 {
     pthread_t thread = start(other);
@@ -242,6 +248,29 @@ static void *buffer_too(void *unused)
 static void by_locked_instruction(void)
 {
     buffered(buffer_too, lock_something);
+}
+
+static void by_unseen_fence(void)
+{
+    buffered(buffer_too, spell_mfence);
+}
+
+static void fence_all_threads(void)
+{
+    syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+}
+
+static void *buffer_without_fence(void *unused)
+{
+    SET(shared.flag, 1);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    shared.saw = GET(shared.data);
+    return unused;
+}
+
+static void by_membarrier(void)
+{
+    buffered(buffer_without_fence, fence_all_threads);
 }
 
 CASE(spinning, SET(shared.flag, 1), while (!GET(shared.flag)))
@@ -277,6 +306,8 @@ static const struct named_case {
     NAMED(after_read),
     NAMED(on_stack),
     NAMED(by_locked_instruction),
+    NAMED(by_unseen_fence),
+    NAMED(by_membarrier),
     NAMED(spinning),
     NAMED(counting),
     NAMED(yielding),
