@@ -96,3 +96,10 @@ def test_a_check_that_is_off_finds_nothing_and_a_pass_names_it(tmp_path):
 )
 def test_bad_options_are_refused(options, words):
     assert words in answer("explore", HEAP, *options.split(), status=2)["error"]["message"]
+
+
+def test_the_first_runtime_searches_without_checks_and_refuses_them(tmp_path):
+    options = write(tmp_path / "it.c", "int main(void) {}"), "--runtime", 1, "--schedules", 2
+    assert answer("explore", *options)["checks"] == []
+    refused = answer("explore", *options, "--check", "heap", status=2)
+    assert "--check none" in refused["error"]["message"]

@@ -15,15 +15,15 @@ _HEADLINES: dict[int, str] = {
     Cause.DATA_RACE: "data race on {object}",
     Cause.USE_AFTER_FREE: "use after free",
     Cause.DOUBLE_FREE: "double free",
-    Cause.INVALID_FREE: "invalid free, of a pointer that malloc did not return",
+    Cause.INVALID_FREE: "invalid free",
     Cause.OVERFLOW: "overflow of a block",
-    Cause.DEAD_STACK: "use of the stack of a thread that has ended",
-    Cause.NOT_HELD: "release of {object}, which the thread does not hold",
-    Cause.USE_AFTER_DESTROY: "use of {object} after it was destroyed",
-    Cause.DESTROY_IN_USE: "destruction of {object} while it is in use",
-    Cause.FREE_IN_USE: "free of a block with a synchronisation object that is in use",
-    Cause.INIT_IN_USE: "initialisation of {object} while it is in use",
-    Cause.NOT_JOINABLE: "{object} is no longer joinable",
+    Cause.DEAD_STACK: "use of an ended thread's stack",
+    Cause.NOT_HELD: "release of a lock without holding it",
+    Cause.USE_AFTER_DESTROY: "use of a destroyed object",
+    Cause.DESTROY_IN_USE: "destruction of an object in use",
+    Cause.FREE_IN_USE: "free of a synchronisation object in use",
+    Cause.INIT_IN_USE: "initialisation of an object in use",
+    Cause.NOT_JOINABLE: "second join or detach of {object}",
 }
 # As it happens, and as it happened earlier.
 _Deeds = dict[int, tuple[str, str]]
