@@ -104,7 +104,8 @@ int fetch_arguments(struct call *call)
             call->in = (struct span){*argument, *argument ? type->in_size : 0};
             break;
         case 'o':
-            call->out = (struct span){*argument, *argument ? type->out_size : 0};
+        case 'O':
+            call->out = (struct span){*argument, *argument || *letter == 'o' ? type->out_size : 0};
             break;
         case 'n':
             call->asked_size = *argument;

@@ -39,6 +39,7 @@ struct call {
     void *buffer;        // the CPU's, which serves as long as the thread does not block
 
     uint16_t channel;    // of the bytes that it moved
+    bool cancels;        // as for CANCELS, by what `prepare` has found
     bool is_alone;       // every other CPU is stopped
     struct queue *queue; // to wait in
     uint64_t deadline;
@@ -65,7 +66,7 @@ struct call_type {
     //   d  a descriptor        a  the folder of the next path   p  a path that ends with NUL
     //   P  a path, then its length                              n  how many bytes are asked for
     //   w  bytes from the program, then n                       r  room for bytes, then n
-    //   i  `in_size` bytes from the program, or null            o  room for `out_size`, or null
+    //   i  `in_size` bytes from the program, or null            o  room for `out_size`   O  or null
     //   f  flags               m  a mode        @  an offset    -  anything else
     const char *letters;
     uint8_t asks; // what it is to a policy: RP_SYS_READ and so on, or 0 if it needs no grant
@@ -76,7 +77,8 @@ struct call_type {
 
 enum edge_key {
     KEY_SIGNALS = 8,
-    KEY_NODES, // plus a node's number
+    KEY_NAMES,                         // plus the hash of a name in a folder
+    KEY_NODES = KEY_NAMES + (1 << 20), // plus a node's number
 };
 
 RP_INLINE void note_edge(struct thread *self, uint64_t key, bool is_release)

@@ -17,6 +17,8 @@ enum {
     F_OFD_SETLK,
     F_OFD_SETLKW,
     F_DUPFD_CLOEXEC = 1030,
+    F_SETPIPE_SZ,
+    F_GETPIPE_SZ,
     FIONREAD = 0x541b,
     FIONBIO = 0x5421,
     LOCK_SH = 1,
@@ -103,6 +105,15 @@ void shut_file(struct file *file, bool reading, bool writing)
     wake_waiters(file->sink);
 }
 
+// Another thread can tell: by the end of its input, by a broken pipe, or by getting a lock.
+void note_closing(struct thread *self, const struct file *file)
+{
+    if (file->node->kind >= NODE_PIPE || file->node->locks)
+        note_edge(self, KEY_NODES + file->node->number, true);
+    if (file->sink != file->node)
+        note_edge(self, KEY_NODES + file->sink->number, true);
+}
+
 void release_file(struct file *file)
 {
     if (--file->users)
@@ -123,11 +134,10 @@ int stream_of(const struct node *node)
     return node == streams[0] ? 0 : node == streams[1] ? 1 : node == streams[2] ? 2 : -1;
 }
 
-struct resource resource_of(uint64_t descriptor)
+struct resource resource_of(const struct file *file, uint64_t descriptor)
 {
     static const struct resource names[] = {
         {"stdin", 5, false}, {"stdout", 6, false}, {"stderr", 6, false}};
-    const struct file *file = file_of(descriptor);
     if (!file)
         return descriptor < 3 ? names[descriptor] : (struct resource){"", 0, true};
     if (stream_of(file->node) >= 0)
@@ -138,9 +148,10 @@ struct resource resource_of(uint64_t descriptor)
 }
 
 // As POSIX has it, closing any descriptor of a file drops the process's locks on it.
-static void close_number(uint64_t number)
+static void close_number(struct thread *self, uint64_t number)
 {
     struct file *file = descriptors[number].file;
+    note_closing(self, file);
     descriptors[number].file = NULL;
     drop_locks(file->node, NULL);
     release_file(file);
@@ -148,7 +159,7 @@ static void close_number(uint64_t number)
 
 int64_t close_descriptor(struct call *call)
 {
-    close_number(call->descriptor);
+    close_number(call->self, call->descriptor);
     return 0;
 }
 
@@ -176,7 +187,7 @@ int64_t duplicate_to(struct call *call)
     if (number == call->descriptor)
         return number;
     if (file_of(number))
-        close_number(number);
+        close_number(call->self, number);
     assign(number, call->file, call->flags & O_CLOEXEC);
     return number;
 }
@@ -192,6 +203,7 @@ int prepare_fcntl(struct call *call)
         call->in = (struct span){call->arguments[2], sizeof(struct flock)};
     if (call->flags == F_GETLK || call->flags == F_OFD_GETLK)
         call->out = call->in;
+    call->cancels = call->flags == F_SETLKW;
     return 0;
 }
 
@@ -237,6 +249,11 @@ int64_t control_descriptor(struct call *call)
     case F_SETFL:
         file->flags = (file->flags & O_ACCMODE) | (value & (O_APPEND | O_NONBLOCK));
         return 0;
+    case F_SETPIPE_SZ:
+    case F_GETPIPE_SZ:
+        if (file->node->kind != NODE_PIPE)
+            return -EBADF;
+        return call->flags == F_SETPIPE_SZ && value > PIPE_CAPACITY ? -EPERM : (int)PIPE_CAPACITY;
     default:
         return is_about_locks(call->flags) ? control_lock(call) : -EINVAL;
     }
@@ -265,11 +282,13 @@ int64_t control_device(struct call *call)
 {
     struct file *file = call->file;
     int *value = call->buffer;
-    if (call->flags == FIONREAD)
+    if (call->flags == FIONREAD) {
         *value = file->node->size - min(file->offset, file->node->size);
-    else if (call->flags == FIONBIO)
+        note_edge(call->self, KEY_NODES + file->node->number, false);
+    } else if (call->flags == FIONBIO) {
         file->flags = *value ? file->flags | O_NONBLOCK : file->flags & ~O_NONBLOCK;
-    else
+    } else {
         return -ENOTTY;
+    }
     return 0;
 }

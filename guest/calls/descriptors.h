@@ -35,11 +35,12 @@ struct file *file_of(uint64_t descriptor); // or null
 bool has_free_descriptors(unsigned count);
 // Returns the descriptor, of which one must be free.
 int open_node(struct node *node, struct node *sink, uint32_t flags, struct resource name);
+void note_closing(struct thread *self, const struct file *file);
 void release_file(struct file *file);
 void shut_file(struct file *file, bool reading, bool writing);
 void wake_waiters(struct node *node);
 int stream_of(const struct node *node); // 0, 1 or 2, or -1 if it is no standard stream
-struct resource resource_of(uint64_t descriptor);
+struct resource resource_of(const struct file *file, uint64_t descriptor); // null if not open
 
 int64_t close_descriptor(struct call *call);
 int64_t duplicate(struct call *call);

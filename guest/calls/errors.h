@@ -6,6 +6,7 @@ enum {
     ENOENT = 2,
     ESRCH = 3,
     EINTR = 4,
+    ENXIO = 6,
     EBADF = 9,
     EAGAIN = 11,
     ENOMEM = 12,

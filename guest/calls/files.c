@@ -6,6 +6,11 @@
 
 _Static_assert(sizeof(struct stat) == 144, "Linux's layout");
 
+enum {
+    SEEK_DATA = 3,
+    SEEK_HOLE = 4,
+};
+
 static RUN_STATE uint64_t draws; // of entropy
 
 // The upper bits of a mode, and also a folder entry's type.
@@ -122,6 +127,11 @@ int64_t seek_file(struct call *call)
     const uint64_t origins[] = {0, file->offset, file->node->size};
     if (!can_seek(file->node))
         return -ESPIPE;
+    if (whence == SEEK_DATA || whence == SEEK_HOLE) { // a file has no holes to tell of
+        if (call->offset >= file->node->size)
+            return -ENXIO;
+        return file->offset = whence == SEEK_DATA ? call->offset : file->node->size;
+    }
     if (whence > 2 || (int64_t)(origins[whence] + call->offset) < 0)
         return -EINVAL;
     return file->offset = origins[whence] + call->offset;
@@ -180,6 +190,7 @@ int64_t describe_node(struct call *call, const struct node *node)
     answer->block_size = PAGE_SIZE;
     answer->blocks = (size + 511) / 512;
     answer->accessed = answer->modified = answer->changed = time;
+    note_edge(call->self, KEY_NODES + node->number, false);
     return 0;
 }
 

@@ -1,9 +1,11 @@
 // Maps, unmaps and protects the program's memory.
 #include "calls/memory.h"
 
+#include "kernel/ending.h"
 #include "kernel/paging.h"
 
 #define MOST_NEW_REGIONS 6 // by one call
+#define LINUX_USER_END (1ul << 47)
 #define MOST_SIZE (RP_MAPS_END - RP_MAPS_BASE)
 
 enum {
@@ -64,6 +66,8 @@ static void unmap(uint64_t start, uint64_t end)
 {
     for (struct region *region = isolate(start, end); lies_before(region, end);) {
         struct node *node = (struct node *)region->store;
+        if (node && region->was_writable)
+            digest_memory(region->start, region->end);
         drop_pages(region->start, region->end);
         remove_region(region);
         if (node)
@@ -136,10 +140,12 @@ int64_t map_memory(struct call *call)
     struct region region = {start, start + size, .protection = protection_of(call->mode)};
     struct node *node = is_anonymous ? NULL : call->file->node;
     region.is_of_file = node && node->kind == NODE_FILE;
+    region.is_shared = call->flags & MAP_SHARED;
     region.offset = call->offset;
     if (region.is_of_file && call->flags & MAP_SHARED) {
         region.store = &node->store;
         region.is_read_only = !call->file->may_write;
+        region.was_writable = region.protection & PROT_WRITE;
     }
     unmap(region.start, region.end);
     insert_region(region);
@@ -149,10 +155,15 @@ int64_t map_memory(struct call *call)
     return has_writable_alias(region_at(start)) ? -ENOSYS : start;
 }
 
+// Only a hole in the middle of a region needs room in the table, so a full one can be emptied.
 int64_t unmap_memory(struct call *call)
 {
     uint64_t start = call->arguments[0], size = whole_pages(call->arguments[1]);
-    int error = size && start < RP_USER_END ? check_range(start) : -EINVAL;
+    if (!size || call->arguments[1] > LINUX_USER_END || start >= LINUX_USER_END ||
+        start % PAGE_SIZE)
+        return -EINVAL;
+    const struct region *first = region_at(start);
+    int error = first && first->start < start && start + size < first->end ? check_range(start) : 0;
     if (!error)
         unmap(start, start + size);
     return error;
@@ -163,14 +174,14 @@ static int check_mapped(uint64_t start, uint64_t size)
 {
     bool is_mapped = is_for_mappings(start, size) ? regions_cover(start, start + size, 0)
                                                   : program_may_access(start, size, false);
-    return check_range(start) ?: is_mapped || !size ? 0 : -ENOMEM;
+    return start % PAGE_SIZE ? -EINVAL : is_mapped || !size ? 0 : -ENOMEM;
 }
 
 int64_t protect_memory(struct call *call)
 {
     uint64_t start = call->arguments[0], end = start + whole_pages(call->arguments[1]);
     uint32_t protection = protection_of(call->mode);
-    int error = check_mapped(start, end - start);
+    int error = check_range(start) ?: check_mapped(start, end - start);
     if (error)
         return error;
     for (struct region *region = isolate(start, end); lies_before(region, end) && !error;
@@ -179,6 +190,7 @@ int64_t protect_memory(struct call *call)
             error = -EACCES;
         } else {
             region->protection = protection;
+            region->was_writable |= !!(protection & PROT_WRITE);
             protect_pages(region);
             error = has_writable_alias(region) ? -ENOSYS : 0;
         }
@@ -187,7 +199,13 @@ int64_t protect_memory(struct call *call)
     return error;
 }
 
-// Of all advice, only that anonymous memory is not needed can be seen to have an effect.
+// A shared mapping is its file's own pages, so there is nothing to write back.
+int64_t synchronise_memory(struct call *call)
+{
+    return check_mapped(call->arguments[0], whole_pages(call->arguments[1]));
+}
+
+// Of all advice, only that private anonymous memory is not needed can be seen to have an effect.
 int64_t advise_memory(struct call *call)
 {
     uint64_t start = call->arguments[0], end = start + whole_pages(call->arguments[1]);
@@ -195,7 +213,7 @@ int64_t advise_memory(struct call *call)
     if (error || call->flags != MADV_DONTNEED)
         return error;
     for (const struct region *region = region_from(start); lies_before(region, end); region++)
-        if (!region->is_of_file)
+        if (!region->is_of_file && !region->is_shared)
             drop_pages(max(start, region->start), min(end, region->end));
     return 0;
 }
@@ -217,7 +235,8 @@ int64_t remap_memory(struct call *call)
     uint64_t start = call->arguments[0];
     uint64_t old_size = whole_pages(call->arguments[1]), size = whole_pages(call->arguments[2]);
     const struct region *old = region_at(start);
-    if (!size || !old_size || call->flags > (MREMAP_MAYMOVE | MREMAP_FIXED))
+    if (!size || !old_size || start % PAGE_SIZE || call->flags == MREMAP_FIXED ||
+        call->flags > (MREMAP_MAYMOVE | MREMAP_FIXED))
         return -EINVAL;
     if (!old || old_size > old->end - start)
         return -EFAULT;

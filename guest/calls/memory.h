@@ -1,4 +1,5 @@
-// The calls that change the address space. All but grow_heap run with the other CPUs stopped.
+// The calls that change the address space. Those that change a mapping run with the other CPUs
+// stopped.
 #pragma once
 
 #include "calls/descriptors.h"
@@ -15,5 +16,6 @@ int64_t grow_heap(struct call *call);
 int64_t map_memory(struct call *call);
 int64_t unmap_memory(struct call *call);
 int64_t protect_memory(struct call *call);
+int64_t synchronise_memory(struct call *call);
 int64_t advise_memory(struct call *call);
 int64_t remap_memory(struct call *call);

@@ -20,6 +20,7 @@ RUN_STATE struct node *streams[3];
 static RUN_STATE struct node *root, *home, *current;
 static RUN_STATE uint32_t nodes_made;
 static RUN_STATE uint64_t changes;
+RUN_STATE uint64_t name_changes;
 
 static bool begins(struct resource text, const char *start, size_t length)
 {
@@ -124,6 +125,7 @@ void add_entry(const struct place *place, struct node *node)
     memcpy(entry->name, place->name.name, entry->length);
     node->links++;
     node->parent = place->folder;
+    name_changes++;
     touch(place->folder);
 }
 
@@ -132,6 +134,7 @@ void remove_entry(const struct place *place)
     struct entry *entry = *place->link;
     *place->link = entry->next;
     give_cell(entry);
+    name_changes++;
     if (!--place->node->links)
         place->node->parent = place->node;
     touch(place->folder);

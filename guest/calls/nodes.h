@@ -4,6 +4,8 @@
 #include "calls/call.h"
 #include "kernel/pages.h"
 
+#define PIPE_CAPACITY (16 * PAGE_SIZE)
+
 enum node_kind {
     NODE_FILE,
     NODE_FOLDER,
@@ -54,6 +56,7 @@ struct place {
 };
 
 extern struct node *streams[3]; // stdin, stdout and stderr, after make_streams
+extern uint64_t name_changes;   // how many entries have been added or removed
 
 void load_files(void);
 void make_streams(void);

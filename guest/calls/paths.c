@@ -41,7 +41,27 @@ void name_paths(struct call *call)
             length = name_from_home(start, path->text, names[index]);
         path->name = (struct resource){names[index], max(length, 0), true};
         if (!path->text.length && path->folder != AT_FDCWD)
-            path->name = resource_of(path->folder);
+            path->name = resource_of(file_of(path->folder), path->folder);
+    }
+}
+
+// By its last part alone, which is the same however a path is spelt.
+static uint64_t key_of(struct resource path)
+{
+    while (path.length && path.name[path.length - 1] == '/')
+        path.length--;
+    uint64_t hash = 0;
+    while (path.length && path.name[--path.length] != '/')
+        hash = (hash ^ path.name[path.length]) * 0x9e3779b97f4a7c15;
+    return KEY_NAMES + (hash >> 32) % (KEY_NODES - KEY_NAMES);
+}
+
+void note_names(const struct call *call, bool has_changed)
+{
+    for (unsigned index = 0; observer.edge && index < call->path_count; index++) {
+        note_edge(call->self, key_of(call->paths[index].text), false);
+        if (has_changed)
+            note_edge(call->self, key_of(call->paths[index].text), true);
     }
 }
 
@@ -225,6 +245,8 @@ int64_t link_path(struct call *call)
         return error ?: -EEXIST;
     if (from.node->kind == NODE_FOLDER)
         return -EPERM;
+    if (to.wants_folder)
+        return -ENOENT;
     add_entry(&to, from.node);
     return 0;
 }

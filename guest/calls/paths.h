@@ -4,6 +4,8 @@
 #include "calls/files.h"
 
 void name_paths(struct call *call); // sets each path's `name`
+// Making or removing a name comes before every later call that looks for it.
+void note_names(const struct call *call, bool has_changed);
 
 int64_t open_path(struct call *call);
 int64_t describe_path(struct call *call);

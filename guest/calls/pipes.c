@@ -4,7 +4,6 @@
 #include "calls/signals.h"
 #include "kernel/scheduler.h"
 
-#define CAPACITY (16 * PAGE_SIZE)
 #define MOST_COUNT (UINT64_MAX - 1)
 
 enum {
@@ -105,12 +104,12 @@ int64_t read_pipe(struct call *call)
         return read_counter(call, node);
     if (!node->size && node->writers && call->file->may_read && call->out.size)
         return wait_for(call, node);
-    size_t size = min(call->out.size, node->size), first = min(size, CAPACITY - node->head);
+    size_t size = min(call->out.size, node->size), first = min(size, PIPE_CAPACITY - node->head);
     read_contents(NULL, node, node->head, call->buffer, first);
     read_contents(NULL, node, 0, (uint8_t *)call->buffer + first, size - first);
     if (size && !(call->flags & MSG_PEEK)) {
         node->size -= size;
-        node->head = node->size ? (node->head + size) % CAPACITY : 0;
+        node->head = node->size ? (node->head + size) % PIPE_CAPACITY : 0;
         wake_waiters(node);
     }
     return size;
@@ -123,14 +122,18 @@ int64_t write_pipe(struct call *call)
     size_t size = call->in.size;
     if (node->kind == NODE_COUNTER)
         return write_counter(call, node);
+    if (!size && node->kind == NODE_PIPE)
+        return 0;
     if (!node->readers || !call->file->may_write) {
         if (!(call->flags & MSG_NOSIGNAL))
             raise_signal(call->self, SIGPIPE);
+        note_edge(call->self, KEY_NODES + node->number, false);
         return -EPIPE;
     }
-    if (node->size + size > CAPACITY)
+    if (node->size + size > PIPE_CAPACITY)
         return wait_for(call, node);
-    size_t tail = (node->head + node->size) % CAPACITY, first = min(size, CAPACITY - tail);
+    size_t tail = (node->head + node->size) % PIPE_CAPACITY,
+           first = min(size, PIPE_CAPACITY - tail);
     write_contents(NULL, node, tail, call->buffer, first);
     write_contents(NULL, node, 0, (uint8_t *)call->buffer + first, size - first);
     node->size += size;
@@ -144,6 +147,7 @@ int64_t shut_down(struct call *call)
         return -ENOTSOCK;
     if (call->flags > 2)
         return -EINVAL;
+    note_closing(call->self, call->file);
     shut_file(call->file, call->flags != 1, call->flags != 0);
     return 0;
 }
@@ -152,7 +156,7 @@ static uint16_t readiness(const struct file *file)
 {
     const struct node *node = file->node, *sink = file->sink;
     uint16_t in = node->size ? POLLIN : 0;
-    uint16_t out = sink->size + RP_MAX_TRANSFER <= CAPACITY ? POLLOUT : 0;
+    uint16_t out = sink->size + RP_MAX_TRANSFER <= PIPE_CAPACITY ? POLLOUT : 0;
     switch (node->kind) {
     case NODE_PIPE:
         if (file->may_read)

@@ -42,7 +42,7 @@ static RUN_STATE struct disposition {
 } *table;
 _Static_assert(SIGNALS * sizeof *table <= PAGE_SIZE, "one page");
 
-static RUN_STATE uint64_t unclaimed; // sent to the process while every thread blocked them
+static RUN_STATE uint64_t unclaimed; // sent to the process while no thread could take them
 static RUN_STATE struct queue waiters;
 
 static struct disposition *signal_of(unsigned number)
@@ -67,12 +67,32 @@ bool is_cancelled(const struct thread *thread)
     return thread->signals.pending & CANCEL && !thread->signals.resists_cancelling;
 }
 
+bool heeds_cancelling(struct thread *self)
+{
+    if (is_cancelled(self))
+        note_edge(self, KEY_SIGNALS, false);
+    return is_cancelled(self);
+}
+
+static void claim(struct thread *self, uint64_t signals)
+{
+    struct signal_state *state = &self->signals;
+    state->of_process |= unclaimed & signals & ~state->pending;
+    state->pending |= unclaimed & signals;
+    unclaimed &= ~signals;
+}
+
+static bool is_deaf(unsigned openness)
+{
+    return !(openness & ~MAY_CANCEL);
+}
+
 static int interruption(const struct thread *thread)
 {
     const struct signal_state *state = &thread->signals;
     if (state->openness & MAY_CANCEL && is_cancelled(thread))
         return -ECANCELED;
-    if (!due_signals(thread) || !(state->openness & ~MAY_CANCEL))
+    if (!due_signals(thread) || is_deaf(state->openness))
         return 0;
     bool asks_restart = signal_of(first_of(due_signals(thread)))->action.flags & SA_RESTART;
     return state->openness & (MUST_RESTART | (asks_restart ? MAY_RESTART : 0)) ? -RP_RESTART
@@ -83,10 +103,16 @@ int wait_or_interrupt(struct thread *self, struct queue *queue, uint64_t deadlin
                       unsigned openness)
 {
     self->signals.openness = openness;
+    if (is_deaf(openness) && due_signals(self))
+        pass_on_signals(self, due_signals(self));
     int error = interruption(self);
     if (!error && !block(self, queue, deadline))
         error = interruption(self) ?: -ETIMEDOUT;
     self->signals.openness = 0;
+    if (error == -ECANCELED)
+        heeds_cancelling(self);
+    if (unclaimed)
+        claim(self, ~self->signals.blocked);
     notice_signals(self);
     return error;
 }
@@ -98,6 +124,9 @@ void inherit_signals(struct thread *thread, const struct thread *parent)
 
 static bool takes(const struct thread *thread, unsigned number)
 {
+    if (thread->state == THREAD_FREE || thread->state == THREAD_ENDED ||
+        (thread->state == THREAD_BLOCKED && is_deaf(thread->signals.openness)))
+        return false;
     return BIT(number) & (~thread->signals.blocked | thread->signals.awaited);
 }
 
@@ -106,6 +135,7 @@ static void post(struct thread *self, struct thread *thread, unsigned number)
     if (is_ignored(number) && !(thread->signals.blocked & BIT(number)))
         return;
     thread->signals.pending |= BIT(number);
+    thread->signals.of_process &= ~BIT(number);
     if (thread->state == THREAD_BLOCKED && thread->signals.awaited & BIT(number))
         wake_thread(thread);
     else if (thread->state == THREAD_BLOCKED && interruption(thread))
@@ -130,6 +160,28 @@ void raise_signal(struct thread *self, unsigned number)
 }
 
 // As on Linux, the main thread is the first to be asked.
+static void offer(struct thread *self, unsigned number, const struct thread *spared)
+{
+    for (struct thread *thread = threads; thread < threads + thread_slots; thread++) {
+        if (thread == spared || !takes(thread, number))
+            continue;
+        struct signal_state *state = &thread->signals;
+        uint64_t of_process = state->of_process | (BIT(number) & ~state->pending);
+        post(self, thread, number);
+        state->of_process = of_process;
+        return;
+    }
+    unclaimed |= BIT(number);
+}
+
+void pass_on_signals(struct thread *self, uint64_t signals)
+{
+    signals &= self->signals.pending & self->signals.of_process;
+    self->signals.pending &= ~signals;
+    for (; signals; signals &= signals - 1)
+        offer(self, first_of(signals), self);
+}
+
 int64_t signal_process(struct call *call)
 {
     int process = call->arguments[0];
@@ -140,14 +192,7 @@ int64_t signal_process(struct call *call)
     if (!number || number > SIGNALS)
         return number ? -EINVAL : 0;
     note_cause(call->self, number, info->code, info->value);
-    for (struct thread *thread = threads; thread < threads + thread_slots; thread++) {
-        bool is_alive = thread->state != THREAD_FREE && thread->state != THREAD_ENDED;
-        if (is_alive && takes(thread, number)) {
-            post(call->self, thread, number);
-            return 0;
-        }
-    }
-    unclaimed |= BIT(number);
+    offer(call->self, number, NULL);
     return 0;
 }
 
@@ -164,6 +209,15 @@ int64_t signal_thread(struct call *call)
     return 0;
 }
 
+// One that is due, or awaited, may already have ended a wait, and so takes its course.
+static void discard(unsigned number)
+{
+    unclaimed &= ~BIT(number);
+    for (struct thread *thread = threads; thread < threads + thread_slots; thread++)
+        thread->signals.pending &=
+            ~(BIT(number) & thread->signals.blocked & ~thread->signals.awaited & ~CANCEL);
+}
+
 int64_t set_action(struct call *call)
 {
     uint32_t number = call->arguments[0];
@@ -175,21 +229,18 @@ int64_t set_action(struct call *call)
     struct signal_action old = signal_of(number)->action;
     if (call->in.size)
         signal_of(number)->action = *given;
+    if (call->in.size && is_ignored(number))
+        discard(number);
     *given = old;
     note_edge(call->self, KEY_SIGNALS, true);
     return 0;
-}
-
-static void claim(struct thread *self, uint64_t signals)
-{
-    self->signals.pending |= unclaimed & signals;
-    unclaimed &= ~signals;
 }
 
 // Only set_cancelling says whether a thread can be cancelled just anywhere.
 static void block_only(struct thread *self, uint64_t signals)
 {
     self->signals.blocked = (signals & ~UNSTOPPABLE & ~CANCEL) | (self->signals.blocked & CANCEL);
+    pass_on_signals(self, self->signals.blocked);
     claim(self, ~self->signals.blocked);
     notice_signals(self);
 }
@@ -227,7 +278,7 @@ int64_t set_cancelling(struct call *call)
     bool is_at_once = call->arguments[1] && !state->resists_cancelling;
     state->blocked = is_at_once ? state->blocked & ~CANCEL : state->blocked | CANCEL;
     notice_signals(call->self);
-    return is_cancelled(call->self);
+    return heeds_cancelling(call->self);
 }
 
 static unsigned take_first(struct thread *self, uint64_t signals)
@@ -247,6 +298,7 @@ int64_t await_signal(struct call *call)
     claim(self, wanted);
     if (self->signals.pending & wanted) {
         unsigned number = take_first(self, self->signals.pending & wanted);
+        pass_on_signals(self, self->signals.blocked);
         struct signal_info *info = memset(call->buffer, 0, SIGNAL_INFO_SIZE);
         *info = (struct signal_info){number, .code = signal_of(number)->code,
                                      .process = RP_PROCESS_ID, .value = signal_of(number)->value};

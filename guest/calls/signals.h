@@ -24,6 +24,8 @@ enum openness {
 int wait_or_interrupt(struct thread *self, struct queue *queue, uint64_t deadline,
                       unsigned openness);
 bool is_cancelled(const struct thread *thread);
+bool heeds_cancelling(struct thread *self); // the same, of a thread that then acts on it
+void pass_on_signals(struct thread *self, uint64_t signals); // those that were for the process
 void inherit_signals(struct thread *thread, const struct thread *parent);
 void raise_signal(struct thread *self, unsigned number);
 // A call may wait under a mask of its own. If a signal ends the wait, its handler runs under that

@@ -14,6 +14,8 @@
 #include "kernel/paging.h"
 #include "recorder/perturbations.h"
 
+#define SYSCALL_SIZE 2 // the instruction's
+
 // What a call puts to the policy. It stops at the first denial.
 struct petition {
     unsigned count;
@@ -45,11 +47,11 @@ static void draw_up(struct petition *petition, struct call *call)
             ask(petition, call, RP_SYS_WRITE, call->paths[0].name);
     } else if (call->has_descriptor) {
         const struct file *file = call->file;
-        ask(petition, call, what, resource_of(call->descriptor));
+        ask(petition, call, what, resource_of(file, call->descriptor));
         if (file && what == RP_SYS_READ && file->node->kind == NODE_RANDOM)
             ask(petition, call, RP_SYS_ENTROPY, (struct resource){0});
         else if (file && call->number == LINUX_MMAP && call->flags & MAP_SHARED && file->may_write)
-            ask(petition, call, RP_SYS_WRITE, resource_of(call->descriptor));
+            ask(petition, call, RP_SYS_WRITE, resource_of(file, call->descriptor));
     } else {
         ask(petition, call, what,
             what == RP_SYS_CLOCK ? clocks[call->arguments[0] != 0] : (struct resource){0});
@@ -185,7 +187,8 @@ static void rejoin_others(struct call *call)
 
 static bool is_cancellation_point(const struct call *call)
 {
-    return call->type->traits & CANCELS || (call->moves_bytes && call->flags & RP_CANCELLABLE);
+    return call->type->traits & CANCELS || call->cancels ||
+           (call->moves_bytes && call->flags & RP_CANCELLABLE);
 }
 
 // Takes the kernel's stripe, and has one try. The file is the call's from its first try on, even
@@ -213,11 +216,16 @@ static int64_t attempt(struct call *call, struct petition *petition, bool is_alo
     draw_up(petition, call);
     if (!is_granted(petition, self))
         return -EACCES;
-    if (is_cancellation_point(call) && is_cancelled(self))
+    if (is_cancellation_point(call) && heeds_cancelling(self))
         return -ECANCELED;
     if (call->has_descriptor && !call->file && !(type->traits & ANY_FILE))
         return -EBADF;
-    return error ?: type->perform ? type->perform(call) : -ENOSYS;
+    if (error || !type->perform)
+        return error ?: -ENOSYS;
+    uint64_t changes_before = name_changes;
+    int64_t result = type->perform(call);
+    note_names(call, name_changes != changes_before);
+    return result;
 }
 
 static int64_t run_call(struct call *call)
@@ -257,6 +265,11 @@ OUTLINED int64_t system_call(struct thread *self)
 {
     const struct frame *frame = self->frame;
     const struct call_type *type = type_of(frame->rax);
+    // A signal that came just before a call is handled before it, and so does not end its wait.
+    if (self->has_signal && type->traits & (RESTARTS | CANCELS)) {
+        self->frame->rcx = self->frame->rip -= SYSCALL_SIZE;
+        return frame->rax;
+    }
     // The other numbers include those of the kernel's own events, which a program cannot forge.
     bool is_known = type->perform || frame->rax - RP_LINUX_CALLS < RP_LINUX_CALLS;
     struct call call = {.self = self, .number = is_known ? frame->rax : 0};

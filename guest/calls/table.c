@@ -118,27 +118,27 @@ static const struct call_type linux_calls[] = {
     [9] = {map_memory, "-nmfd@", READ, RUNS_ALONE | ANY_FILE},                  // mmap
     [10] = {protect_memory, "--m", 0, RUNS_ALONE},                              // mprotect
     [11] = {unmap_memory, "--", 0, RUNS_ALONE},                                 // munmap
-    [13] = {set_action, "-io", 0, 0, ACTION_SIZE, ACTION_SIZE},                 // rt_sigaction
-    [14] = {set_mask, "fio", 0, 0, 8, 8},                                       // rt_sigprocmask
+    [13] = {set_action, "-iO", 0, 0, ACTION_SIZE, ACTION_SIZE},                 // rt_sigaction
+    [14] = {set_mask, "fiO", 0, 0, 8, 8},                                       // rt_sigprocmask
     [15] = {end_handler, "-"},                                                  // rt_sigreturn
     [16] = {control_device, "df-", .prepare = prepare_ioctl},                   // ioctl
-    [17] = {read_file, "drn@", READ},                                           // pread64
-    [18] = {write_file, "dwn@", WRITE},                                         // pwrite64
+    [17] = {read_file, "drn@", READ, CANCELS},                                  // pread64
+    [18] = {write_file, "dwn@", WRITE, CANCELS},                                // pwrite64
     [21] = {check_access, "pm", OPEN},                                          // access
     [22] = {make_pipe, "o", TWO_ENDS},                                          // pipe
     [25] = {remap_memory, "---f-", 0, RUNS_ALONE},                              // mremap
-    [26] = {succeed, "---"},                                                    // msync
+    [26] = {synchronise_memory, "---", 0, CANCELS},                             // msync
     [28] = {advise_memory, "--f", 0, RUNS_ALONE},                               // madvise
     [32] = {duplicate, "d"},                                                    // dup
     [33] = {duplicate_to, "d-"},                                                // dup2
-    [34] = {await_handler, ""},                                                 // pause
+    [34] = {await_handler, "", 0, CANCELS},                                     // pause
     [48] = {shut_down, "df"},                                                   // shutdown
     [53] = {make_socket_pair, "-f-o", TWO_ENDS},                                // socketpair
     [62] = {signal_process, "--"},                                              // kill
     [72] = {control_descriptor, "df-", 0, RESTARTS, .prepare = prepare_fcntl},  // fcntl
     [73] = {lock_whole_file, "df", 0, RESTARTS},                                // flock
-    [74] = {succeed, "d"},                                                      // fsync
-    [75] = {succeed, "d"},                                                      // fdatasync
+    [74] = {succeed, "d", 0, CANCELS},                                          // fsync
+    [75] = {succeed, "d", 0, CANCELS},                                          // fdatasync
     [76] = {truncate_path, "p@", WRITE},                                        // truncate
     [77] = {truncate_file, "d@", WRITE},                                        // ftruncate
     [79] = {name_current_folder, "rn"},                                         // getcwd
@@ -159,7 +159,7 @@ static const struct call_type linux_calls[] = {
     [95] = {set_creation_mask, "m"},                                            // umask
     [99] = {describe_system, "o", .out_size = sizeof(struct system_info)},      // sysinfo
     [127] = {list_pending, "o", .out_size = 8},                                 // rt_sigpending
-    [128] = {await_signal, "io-", 0, CANCELS, 8, SIGNAL_INFO_SIZE},             // rt_sigtimedwait
+    [128] = {await_signal, "iO-", 0, CANCELS, 8, SIGNAL_INFO_SIZE},             // rt_sigtimedwait
     [129] = {signal_process, "--i", .in_size = SIGNAL_INFO_SIZE},               // rt_sigqueueinfo
     [130] = {await_handler, "i", .in_size = 8},                                 // rt_sigsuspend
     [200] = {signal_thread, "mf"},                                              // tkill

@@ -53,6 +53,7 @@ static void exit_thread(struct thread *self, uint64_t value)
     if (live_threads == 1)
         return;
     live_threads--;
+    pass_on_signals(self, UINT64_MAX);
     self->value = value;
     self->state = self->detached ? THREAD_FREE : THREAD_ENDED;
     wake_one(&self->joiner);

@@ -10,6 +10,8 @@
 bool run_ended;
 void (*add_to_outcome)(struct thread *self);
 
+static struct rp_hasher hasher; // of memory
+
 void park(struct thread *self)
 {
     rp_release(self->cpu->order, &self->cpu->token);
@@ -25,8 +27,14 @@ static void stop_other_cpus(void)
 }
 
 // A page that is all zero is left out, so that it does not matter whether it was ever touched.
-static void digest_pages(struct rp_hasher *hasher, uint64_t start, uint64_t end)
+void digest_memory(uint64_t start, uint64_t end)
 {
+    static bool has_started;
+    if (!is_logging())
+        return;
+    if (!has_started)
+        rp_hash_start(&hasher, RP_HASH_BLAKE3);
+    has_started = true;
     const uint64_t *page;
     for (uint64_t address = start; (page = next_page(&address, end)); address += PAGE_SIZE) {
         size_t words = PAGE_SIZE / 8;
@@ -34,8 +42,8 @@ static void digest_pages(struct rp_hasher *hasher, uint64_t start, uint64_t end)
             words--;
         if (!words)
             continue;
-        rp_hash_add(hasher, &address, sizeof address);
-        rp_hash_add(hasher, page, PAGE_SIZE);
+        rp_hash_add(&hasher, &address, sizeof address);
+        rp_hash_add(&hasher, page, PAGE_SIZE);
         if (address % (8 << 20) == 0)
             rp_heartbeat(true);
     }
@@ -43,13 +51,11 @@ static void digest_pages(struct rp_hasher *hasher, uint64_t start, uint64_t end)
 
 static void log_memory(struct rp_cpu *log)
 {
-    static struct rp_hasher hasher;
     uint8_t digest[RP_DIGEST_SIZE];
-    rp_hash_start(&hasher, RP_HASH_BLAKE3);
-    digest_pages(&hasher, launch.data_start, launch.data_end);
-    digest_pages(&hasher, RP_HEAP_BASE, heap_end);
+    digest_memory(launch.data_start, launch.data_end);
+    digest_memory(RP_HEAP_BASE, heap_end);
     for (const struct region *region = regions; region < regions + region_count; region++)
-        digest_pages(&hasher, region->start, region->end);
+        digest_memory(region->start, region->end);
     // A thread that was still running has loaded more than its events say.
     for (const struct thread *thread = threads; thread < threads + thread_slots; thread++)
         rp_hash_add(&hasher, &thread->checksum, sizeof thread->checksum);

@@ -13,6 +13,9 @@
 extern bool run_ended;                              // under the kernel's stripe
 extern void (*add_to_outcome)(struct thread *self); // called with all other CPUs parked
 
+// Adds pages to the digest in the run's last event. No other CPU may be running the program.
+void digest_memory(uint64_t start, uint64_t end);
+
 // These take over the kernel's stripe.
 _Noreturn void end_run(struct thread *self, struct ending ending);
 _Noreturn void time_out(struct thread *self, enum cause cause);

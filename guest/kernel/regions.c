@@ -80,7 +80,7 @@ void join_regions(void)
     for (unsigned index = region_count; index > 1; index--) {
         struct region *upper = &regions[index - 1], *lower = upper - 1;
         if (lower->end != upper->start || lower->protection != upper->protection ||
-            lower->is_of_file || upper->is_of_file)
+            lower->is_shared != upper->is_shared || lower->is_of_file || upper->is_of_file)
             continue;
         lower->end = upper->end;
         remove_region(upper);

@@ -13,7 +13,7 @@
 struct region {
     uint64_t start, end;
     uint32_t protection;
-    bool is_of_file;
+    bool is_of_file, is_shared, was_writable;
     bool is_read_only;   // so that it can never be made writable
     struct store *store; // if it shares a file's pages
     uint64_t offset;     // of `start` in that file

@@ -21,8 +21,9 @@ struct vector_state {
 // Under the kernel's stripe, with a bit for each of the program's signals. See calls/signals.c.
 struct signal_state {
     uint64_t pending, blocked;
-    uint64_t awaited;  // by sigwait
-    uint64_t old_mask; // that sigsuspend has replaced
+    uint64_t of_process; // which of those that are pending another thread could take as well
+    uint64_t awaited;    // by sigwait
+    uint64_t old_mask;   // that sigsuspend has replaced
     bool has_old_mask, resists_cancelling;
     uint8_t openness; // of the wait that it is in
 };

@@ -165,4 +165,5 @@ enum rp_sync_flags {
     RP_FORCE = 16,    // LOCK by the holder: wait, as a normal mutex does. UNLOCK, WAIT: any holder
     RP_INTERNAL = 32, // libc's own lock: ordered like any other, but no event
     RP_ORDERING = 64, // with RP_INTERNAL: the program may rely on it to prevent a race
+    RP_UNWATCHED = 128, // with RP_INTERNAL: what is touched under it is libc's own affair
 };

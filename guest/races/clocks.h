@@ -29,6 +29,7 @@ struct strand {
 
     // The rest is for this folder alone.
     bool has_ended, is_awaited, is_replaced;
+    uint8_t unwatched_locks;
     uint32_t last_access;          // its time at the latest access outside its own stack
     uint64_t stack;                // the lowest address of that
     struct meeting *meeting;       // at the barrier where it waits

@@ -29,7 +29,7 @@ RP_INLINE void check(struct strand *strand, uint64_t address, uint32_t hook, uin
         (hook & RP_HOOK_WRITE ? MANNER_WRITES : 0) | (hook & RP_HOOK_ATOMIC ? MANNER_ATOMIC : 0);
     struct access access = access_by(strand, address, manner, origin);
     access.holds = strand->holds;
-    if (!is_alone)
+    if (!(is_alone | strand->unwatched_locks))
         add_access(access, address, hook >> RP_HOOK_SIZE_SHIFT, &strand->clock);
 }
 

@@ -169,6 +169,7 @@ void begin_operation(struct strand *strand, unsigned operation, uint64_t address
 {
     switch (operation) {
     case RP_SYNC_UNLOCK:
+        strand->unwatched_locks -= flags & RP_UNWATCHED && strand->unwatched_locks;
         if (flags & RP_INTERNAL)
             unlock_in_libc(strand, address);
         else
@@ -211,6 +212,7 @@ void end_operation(struct strand *strand, unsigned operation, uint64_t address, 
 {
     switch (operation) {
     case RP_SYNC_LOCK:
+        strand->unwatched_locks += !!(flags & RP_UNWATCHED);
         if (flags & RP_INTERNAL)
             hold(strand, address, flags & RP_ORDERING);
         if (!(flags & RP_INTERNAL) || flags & RP_ORDERING)

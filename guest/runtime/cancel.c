@@ -5,9 +5,18 @@
 #include "pthread_impl.h"
 #include "runtime.h"
 
-void __end_cancelled(void)
+void __resist_cancelling(void)
 {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+}
+
+void __test_cancel(void)
+{
+    pthread_testcancel();
+}
+
+void __end_cancelled(void)
+{
     pthread_exit(PTHREAD_CANCELED);
 }
 

@@ -30,7 +30,7 @@ long __linux_transfer_at(long call, int descriptor, long buffer, size_t size, lo
     long moved;
     do {
         moved = linux_call(call, descriptor, buffer + done, size - done, offset + done, 0, 0);
-        if (moved < 0)
+        if (unless_cancelled(moved) < 0)
             return done ? (long)done : moved;
         done += moved;
     } while (moved == RP_MAX_TRANSFER && done < size);

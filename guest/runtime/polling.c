@@ -21,8 +21,9 @@ static long select_with(int limit, fd_set *sets[3], const struct timespec *time,
 {
     static const short wanted[] = {POLLIN, POLLOUT, POLLPRI};
     static const short counted[] = {POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
-    if (limit < 0 || limit > FD_SETSIZE)
+    if (limit < 0)
         return -EINVAL;
+    limit = limit < RP_MAX_DESCRIPTORS ? limit : RP_MAX_DESCRIPTORS;
     struct pollfd all[limit + 1];
     long count = 0, found = 0;
     for (int descriptor = 0; descriptor < limit; descriptor++) {

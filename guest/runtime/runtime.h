@@ -42,6 +42,14 @@ static inline long linux_call(long number, long a, long b, long c, long d, long 
 }
 
 OPTIONAL _Noreturn void __end_cancelled(void); // there whenever the kernel can ask for it
+OPTIONAL void __test_cancel(void);             // likewise
+
+// For a cancellation point that the kernel does not know to be one.
+static inline void end_if_cancelled(void)
+{
+    if (__test_cancel)
+        __test_cancel();
+}
 
 static inline long unless_cancelled(long result)
 {

@@ -15,6 +15,7 @@ int sem_destroy(sem_t *semaphore)
 
 int sem_wait(sem_t *semaphore)
 {
+    end_if_cancelled();
     return with_errno(unless_cancelled(sync_call(RP_SYNC_SEM_WAIT, semaphore, 0, 0)));
 }
 
@@ -26,6 +27,7 @@ int sem_trywait(sem_t *semaphore)
 
 int sem_timedwait(sem_t *semaphore, const struct timespec *deadline)
 {
+    end_if_cancelled();
     long result = sync_timed(RP_SYNC_SEM_WAIT, semaphore, 0, 0, CLOCK_REALTIME, deadline);
     return with_errno(unless_cancelled(result));
 }

@@ -38,15 +38,16 @@ void __initialise_thread_locals(void)
     THREAD_BLOCK->takes_signals = 1;
 }
 
-// musl's own locks.
+// musl's own locks. Under them it walks lists, such as that of all streams, whose members their
+// threads fill in before they link them and free afterwards.
 void __lock(volatile int *lock)
 {
-    lock_internal(lock);
+    sync_call(RP_SYNC_LOCK, lock, 0, RP_INTERNAL | RP_FORCE | RP_UNWATCHED);
 }
 
 void __unlock(volatile int *lock)
 {
-    unlock_internal(lock);
+    sync_call(RP_SYNC_UNLOCK, lock, 0, RP_INTERNAL | RP_UNWATCHED);
 }
 
 // The strings are not counted first: there is room for the most that their size allows.

@@ -5,6 +5,7 @@
 #include "thread.h"
 
 OPTIONAL void __run_key_destructors(void);
+OPTIONAL void __resist_cancelling(void);
 
 // The kernel counts threads from 0, and programs take a pthread_t of 0 to mean none.
 static const void *id_of(pthread_t thread)
@@ -22,8 +23,13 @@ int(pthread_equal)(pthread_t a, pthread_t b)
     return a == b;
 }
 
-static _Noreturn void finish(void *value)
+// A thread that is on its way out can no longer be cancelled.
+static _Noreturn void finish(void *value, int runs_handlers)
 {
+    if (__resist_cancelling)
+        __resist_cancelling();
+    while (runs_handlers && __cleanup_handlers)
+        _pthread_cleanup_pop(__cleanup_handlers, 1);
     if (__destroy_thread_locals)
         __destroy_thread_locals();
     if (__run_key_destructors)
@@ -36,14 +42,14 @@ static void run_posix_thread(void *(*function)(void *), void *argument)
 {
     IS_OUTERMOST_FRAME();
     __initialise_thread_locals();
-    finish(function(argument));
+    finish(function(argument), 0);
 }
 
 static void run_c11_thread(thrd_start_t function, void *argument)
 {
     IS_OUTERMOST_FRAME();
     __initialise_thread_locals();
-    finish((void *)(long)function(argument));
+    finish((void *)(long)function(argument), 0);
 }
 
 // The new thread may read *thread, so it starts only after that is stored.
@@ -105,9 +111,7 @@ void _pthread_cleanup_pop(struct __ptcb *handler, int should_run)
 
 void pthread_exit(void *value)
 {
-    while (__cleanup_handlers)
-        _pthread_cleanup_pop(__cleanup_handlers, 1);
-    finish(value);
+    finish(value, 1);
 }
 
 int sched_yield(void)

@@ -16,6 +16,12 @@ struct timer {
 static char lock;
 static struct timer interval_timers[3];
 
+// It orders threads: what came before a timer was set comes before its signal or its function.
+static void lock_timers(void)
+{
+    sync_call(RP_SYNC_LOCK, &lock, 0, RP_INTERNAL | RP_FORCE | RP_ORDERING);
+}
+
 static long now(void)
 {
     return kernel_call(RP_SYS_CLOCK, 1, 0, 0);
@@ -37,19 +43,21 @@ static void notify(struct sigevent event)
 static void *keep_time(void *argument)
 {
     struct timer *timer = argument;
-    lock_internal(&lock);
+    lock_timers();
     for (long deadline; (deadline = timer->deadline);) {
         int flags = RP_INTERNAL | RP_TIMED | RP_MONOTONIC;
         if (!sync_until(RP_SYNC_WAIT, &timer->changed, (long)&lock, flags, deadline) ||
             deadline != timer->deadline)
             continue;
         long late = timer->interval ? now() - deadline : 0;
-        timer->overruns = late > 0 ? late / timer->interval : 0;
-        timer->deadline = timer->interval ? deadline + (timer->overruns + 1l) * timer->interval : 0;
+        long overruns = late > 0 ? late / timer->interval : 0;
+        __atomic_store_n(&timer->overruns, overruns < INT_MAX ? overruns : INT_MAX,
+                         __ATOMIC_RELAXED);
+        timer->deadline = timer->interval ? deadline + (overruns + 1) * timer->interval : 0;
         struct sigevent event = timer->event;
         unlock_internal(&lock);
         notify(event);
-        lock_internal(&lock);
+        lock_timers();
     }
     int is_deleted = timer->is_deleted;
     timer->has_thread = 0;
@@ -97,7 +105,7 @@ static int set_timer(struct timer *timer, int flags, const struct itimerspec *va
 {
     sigset_t mask;
     __block_all_sigs(&mask);
-    lock_internal(&lock);
+    lock_timers();
     if (timer >= interval_timers && timer < interval_timers + 3)
         timer->event.sigev_signo =
             (const int[]){SIGALRM, SIGVTALRM, SIGPROF}[timer - interval_timers];
@@ -109,10 +117,13 @@ static int set_timer(struct timer *timer, int flags, const struct itimerspec *va
 
 int timer_create(clockid_t clock, struct sigevent *event, timer_t *result)
 {
+    int signals = event && event->sigev_notify != SIGEV_NONE && event->sigev_notify != SIGEV_THREAD;
+    if (signals && (event->sigev_signo < 1 || event->sigev_signo >= _NSIG))
+        return with_errno(-EINVAL);
     struct timer *timer = clock_getres(clock, NULL) ? NULL : malloc(sizeof *timer);
     if (!timer)
         return -1;
-    lock_internal(&lock);
+    lock_timers();
     *timer = (struct timer){.is_real = clock == CLOCK_REALTIME};
     timer->event = event ? *event : (struct sigevent){{.sival_ptr = timer}, .sigev_signo = SIGALRM};
     unlock_internal(&lock);
@@ -138,7 +149,7 @@ int timer_getoverrun(timer_t timer)
 int timer_delete(timer_t argument)
 {
     struct timer *timer = argument;
-    lock_internal(&lock);
+    lock_timers();
     int has_thread = timer->is_deleted = timer->has_thread;
     timer->deadline = 0;
     sync_call(RP_SYNC_SIGNAL, &timer->changed, 0, RP_INTERNAL);

@@ -5,6 +5,7 @@
 #include "search/knowledge.h"
 
 #include "calls/bounds.h"
+#include "calls/table.h"
 #include "kernel/paging.h"
 
 #define CELLS 65536
@@ -14,6 +15,7 @@
 #define MAX_SITES (SITE_SLOTS / 2)
 #define MAX_TRACE 262144
 #define PAIR_BITS 65536
+#define ALL_MAPPINGS RP_MAPS_END // they count as one region
 
 struct visit {
     uint32_t thread, site;
@@ -196,14 +198,11 @@ static void visit_cell(struct cell *cell, struct visit own, const struct step *s
     cell->readers[0] = own;
 }
 
-// The end of a block or a stack conflicts with each thread's last use of any part of it.
-static OUTLINED bool visit_region(struct visit own, const struct step *step)
+// The end of a block, a stack or a mapping conflicts with each thread's last use of any part of it.
+static OUTLINED void visit_region(struct visit own, const struct step *step, uint64_t region,
+                                  bool ends)
 {
-    uint64_t region = region_of(step->address);
-    if (!region)
-        return false;
     struct cell *cell = cell_at(region);
-    bool ends = step->call == RP_SYNC_THREAD_EXIT || is_heap_call(step->call);
     if (ends) {
         meet(own, step, cell->readers[0], false);
         meet(own, step, cell->readers[1], false);
@@ -211,7 +210,11 @@ static OUTLINED bool visit_region(struct visit own, const struct step *step)
     } else {
         visit_cell(cell, own, &(struct step){0});
     }
-    return ends;
+}
+
+static bool takes_mappings_away(const struct step *step)
+{
+    return step->call > LINUX_MMAP && type_of(step->call)->traits & RUNS_ALONE;
 }
 
 static void note_conflicting_step(struct visit own, const struct step *step)
@@ -249,8 +252,16 @@ void learn(const struct actor *actor)
         has_seen_try = true;
     if (may_conflict(step))
         note_conflicting_step(own, step);
-    if (step->address >= RP_HEAP_BASE && is_checking(CHECK_HEAP) && visit_region(own, step))
-        return;
+    if (step->address >= RP_MAPS_BASE || takes_mappings_away(step)) {
+        visit_region(own, step, ALL_MAPPINGS, step->address < RP_MAPS_BASE);
+    } else if (step->address >= RP_HEAP_BASE && is_checking(CHECK_HEAP)) {
+        uint64_t region = region_of(step->address);
+        bool ends = step->call == RP_SYNC_THREAD_EXIT || is_heap_call(step->call);
+        if (region)
+            visit_region(own, step, region, ends);
+        if (region && ends)
+            return;
+    }
     uint64_t end = step->address + min(step->size, MOST_CELLS_A_STEP * CELL_SIZE);
     for (uint64_t address = step->address & -CELL_SIZE; address < end; address += CELL_SIZE)
         visit_cell(cell_at(address), own, step);

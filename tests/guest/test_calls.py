@@ -5,6 +5,7 @@ import re
 import pytest
 import tomli_w
 from ringprint.recording import open_recording
+from ringprint.recording.layout import Lane
 from support import PROGRAMS, answer, cli, record, replay, round_trip, write
 from support.policies import policy_file
 from support.racing import GROUPS_OF_CALLS, RACY_CALLS, race_and_replay
@@ -112,6 +113,33 @@ def test_the_search_finds_a_race_between_calls(tmp_path):
     corrected, faulty = explore("O_EXCL"), explore("0")
     assert (corrected.status, faulty.status) == (0, 1)
     assert "calls access" in faulty.stdout
+
+
+@pytest.mark.parametrize(("how", "words"), [("unmap", "invalid address"), ("signal", "deadlock")])
+def test_the_search_finds_a_call_that_comes_too_early(tmp_path, how, words):
+    found = cli("explore", CALLS / "late.c", "-o", tmp_path, "--schedules", 200, "--", how)
+    assert (found.status, words in found.stdout) == (1, True)
+
+
+def test_correct_calls_neither_fail_nor_race(tmp_path):
+    options = ("--check", "all", "-o", tmp_path / "found", "--schedules", 60)
+    assert answer("explore", CALLS / "correct.c", *options)["failures"] == []
+    assert (
+        answer("races", record(CALLS / "correct.c", tmp_path / "rec")["recording"])["races"] == []
+    )
+
+
+def test_a_file_stays_in_the_fingerprint_once_it_is_unmapped(tmp_path):
+    body = 'int f = open("x", O_CREAT | O_RDWR, 0600); ftruncate(f, 1);'
+    body += "char *at = mmap(0, 1, 3, MAP_SHARED, f, 0); read(0, at, 1); munmap(at, 1);"
+
+    def digest_of_memory(text):
+        given = write(tmp_path / f"{text}.txt", text)
+        record(program(tmp_path, body), tmp_path / text, "--stdin", given, "--cpus", 1)
+        *_, words = open_recording(tmp_path / text).streams[0][Lane.MEMORY].frames()
+        return words[-4:].tolist()
+
+    assert digest_of_memory("a") != digest_of_memory("b")
 
 
 @pytest.mark.parametrize("scheduler", ["parallel", "seeded"])

@@ -49,6 +49,8 @@ route_call(long number, long a, long b, long c, long d, long e, long f, long can
     case SYS_pwritev2: // musl's pwrite tries it first
         return -ENOSYS;
     case SYS_open:
+        if (cancellable)
+            end_if_cancelled();
         return __linux_open(a, b, c);
     case SYS_close:
         return kernel_call(RP_SYS_CLOSE, a, 0, 0);

@@ -35,6 +35,9 @@ static void contents(void)
     SHOW(back[4] + 1000 * back[5] + back[8999]);
     SHOW(pwrite(file, "far", 3, 3 << 20));
     SHOW(lseek(file, 0, SEEK_CUR));
+    SHOW(lseek(file, 1, SEEK_DATA));
+    SHOW(lseek(file, 3 << 20, SEEK_HOLE));
+    SHOW(lseek(file, 1 << 30, SEEK_DATA));
     SHOW(lseek(file, -2, SEEK_END));
     SHOW(readv(file, (struct iovec[]){{text, 1}, {text + 1, 8}}, 2));
     puts(text);
@@ -78,6 +81,7 @@ static void names(void)
     SHOW(mkdir("x/y", 0755));
     SHOW(rmdir("d"));
     SHOW(unlink("d"));
+    SHOW(link("d/b", "new/"));
     SHOW(rmdir("c"));
     SHOW(rename("d", "d/e/f"));
     SHOW(rename("c", "d"));

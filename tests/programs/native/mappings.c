@@ -25,6 +25,12 @@ static void anonymous(void)
     SHOW(moved[0] * 100 + moved[99 * PAGE] * 10 + at[2 * PAGE]);
     SHOW(mremap(moved, 100 * PAGE, PAGE, 0) == moved);
     SHOW(munmap(at + 1, PAGE));
+    SHOW(munmap(at, -1));
+    SHOW(munmap(moved, PAGE) ?: msync(moved, PAGE, MS_SYNC));
+    SHOW(mremap(at + 2 * PAGE, PAGE, PAGE, MREMAP_FIXED, moved));
+    char *shared = mmap(NULL, PAGE, BOTH, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    *shared = 5;
+    SHOW(madvise(shared, PAGE, MADV_DONTNEED) ?: *shared);
     SHOW(mmap(NULL, 0, BOTH, ANONYMOUS, -1, 0));
 
     char *reserved = mmap(NULL, 4ul << 30, PROT_NONE, ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -62,6 +62,9 @@ static void pipes(void)
     signal(SIGPIPE, SIG_IGN);
     close(ends[0]);
     SHOW(write(ends[1], "x", 1));
+    SHOW(write(ends[1], "", 0));
+    SHOW(fcntl(ends[1], F_SETPIPE_SZ, 65536) + fcntl(ends[1], F_GETPIPE_SZ));
+    SHOW(syscall(SYS_pipe, NULL));
 }
 
 static void sockets_and_counters(void)
