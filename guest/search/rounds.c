@@ -10,7 +10,9 @@
 #define ROUNDS_OF_A_LENGTH 8 // after which it doubles
 #define MOST_GROWTH 32
 
-#define ROOM_FOR_A_RUN 10  // in lengths of the first
+#define FIRST_RUN_LIMITS \
+    3                     // after the set-up: a program that hangs takes this much longer to report
+#define ROOM_FOR_A_RUN 10 // in lengths of the first
 #define LIMIT_UNIT 1000000 // a second of the recording's timeout
 
 static uint64_t first_length;
@@ -31,6 +33,7 @@ static uint64_t fitting_limit(struct result first)
 // repeated.
 struct result run_first_schedule(void)
 {
+    step_ceiling = min(step_ceiling, set_up.steps + FIRST_RUN_LIMITS * launch.step_limit);
     struct result result = run_schedule(0);
     if (step_ceiling) {
         uint64_t limit = fitting_limit(result);

@@ -21,11 +21,12 @@ LOST_UPDATE = PROGRAMS / "bugs/lost_update.c"
 LONG_SET_UP = PROGRAMS / "explore/long_set_up.c"
 
 
-@pytest.mark.parametrize("rounds", [0, 20_000])
-def test_each_schedule_finds_everything_as_the_set_up_left_it(tmp_path, rounds):
+@pytest.mark.parametrize(("rounds", "model"), [(0, "sc"), (20_000, "tso"), (20_000, "c11")])
+def test_each_schedule_finds_everything_as_the_set_up_left_it(tmp_path, rounds, model):
     program = Path(shutil.copy(LONG_SET_UP, tmp_path))
     scenario = with_expect(program, 'output = "set up\\ndone\\n"')
-    found = answer("explore", scenario, "--schedules", 40, "--", rounds)
+    options = "--schedules", 40, "--check", "all", "--memory-model", model
+    found = answer("explore", scenario, *options, "--", rounds)
     assert found["schedules"] == 40
     assert found["steps"] < 40_000  # which is less than one set-up
 
@@ -53,7 +54,7 @@ def test_a_set_up_beyond_the_default_limit_raises_it(tmp_path, low_limits):
     (failure,) = found.failures
     assert (failure.outcome.kind, found.step_limit) == ("assert", 2_000_000)
     assert failure.recorded.context.timeout_ms == 2000
-    assert re.fullmatch(r"... 1,020,\d+ earlier steps", failure.story[0].action)
+    assert re.fullmatch(r"... 1,020,\d+ other steps", failure.story[0].action)
     assert failure.story[1].action == "starts thread 1"
 
 
@@ -80,12 +81,14 @@ def test_a_time_budget_takes_the_place_of_the_number_of_schedules(tmp_path):
     program = Path(shutil.copy(LONG_SET_UP, tmp_path))
     scenario = with_expect(program, "", 'args = ["0"]\n[explore]\nfor = "1h"')
     assert answer("explore", scenario, "--schedules", 3)["stopped"] is None
-    finished = cli("explore", scenario, "--for", "1ms")
-    assert (finished.status, "Raise --for" in finished.stderr) == (3, True)
-    found = answer("explore", scenario, "--for", "1500ms")
-    assert (found["stopped"], found["complete"]) == ("time", False)
+    for seconds in (0.001, 1, 4, 16, 64):  # how soon a schedule ends is up to the host
+        found = answer("explore", scenario, "--for", seconds, status=None)
+        if "error" not in found:
+            break
+        assert (found["exit_code"], "Raise --for" in found["error"]["message"]) == (3, True)
+    assert (found["exit_code"], found["stopped"], found["complete"]) == (0, "time", False)
     assert found["schedules"] > 0
-    assert found["seconds"] >= 1.5
+    assert found["seconds"] >= seconds
 
 
 @pytest.mark.parametrize("duration", ["0", "soon", "nan", "999999h"])
