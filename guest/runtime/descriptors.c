@@ -105,13 +105,19 @@ long __linux_getrandom(long buffer, size_t size)
     return size;
 }
 
+static size_t whole_pages(size_t size)
+{
+    return (size + PAGESIZE - 1) & -PAGESIZE;
+}
+
 // New memory holds no lock and no earlier access, which the kernel learns as it does from malloc.
 long __linux_map(long number, long a, long b, long c, long d, long e, long f)
 {
     static char lock;
     long start = linux_call(number, a, b, c, d, e, f);
-    long kept = number == SYS_mremap && start == a ? b : 0, size = number == SYS_mmap ? b : c;
-    if (start >= 0 && size > kept && size - kept <= UINT32_MAX) {
+    size_t kept = whole_pages(number == SYS_mremap && start == a ? b : 0);
+    size_t size = whole_pages(number == SYS_mmap ? b : c);
+    if (start >= 0 && size > kept) {
         lock_internal(&lock);
         unlock_heap(&lock, (char *)start + kept, size - kept, 0);
     }

@@ -105,6 +105,12 @@ def test_folders_and_the_environment_are_given_afresh_to_each_run(tmp_path):
     assert replay(recorded)["output"] == expected
 
 
+def test_a_folder_with_a_name_that_is_not_text_is_refused(tmp_path):
+    path = scenario(tmp_path, "given.c", ["data/\udcff"], program={"files": ["data"]})
+    refused = cli("record", path, "-o", tmp_path / "rec")
+    assert (refused.status, r"b'data/\xff' is not UTF-8" in refused.stderr) == (2, True)
+
+
 def test_the_search_finds_a_race_between_calls(tmp_path):
     def explore(flag):
         options = ("--cflags", f"-DEXCLUSIVE={flag}", "-o", tmp_path / flag, "--schedules", 200)

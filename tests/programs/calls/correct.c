@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -111,6 +112,26 @@ static void names(void)
 {
     beside(add_under_folder, add_under_folder);
     beside(publish, await_name);
+}
+
+static void use_a_mapping(size_t size)
+{
+    char *at = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+                    -1, 0);
+    assert(++at[100] == 1);
+    munmap(at, size);
+}
+
+static void *use_mappings(void *unused)
+{
+    use_a_mapping(1);
+    use_a_mapping(5ul << 30);
+    return NULL;
+}
+
+static void mappings(void)
+{
+    beside(use_mappings, use_mappings);
 }
 
 static void add_one(void *unused)
@@ -272,6 +293,7 @@ int main(int argc, char **argv)
     PART(closing);
     PART(flocks);
     PART(names);
+    PART(mappings);
     PART(cancelling);
     PART(timers);
     PART(signals);

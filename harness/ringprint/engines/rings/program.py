@@ -228,7 +228,14 @@ def _read_inputs(scenario: Scenario, program: Program) -> tuple[list[InputFile],
     contents = [read_input(scenario, "stdin", scenario.folder / stdin, 0) if stdin else b""]
     used = len(contents[0])
     for name, path in listed.items():
-        if len(name.encode(errors="surrogateescape")) > limits.MAX_PATH_BYTES:
+        try:
+            length = len(name.encode())
+        except UnicodeEncodeError:
+            raise BadInput(
+                f"{scenario.path}: program.files: the name {os.fsencode(name)!r} is not UTF-8 "
+                "text. Rename that file, or leave it out."
+            ) from None
+        if length > limits.MAX_PATH_BYTES:
             raise BadInput(
                 f"{scenario.path}: program.files has a path of more than "
                 f"{limits.MAX_PATH_BYTES} bytes. Move the file nearer to the scenario."
