@@ -5,6 +5,7 @@ import logging
 import socket
 import threading
 from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -26,7 +27,9 @@ class Monitor:
 
     def __init__(self, process: QemuProcess, connection: socket.socket) -> None:
         self._process = process
-        self._loop = asyncio.new_event_loop()
+        # No interrupt strikes in another thread. A loop that is half made prints a traceback.
+        with ThreadPoolExecutor(1) as other:
+            self._loop = other.submit(asyncio.new_event_loop).result()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._client = QMPClient()
