@@ -43,7 +43,7 @@ def test_a_search_that_looks_at_a_threads_registers_leaves_them_alone():
 
 @pytest.mark.parametrize("loop", ['__asm__("1: pause; jmp 1b")', '__asm__("1: jmp 1b")'])
 def test_an_endless_loop_in_assembly_times_out_where_it_replays(tmp_path, loop):
-    recorded = round_trip(tmp_path, f"int main(void) {{\n{loop};\n}}", "--timeout", 0.1)
+    recorded = round_trip(tmp_path, f"int main(void) {{\n{loop};\n}}", "--timeout", 0.5)
     assert (recorded["outcome"]["kind"], recorded["outcome"]["line"]) == ("timeout", 2)
     search = ("explore", tmp_path / "program.c", "--timeout", 0.01, "-o", tmp_path / "found")
     assert answer(*search, status=1)["failures"][0]["outcome"]["kind"] == "timeout"

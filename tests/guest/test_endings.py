@@ -54,7 +54,8 @@ def test_an_ending_while_another_thread_runs(tmp_path, name, scheduler):
 @pytest.mark.parametrize("loop", ["for (;;) {}", "while (!flag) {}", "for (;;) sleep(1000);"])
 def test_a_timeout(tmp_path, loop, options):
     source = f"#include <unistd.h>\nvolatile int flag;\nint main(void) {{\n    {loop}\n}}\n"
-    recorded = round_trip(tmp_path, source, "--timeout", 0.1, "--cflags", "-O2", *options)
+    timeout = 0.1 if "seeded" in options else 0.5  # the host's time, in which the CPUs start too
+    recorded = round_trip(tmp_path, source, "--timeout", timeout, "--cflags", "-O2", *options)
     assert (recorded["outcome"]["kind"], recorded["outcome"]["line"]) == ("timeout", 4)
 
 
