@@ -6,6 +6,8 @@
 
 _Static_assert(sizeof(struct stat) == 144, "Linux's layout");
 
+#define TMPFS_MAGIC 0x01021994
+
 enum {
     SEEK_DATA = 3,
     SEEK_HOLE = 4,
@@ -197,6 +199,16 @@ int64_t describe_node(struct call *call, const struct node *node)
 int64_t describe_file(struct call *call)
 {
     return describe_node(call, call->file->node);
+}
+
+// It always seems empty: how many pages are really taken may differ in a replay.
+int64_t describe_file_system(struct call *call)
+{
+    uint64_t pages = launch.memory_size / PAGE_SIZE;
+    *(struct statfs *)call->buffer = (struct statfs){
+        TMPFS_MAGIC, PAGE_SIZE, pages, pages, pages, pages, pages, .longest_name = RP_MAX_PATH,
+        PAGE_SIZE};
+    return 0;
 }
 
 int64_t truncate_file(struct call *call)

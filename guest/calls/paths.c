@@ -131,6 +131,11 @@ int64_t find_path(struct call *call)
     return find_node(call, &node, false);
 }
 
+int64_t describe_file_system_at(struct call *call)
+{
+    return find_path(call) ?: describe_file_system(call);
+}
+
 int64_t read_link(struct call *call)
 {
     return find_path(call) ?: -EINVAL;

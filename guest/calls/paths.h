@@ -9,6 +9,7 @@ void note_names(const struct call *call, bool has_changed);
 
 int64_t open_path(struct call *call);
 int64_t describe_path(struct call *call);
+int64_t describe_file_system_at(struct call *call);
 int64_t check_access(struct call *call);
 int64_t read_link(struct call *call);
 int64_t truncate_path(struct call *call);

@@ -89,6 +89,7 @@ static int64_t describe_system(struct call *call)
 #define READ RP_SYS_READ
 #define WRITE RP_SYS_WRITE
 #define STAT .out_size = sizeof(struct stat)
+#define STATFS .out_size = sizeof(struct statfs)
 #define TWO_ENDS .out_size = 2 * sizeof(int)
 #define ACTION_SIZE sizeof(struct signal_action)
 
@@ -162,6 +163,8 @@ static const struct call_type linux_calls[] = {
     [128] = {await_signal, "iO-", 0, CANCELS, 8, SIGNAL_INFO_SIZE},             // rt_sigtimedwait
     [129] = {signal_process, "--i", .in_size = SIGNAL_INFO_SIZE},               // rt_sigqueueinfo
     [130] = {await_handler, "i", .in_size = 8},                                 // rt_sigsuspend
+    [137] = {describe_file_system_at, "po", OPEN, STATFS},                      // statfs
+    [138] = {describe_file_system, "do", STATFS},                               // fstatfs
     [200] = {signal_thread, "mf"},                                              // tkill
     [202] = {operate_futex, "-f----", .prepare = prepare_futex},                // futex
     [217] = {list_folder, "drn", READ},                                         // getdents64

@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -35,6 +36,10 @@ static void contents(void)
     SHOW(back[4] + 1000 * back[5] + back[8999]);
     SHOW(pwrite(file, "far", 3, 3 << 20));
     SHOW(lseek(file, 0, SEEK_CUR));
+    struct statvfs system;
+    SHOW(fstatvfs(file, &system)
+             ?: system.f_namemax * (system.f_bavail * system.f_frsize > 1 << 20));
+    SHOW(statvfs(".", &system) ?: statvfs("missing", &system));
     SHOW(lseek(file, 1, SEEK_DATA));
     SHOW(lseek(file, 3 << 20, SEEK_HOLE));
     SHOW(lseek(file, 1 << 30, SEEK_DATA));
