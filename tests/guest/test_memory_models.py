@@ -79,6 +79,10 @@ def test_calls_reused_memory_and_mixed_sizes_keep_their_order_and_loops_end(mode
     assert not any(hits_of("ordered", each, model, 100) for each in cases)
 
 
+def test_a_relaxed_flag_in_their_place_does_not():
+    assert hits_of("ordered", ["by_relaxed_flag"], "c11", 2000)
+
+
 def story_of(failure):
     return [line["action"] for line in failure["story"] if line["is_unusual"]]
 

@@ -1,7 +1,7 @@
 // Ways to order relaxed atomics that no model may see through, and loops that have to end.
 //
-// With no argument, it runs every correct case. An argument names one case, and those after
-// `correct_cases` are there to fail.
+// With no argument, it runs all of `correct_cases`. Arguments name cases, of those or the others.
+// clang-format off
 #define _GNU_SOURCE
 #include <assert.h>
 #include <linux/futex.h>
@@ -106,23 +106,28 @@ static bool await_signal(void)
 }
 
 MESSAGE(by_mutex, swap_under_mutex(1, false), swap_under_mutex(0, false))
-MESSAGE(by_condition, swap_under_mutex(1, false);
-        pthread_cond_signal(&condition), swap_under_mutex(0, true))
-MESSAGE(by_rwlock, pthread_rwlock_wrlock(&rwlock); shared.plain = 1;
-        pthread_rwlock_unlock(&rwlock), read_under_rwlock())
+MESSAGE(by_condition,
+        swap_under_mutex(1, false); pthread_cond_signal(&condition),
+        swap_under_mutex(0, true))
+MESSAGE(by_rwlock,
+        pthread_rwlock_wrlock(&rwlock); shared.plain = 1; pthread_rwlock_unlock(&rwlock),
+        read_under_rwlock())
 MESSAGE(by_semaphore, sem_post(&semaphore), !sem_wait(&semaphore))
 MESSAGE(by_barrier, pthread_barrier_wait(&barrier), (pthread_barrier_wait(&barrier), true))
 MESSAGE(by_pipe, write(ends[1], "", 1), read(ends[0], &shared.plain, 1) == 1)
 MESSAGE(by_signal, pthread_kill(main_thread, SIGUSR1), await_signal())
-MESSAGE(by_futex, RELEASE(shared.flag, 1);
-        syscall(SYS_futex, &shared.flag, FUTEX_WAKE, 1), await_futex())
-MESSAGE(by_release_sequence, RELEASE(shared.flag, 1);
-        SET(shared.flag, 2), ACQUIRE(shared.flag) == 2)
+MESSAGE(by_futex,
+        RELEASE(shared.flag, 1); syscall(SYS_futex, &shared.flag, FUTEX_WAKE, 1),
+        await_futex())
+MESSAGE(by_release_sequence,
+        RELEASE(shared.flag, 1); SET(shared.flag, 2),
+        ACQUIRE(shared.flag) == 2)
 MESSAGE(by_part_of_a_store, RELEASE(shared.halves[0], 1ul << 32), ACQUIRE(shared.quarters[1]))
 MESSAGE(by_part_of_a_load, RELEASE(shared.quarters[1], 1), ACQUIRE(shared.halves[0]))
 MESSAGE(by_wide_atomic, RELEASE(shared.whole, 1), ACQUIRE(shared.whole))
-CASE(by_once, pthread_once(&once, set_data), pthread_once(&once, set_data);
-     assert(GET(shared.data)))
+CASE(by_once,
+     pthread_once(&once, set_data),
+     pthread_once(&once, set_data); assert(GET(shared.data)))
 
 static void *check_and_set(void *unused)
 {
@@ -147,8 +152,9 @@ static bool gets_block_again(void)
     return is_same;
 }
 
-MESSAGE(by_malloc, void *block = malloc(200); SET(shared.pointer, block);
-        free(block), gets_block_again())
+MESSAGE(by_malloc,
+        void *block = malloc(200); SET(shared.pointer, block); free(block),
+        gets_block_again())
 
 // Old stores must not come back once memory has been set afresh, by whatever means.
 static void reuse(int *(*renew)(int *), int *variable)
@@ -213,8 +219,9 @@ static __attribute__((noinline)) void wait_on_stack(void)
         ;
 }
 
-CASE(on_stack, int *flag; while (!(flag = ACQUIRE(shared.pointer)));
-     RELEASE(*flag, 7), wait_on_stack())
+CASE(on_stack,
+     int *flag; while (!(flag = ACQUIRE(shared.pointer))); RELEASE(*flag, 7),
+     wait_on_stack())
 
 // x86 code has fences of its own, and locked instructions are fences whatever they are aimed at.
 static void lock_something(void)
@@ -274,10 +281,13 @@ static void by_membarrier(void)
 }
 
 CASE(spinning, SET(shared.flag, 1), while (!GET(shared.flag)))
-CASE(counting, SET(shared.flag, 1),
+CASE(counting,
+     SET(shared.flag, 1),
      while (!GET(shared.flag)) SET(shared.data, GET(shared.data) + 1))
 CASE(yielding, SET(shared.flag, 1), while (!GET(shared.flag)) sched_yield())
-CASE(behind_sleeper, sleep(60); SET(shared.flag, 1), while (!GET(shared.flag)))
+CASE(behind_sleeper,
+     sleep(60); SET(shared.flag, 1),
+     while (!GET(shared.flag)))
 
 static const struct named_case {
     const char *name;
@@ -360,17 +370,21 @@ static void *overwrite(void *unused)
     return unused;
 }
 
-CASE(older_store_released, shared.plain = 1;
-     RELEASE(shared.flag, 1), pthread_t third = start(overwrite);
+CASE(older_store_released,
+     shared.plain = 1; RELEASE(shared.flag, 1),
+     pthread_t third = start(overwrite);
      if (ACQUIRE(shared.flag) == 1) assert(shared.plain); pthread_join(third, NULL))
 
 // These fail. Here only a stale load gets to the race, which the latest store would have prevented.
-CASE(newer_store_released, shared.plain = 1; RELEASE(shared.flag, 1);
-     SET(shared.data, 1), if (GET(shared.data) && !ACQUIRE(shared.flag)) shared.saw = shared.plain)
-CASE(stale_for_ever, SET(shared.data, 1); SET(shared.flag, 1), while (!GET(shared.flag));
-     if (!GET(shared.data)) while (GET(shared.data) != 2))
-CASE(overtaken, SET(shared.data, 1); SET(shared.flag, 1), while (!GET(shared.flag));
-     SET(shared.data, 2); assert(GET(shared.data) == 2))
+CASE(newer_store_released,
+     shared.plain = 1; RELEASE(shared.flag, 1); SET(shared.data, 1),
+     if (GET(shared.data) && !ACQUIRE(shared.flag)) shared.saw = shared.plain)
+CASE(stale_for_ever,
+     SET(shared.data, 1); SET(shared.flag, 1),
+     while (!GET(shared.flag)); if (!GET(shared.data)) while (GET(shared.data) != 2))
+CASE(overtaken,
+     SET(shared.data, 1); SET(shared.flag, 1),
+     while (!GET(shared.flag)); SET(shared.data, 2); assert(GET(shared.data) == 2))
 
 static const struct named_case other_cases[] = {
     NAMED(crowded),
