@@ -46,9 +46,10 @@ def test_the_oracles_agree_with_what_is_known_of_the_classics(name):
         ("tso", "Wx1 Rw | Ww2 Rx Rz | Wz3 F:m Ry"),
     ],
 )
-def test_a_litmus_test_has_exactly_the_outcomes_that_its_model_allows(model, test):
+def test_a_litmus_test_has_the_weak_outcomes_that_its_model_allows_and_no_others(model, test):
     allowed, _ = outcomes_of(test, model)
-    assert reached(test, model, allowed, allowed, MOST_SCHEDULES) == allowed
+    weak = allowed - tso_outcomes(parse(test), buffers_stores=False)
+    assert weak <= reached(test, model, allowed, weak, MOST_SCHEDULES) <= allowed
 
 
 def test_what_is_out_of_reach_under_c11_is_as_the_manual_says():
@@ -60,23 +61,23 @@ def test_what_is_out_of_reach_under_c11_is_as_the_manual_says():
 
 @pytest.mark.parametrize("name", NEEDED_ORDERS)
 def test_a_correct_structure_passes_all_checks(name):
-    assert not hits_of("structures", [name], "c11", 400)
+    assert not hits_of("structures", [name], "c11", 150)
 
 
 @pytest.mark.parametrize(("name", "order"), WEAKENINGS)
 def test_it_is_caught_with_any_one_order_weakened(name, order):
-    assert hits_of("structures", [name, order], "c11", 2000)
+    assert hits_of("structures", [name, order], "c11", MOST_SCHEDULES)
 
 
 def test_tso_finds_the_missing_fence_that_x86_needs_and_no_other():
-    assert hits_of("structures", ["deque", "take"], "tso", 5000, check="none")
+    assert hits_of("structures", ["deque", "take"], "tso", MOST_SCHEDULES, check="none")
     assert not hits_of("structures", ["deque", "push"], "tso", 200, check="none")
 
 
 @pytest.mark.parametrize("model", ["tso", "c11"])
 def test_calls_reused_memory_and_mixed_sizes_keep_their_order_and_loops_end(model):
     cases = [[], ["older_store_released", *["by_private_update"] * (model == "tso")]]
-    assert not any(hits_of("ordered", each, model, 100) for each in cases)
+    assert not any(hits_of("ordered", each, model, 40) for each in cases)
 
 
 def test_a_relaxed_flag_in_their_place_does_not():

@@ -97,7 +97,7 @@ def reached(test, model, allowed, wanted, most_schedules, fewest_schedules=200):
     """
     listed, found, schedules = sorted(allowed), set(), fewest_schedules
     names = dict(enumerate(listed, 1))
-    while not wanted <= found and schedules <= most_schedules:
+    while not (found and wanted <= found) and schedules <= most_schedules:
         arguments = arguments_of(test, listed)
         hits = hits_of("litmus", arguments, model, schedules, check="none", keep_going=True)
         found = {names.get(hit.symptom.status, "forbidden") for hit in hits}

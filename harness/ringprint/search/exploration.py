@@ -136,6 +136,8 @@ def explore(
     strategy = "mix" if asked.strategy is None else asked.strategy
     _check(schedules, strategy, options)
     resolved = resolve(loaded, {**options, **(fixed if loaded.program else {})})
+    if asked.memory_model == "tso" and resolved.record.order != "memory":
+        raise BadInput("The model tso has to see every access. Leave out --order sync.")
     ceiling = 0 if resolved.sets("record.timeout") else FIRST_RUN_STEPS
     if ceiling:
         resolved = resolved.with_options(timeout=DEFAULT_TIMEOUT_S)
@@ -202,8 +204,6 @@ def with_checks(boot: Boot, asked: Explore) -> Boot:
     """They go into the context with the memory model, so a failure's recording keeps both."""
     model = asked.memory_model or "sc"
     if boot.context.runtime != 1:
-        if model == "tso" and boot.context.order != "memory":
-            raise BadInput("The model tso has to see every access. Leave out --order sync.")
         checks = DEFAULT_CHECKS if asked.check is None else asked.check
         update = {"checks": checks, "memory_model": model}
         return replace(boot, context=boot.context.model_copy(update=update))
