@@ -1,7 +1,6 @@
 // Runs the program as often as the search likes, and judges how each run ends.
 #include "search/rerun.h"
 
-#include "kernel/findings.h"
 #include "kernel/rewind.h"
 #include "search/knowledge.h"
 #include "search/output.h"
@@ -13,6 +12,7 @@
 struct search search;
 struct share share;
 struct set_up set_up;
+struct act racers[2];
 
 static void *return_point[5];
 static struct result result;
@@ -141,8 +141,8 @@ void judge_run(struct ending ending)
         result.symptom.place = ending.address;
         result.has_failed = !is_about_to_exit();
     } else if (outcome == OUTCOME_RACE) { // the same race, whichever access came first
-        const struct act *acts = ending.finding->acts;
-        result.symptom.place = scramble(scramble(acts[0].pc)) + scramble(scramble(acts[1].pc));
+        memcpy(racers, ending.finding->acts, sizeof racers);
+        result.symptom.place = scramble(scramble(racers[0].pc)) + scramble(scramble(racers[1].pc));
     } else if (outcome != OUTCOME_EXIT) {
         result.symptom.place = ending.subject->pc;
     } else if (ending.status == search.good_status) {

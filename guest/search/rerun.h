@@ -1,6 +1,7 @@
 // One trial run of a search, and how it ended.
 #pragma once
 
+#include "kernel/findings.h"
 #include "search/choice.h"
 
 struct result {
@@ -20,6 +21,7 @@ struct set_up {
 extern struct search search;
 extern struct share share;
 extern struct set_up set_up;
+extern struct act racers[2]; // of the latest run that ended in a race
 
 RP_INLINE bool is_same(struct symptom a, struct symptom b)
 {

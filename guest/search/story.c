@@ -56,15 +56,32 @@ static void look_for_news(const struct note *note)
     told[bit / 64] |= 1ul << bit % 64;
 }
 
-// Leaves out the earliest access to memory that was not shared, or else the earliest step.
+static bool is_racer(const struct note *note)
+{
+    uint64_t size = note->what >> RP_HOOK_SIZE_SHIFT;
+    bool is_one = false;
+    for (const struct act *act = racers; act < racers + 2; act++)
+        is_one |= act->thread == note->thread && act->pc == note->pc &&
+                  (note->is_access ? act->deed != DEED_FREE && act->address - note->address < size
+                                   : !rp_is_sync(note->what) || act->deed == note->what);
+    return is_one && symptom.outcome == OUTCOME_RACE;
+}
+
+static unsigned worth_of(const struct note *note)
+{
+    return is_racer(note) ? 2 : !note->is_access || was_shared(note->address, 1);
+}
+
+// Leaves out the earliest access to memory that was not shared, or else the earliest step that is
+// no part of a race.
 static void make_room(void)
 {
     if (recent_count < RECENT_SLOTS)
         return;
     unsigned at = 0;
-    while (at < STEPS_PER_STRETCH && (!recent[at].is_access || was_shared(recent[at].address, 1)))
-        at++;
-    for (at %= STEPS_PER_STRETCH; at < STEPS_PER_STRETCH; at++)
+    for (unsigned other = 1; other < STEPS_PER_STRETCH; other++)
+        at = worth_of(&recent[other]) < worth_of(&recent[at]) ? other : at;
+    for (; at < STEPS_PER_STRETCH; at++)
         recent[at] = recent[at + 1];
     recent_count--;
     recent_left_out++;
@@ -116,6 +133,9 @@ static bool is_worth_telling(const struct thread *thread)
     const struct step *step = &actor_of(thread)->step;
     if (symptom.outcome == OUTCOME_TIMEOUT && is_spinning(actor_of(thread), 1))
         return false;
+    struct note note = note_of(thread, NOTE_STEP);
+    if (!step->is_hidden && is_racer(&note))
+        return true;
     if (step->is_hidden ||
         (rp_is_sync(step->call) && step->address && thread->frame->rdx & RP_INTERNAL))
         return false;

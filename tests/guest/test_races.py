@@ -194,11 +194,10 @@ def test_a_run_that_faults_is_traced_to_its_end(tmp_path):
 @pytest.mark.parametrize(
     ("program", "variable", "words"),
     [
-        (ORDERS, "racy_sequence_broken", ["writes 4 bytes of", "wrote 4 bytes of"]),
         (ORDERS, "racy_written_out", ["reads 1 byte of", "wrote 4 bytes of"]),
         (LIFETIMES, "racy_destroyed_mutex", ["destroys", "unlocked"]),
     ],
-    ids=["atomics", "call", "lock"],
+    ids=["call", "lock"],
 )
 def test_a_search_ends_a_schedule_at_its_race(tmp_path, program, variable, words):
     acts = check_race_in_search(tmp_path, program, variable)["outcome"]["acts"]

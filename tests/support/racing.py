@@ -41,4 +41,6 @@ def check_race_in_search(folder, program, variable, *options):
     assert race["variable"] == variable
     both = [(access["thread"], access["line"]) for access in reversed(race["accesses"])]
     assert [(act["thread"], act["line"]) for act in outcome["acts"]] == both
+    told = {(line["thread"], line["line"]) for line in failure["story"][:-1]}
+    assert both[1] in told
     return failure
