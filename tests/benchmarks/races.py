@@ -15,11 +15,11 @@ SHARE_OF_WORK = 10
 CHURN = HERE / "programs" / "thread_churn.c"
 # With their arguments, and how many schedules take a few seconds.
 SEARCHED = {
-    "ten threads": (TEN_THREADS, [], 10_000),
-    "contended locks": (PROGRAMS["locks"][0], ["3", "100"], 2000),
-    "bounded queue": (PROGRAMS["queue"][0], ["4", "50"], 2000),
-    "lock-free stack": (PROGRAMS["stack"][0], ["3", "100"], 2000),
-    "stencil": (PROGRAMS["stencil"][0], ["2", "1"], 20),
+    "ten threads": (TEN_THREADS, [], 6000),
+    "contended locks": (PROGRAMS["locks"][0], ["3", "100"], 1000),
+    "bounded queue": (PROGRAMS["queue"][0], ["4", "50"], 1000),
+    "lock-free stack": (PROGRAMS["stack"][0], ["3", "100"], 1000),
+    "stencil": (PROGRAMS["stencil"][0], ["2", "1"], 6),
 }
 
 
