@@ -111,6 +111,8 @@ void give_way(struct thread *self, enum reason reason)
     if (!run_queue.first)
         return;
     struct thread *next = scheduler.pick(self);
+    if (next == self)
+        return;
     enqueue(&run_queue, self);
     switch_to(self, next ?: &self->cpu->idle, reason);
 }

@@ -73,6 +73,9 @@ static inline long sync_until(enum rp_sync operation, const volatile void *objec
     do
         result = kernel_reply(operation, (long)object, value, flags, deadline).result;
     while (may_restart && result == -RP_RESTART);
+    // A hook refills the budget, so a loop that only tries comes back to the very same state.
+    if (flags & RP_TRY && result == -EBUSY)
+        (void)*(const volatile int *)&errno;
     return result;
 }
 

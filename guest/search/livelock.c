@@ -98,14 +98,12 @@ static unsigned take_snapshot(struct snapshot *snapshot, const struct thread *se
 // The hooks fold each loaded value into a checksum (rp_mix in hooks.inc), which never repeats and
 // which the program cannot see. The compiler may leave copies anywhere, from any point of the
 // cycle.
-static bool is_checksum(uint64_t earlier, uint64_t later)
+bool is_later_checksum(uint64_t earlier, uint64_t later, const uint64_t *values, unsigned count)
 {
-    unsigned count = attempt.load_count;
     for (unsigned first = 0; first < count; first++) {
         uint64_t sum = earlier;
         for (unsigned index = 0; index < count; index++)
-            sum = __builtin_rotateleft64(sum ^ loads[(first + index) % count], 29) * 0x2545f491;
-        attempt.cost += count / 32;
+            sum = __builtin_rotateleft64(sum ^ values[(first + index) % count], 29) * 0x2545f491;
         if (sum == later)
             return true;
     }
@@ -119,7 +117,10 @@ static bool is_as_before(const struct thread *self)
         uint64_t earlier, later;
         __builtin_memcpy(&earlier, (const char *)&before + 8 * index, 8);
         __builtin_memcpy(&later, (const char *)&after + 8 * index, 8);
-        if (earlier != later && !is_checksum(earlier, later))
+        if (earlier == later)
+            continue;
+        attempt.cost += attempt.load_count / 32 * attempt.load_count;
+        if (!is_later_checksum(earlier, later, loads, attempt.load_count))
             return false;
     }
     return true;

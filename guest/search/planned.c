@@ -13,11 +13,15 @@
 #include "search/waiting.h"
 
 static RUN_STATE uint64_t held_up_ns;
+static RUN_STATE bool may_end_any_sleep;
 static RUN_STATE struct thread *successor; // of the thread that is being preempted
+static RUN_STATE struct thread *yielder;   // while its successor is chosen
 
 uint32_t choose_patience(void)
 {
-    return choose(NULL, CHOICE_PATIENCE, MOST_PATIENCE + 1, 0);
+    uint32_t option = choose(NULL, CHOICE_PATIENCE, PLAN_ENDS_SLEEPS + 1, 0);
+    may_end_any_sleep = option == PLAN_ENDS_SLEEPS;
+    return min(option, MOST_PATIENCE);
 }
 
 uint64_t time_left(const struct thread *sleeper)
@@ -25,12 +29,17 @@ uint64_t time_left(const struct thread *sleeper)
     return sleeper->deadline - min(sleeper->deadline, virtual_clock_ns());
 }
 
-struct thread *wakeable_sleeper(void)
+struct thread *sleeper_after(uint64_t spent_ns)
 {
     struct thread *sleeper = first_timer();
-    if (!sleeper || time_left(sleeper) > MOST_HOLD_UP_NS - held_up_ns)
+    if (!sleeper || time_left(sleeper) > MOST_HOLD_UP_NS - spent_ns)
         return NULL;
     return !sleeper->queue || time_left(sleeper) <= MOST_TIMED_WAIT_NS ? sleeper : NULL;
+}
+
+struct thread *wakeable_sleeper(void)
+{
+    return sleeper_after(held_up_ns);
 }
 
 INLINED struct thread *usual_next(struct thread *self)
@@ -50,8 +59,10 @@ struct thread *ready_thread(struct thread *self, struct thread *usual, uint32_t 
     for (struct thread *other = run_queue.first; other; other = other->next)
         if (other->id == id)
             return other;
-    struct thread *sleeper = wakeable_sleeper();
-    return sleeper && sleeper->id == id ? sleeper : NULL;
+    for (struct thread *sleeper = first_timer(); sleeper; sleeper = sleeper->next_timer)
+        if (sleeper->id == id)
+            return may_end_any_sleep || sleeper == wakeable_sleeper() ? sleeper : NULL;
+    return yielder && yielder->id == id ? yielder : NULL;
 }
 
 // A thread that cannot run, as in a perturbed replay, is passed over.
@@ -63,7 +74,7 @@ static struct thread *choose_next(struct thread *self)
         return usual;
     struct thread *next = ready_thread(self, usual, id);
     if (next && next->state == THREAD_BLOCKED)
-        held_up_ns += time_left(next);
+        held_up_ns += min(time_left(next), MOST_HOLD_UP_NS - held_up_ns);
     return next ?: usual;
 }
 
@@ -76,12 +87,12 @@ static struct thread *awake(struct thread *thread)
 
 struct thread *planned_pick(struct thread *self)
 {
-    (void)self;
     if (!await_ready_thread())
         return NULL;
+    yielder = is_yielding(self) ? self : NULL;
     struct thread *next = successor ?: awake(choose_next(NULL));
-    successor = NULL;
-    return take_from_queue(next);
+    successor = yielder = NULL;
+    return next == self && is_yielding(self) ? self : take_from_queue(next);
 }
 
 static OUTLINED void preempt(struct thread *self, struct thread *next)

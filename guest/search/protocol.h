@@ -6,6 +6,7 @@
 #define PLAN_FILE "opt/ringprint/plan"
 #define SEARCH_FILE "opt/ringprint/search"
 #define PHRASES_FILE "opt/ringprint/phrases"
+#define BOUND_FILE "opt/ringprint/bound"
 #define SHARE_FILE "opt/ringprint/share"
 
 #define MAX_SWITCHES 65536
@@ -30,6 +31,7 @@ enum strategy_name {
     STRATEGY_PAUSE,
     // Since version 2:
     STRATEGY_VALUES,
+    STRATEGY_EXHAUSTIVE,
 };
 
 enum search_goal {
@@ -81,6 +83,8 @@ enum report {
     // Since version 2:
     REPORT_ROUND,       // struct round. Progress and failures are those of this round from here on
     REPORT_FIRST_STEPS, // a uint64_t: how far the first run has come
+    REPORT_COVERAGE,    // struct coverage, after the failures that it counts
+    REPORT_PLANNED,     // struct symptom: the switches since the last of these lead to it
 };
 
 struct round {
@@ -104,6 +108,28 @@ struct failure {
     struct symptom symptom;
     uint64_t schedule, count;
     uint64_t longest_pass; // in steps, of the runs before it in its round
+};
+
+// An exhaustive search reads a uint32_t from the fw_cfg file BOUND_FILE: the most preemptions.
+#define NO_BOUND UINT32_MAX
+#define MAX_EXHAUSTIVE_THREADS 64
+#define MAX_EXHAUSTIVE_MOVES 16384
+
+// Why an exhaustive search may have left schedules out.
+enum gap {
+    GAP_LENGTH = 1,
+    GAP_THREADS = 2,
+    GAP_LOOP = 4,
+    GAP_CLOCK = 8,
+    GAP_UNSTOPPABLE = 16,
+    GAP_SET_UP = 32,
+};
+
+struct coverage {
+    uint64_t schedules, repeats; // the last are runs that another stands for
+    uint64_t steps, most_threads, step_limit, set_up_steps;
+    uint32_t causes, gaps, gap_pc;
+    uint16_t is_finished, has_met_bound;
 };
 
 struct shrunk {

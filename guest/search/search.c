@@ -3,6 +3,7 @@
 
 #include "kernel/apic.h"
 #include "kernel/rewind.h"
+#include "search/exhaustive/exhaust.h"
 #include "search/knowledge.h"
 #include "search/output.h"
 #include "search/planned.h"
@@ -109,6 +110,16 @@ static OUTLINED void watch_first_run(struct thread *self)
         watch_set_up(self);
 }
 
+// A schedule of the mix shows how many steps a run needs.
+static void exhaust(void)
+{
+    search.strategy = STRATEGY_MIX;
+    if (step_ceiling)
+        run_first_schedule();
+    is_first_run = false;
+    exhaust_schedules();
+}
+
 static void run(struct cpu *cpu)
 {
     load_search();
@@ -120,6 +131,8 @@ static void run(struct cpu *cpu)
     is_first_run = search.goal != GOAL_SHRINK;
     if (search.goal == GOAL_SHRINK)
         shrink_last();
+    else if (search.strategy == STRATEGY_EXHAUSTIVE)
+        exhaust();
     else
         find_failures();
     rp_finish(cpu->order);

@@ -223,10 +223,21 @@ static void start_afresh(uint64_t schedule)
     }
 }
 
+// A boot with a plan shrinks that. The schedule then only shows which steps are worth telling.
+static struct result run_failure(uint64_t schedule)
+{
+    struct result result = run_schedule(schedule);
+    if (!rp_file_find(PLAN_FILE))
+        return result;
+    load_plan();
+    follow_plan(NULL);
+    return run_program();
+}
+
 void shrink(uint64_t schedule)
 {
     step_cutoff = search.step_limit ?: NEVER;
-    struct result result = run_schedule(schedule);
+    struct result result = run_failure(schedule);
     if (!result.has_failed && search.step_limit)
         return; // the harness asks again without a cutoff
     if (!result.has_failed)

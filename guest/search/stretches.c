@@ -59,6 +59,7 @@ static bool may_give_way(const struct step *step)
 
 static void watch_turn(struct thread *self, uint32_t id)
 {
+    bool goes_on = !self && is_yielding(running) && running->id == id;
     struct thread *next = running = ready_thread(self, usual_next(self), id);
     const struct step *step = self ? &actor_of(self)->step : NULL;
     struct stretch *last = &seen->stretches[seen->count - !!seen->count];
@@ -78,7 +79,7 @@ static void watch_turn(struct thread *self, uint32_t id)
     struct point start = point_of(next);
     if (seen->count < MAX_STRETCHES)
         seen->stretches[seen->count++] =
-            (struct stretch){next->id, start, start, .is_early = is_early};
+            (struct stretch){next->id, start, start, .is_early = is_early, .goes_on = goes_on};
 }
 
 // Whether an access has anything to choose from depends on the schedule, so those are not counted.
@@ -175,13 +176,22 @@ static void note_waiting(const struct thread *thread)
     slot_of(thread->id, THREAD_ITSELF)->count = progress;
 }
 
+static bool goes_on_after_yield(const struct thread *thread)
+{
+    const struct stretch *own = next_stretch(thread);
+    struct point point = point_of(thread);
+    return own && own->goes_on && point.site == own->start.site && point.visit == own->start.visit;
+}
+
 static struct thread *follow_stretches(struct thread *self)
 {
     if (!self) {
         if (running)
             arrive(running, point_of(running));
-        if (running && running->state == THREAD_RUNNABLE && !running->queue)
-            note_waiting(running); // it yields
+        if (is_yielding(running) && goes_on_after_yield(running))
+            return running;
+        if (is_yielding(running))
+            note_waiting(running);
         return first_in_line() ?: usual_next(NULL);
     }
     const struct actor *actor = actor_of(self);

@@ -27,6 +27,7 @@ struct stretch {
     uint32_t repeats; // of a spin that it went through
     uint8_t ending;
     bool is_early; // it starts by cutting a sleep short
+    bool goes_on;  // it follows a yield of the same thread
 };
 
 struct answer {

@@ -96,7 +96,10 @@ def native_failure(program, runs=NATIVE_RUNS):
     return None
 
 
-def measure_bugs(programs=BUGS, strategies=STRATEGIES, seeds=SEEDS, other_seeds=5):
+SAMPLING = tuple(name for name in STRATEGIES if name != "exhaustive")
+
+
+def measure_bugs(programs=BUGS, strategies=SAMPLING, seeds=SEEDS, other_seeds=5):
     """Yields a row for each program. Strategies other than the default get `other_seeds`."""
     for program in programs:
         yield Row(

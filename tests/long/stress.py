@@ -22,7 +22,7 @@ import interleaved
 import memory_models
 import ringprint
 from ringprint.scenario import bundled_names, load_scenario
-from support import PROGRAMS, answer, record, record_c, replay, round_trip
+from support import PROGRAMS, answer, interleavings, record, record_c, replay, round_trip
 from support.checked_cases import FINDINGS, check_finding
 from support.program_generator import generate
 from support.race_free_generator import generate_race_free
@@ -117,6 +117,13 @@ def race_check(number, folder):
         assert answer("explore", program, *search, *options)["failures"] == []
 
 
+def exhaustive(seed, folder):
+    """A program with too many schedules is only checked for impossible outcomes."""
+    check = ("heap", "sync") if seed % 5 < 2 else ()
+    for bound in (None, seed % 7 % 3):
+        interleavings.compare(seed, bound, check, schedules=5000)
+
+
 def embedded(number, folder):
     # Most rounds are the scenario as it is. The slower transports get less to carry.
     options = {
@@ -147,6 +154,7 @@ LOOPS = {
     "classics": (memory_models.classic, len(memory_models.CLASSIC_CASES), 0),
     "litmus": (memory_models.generated, 400, 0),
     "structures": (memory_models.correct_programs, 20, 0),
+    "exhaustive": (exhaustive, 600, 0),
     "embedded": (embedded, 200, 1 / 4),
     "interleaved": (interleaved.round_trip, 200, 1),
     "fine": (interleaved.fine_slices, 300, 0),

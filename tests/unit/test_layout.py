@@ -76,6 +76,7 @@ def test_an_entry_has_the_fields_of_its_structure(dwarf, lane):
         (layout.Reason, "REASON_"),
         (protocol.Goal, "GOAL_"),
         (protocol.Report, "REPORT_"),
+        (searching.Gap, "GAP_"),
         (searching.NoteKind, "NOTE_"),
     ],
 )
@@ -108,6 +109,7 @@ def test_the_constants_are_the_headers():
         "share",
         "round",
         "progress",
+        "coverage",
         "symptom",
         "failure",
         "shrunk",
@@ -152,3 +154,5 @@ def test_the_search_has_the_kernels_numbers(dwarf):
     text = (GUEST / "search/protocol.h").read_text()
     assert f"#define ROUND_SCHEDULES {searching.ROUND_SCHEDULES} " in text
     assert f"#define MAX_SWITCHES {MAX_SWITCHES}\n" in text
+    assert f"#define MAX_EXHAUSTIVE_THREADS {searching.MAX_EXHAUSTIVE_THREADS}\n" in text
+    assert f"#define MAX_EXHAUSTIVE_MOVES {searching.MAX_EXHAUSTIVE_MOVES}\n" in text

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from typing import Literal, NamedTuple, Protocol
 
 from ringprint.base.halt import Halt
@@ -10,7 +10,9 @@ from ringprint.recording.layout import ENDLESS_SPIN, OutcomeKind
 
 ROUND_SCHEDULES = 500  # of run-time 1
 STEPS_PER_MS = 1000  # of the timeout, where one thread runs at a time
-STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause", "values")
+STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause", "values", "exhaustive")
+MAX_EXHAUSTIVE_THREADS = 64
+MAX_EXHAUSTIVE_MOVES = 16384
 
 Stop = Literal["time", "interrupt"]  # what ended a search before its last schedule
 
@@ -30,6 +32,27 @@ class NoteKind(IntEnum):
     REUSES = 11
     STALE = 12
     OVERTAKEN = 13
+
+
+class Gap(IntFlag):
+    """Why an exhaustive search may have left schedules out."""
+
+    LENGTH = 1
+    THREADS = 2
+    LOOP = 4
+    CLOCK = 8
+    UNSTOPPABLE = 16
+    SET_UP = 32
+
+
+class Coverage(NamedTuple):
+    """How far an exhaustive search has come."""
+
+    is_finished: bool = False
+    has_met_bound: bool = False  # so that there are schedules with more preemptions
+    repeats: int = 0  # runs that another stands for, which count as no schedules
+    gaps: Gap = Gap(0)
+    gap_pc: int = 0
 
 
 class Symptom(NamedTuple):
@@ -54,6 +77,7 @@ class Hit:
     count: int
     longest_pass: int  # in steps
     round_start: int = 0  # the first schedule of its round
+    plan: tuple[tuple[int, int], ...] | None = None  # where its number does not lead to it
 
 
 @dataclass(frozen=True)
@@ -65,6 +89,7 @@ class Findings:
     step_limit: int = 0  # or 0 for the boot's own
     set_up_steps: int = 0  # that were taken once for all schedules, and are not among `steps`
     stopped: Stop | None = None
+    coverage: Coverage | None = None  # of an exhaustive search
 
     def then(self, later: "Findings") -> "Findings":
         hits = {hit.symptom: hit for hit in self.hits}
@@ -123,6 +148,7 @@ class SearchTerms:
     keep_going: bool
     phrases: tuple[tuple[bytes, bool], ...] = ()  # each with whether the output has to have it
     step_ceiling: int = 0  # if not 0, the first run's limit, and the others' follows its length
+    preemptions: int | None = None  # the most, in an exhaustive search
 
 
 class Searcher(Protocol):
@@ -135,6 +161,9 @@ class Searcher(Protocol):
         self, rounds: range, schedules: int, on_news: Callable[[Round], None], halt: Halt
     ) -> None:
         """Runs these rounds of a search of so many schedules, or raises `Halted`."""
+
+    def exhaust(self, schedules: int, on_news: Callable[[Findings], None], halt: Halt) -> None:
+        """Runs every schedule that differs, up to so many, or raises `Halted`."""
 
     def shrink(self, hit: Hit, *, in_full: bool = False, hurried: bool = False) -> Shrunk:
         """Unless `in_full`, a run far longer than any that ended counts as one that never would.

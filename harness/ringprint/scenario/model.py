@@ -230,6 +230,7 @@ class Explore(Table):
     memory_model: Annotated[context.MemoryModel, AnyCase] | None = None
     strategy: Annotated[Text, AnyCase] | None = None
     schedules: Integer | None = None
+    preemptions: Integer | None = None
     time_limit: values.Seconds | None = Field(None, alias="for", gt=0, le=values.MAX_DURATION_S)
 
     def replaced(self, **options: object) -> "Explore":

@@ -30,6 +30,7 @@ from ringprint.recording import Outcome, Recording, check_destination
 from ringprint.recording.layout import OutcomeKind
 from ringprint.scenario import Scenario, resolve
 from ringprint.scenario.model import Explore
+from ringprint.search import exhaustive
 from ringprint.search.sharing import search
 from ringprint.search.story import StoryLine, tell
 
@@ -69,7 +70,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Exploration:
-    """What a search came to. Having no failures is no proof that there are none."""
+    """What a search came to. Having no failures is no proof, unless it is `complete`."""
 
     name: str
     strategy: str
@@ -86,6 +87,10 @@ class Exploration:
     stopped: Stop | None = None  # what ended it before its last schedule, other than a failure
     set_up_steps: int = 0  # that were taken once for all schedules, and are not among `steps`
     step_limit: int = 0  # of one run, with its set-up
+    preemptions: int | None = None  # the bound of an exhaustive search
+    complete_within_bound: bool = False  # whether none was left out but those with more
+    gaps: tuple[str, ...] = ()  # why an exhaustive search cannot be complete, however long it is
+    repeats: int = 0  # its runs that were found to stand for no new schedule
 
 
 class SearchInterrupted(KeyboardInterrupt):
@@ -102,6 +107,7 @@ def explore(
     *,
     schedules: int = _UNASKED_SCHEDULES,
     strategy: str = _UNASKED_STRATEGY,
+    preemptions: int | None = None,
     check: str | Sequence[str] | None = None,
     memory_model: str | None = None,
     time_limit: float | str | None = None,
@@ -118,8 +124,9 @@ def explore(
     Failures are recorded as failure-1, failure-2 and so on in the folder `output`, by default a
     new temporary one. `options` replace keys of the scenario, as in `seed=7`. `cluster` is the
     address of a Dask scheduler, whose workers then do the search. `schedules`, `strategy`,
-    `check` and `memory_model` replace the keys of the scenario's [explore], and `time_limit`
-    its `for`. After Ctrl-C, this records what was found and then raises `SearchInterrupted`.
+    `preemptions`, `check` and `memory_model` replace the keys of the scenario's [explore], and
+    `time_limit` its `for`. After Ctrl-C, this records what was found and then raises
+    `SearchInterrupted`.
     """
     where = PoolChoice.of(jobs, cluster, cluster_wait)
     fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
@@ -131,10 +138,15 @@ def explore(
         memory_model=memory_model,
     )
     time_limit_s = asked.time_limit if time_limit is None else duration("--for", time_limit)
-    unasked = DEFAULT_SCHEDULES if time_limit_s is None else MAX_SCHEDULES
-    schedules = unasked if asked.schedules is None else asked.schedules
     strategy = "mix" if asked.strategy is None else asked.strategy
+    is_exhaustive = strategy == "exhaustive"
+    usual = exhaustive.DEFAULT_SCHEDULES if is_exhaustive else DEFAULT_SCHEDULES
+    unasked = usual if time_limit_s is None else MAX_SCHEDULES
+    schedules = unasked if asked.schedules is None else asked.schedules
     _check(schedules, strategy, options)
+    # The scenario's bound is no obstacle to trying another strategy.
+    bound = asked.replaced(preemptions=preemptions).preemptions if is_exhaustive else preemptions
+    exhaustive.check_request(strategy, bound, cluster)
     resolved = resolve(loaded, {**options, **(fixed if loaded.program else {})})
     if asked.memory_model == "tso" and resolved.record.order != "memory":
         raise BadInput("The model tso has to see every access. Leave out --order sync.")
@@ -144,13 +156,19 @@ def explore(
     earlier = [] if output is None else _claim(Path(output), force)
     progress(f"building {resolved.name}")
     boot = with_checks(prepare(resolved, progress, for_command="explore"), asked)
-    searcher = searcher_for(resolved, boot, strategy, keep_going=keep_going, step_ceiling=ceiling)
+    searcher = searcher_for(
+        resolved, boot, strategy, keep_going=keep_going, step_ceiling=ceiling, preemptions=bound
+    )
 
     def on_count(line: str) -> None:
         progress(f"searching {resolved.name}: {line}")
 
     started = time.monotonic()
-    findings = search(searcher, schedules, where, on_count, time_limit_s)
+    if is_exhaustive:
+        exhaustive.check_boot(boot)
+        findings = exhaustive.exhaust(searcher, schedules, on_count, time_limit_s)
+    else:
+        findings = search(searcher, schedules, where, on_count, time_limit_s)
     seconds = time.monotonic() - started
     if findings.stopped == "time" and not findings.schedules:
         raise NoAnswer(f"The first schedule did not end within {time_limit_s:g} s. Raise --for.")
@@ -195,6 +213,17 @@ def explore(
         set_up_steps=findings.set_up_steps,
         step_limit=boot.context.timeout_ms * STEPS_PER_MS,
     )
+    if coverage := findings.coverage:
+        gaps = tuple(exhaustive.gaps_in(coverage, boot))
+        is_covered = coverage.is_finished and not gaps
+        exploration = replace(
+            exploration,
+            complete=is_covered and not coverage.has_met_bound,
+            preemptions=bound,
+            complete_within_bound=is_covered,
+            gaps=gaps,
+            repeats=coverage.repeats,
+        )
     if findings.stopped == "interrupt":
         raise SearchInterrupted(exploration)
     return exploration
@@ -222,6 +251,7 @@ def searcher_for(
     *,
     keep_going: bool = False,
     step_ceiling: int = 0,
+    preemptions: int | None = None,
 ) -> Searcher:
     expect = scenario.expect
     status = expect.status or 0
@@ -229,7 +259,9 @@ def searcher_for(
     output = None if expect.output is None else expect.output.encode()
     phrases = tuple((phrase_bytes(text), is_wanted) for text, is_wanted in expect.phrases)
     good_status = status if may_exit else None
-    terms = SearchTerms(strategy, good_status, output, keep_going, phrases, step_ceiling)
+    terms = SearchTerms(
+        strategy, good_status, output, keep_going, phrases, step_ceiling, preemptions
+    )
     return engine_of(boot.context).searcher(boot, terms)
 
 

@@ -26,6 +26,7 @@ _STDERR = 2
 @command(
     "ringprint explore queue.c",
     "ringprint explore queue.c --for 5m --jobs 4",
+    "ringprint explore queue.c --strategy exhaustive --preemptions 2",
     "ringprint explore queue.c -o found --schedules 100000 --jobs 4 --keep-going -- 1000",
     "ringprint explore queue.c --schedules 100000000 --cluster tcp://head:8786",
     program_args=True,
@@ -39,9 +40,10 @@ _STDERR = 2
 @click.option("--for", "time_limit", metavar="DURATION", help="For how long, such as 90s or 8h.")
 @choice(
     "--strategy",
-    "mix|random|pct|pos|surw|reads-from|pause|values",
+    "mix|random|pct|pos|surw|reads-from|pause|values|exhaustive",
     "How to choose them. Default: mix.",
 )
+@click.option("--preemptions", type=int, metavar="N", help="The most in an exhaustive search.")
 @click.option(
     "--check",
     metavar="LIST",
@@ -67,7 +69,7 @@ def explore(
     temporary folder.
     """
     own = {key: options.pop(key) for key in ("schedules", "strategy", "memory_model", *POOL_KEYS)}
-    own["time_limit"] = options.pop("time_limit")
+    own |= {key: options.pop(key) for key in ("time_limit", "preemptions")}
     own["check"] = options.pop("check") or None
     own |= {key: options[key] for key in ("scheduler", "order")}
     try:

@@ -37,6 +37,9 @@ def exploration_view(result: Exploration) -> Parts:
         parts.append(
             Text(f"The set-up ran once, and each schedule began after its {steps}.", QUIET)
         )
+    if result.strategy == "exhaustive" and not result.failures:
+        verdict = _exhaustion_view(result, searched)
+        return [*parts, *verdict, *_coverage_view(result), *warnings_view(result.warnings)]
     if not result.failures:
         more = "a longer --for" if result.stopped == "time" else "a larger --schedules"
         return [
@@ -47,9 +50,39 @@ def exploration_view(result: Exploration) -> Parts:
             *warnings_view(result.warnings),
         ]
     parts.append(Text.assemble((count(len(result.failures), "failure"), BAD), f" in {searched}."))
+    if result.complete_within_bound:
+        parts.append(Text(f"There are no other schedules{_within(result)}."))
     for failure in result.failures:
         parts += ["", *_failure_view(failure)]
     return parts
+
+
+def _within(result: Exploration) -> str:
+    if result.complete or result.preemptions is None:
+        return ""
+    return f" with up to {count(result.preemptions, 'preemption')}"
+
+
+def _exhaustion_view(result: Exploration, searched: str) -> Parts:
+    if result.complete_within_bound:
+        schedules = f"{result.schedules:,} schedules{_within(result)} pass"
+        claim = f"All {schedules}"
+        if result.schedules == 1:
+            claim = f"The one schedule{_within(result)} passes"
+        rest = (
+            "Any other differs from one of these only in the order of steps that commute."
+            if result.complete
+            else "That says nothing of those with more: raise --preemptions, or leave it out."
+        )
+        return [Text.assemble((claim, GOOD), f" {searched[searched.index('(') :]}."), Text(rest)]
+    more = "a longer --for" if result.stopped == "time" else "a larger --schedules or with --for"
+    fewer = "--preemptions 2" if result.preemptions is None else "fewer --preemptions"
+    advice = f"There are more. Search again with {more}, or narrow it with {fewer}."
+    return [
+        Text.assemble(("No failure", GOOD), f" in {searched}."),
+        Text("That is no proof: the search is not complete."),
+        *(text(f"  {reason}") for reason in result.gaps or (advice,)),
+    ]
 
 
 def _coverage_view(result: Exploration) -> Parts:

@@ -16,7 +16,9 @@ from ringprint.engines.rings.session import Listener, run_guest
 from ringprint.engines.searching import (
     ROUND_SCHEDULES,
     STRATEGIES,
+    Coverage,
     Findings,
+    Gap,
     Hit,
     Note,
     Round,
@@ -69,6 +71,36 @@ class _Rounds:
         self._on_news(Round(at.number, findings, is_over))
 
 
+class _Exhaustion:
+    """Turns a boot's reports into the findings of an exhaustive search."""
+
+    def __init__(self, on_news: Callable[[Findings], None]) -> None:
+        self._on_news = on_news
+        self._parts: dict[int, bytearray] = defaultdict(bytearray)
+        self._plans: dict[Symptom, tuple[tuple[int, int], ...]] = {}
+
+    def listen(self, kind: int, payload: bytes) -> None:
+        if kind == Report.PLANNED:
+            symptom = _named(Symptom, protocol.Symptom.from_buffer_copy(payload))
+            self._plans[symptom] = _plan(self._parts.pop(Report.SWITCHES, b""))
+        elif kind == Report.COVERAGE:
+            self._tell(protocol.Coverage.from_buffer_copy(payload))
+        else:
+            self._parts[kind] += payload
+
+    def _tell(self, done: protocol.Coverage) -> None:
+        hits = []
+        for each in _unpack(protocol.Failure, self._parts.pop(Report.FAILURE, b"")):
+            symptom = _named(Symptom, each.symptom)
+            plan = self._plans[symptom]
+            hits.append(Hit(symptom, each.schedule, each.count, each.longest_pass, plan=plan))
+        ends = bool(done.is_finished), bool(done.has_met_bound)
+        coverage = Coverage(*ends, done.repeats, Gap(done.gaps), done.gap_pc)
+        counts = done.schedules, done.steps, done.most_threads
+        limits = done.step_limit, done.set_up_steps
+        self._on_news(Findings(*counts, tuple(hits), *limits, coverage=coverage))
+
+
 @dataclass(frozen=True)
 class KernelSearcher:
     boot: Boot
@@ -104,11 +136,21 @@ class KernelSearcher:
             if not own:
                 return
 
+    def exhaust(self, schedules: int, on_news: Callable[[Findings], None], halt: Halt) -> None:
+        share = protocol.Share(step_ceiling=self.terms.step_ceiling)
+        self._boot(self._goal, range(schedules), _Exhaustion(on_news).listen, share, halt=halt)
+
     @property
     def _goal(self) -> Goal:
         return Goal.FIND_ALL if self.terms.keep_going else Goal.FIND_FIRST
 
     def shrink(self, hit: Hit, *, in_full: bool = False, hurried: bool = False) -> Shrunk:
+        if hit.plan is not None:
+            context = self.boot.context.model_copy(update={"plan": hit.plan})
+            mix = replace(self.terms, strategy="mix")
+            planned = KernelSearcher(replace(self.boot, context=context), mix)
+            first = replace(hit, schedule=0, plan=None)
+            return planned.shrink(first, in_full=in_full, hurried=hurried)
         cutoff = max(4 * hit.longest_pass, _LEAST_ENDLESS_STEPS)
         if in_full or not hit.symptom.is_at_limit or cutoff >= step_limit_of(self.boot.context):
             cutoff = 0
@@ -122,9 +164,8 @@ class KernelSearcher:
         if cutoff and not reports[Report.SHRUNK]:
             return self.shrink(hit, in_full=True, hurried=hurried)
         (result,) = _unpack(protocol.Shrunk, reports[Report.SHRUNK])
-        switches = _unpack(protocol.PlannedSwitch, reports[Report.SWITCHES])
         return Shrunk(
-            tuple((switch.turn, switch.thread) for switch in switches),
+            _plan(reports[Report.SWITCHES]),
             result.preemptions_before,
             result.preemptions,
             tuple(_named(Note, each) for each in _unpack(protocol.Note, reports[Report.NOTES])),
@@ -158,6 +199,9 @@ class KernelSearcher:
             for at, (text, is_wanted) in enumerate(terms.phrases):
                 phrases.each[at] = protocol.Phrase(is_wanted, len(text), text)
             files["phrases"] = bytes(phrases)
+        if terms.strategy == "exhaustive":
+            bound = protocol.NO_BOUND if terms.preemptions is None else terms.preemptions
+            files["bound"] = bound.to_bytes(4, "little")
         boot = self.boot
         if protocol_of(boot.kernel) > 1:
             # The kernel keeps a copy of each page of the set-up that a schedule writes to.
@@ -170,6 +214,10 @@ class KernelSearcher:
 
 def _unpack(kind: type[Struct], data: bytes | bytearray) -> Iterator[Struct]:
     return (kind.from_buffer_copy(data, at) for at in range(0, len(data), ctypes.sizeof(kind)))
+
+
+def _plan(data: bytes | bytearray) -> tuple[tuple[int, int], ...]:
+    return tuple((each.turn, each.thread) for each in _unpack(protocol.PlannedSwitch, data))
 
 
 def _named(kind: type[Named], struct: ctypes.Structure) -> Named:

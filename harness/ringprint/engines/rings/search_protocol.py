@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from ringprint.engines.rings.protocol import fields
 
-ANY_OUTPUT = NO_STATUS = 0xFFFFFFFF
+ANY_OUTPUT = NO_STATUS = NO_BOUND = 0xFFFFFFFF
 
 
 class Goal(IntEnum):
@@ -23,6 +23,8 @@ class Report(IntEnum):
     SHRUNK = 4
     ROUND = 5
     FIRST_STEPS = 6
+    COVERAGE = 7
+    PLANNED = 8
 
 
 class PlannedSwitch(Structure):
@@ -57,6 +59,14 @@ class Symptom(Structure):
 
 class Failure(Structure):
     _fields_ = (("symptom", Symptom), *fields(c_uint64, "schedule count longest_pass"))
+
+
+class Coverage(Structure):
+    _fields_ = (
+        *fields(c_uint64, "schedules repeats steps most_threads step_limit set_up_steps"),
+        *fields(c_uint32, "causes gaps gap_pc"),
+        *fields(c_uint16, "is_finished has_met_bound"),
+    )
 
 
 class Shrunk(Structure):

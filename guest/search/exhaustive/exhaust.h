@@ -1,0 +1,4 @@
+// A search that runs every schedule that differs from the others.
+#pragma once
+
+void exhaust_schedules(void);
