@@ -2,13 +2,15 @@
 
 import io
 import struct
+import subprocess
 
 import pytest
 from elftools.elf.elffile import ELFFile
 from ringprint.build.program import build_program
 from ringprint.elf.demangle import plain_name
+from ringprint.elf.lines import rows_of
 from ringprint.elf.symbols import Names, Symbols
-from support import write
+from support import PROGRAMS, write
 from support.samples import golden
 
 
@@ -86,3 +88,17 @@ def test_a_mangled_name_is_shown_without_its_types(symbol, name):
 def test_a_symbol_that_stands_for_terabytes_is_not_spelt_out():
     doubling = "".join(f"S0_IS{n}_S{n}_E" for n in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")
     assert plain_name(f"_ZN4deep4nestE1AIiiE{doubling}") == "deep::nest"
+
+
+@pytest.mark.parametrize("version", [2, 4, 5])
+def test_line_programs_run_as_pyelftools_runs_them(tmp_path, version):
+    source, made = PROGRAMS / "project" / "main.c", tmp_path / "main.so"
+    flags = ["-O2", f"-gdwarf-{version}", "-shared", "-fPIC"]
+    subprocess.run(["cc", *flags, source, "-o", made], check=True)
+    dwarf = ELFFile(io.BytesIO(made.read_bytes())).get_dwarf_info()
+    program = dwarf.line_program_for_CU(next(dwarf.iter_CUs()))
+    states = [entry.state for entry in program.get_entries() if entry.state]
+    assert len(states) > 50
+    assert list(rows_of(program)) == [
+        (each.address, each.file, None if each.end_sequence else each.line) for each in states
+    ]

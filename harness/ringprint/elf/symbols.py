@@ -11,11 +11,12 @@ import threading
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 from ringprint.elf.demangle import plain_name
+from ringprint.elf.lines import rows_of
 from ringprint.elf.sections import ABSOLUTE, FUNCTION, VARIABLE, Symbol, symbols_in
 
 _MAX_SYMBOLS = 1 << 18
@@ -187,16 +188,14 @@ def line_table(program: Any) -> LineTable:
     ]
     rows: list[tuple[int, Place]] = []
     sequence: list[tuple[int, Place]] = []
-    for entry in program.get_entries():
-        state = entry.state
-        if state is None:
-            continue
-        if state.end_sequence:
+    place_of = cache(lambda file, line: Place(files[file], line))
+    for address, file, line in rows_of(program):
+        if line is None:
             if sequence and sequence[0][0]:  # code that the linker dropped lies at 0
-                rows += [*sequence, (state.address, _NOWHERE)]
+                rows += [*sequence, (address, _NOWHERE)]
             sequence = []
-        elif state.line:  # line 0 is the compiler's own code, which goes with the line before it
-            sequence.append((state.address, Place(files[state.file], state.line)))
+        elif line:  # line 0 is the compiler's own code, which goes with the line before it
+            sequence.append((address, place_of(file, line)))
     rows.sort(key=lambda row: (row[0], row[1] is not _NOWHERE))
     return LineTable([address for address, _ in rows], [place for _, place in rows], files)
 
