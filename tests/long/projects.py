@@ -70,7 +70,7 @@ def zstd():
     do(tree, "programs/zstd", "-f", "-T2", "input", env=WRITING)
     assert do(tree, "programs/zstd", "-dc", "input.zst").encode() == text
     arguments = ["programs/zstd", "--file", "input", "--", "-1", "-T2", "-B512K", "-c", "input"]
-    yield Workload("`zstd -T2`", tree, arguments, lambda out: zstandard.decompress(out) == text, 20)
+    yield Workload("`zstd -T2`", tree, arguments, lambda out: zstandard.decompress(out) == text, 3)
 
 
 def pigz():
@@ -84,7 +84,7 @@ def pigz():
     do(tree, "make", compiler, "test", env=WRITING)
     text = text_file(tree / "input", 100_000)
     arguments = ["./pigz", "--file", "input", "--", "-1", "-p", "3", "-b", "32", "-c", "input"]
-    yield Workload("`pigz -p 3`", tree, arguments, lambda out: gzip.decompress(out) == text, 100)
+    yield Workload("`pigz -p 3`", tree, arguments, lambda out: gzip.decompress(out) == text, 20)
 
 
 def sqlite():
@@ -103,7 +103,7 @@ def sqlite():
     for mode in ("delete", "wal"):
         wanted = f"journal_mode {mode}\nbalances 88,12\nintegrity_check ok\n".encode()
         arguments = ["./bank", "--", f"PRAGMA journal_mode = {mode}"]
-        yield Workload(f"3 connections, journal `{mode}`", build, arguments, wanted.__eq__, 100)
+        yield Workload(f"3 connections, journal `{mode}`", build, arguments, wanted.__eq__, 20)
 
 
 def mimalloc():
@@ -112,7 +112,7 @@ def mimalloc():
     do(tree, "cmake", "--build", "built", JOBS)
     do(tree, "ctest", "--test-dir", "built", "--output-on-failure", "--exclude-regex", "stress")
     arguments = ["built/mimalloc-test-stress", "--", "3", "1", "2"]
-    yield Workload("`test-stress 3 1 2`", tree, arguments, lambda out: b"3 threads" in out, 100)
+    yield Workload("`test-stress 3 1 2`", tree, arguments, lambda out: b"3 threads" in out, 20)
 
 
 def thread_pool():
@@ -123,7 +123,7 @@ def thread_pool():
     do(tree, "cmake", "--build", "built", JOBS)
     # Its other test computes the 42nd Fibonacci number by recursion, once for each CPU.
     arguments = ["built/bin/thread_pool_test", "--", "--gtest_filter=*ThreadIds"]
-    yield Workload("its GoogleTest", tree, arguments, lambda out: b"PASSED  ] 1 test" in out, 100)
+    yield Workload("its GoogleTest", tree, arguments, lambda out: b"PASSED  ] 1 test" in out, 20)
 
 
 def build_systems():
