@@ -1,6 +1,7 @@
 """ringprint-cc as a compiler, and what it links as a scenario and as a program."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,8 +9,9 @@ from pathlib import Path
 import pytest
 import ringprint
 from ringprint.cli.compiler import compile_as
+from ringprint.driver.probes import ends_the_run
 from ringprint.recording import open_recording
-from support import answer, cli, line_of, write
+from support import ROOT, answer, cli, line_of, write
 from support.compiler import PROJECT, start
 
 
@@ -155,6 +157,13 @@ def test_a_probe_is_told_the_truth(cc, tmp_path, monkeypatch):
     for setting, source, status in [("error", "more.c", 1), ("warn", "bare.c", 0)]:
         monkeypatch.setenv("RINGPRINT_MISSING", setting)
         cc(source, "-DNAME=kqueue", status=status)
+
+
+def test_no_probe_is_denied_a_function_that_the_manual_lists():
+    table = (ROOT / "docs" / "libc.md").read_text().partition("Not supported")[0]
+    names = re.findall(r"`(\w+)`", table)
+    assert len(names) > 300
+    assert not list(filter(ends_the_run, names))
 
 
 def test_it_stops_where_it_is_told_to(cc, tmp_path):

@@ -20,8 +20,8 @@ _PRINTS = re.compile(r"v?[df]?printf|f?puts|f?putc(har)?|f?write|perror")
 _ENDS_THE_RUN = re.compile(
     r"(epoll|timerfd|inotify|fanotify)_\w+|signalfd|memfd_create|[fl]?(get|set|list|remove)xattr"
     r"|socket|bind|connect|listen|accept4?|get(peer|sock)name|[gs]etsockopt|(recv|send)mmsg"
-    r"|sendfile|(vm)?splice|tee|copy_file_range|readahead|sync_file_range|syncfs|preadv2|statx"
-    r"|f?statv?fs|getdents|mknod(at)?|mkfifo(at)?|(name_to|open_by)_handle_at|wait[34]"
+    r"|(vm)?splice|tee|readahead|sync_file_range|syncfs|preadv2|statx"
+    r"|getdents|mknod(at)?|mkfifo(at)?|(name_to|open_by)_handle_at|wait[34]"
     r"|mincore|mlock2|remap_file_pages|process_vm_\w+|ptrace|arch_prctl|personality|unshare|setns"
     r"|set(|e|re|res|fs)[ug]id|getres[ug]id|setgroups|[gs]et(pgid|sid|pgrp)|cap[gs]et|acct|chroot"
     r"|clock_(adj|set)time|sched_rr_get_interval|set(host|domain)name|u?mount2?|pivot_root|reboot"
