@@ -36,6 +36,9 @@ _CONSTANT = re.compile(rf"^(@{ir.NAME}) = (?:\w+ )*constant ", re.MULTILINE)
 _FLAGS = "~{dirflag},~{fpsr},~{flags}"
 # Threads switch faster with an empty x87 stack, and run-time 1's kernel does not save it.
 _KERNEL = f"~{{memory}},{_FLAGS},~{{st}}," + ",".join(f"~{{st({n})}}" for n in range(1, 8))
+# LLVM searches all its registers for each name, at every hook. Most functions need only these.
+_KERNEL_WITHOUT_X87 = "~{memory},~{flags}"
+_USES_X87 = re.compile(r"x86_fp80|x86_mmx| asm ")
 _BUDGET, _CHECKSUM = ".LRP_BUDGET", ".LRP_CHECKSUM"
 _EXPECTED = "ptr addrspace(257) inttoptr (i64 144 to ptr addrspace(257)), align 16"  # .LRP_EXPECTED
 _MOST_EXPECTED = 16
@@ -116,6 +119,8 @@ class _Rewriter:
         self._sharing = sharing
         self._framed = framed
         self._is_users = is_users
+        is_plain = runtime.spares_x87 and not any(map(_USES_X87.search, function.instructions()))
+        self._clobbers = _KERNEL_WITHOUT_X87 if is_plain else _KERNEL
         self._callers_site: str | None = None
         # No name that comes from C has a hyphen.
         self._names = (f"%rp-{n}" for n in itertools.count())
@@ -219,10 +224,10 @@ class _Rewriter:
 
     def _tick(self) -> None:
         if checksum := self._carried.get(_CHECKSUM):
-            operands = "rp_tick $0, $2", f"=r,0,r,{_KERNEL}", f"i64 {checksum}"
+            operands = "rp_tick $0, $2", f"=r,0,r,{self._clobbers}", f"i64 {checksum}"
             self._update(_BUDGET, "sideeffect", *operands)
         else:
-            self._update(_BUDGET, "sideeffect", "rp_tick $0", f"=r,0,{_KERNEL}")
+            self._update(_BUDGET, "sideeffect", "rp_tick $0", f"=r,0,{self._clobbers}")
 
     def _rewrite_instruction(self, instruction: str) -> None:
         if access := self._ordered_access(instruction):
@@ -231,7 +236,7 @@ class _Rewriter:
             if self._runtime.has_memory_models:
                 access = self._hook_and_redirect(instruction, access, hook)
             else:
-                constraints = f"=r,0,r,~{{rcx}},~{{r11}},{_KERNEL}"
+                constraints = f"=r,0,r,~{{rcx}},~{{r11}},{self._clobbers}"
                 text = f"rp_access $0, $2, {hook}"
                 self._update(_BUDGET, "sideeffect", text, constraints, f"ptr {access.pointer}")
                 self._out.append(instruction)
@@ -256,9 +261,8 @@ class _Rewriter:
             self._expectations.append(f"{copy} = alloca {access.type}, align 16")
             self._append(f"store volatile {access.type} {access.values[0]}, ptr {copy}, align 16")
             self._append(f"store volatile ptr {copy}, {_EXPECTED}")
-        text = (
-            f'"rp_access $0, $3, {hook}, {access.manner:d}", "=r,=&{{rcx}},0,r,~{{r11}},{_KERNEL}"'
-        )
+        constraints = f"=r,=&{{rcx}},0,r,~{{r11}},{self._clobbers}"
+        text = f'"rp_access $0, $3, {hook}, {access.manner:d}", "{constraints}"'
         arguments = f"i64 {self._carried[_BUDGET]}, ptr {access.pointer}"
         pair = self._emit(f"call {{ i64, ptr }} asm sideeffect {text}({arguments})")
         self._carried[_BUDGET] = self._emit(f"extractvalue {{ i64, ptr }} {pair}, 0")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ringprint.base.guest import Order
 from ringprint.build import speculation, toolchain
-from ringprint.build.instrument import instrument
 from ringprint.build.runtimes import Runtime
 from ringprint.elf import sections
 
@@ -46,6 +45,8 @@ def emit_object(
     """Machine code for IR, with the hooks of `order`, or with none."""
     if order is None:
         return _generate(module)
+    from ringprint.build.instrument import instrument  # a quarter of a warm start
+
     hooked = functools.partial(
         instrument, module, order, runtime, is_program=is_program, libc_names=libc_names
     )

@@ -36,6 +36,11 @@ class Runtime:
         return self.number > 1
 
     @property
+    def spares_x87(self) -> bool:
+        """Whether a hook clobbers the x87 registers only in a function that may use them."""
+        return self.number > 1
+
+    @property
     def keeps_tail_calls(self) -> bool:
         return self.number > 1
 
