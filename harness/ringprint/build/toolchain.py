@@ -16,7 +16,7 @@ from ringprint.build.cache import key_of, tree_key
 
 NAME = "ziglang 0.14.1"
 TARGET = ("--target=x86_64-unknown-linux-musl", "-march=x86-64", "-fno-pic", "-fno-pie")
-_TIMEOUT_S = 600
+_TIMEOUT_S = 3600  # one large file takes minutes of CPU time, on a host that may be busy
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
