@@ -20,7 +20,7 @@ lint: setup-tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	find guest images harness/ringprint -name '*.[ch]' \
+	find guest images harness/ringprint -name '*.[ch]' -not -path '*/templates/*' \
 		-exec $(BIN)/clang-format --dry-run --Werror {} +
 
 bench: setup-tests

@@ -3,5 +3,5 @@
 
 #include "search/steps.h"
 
-void note_sharing(const struct thread *thread); // of the step that it is about to take
+void note_sharing(const struct thread *thread);   // of the step that it is about to take
 bool was_shared(uint64_t address, uint64_t size); // any of it
