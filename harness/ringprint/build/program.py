@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -142,46 +142,34 @@ def _compile(
     flags += libc.header_flags(runtime)
     if source.lower().endswith(".i") or (b"#include" not in text and _FROM_GLIBC.search(text)):
         flags += _preprocessed_flags(text, runtime)
-    with scratch_folder() as scratch:
-        listing = overlay_flags(folder, source, given, scratch)
-        listing += ["-MD", "-MT", "out", "-MF", f"{scratch}/rule"]
-
-        def read_files() -> dict[str, bytes]:
-            included = prerequisites((scratch / "rule").read_bytes())
-            ours = (f"{toolchain.zig_directory()}/", f"{runtime.library}/")
-            names = (source, *(name for name in included if not name.startswith(ours)))
-            return {posixpath.normpath(name): read_source(folder, name) for name in names}
-
-        if is_cxx:
-            module, files = _cxx_module(folder, source, flags, listing, read_files, runtime)
-        else:
-            module, files = _emit_ir(folder, source, flags + listing, runtime), read_files()
+    module, files = _module(folder, source, given, flags, runtime)
     return _Compiled(object_of(module, order, runtime), files, variables_of(module))
 
 
-def _cxx_module(
-    folder: Path,
-    source: str,
-    flags: list[str],
-    listing: list[str],
-    read_files: Callable[[], dict[str, bytes]],
-    runtime: Runtime,
+def _module(
+    folder: Path, source: str, given: list[str], flags: list[str], runtime: Runtime
 ) -> tuple[str, dict[str, bytes]]:
-    """Compiling C++ takes seconds, so only the preprocessor runs until what it reads changes."""
-    toolchain.clang(
-        [*flags, *listing, *fixed_flags(runtime), "-M", as_argument(source)], cwd=folder
-    )
-    files = read_files()
+    """And the user's files in it. Until what it reads changes, only the preprocessor runs."""
+    with scratch_folder() as scratch:
+        overlaid = flags + overlay_flags(folder, source, given, scratch)
+        listing = [*fixed_flags(runtime), "-w", "-M", "-MT", "out", as_argument(source)]
+        included = prerequisites(toolchain.clang(overlaid + listing, cwd=folder))
+        ours = (f"{toolchain.zig_directory()}/", f"{runtime.library}/")
+        names = (source, *(name for name in included if not name.startswith(ours)))
 
-    def make() -> bytes:
-        module = _emit_ir(folder, source, flags + listing, runtime)
-        if read_files() != files:
-            raise NoAnswer(f"{source} or a header changed while it was compiled. Try again.")
-        return module.encode(errors="surrogateescape")
+        def read_files() -> dict[str, bytes]:
+            return {posixpath.normpath(name): read_source(folder, name) for name in names}
 
-    contents = (key_of(name, text) for name, text in files.items())
-    key = key_of("program module", runtime.key, *flags, *contents)
-    return cached(key, make).decode(errors="surrogateescape"), files
+        def make() -> bytes:
+            module = _emit_ir(folder, source, overlaid, runtime)
+            if read_files() != files:
+                raise NoAnswer(f"{source} or a header changed while it was compiled. Try again.")
+            return module.encode(errors="surrogateescape")
+
+        files = read_files()
+        words = (word.replace(str(runtime.guest), "") for word in (*flags, *names))
+        key = key_of("program module", runtime.key, *words, *map(key_of, files.values()))
+        return cached(key, make).decode(errors="surrogateescape"), files
 
 
 def _emit_ir(folder: Path, source: str, flags: list[str], runtime: Runtime) -> str:

@@ -251,18 +251,21 @@ class Names(Symbols):
 
     def _subprogram_at(self, pc: int) -> Any:
         """Reads only the compilation unit that has the instruction."""
-        unit = next(u for u in self._dwarf.iter_CUs() if covers(u.get_top_DIE(), pc))
-        if unit.cu_offset not in self._subprograms:
-            self._subprograms[unit.cu_offset] = list(_subprograms_in(unit.get_top_DIE()))
-        return next(entry for entry in self._subprograms[unit.cu_offset] if covers(entry, pc))
+        top = next(entry for span, entry in self._unit_spans if pc in span)
+        if top.offset not in self._subprograms:
+            found = [(span, each) for each in _subprograms_in(top) for span in _spans(each)]
+            self._subprograms[top.offset] = found
+        return next(entry for span, entry in self._subprograms[top.offset] if pc in span)
 
     @cached_property
-    def _subprograms(self) -> dict[int, list[Any]]:
+    def _subprograms(self) -> dict[int, list[tuple[range, Any]]]:
         return {}
 
     @cached_property
-    def _dwarf(self) -> Any:
-        return self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+    def _unit_spans(self) -> list[tuple[range, Any]]:
+        dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+        tops = (unit.get_top_DIE() for unit in dwarf.iter_CUs())
+        return [(span, top) for top in tops for span in _spans(top)]
 
 
 def _subprograms_in(scope: Any) -> Iterator[Any]:
@@ -292,6 +295,10 @@ def attribute_of(entry: Any, name: str) -> Any:
 
 def covers(entry: Any, pc: int) -> bool:
     """Whether an entry of the DWARF tree has code at `pc`."""
+    return any(pc in span for span in _spans(entry))
+
+
+def _spans(entry: Any) -> Iterator[range]:
     from elftools.dwarf.ranges import BaseAddressEntry
 
     if (ranges := attribute_of(entry, "ranges")) is not None:
@@ -299,13 +306,13 @@ def covers(entry: Any, pc: int) -> bool:
         for each in entry.dwarfinfo.range_lists().get_range_list_at_offset(ranges, entry.cu):
             if isinstance(each, BaseAddressEntry):
                 base = each.base_address
-            elif each.begin_offset <= pc - (0 if each.is_absolute else base) < each.end_offset:
-                return True
-        return False
+            else:
+                start = 0 if each.is_absolute else base
+                yield range(start + each.begin_offset, start + each.end_offset)
+        return
     low, high = attribute_of(entry, "low_pc"), entry.attributes.get("DW_AT_high_pc")
-    if not low or not high:  # code that the linker dropped lies at 0
-        return False
-    return bool(low <= pc < high.value + (0 if high.form.startswith("DW_FORM_addr") else low))
+    if low and high:  # code that the linker dropped lies at 0
+        yield range(low, high.value + (0 if high.form.startswith("DW_FORM_addr") else low))
 
 
 def _locals(scope: Any) -> Iterator[tuple[str, int, int]]:

@@ -1,23 +1,20 @@
-// The language and its library, a part for each name given. Each prints what it would on Linux.
+// The language and its threads, a part for each name given. Each prints what it would on Linux.
 #include <algorithm>
 #include <atomic>
 #include <barrier>
 #include <chrono>
 #include <condition_variable>
 #include <coroutine>
+#include <cstdio>
 #include <cstdlib>
-#include <fstream>
 #include <functional>
 #include <future>
-#include <iomanip>
-#include <iostream>
 #include <latch>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <semaphore>
 #include <shared_mutex>
-#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -25,9 +22,14 @@
 #include <vector>
 
 using namespace std::chrono_literals;
-using std::cout;
 
 namespace {
+
+// Streams take longer to build than all the rest, so library.cpp has them.
+struct Printer {
+    Printer &operator<<(const std::string &text) { return std::fputs(text.c_str(), stdout), *this; }
+    Printer &operator<<(long number) { return *this << std::to_string(number); }
+} cout;
 
 struct Noisy {
     std::string name;
@@ -278,23 +280,6 @@ void coroutines()
     cout << task.await_resume() << "\n";
 }
 
-void streams()
-{
-    std::istringstream in("12 2.5 word");
-    int whole;
-    double real;
-    std::string word;
-    in >> whole >> real >> word;
-    std::ofstream("kept.txt") << std::hex << whole << std::setw(8) << std::fixed
-                              << std::setprecision(2) << real << " " << std::quoted(word) << "\n";
-    cout << std::ifstream("kept.txt").rdbuf() << std::to_string(std::stod("1e3")) << std::endl;
-    std::remove("kept.txt");
-    in_threads(2, [](int) { // the library sets up its names of days in whichever comes first
-        std::tm time = {};
-        std::wistringstream(L"Wednesday") >> std::get_time(&time, L"%A");
-    });
-}
-
 } // namespace
 
 int main(int argc, char **argv)
@@ -302,8 +287,7 @@ int main(int argc, char **argv)
     const std::map<std::string, void (*)()> parts = {
         {"types", types},       {"exceptions", exceptions}, {"objects", objects},
         {"locks", locks},       {"conditions", conditions}, {"futures", futures},
-        {"waits", waits},       {"pointers", pointers},     {"coroutines", coroutines},
-        {"streams", streams}};
+        {"waits", waits},       {"pointers", pointers},     {"coroutines", coroutines}};
     for (auto &[name, part] : parts)
         if (argc == 1 || std::count(argv + 1, argv + argc, name)) {
             cout << name << ":\n";

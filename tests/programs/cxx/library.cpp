@@ -1,4 +1,4 @@
-// The parts of the standard library that have nothing to do with threads.
+// The parts of the standard library that take too long to build for `make test`.
 #include <algorithm>
 #include <any>
 #include <charconv>
@@ -17,6 +17,7 @@
 #include <regex>
 #include <set>
 #include <sstream>
+#include <thread>
 #include <unordered_map>
 #include <valarray>
 #include <variant>
@@ -85,9 +86,28 @@ static void values()
     throws<std::bad_alloc>([] { cout << (void *)new char[1ul << 60]; });
 }
 
+static void streams()
+{
+    std::istringstream in("12 2.5 word");
+    int whole;
+    double real;
+    std::string word;
+    in >> whole >> real >> word;
+    std::ofstream("kept.txt") << std::hex << whole << std::setw(8) << std::fixed
+                              << std::setprecision(2) << real << " " << std::quoted(word) << "\n";
+    cout << std::ifstream("kept.txt").rdbuf() << std::to_string(std::stod("1e3")) << std::endl;
+    std::remove("kept.txt");
+    auto read_day = [] { // the library sets up its names of days in whichever thread comes first
+        std::tm time = {};
+        std::wistringstream(L"Wednesday") >> std::get_time(&time, L"%A");
+    };
+    std::jthread one(read_day), other(read_day);
+}
+
 int main()
 {
     files();
+    streams();
     text();
     values();
 }

@@ -53,7 +53,8 @@ CASE(behind_wide_atomic, *data = 1; wide = (struct wide){{1}}, struct wide got =
 
 typedef char sheet __attribute__((vector_size(4096 + 4096)));
 volatile sheet racy_last_byte_of_wide;
-PAIR(racy_last_byte_of_wide, racy_last_byte_of_wide = (sheet){},
+static const sheet blank;
+PAIR(racy_last_byte_of_wide, racy_last_byte_of_wide = blank,
      ((volatile char *)&racy_last_byte_of_wide)[8191])
 
 volatile int initialised;
