@@ -8,22 +8,23 @@ enter_program:
     pop_saved_registers
     return_from_syscall
 
-    .global switch_stacks
-switch_stacks:
+    .macro leave_stack
     .irp register, r15, r14, r13, r12, rbp, rbx
     push %\register
     .endr
     mov %rsp, (%rdi)
+    .endm
+
+    .global switch_stacks
+switch_stacks:
+    leave_stack
     mov %rsi, %rsp
     pop_saved_registers
     ret
 
     .global suspend_stack
 suspend_stack:
-    .irp register, r15, r14, r13, r12, rbp, rbx
-    push %\register
-    .endr
-    mov %rsp, (%rdi)
+    leave_stack
     jmp *%rsi
 
 // These take a struct vector_state, and cost a tenth of fxsave. The x87 unit, which is also MMX's,
