@@ -21,6 +21,7 @@ enum host_call_kind {
     HOST_CALL_INPUT = 2,  // fills the buffer with the next bytes of input; none means the end
     HOST_CALL_OUTPUT = 3, // hands over the buffer, on `channel`
     HOST_CALL_END = 4,    // the run is over
+    HOST_CALL_ORDER = 5,  // fills the buffer with a struct usher_order
 };
 
 enum host_channel {
@@ -28,6 +29,26 @@ enum host_channel {
     HOST_CHANNEL_STDERR = 2,  // of the command
     HOST_CHANNEL_CONSOLE = 3, // the kernel's messages: the serial port, if there is a launcher
     HOST_CHANNEL_ENDING = 4,  // the launcher's report of how the command ended
+    HOST_CHANNEL_MAPS = 6,    // of the thread that the usher was to survey. No recording has it
+};
+
+// The launcher has this in fs_base, so that a search can tell it from the command.
+#define LAUNCHER_FS_BASE 0x6c61756e6368ull
+
+// The identifiers of a System V semaphore that wakes the usher, and of the message queue on which
+// the command's threads wait for it.
+#define USHER_BELL 0
+#define USHER_QUEUE 0
+
+enum usher_order_kind {
+    USHER_ASK_AGAIN,
+    USHER_WAKE,  // the value is the type of the message to send
+    USHER_SLEEP, // until the bell rings, or for as many nanoseconds as the value if that is not 0
+};
+
+struct usher_order {
+    uint32_t kind, surveyed_thread;
+    uint64_t value;
 };
 
 struct host_call {

@@ -81,3 +81,7 @@ void report_crash(bool of_command);
 // same for as long as none of them runs.
 uint64_t standstill(void);
 uint32_t report_blocked_threads(void); // returns how many there are
+
+// usher.c
+void mark_as_launcher(void);
+void start_usher(void);

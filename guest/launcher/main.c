@@ -111,6 +111,7 @@ static void start_command(void)
 
 _Noreturn void launcher_main(int argc, const char **argv)
 {
+    mark_as_launcher();
     if (sys(getpid) != 1) { // the kernel has a core dump, and catch_crashes chose the arguments
         if (argc == 3) {
             command_pid = take_number(&argv[2]);
@@ -124,5 +125,6 @@ _Noreturn void launcher_main(int argc, const char **argv)
         sys(open, "/dev/null", O_RDWR | O_CLOEXEC);
     start_command();
     catch_crashes();
+    start_usher();
     supervise();
 }

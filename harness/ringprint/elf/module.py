@@ -27,7 +27,7 @@ _BYTES_A_STEP = 1024
 _STEPS_A_SEARCH = 1000
 _SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("", "V3"), ("start", "<u8"), ("size", "<u8")])
 _MAX_ALIASES = 8
-_FUNCTION = 2
+_VARIABLE, _FUNCTION = 1, 2
 _INLINED = "DW_TAG_inlined_subroutine"
 # Rust nests the entries of functions in namespaces and types, and GCC a lambda's in its function.
 _NESTING = re.compile(r"DW_TAG_(namespace|subprogram|lexical_block|class_type|structure_type)")
@@ -86,14 +86,14 @@ class Module:
     def function(self, pc: int) -> str | None:
         """The shortest of its names."""
         with suppress(Exception):
-            starts, functions, strings = self._functions
-            at = int(starts.searchsorted(np.uint64(pc), side="right"))
-            names = [
-                bytes(strings[name : name + _MAX_NAME_BYTES]).partition(b"\0")[0]
-                for name, *_, start, size in functions[max(at - _MAX_ALIASES, 0) : at].tolist()
-                if pc < start + size
-            ]
-            return plain_name(min(names, key=len).decode(errors="replace"))
+            return _symbol_at(pc, *self._functions)[0]
+        return None
+
+    def variable(self, address: int) -> str | None:
+        """Its name, and how far into it the address is."""
+        with suppress(Exception):
+            name, offset = _symbol_at(address, *self._variables)
+            return f"{name}+{offset}" if offset else name
         return None
 
     def unwind_entry(self, pc: int) -> int:
@@ -139,6 +139,13 @@ class Module:
 
     @cached_property
     def _functions(self) -> tuple[NDArray[Any], NDArray[Any], memoryview]:
+        return self._symbols(_FUNCTION)
+
+    @cached_property
+    def _variables(self) -> tuple[NDArray[Any], NDArray[Any], memoryview]:
+        return self._symbols(_VARIABLE)
+
+    def _symbols(self, kind: int) -> tuple[NDArray[Any], NDArray[Any], memoryview]:
         """Their starts in order, their symbols, and the strings. pyelftools would take seconds."""
         table, strings = (
             (".symtab", ".strtab") if ".symtab" in self._sections else (".dynsym", ".dynstr")
@@ -146,9 +153,9 @@ class Module:
         rows = self.section(table)[1]
         self.budget.spend(len(rows) // 256)
         symbols = np.frombuffer(rows, _SYMBOL)
-        functions = symbols[(symbols["info"] & 15 == _FUNCTION) & (symbols["size"] > 0)]
-        functions = functions[functions["start"].argsort(kind="stable")]
-        return functions["start"].copy(), functions, self.section(strings)[1]
+        symbols = symbols[(symbols["info"] & 15 == kind) & (symbols["size"] > 0)]
+        symbols = symbols[symbols["start"].argsort(kind="stable")]
+        return symbols["start"].copy(), symbols, self.section(strings)[1]
 
     @cached_property
     def _unwind_entries(self) -> list[tuple[int, int, int]]:
@@ -239,6 +246,20 @@ class Module:
     def _covers(self, entry: Any, pc: int) -> bool:
         self.budget.spend(1 + len(entry.attributes) // 4)  # which may take up no bytes
         return covers(entry, pc)
+
+
+def _symbol_at(
+    address: int, starts: NDArray[Any], symbols: NDArray[Any], strings: memoryview
+) -> tuple[str, int]:
+    """The shortest name that covers an address, and the offset from there. Raises if none does."""
+    at = int(starts.searchsorted(np.uint64(address), side="right"))
+    names = [
+        (bytes(strings[name : name + _MAX_NAME_BYTES]).partition(b"\0")[0], address - start)
+        for name, *_, start, size in symbols[max(at - _MAX_ALIASES, 0) : at].tolist()
+        if address < start + size
+    ]
+    name, offset = min(names, key=lambda each: len(each[0]))
+    return plain_name(name.decode(errors="replace")), offset
 
 
 def _is_read(section: Any) -> bool:

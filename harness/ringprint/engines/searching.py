@@ -1,5 +1,6 @@
 """What an engine that can search is asked, and what it answers."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum, IntFlag
@@ -13,6 +14,7 @@ STEPS_PER_MS = 1000  # of the timeout, where one thread runs at a time
 STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause", "values", "exhaustive")
 MAX_EXHAUSTIVE_THREADS = 64
 MAX_EXHAUSTIVE_MOVES = 16384
+COMMAND_STRATEGIES = ("mix", "random", "pct", "pos", "pause")
 
 Stop = Literal["time", "interrupt"]  # what ended a search before its last schedule
 
@@ -70,6 +72,11 @@ class Symptom(NamedTuple):
         return self.outcome == OutcomeKind.TIMEOUT and self.place != ENDLESS_SPIN
 
 
+def place_of_line(file: str | None, line: int | None) -> int:
+    """A command's failure has this as its place, since an address means little across processes."""
+    return zlib.crc32(f"{file}:{line}".encode(errors="replace")) << 1 if file else 0
+
+
 @dataclass(frozen=True)
 class Hit:
     symptom: Symptom
@@ -78,6 +85,7 @@ class Hit:
     longest_pass: int  # in steps
     round_start: int = 0  # the first schedule of its round
     plan: tuple[tuple[int, int], ...] | None = None  # where its number does not lead to it
+    sites: tuple[int, ...] = ()  # with the plan, they repeat a command's schedule
 
 
 @dataclass(frozen=True)
@@ -129,6 +137,16 @@ class Note(NamedTuple):
     value: int
 
 
+class Line(NamedTuple):
+    """One step of a story that the engine has put into words itself."""
+
+    thread: int
+    action: str
+    is_preemption: bool = False
+    file: str | None = None
+    line: int | None = None
+
+
 @dataclass(frozen=True)
 class Shrunk:
     plan: tuple[tuple[int, int], ...]
@@ -136,6 +154,8 @@ class Shrunk:
     preemptions: int
     notes: tuple[Note, ...]
     notes_left_out: int
+    sites: tuple[int, ...] = ()  # of a command, which has lines in place of notes
+    lines: tuple[Line, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ MAX_ARGUMENT_BYTES = 64 << 10
 MAX_PATH_BYTES = 255
 MAX_SLICE = 10**9
 MAX_SWITCHES = 1 << 16
+MAX_SITES, MAX_COMMAND_SWITCHES = 4096, 1000  # as the plugin's steering.h has them
 MAX_GRANTS, MAX_GUARDS, MAX_ROOTS, MAX_ISSUERS = 64, 16, 16, 64
 MAX_TOKEN_BYTES = 4096
 MAX_LINE_BYTES = 2047  # of a kernel's command line, as in Linux
@@ -216,8 +217,10 @@ class Context(Record):
     scheduler: Scheduler | None
     seed: U64
     # From explore: in place of the seed's choices, the (turn, thread) of each switch that departs
-    # from the rule in guest/search/planned.c.
+    # from the rule in guest/search/planned.c, or for a command from that in the plugin's steering.c.
     plan: tuple[Switch, ...] | None = Field(None, max_length=MAX_SWITCHES)
+    # Where else than at calls a command's plan may switch: instructions, by their offsets in RAM.
+    sites: tuple[Annotated[int, Field(ge=0, lt=MAX_MEMORY)], ...] = Field((), max_length=MAX_SITES)
     checks: tuple[CheckName, ...] = Field((), max_length=len(CHECKS))  # of the search that made it
     memory_model: MemoryModel = "sc"
     slice: int | None = Field(None, ge=1, le=MAX_SLICE)  # of an interleaved run, in instructions
@@ -258,9 +261,13 @@ class Context(Record):
             is_command and not self.slice
         ):
             raise ValueError("only an interleaved run has slices, and a command is one")
-        own = settings[:2] if is_command else settings
-        if self.image and any((*own, self.args, self.env, self.files, self.policy, self.plan)):
+        own = settings[:2] if is_command else (*settings, self.plan is not None)
+        if self.image and any((*own, self.args, self.env, self.files, self.policy)):
             raise ValueError("an image has a setting that only a program can have")
+        if self.sites and not (is_command and self.plan is not None):
+            raise ValueError("only a command with a plan has sites")
+        if is_command and len(self.plan or ()) > MAX_COMMAND_SWITCHES:
+            raise ValueError("a command's plan has more switches than any search makes")
         if (self.checks or self.memory_model != "sc") and self.scheduler != "seeded":
             raise ValueError("checks and memory models need threads that run one at a time")
         if self.direct and self.runtime in (None, 1):

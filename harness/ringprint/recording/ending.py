@@ -10,6 +10,7 @@ import posixpath
 import re
 import signal
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import NamedTuple
@@ -37,6 +38,8 @@ _SYSTEM_LIBRARY = re.compile(
     r"^(/usr)?/lib(64)?/|/(lib(c|m|pthread|stdc\+\+|c\+\+|c\+\+abi|gcc_s|[a-z]+san)\.so|ld-)[^/]*$"
 )
 _RAISE_MEMORY = "Raise machine.memory"
+
+Modules = Callable[[str], Module | None]
 
 
 class _Record(IntEnum):
@@ -114,7 +117,13 @@ class _Report:
     threads: list[_Reported]
 
 
-def read_ending(report: bytes, archive: bytes) -> Ending | None:
+def modules_of(archive: bytes, steps: int = _STEPS) -> Modules:
+    """The command's files by their paths, for one who reads many reports. They share a budget."""
+    files, budget = Archive(archive).files, Budget(steps)
+    return functools.cache(lambda path: Module(files[path], budget) if path in files else None)
+
+
+def read_ending(report: bytes, archive: bytes | Modules) -> Ending | None:
     """None if the run stopped before the report was whole. Damage raises BadEvidence."""
     try:
         parsed = _parse(report)
@@ -165,7 +174,7 @@ def _parse(report: bytes) -> _Report | None:
     raise ValueError("it has too many records")
 
 
-def _exit(report: _Report, archive: bytes) -> Ending:
+def _exit(report: _Report, archive: bytes | Modules) -> Ending:
     text = f"exited with status {report.value}"
     if report.kills_for_memory:
         text += f", after one of its processes was killed for lack of memory. {_RAISE_MEMORY}"
@@ -179,7 +188,7 @@ def _exit(report: _Report, archive: bytes) -> Ending:
     return Ending("exit", report.value, text, threads=(thread,))
 
 
-def _killed(report: _Report, archive: bytes) -> Ending:
+def _killed(report: _Report, archive: bytes | Modules) -> Ending:
     number, name = report.value, _signal_name(report.value)
     kind, cause = ("assert", "abort") if number == signal.SIGABRT else ("fault", None)
     ending = Ending(kind, 128 + number, f"killed by {name}", name, cause)
@@ -240,7 +249,7 @@ def _segmentation_fault(thread: _Reported) -> tuple[str, str]:
     return "bad_address", f"access to the invalid address {address:#x}"
 
 
-def _deadlock(report: _Report, archive: bytes) -> Ending:
+def _deadlock(report: _Report, archive: bytes | Modules) -> Ending:
     threads = _threads(report.threads, archive)
     who = "its only thread waits" if report.value == 1 else f"all its {report.value} threads wait"
     ending = Ending("deadlock", None, f"deadlock: {who} for ever", threads=threads)
@@ -265,18 +274,13 @@ def _not_started(report: _Report) -> Ending:
     return Ending("exit", status, f"the command did not start: {text}", cause="not_started")
 
 
-def _threads(reported: list[_Reported], archive: bytes) -> tuple[Thread, ...]:
-    files, budget = Archive(archive).files, Budget(_STEPS)
-
-    @functools.cache
-    def module_at(path: str) -> Module | None:
-        return Module(files[path], budget) if path in files else None
-
+def _threads(reported: list[_Reported], archive: bytes | Modules) -> tuple[Thread, ...]:
+    module_at = modules_of(archive) if isinstance(archive, bytes) else archive
     # Every stack is walked first, since one line of a large program may use up the budget.
     stacks = [list(Stack(t.mappings, t.stacks, module_at).calls(t.registers)) for t in reported]
     frames = [tuple(map(_frame, calls)) for calls in stacks]
     return tuple(
-        Thread(each.pid, each.tid, each.name, each.registers, named, *_users_place(calls))
+        Thread(each.pid, each.tid, each.name, each.registers, named, *users_place(calls))
         for each, calls, named in zip(reported, stacks, frames, strict=True)
     )
 
@@ -286,10 +290,13 @@ def _frame(call: Call) -> Frame:
     return Frame(call.pc, call.path, name)
 
 
-def _users_place(calls: list[Call]) -> tuple[str | None, int | None]:
+def is_users(path: str | None) -> bool:
+    return bool(path and not _SYSTEM_LIBRARY.search(path))
+
+
+def users_place(calls: list[Call]) -> tuple[str | None, int | None]:
     for _, path, module, address in calls:
-        is_users = path and not _SYSTEM_LIBRARY.search(path)
-        if is_users and module and address and (place := module.users_place(address)):
+        if is_users(path) and module and address and (place := module.users_place(address)):
             return place
     return None, None
 

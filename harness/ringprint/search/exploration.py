@@ -17,6 +17,7 @@ from ringprint.elf.warnings import warnings_in
 from ringprint.engines import Boot, Run, engine_of, prepare, runs
 from ringprint.engines.runs import Execution
 from ringprint.engines.searching import (
+    COMMAND_STRATEGIES,
     STEPS_PER_MS,
     STRATEGIES,
     Hit,
@@ -24,6 +25,7 @@ from ringprint.engines.searching import (
     SearchTerms,
     Shrunk,
     Stop,
+    place_of_line,
 )
 from ringprint.pool import PoolChoice, duration
 from ringprint.recording import Outcome, Recording, check_destination
@@ -32,13 +34,14 @@ from ringprint.scenario import Scenario, resolve
 from ringprint.scenario.model import Explore
 from ringprint.search import exhaustive
 from ringprint.search.sharing import search
-from ringprint.search.story import StoryLine, tell
+from ringprint.search.story import StoryLine, tell, with_sources
 
 DEFAULT_SCHEDULES = 2000
 DEFAULT_CHECKS = ("heap", "sync")
 DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock may have to run through
 FIRST_RUN_STEPS = 100_000_000  # with no timeout given, the most that the limit waits to follow
 MAX_SCHEDULES = 10**15
+COMMAND_SLICE = 20_000  # its threads take turns at points, so only the kernel's work is sliced
 _PLACED = (OutcomeKind.ASSERT, OutcomeKind.FAULT, OutcomeKind.HEAP, OutcomeKind.MISUSE)
 # Equal to the defaults, but told apart from arguments, so that a scenario's own keys can win.
 _UNASKED_SCHEDULES: int = type("Unasked", (int,), {})(DEFAULT_SCHEDULES)
@@ -148,6 +151,8 @@ def explore(
     bound = asked.replaced(preemptions=preemptions).preemptions if is_exhaustive else preemptions
     exhaustive.check_request(strategy, bound, cluster)
     resolved = resolve(loaded, {**options, **(fixed if loaded.program else {})})
+    if resolved.command:
+        resolved = _for_command(resolved, asked)
     if asked.memory_model == "tso" and resolved.record.order != "memory":
         raise BadInput("The model tso has to see every access. Leave out --order sync.")
     ceiling = 0 if resolved.sets("record.timeout") else FIRST_RUN_STEPS
@@ -232,6 +237,8 @@ def explore(
 def with_checks(boot: Boot, asked: Explore) -> Boot:
     """They go into the context with the memory model, so a failure's recording keeps both."""
     model = asked.memory_model or "sc"
+    if boot.context.image:
+        return boot
     if boot.context.runtime != 1:
         checks = DEFAULT_CHECKS if asked.check is None else asked.check
         update = {"checks": checks, "memory_model": model}
@@ -276,6 +283,26 @@ def _check(schedules: int, strategy: str, options: dict[str, object]) -> None:
         raise BadInput("A search chooses each schedule itself. Leave out --scheduler.")
 
 
+def _for_command(scenario: Scenario, asked: Explore) -> Scenario:
+    """Refuses what needs hooks, and leaves nothing to chance but the schedule."""
+    needs_hooks = {
+        "--check": bool(asked.check),
+        "--memory-model": asked.memory_model not in (None, "sc"),
+        f"--strategy {asked.strategy}": asked.strategy not in (None, *COMMAND_STRATEGIES),
+    }
+    for option in filter(needs_hooks.get, needs_hooks):
+        raise BadInput(
+            f"{option} has to see each access of a program, and a Linux command has no hooks for "
+            "that. Leave it out, or build the program with ringprint-cc (docs/projects.md)."
+        )
+    record = scenario.record
+    if scenario.sets("record.entropy") and record.entropy != "seeded":
+        raise BadInput("A search gives every schedule the same entropy. Leave out --entropy.")
+    return scenario.with_options(
+        seed=record.seed, slice=record.slice or COMMAND_SLICE, entropy="seeded"
+    )
+
+
 def _claim(folder: Path, force: bool) -> list[Path]:
     """The failures of an earlier search in this folder, which must not pass for this one's."""
     make_folder(folder)
@@ -298,7 +325,8 @@ def _hand_over(
     """Records the shrunk schedule in a fresh boot, and checks that it fails as in the search."""
 
     def record(shrunk: Shrunk) -> Run:
-        planned = replace(boot, context=boot.context.model_copy(update={"plan": shrunk.plan}))
+        schedule = {"plan": shrunk.plan, "sites": shrunk.sites}
+        planned = replace(boot, context=boot.context.model_copy(update=schedule))
         return runs.record(planned, scenario, path, overwrite=True, progress=progress)
 
     shrunk = searcher.shrink(hit, hurried=hurried)
@@ -324,7 +352,7 @@ def _hand_over(
         unmet=unmet,
         preemptions=shrunk.preemptions,
         preemptions_before=shrunk.preemptions_before,
-        story=tuple(tell(shrunk.notes, recording)),
+        story=(*tell(shrunk.notes, recording), *with_sources(shrunk.lines)),
         story_left_out=shrunk.notes_left_out,
         is_at_limit=hit.symptom.is_at_limit,
     )
@@ -335,6 +363,8 @@ def _shows(hit: Hit, recording: Recording, unmet: tuple[Check, ...]) -> bool:
     expected = OutcomeKind.label_of(symptom.outcome), symptom.status
     if (outcome.kind, outcome.status or 0) != expected:
         return False
+    if symptom.outcome in _PLACED and recording.context.command:
+        return place_of_line(outcome.file, outcome.line) == symptom.place
     if symptom.outcome in _PLACED:
         return (outcome.file, outcome.line) == recording.symbols.place(symptom.place)
     return not symptom.has_wrong_output or any(check.name.startswith("output") for check in unmet)

@@ -1,12 +1,14 @@
 """Puts the guest's notes on a shrunk schedule into words."""
 
+import linecache
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from ringprint.build.accesses import Hook
 from ringprint.compare.excerpt import source_line
-from ringprint.engines.searching import Note, NoteKind
+from ringprint.engines.searching import Line, Note, NoteKind
 from ringprint.recording import Recording
 from ringprint.recording.events import is_sync, syscall_name
 from ringprint.recording.findings import memory_name
@@ -88,6 +90,15 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
         source = source_line(recording, file, line)
         is_unusual = note.kind in _UNUSUAL or bool(remark)
         yield StoryLine(note.thread, action + remark, is_preemption, file, line, source, is_unusual)
+
+
+def with_sources(lines: Sequence[Line]) -> Iterator[StoryLine]:
+    """A command's recording has no sources, so they are read from where it was compiled."""
+    linecache.checkcache()
+    for each in lines:
+        is_here = each.file and os.path.isfile(each.file)
+        source = linecache.getline(each.file or "", each.line or 0).strip() if is_here else ""
+        yield StoryLine(*each, source or None)
 
 
 def _last_line(note: Note, recording: Recording) -> StoryLine:

@@ -117,6 +117,8 @@ def heading(context: Context) -> Text:
         )
     if context.slice:
         settings += (f"seed {context.seed}", f"slices of {context.slice:,}")
+    if context.slice and context.plan is not None:
+        settings += ("schedule from explore",)
     return Text.assemble(text(context.name, "bold"), (f"  {', '.join(settings)}, {hashed}", QUIET))
 
 

@@ -5,8 +5,6 @@ import struct
 import time
 from pathlib import Path
 
-from blake3 import blake3
-
 from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.base.progress import Progress
 from ringprint.compare import Comparison
@@ -14,7 +12,7 @@ from ringprint.compare.narrowing import Instruction
 from ringprint.elf.kernels import is_linux
 from ringprint.engines.images import ImageFiles, image_settings, read_file
 from ringprint.engines.inputs import read_input
-from ringprint.engines.interface import Boot, Export, Finding, Replay, Run, new_context
+from ringprint.engines.interface import Boot, Export, Finding, Replay, Run, cannot, new_context
 from ringprint.engines.interleaved.link import check_qemu
 from ringprint.engines.interleaved.linux.debian import (
     HOW_TO_GET_ONE,
@@ -24,7 +22,8 @@ from ringprint.engines.interleaved.linux.debian import (
 )
 from ringprint.engines.interleaved.linux.gather import gather
 from ringprint.engines.interleaved.linux.launcher import KERNEL_ARGUMENTS, launcher_initrd
-from ringprint.engines.interleaved.player import InterleavedPair, Player, setup_of
+from ringprint.engines.interleaved.player import InterleavedPair, Player, entropy_of, setup_of
+from ringprint.engines.searching import Searcher, SearchTerms
 from ringprint.engines.whole_machine.bisection import Pair, first_instruction
 from ringprint.engines.whole_machine.boot_files import write_inputs
 from ringprint.engines.whole_machine.engine import WholeMachineEngine, check_scenario, finish_replay
@@ -33,7 +32,7 @@ from ringprint.qemu.find import find_qemu
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Recording, RecordingWriter
 from ringprint.recording.checkpoints import checkpoint_count, cpu_state
-from ringprint.recording.contents import ENTROPY_BYTES, SLICES
+from ringprint.recording.contents import SLICES
 from ringprint.recording.context import Context, Image, ImagePart, PlantedFault, Transport
 from ringprint.recording.layout import Lane
 from ringprint.recording.manifest import MAX_ATTACHED_BYTES
@@ -94,7 +93,7 @@ class InterleavedEngine(WholeMachineEngine):
         qemu, follows = find_qemu(), boot.replay
         check_pins(boot.context, qemu, has_kernel="kernel" in boot.image)
         check_qemu(qemu)
-        entropy = _read(follows, Lane.INPUT) if follows else _entropy(boot.context)
+        entropy = _read(follows, Lane.INPUT) if follows else entropy_of(boot.context)
 
         def on_step(instructions: int) -> None:
             progress(f"{instructions // 10**6:,} million instructions")
@@ -142,6 +141,17 @@ class InterleavedEngine(WholeMachineEngine):
         qemu = (find_qemu().path, *plain, *setup.options(), "-serial", "stdio")
         remark = "This boots them in QEMU's own order, which no seed decides, and checks nothing:"
         return Export(files, ("env", "-C", str(folder.absolute()), *qemu), (remark,))
+
+    def check_offers(self, command: str) -> None:
+        if command != "explore":
+            super().check_offers(command)
+
+    def searcher(self, boot: Boot, terms: SearchTerms) -> Searcher:
+        from ringprint.engines.command_search.searcher import CommandSearcher  # slow to import
+
+        if not boot.context.command:
+            raise cannot("explore")
+        return CommandSearcher(boot, terms)
 
     def _first_instruction(
         self,
@@ -206,14 +216,6 @@ def _player(process: QemuProcess, boot: Boot, entropy: bytes, progress: Progress
         return Player(process, boot, entropy, progress)
     except ValueError as error:  # which a scenario's own checks leave no room for
         raise BadEvidence(f"No run produced this recording: {error}.") from None
-
-
-def _entropy(context: Context) -> bytes:
-    if not context.command:
-        return b""
-    if context.entropy == "seeded":
-        return blake3(context.seed.to_bytes(8, "little")).digest(ENTROPY_BYTES)
-    return secrets.token_bytes(ENTROPY_BYTES)
 
 
 def _read(follows: Replay, lane: Lane) -> bytes:

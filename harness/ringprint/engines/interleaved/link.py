@@ -26,6 +26,11 @@ class Request(IntEnum):
     SET_REGISTER = 5
     SAVE = 6
     LOAD = 7
+    STEER = 8
+    GUIDE = 9
+    ACCOUNT = 10
+    MARK = 11
+    REWIND = 12
 
 
 class Message(IntEnum):
@@ -35,6 +40,7 @@ class Message(IntEnum):
     ENTRIES = 3
     OUTPUT = 4
     ALIVE = 5
+    NOTE = 6
 
 
 @dataclass(frozen=True)
@@ -75,9 +81,11 @@ class Link:
         process.start(command, folder, {**os.environ, "LD_PRELOAD": library})
         self.build = self.receive().result.hex()
 
-    def send(self, request: Request, first: int = 0, second: int = 0, third: int = 0) -> None:
+    def send(
+        self, request: Request, first: int = 0, second: int = 0, third: int = 0, rest: bytes = b""
+    ) -> None:
         try:
-            self._socket.sendall(_REQUEST.pack(request, first, second, third))
+            self._socket.sendall(_REQUEST.pack(request, first, second, third) + rest)
         except OSError:
             raise self._lost() from None
 

@@ -2,6 +2,7 @@
 
 import os
 import struct
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
@@ -30,7 +31,7 @@ _SERIAL_SIZE = struct.Struct("=Q")
 
 
 class Stop(IntEnum):
-    """Why a run returned. After the last three, every further run returns the same at once."""
+    """Why a run returned. After POWER_OFF, RESET or HALTED, every further run does the same."""
 
     COUNT = 1  # `until` instructions have been executed
     READY = 2  # the launcher has said so
@@ -39,6 +40,7 @@ class Stop(IntEnum):
     POWER_OFF = 5
     RESET = 6  # asked for, or by a triple fault
     HALTED = 7  # no vCPU woke in a million timer expiries, or 4,096 with interrupts off
+    BRANCH = 8  # a steered command is about to make its first thread or process
 
 
 class Machine:
@@ -51,6 +53,7 @@ class Machine:
 
     instructions: int  # of all vCPUs together, since power-on
     running_cpu: int  # whose slice it is, or last was
+    on_note: Callable[[int, bytes], None] | None = None  # on a run whose guide asks for notes
 
     def __init__(
         self, process: QemuProcess, qemu: Qemu, setup: Setup, *, is_blank: bool = False
@@ -161,6 +164,27 @@ class Machine:
         self._ask(Request.LOAD)
         self._add_serial(serial)
 
+    def steer(self, *, watches: bool = False) -> None:
+        """From here on, a command's threads run one at a time. `watches` looks for conflicts."""
+        self._ask(Request.STEER, watches)
+
+    def guide(self, packed: bytes) -> None:
+        """Says how to steer, and begins a new account. steering.py packs the one and reads the other."""
+        self._link.send(Request.GUIDE, rest=packed)
+        self._receive()
+
+    def account(self) -> bytes:
+        return self._ask(Request.ACCOUNT).result
+
+    def mark(self) -> None:
+        """Once, at BRANCH. It takes the place of any saved state."""
+        self._state.file.truncate(0)
+        self._ask(Request.MARK)
+
+    def rewind(self) -> None:
+        """To the mark: RAM, the vCPUs, the devices and the schedule. Not input or output."""
+        self._ask(Request.REWIND)
+
     def _enter(self, kernel: Multiboot) -> None:
         if self.run(_FIRMWARE_INSTRUCTIONS, kernel.entry) != Stop.BREAKPOINT:
             raise NoAnswer("The firmware did not start the Multiboot kernel.")
@@ -178,6 +202,8 @@ class Machine:
     def _listen(self, kind: Message, subject: int, data: bytes) -> None:
         if kind == Message.ENTRIES:
             self._sink(subject >> 8, Lane(subject & 0xFF), data)
+        elif kind == Message.NOTE and self.on_note:
+            self.on_note(subject, data)
         elif kind == Message.OUTPUT:
             self._collect_serial(*_SERIAL_SIZE.unpack_from(data))
             self._output.append((subject, data[_SERIAL_SIZE.size :]))

@@ -5,8 +5,11 @@ instruction count alone. Only the timeout comes from the host, so a replay is gi
 which the recording's last step was to end.
 """
 
+import secrets
 import time
 from collections.abc import Callable
+
+from blake3 import blake3
 
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.progress import Progress
@@ -17,14 +20,15 @@ from ringprint.engines.interleaved.boots import booted
 from ringprint.engines.interleaved.linux.launcher import launch_input
 from ringprint.engines.interleaved.machine import Machine, Stop
 from ringprint.engines.interleaved.setup import Setup
+from ringprint.engines.interleaved.steering import INSTRUCTIONS_PER_MS, Guide
 from ringprint.engines.whole_machine.bisection import Pair
 from ringprint.engines.whole_machine.checkpoints import Checkpoints, Sink
 from ringprint.engines.whole_machine.engine import booted_files, end_address
 from ringprint.engines.whole_machine.faults import plant
 from ringprint.qemu.find import find_qemu
 from ringprint.qemu.process import QemuProcess
-from ringprint.recording.contents import MAX_CHECKPOINTS
-from ringprint.recording.context import PlantedFault
+from ringprint.recording.contents import ENTROPY_BYTES, MAX_CHECKPOINTS
+from ringprint.recording.context import Context, PlantedFault
 from ringprint.recording.layout import STDOUT, STOPPED, Entries
 from ringprint.recording.machine_outcome import PANIC_OVER, Stopped
 
@@ -33,6 +37,7 @@ from ringprint.recording.machine_outcome import PANIC_OVER, Stopped
 _FIRST_STEP, _LONGEST_STEP = 10**6, 50 * 10**6
 _SLICES_IN_A_STEP = 5 * 10**4  # at most, so that a step of tiny slices still takes a moment only
 
+_NO_COUNT = 1 << 63
 _SLOWER, _START_S = 10, 60  # the time that a replay may take, against its recording's limit
 _ENDINGS = {
     Stop.END: Stopped.END,
@@ -52,22 +57,42 @@ def setup_of(boot: Boot) -> Setup:
     return Setup(booted_files(boot), image.append, *machine, has_launcher=bool(context.command))
 
 
-class Player:
-    """Starts at the run's first instruction: power-on, or for a command the launcher's READY."""
+def entropy_of(context: Context) -> bytes:
+    if not context.command:
+        return b""
+    if context.entropy == "seeded":
+        return blake3(context.seed.to_bytes(8, "little")).digest(ENTROPY_BYTES)
+    return secrets.token_bytes(ENTROPY_BYTES)
 
+
+def at_start(process: QemuProcess, boot: Boot, entropy: bytes, progress: Progress) -> Machine:
+    """Before the run's first instruction: power-on, or for a command the launcher's READY."""
+    context = boot.context
+    assert context.slice  # as every interleaved run has
+    if context.command:
+        machine = booted(process, find_qemu(), setup_of(boot), progress)
+        machine.take_output()  # what the kernel said as it booted is no part of the run
+        machine.give(launch_input(boot.image["command"], context.epoch_ns, entropy))
+    else:
+        machine = Machine(process, find_qemu(), setup_of(boot))
+    machine.interleave(context.seed, context.slice)
+    return machine
+
+
+class Player:
     def __init__(
         self, process: QemuProcess, boot: Boot, entropy: bytes, progress: Progress
     ) -> None:
         context, image = boot.context, boot.context.image
         assert image and context.slice  # as every interleaved run has
         self._context, self._image = context, image
-        if context.command:
-            self.machine = booted(process, find_qemu(), setup_of(boot), progress)
-            self.machine.take_output()  # what the kernel said as it booted is no part of the run
-            self.machine.give(launch_input(boot.image["command"], context.epoch_ns, entropy))
-        else:
-            self.machine = Machine(process, find_qemu(), setup_of(boot))
-        self.machine.interleave(context.seed, context.slice)
+        self.machine = at_start(process, boot, entropy, progress)
+        self._last_count = _NO_COUNT  # a run from explore ends there, whatever the host's time
+        if context.plan is not None:
+            origin, limit = self.machine.instructions, context.timeout_ms * INSTRUCTIONS_PER_MS
+            self.machine.steer()
+            self.machine.guide(Guide.of(context).packed(origin, limit))
+            self._last_count = origin + limit
         self.process, self.ram = process, self.machine.ram
         self.flip_memory, self.flip_register = self.machine.flip_memory, self.machine.flip_register
         self.stopped: Stopped | None = None
@@ -88,7 +113,13 @@ class Player:
 
     def record(self, sink: Sink, on_step: Callable[[int], None]) -> None:
         deadline = time.monotonic() + self._context.timeout_ms / 1000
-        self._play(sink, on_step, lambda: time.monotonic() > deadline, None)
+
+        def is_over() -> bool:
+            if self._context.plan is not None:
+                return self.limit >= self._last_count
+            return time.monotonic() > deadline
+
+        self._play(sink, on_step, is_over, None)
 
     def replay(
         self, limit: int, fault: PlantedFault | None, sink: Sink, on_step: Callable[[int], None]
@@ -138,7 +169,7 @@ class Player:
                 due = self._next_checkpoint(due, origin)
             doublings = ((machine.instructions - origin) // (16 * _FIRST_STEP)).bit_length()
             step = min(_FIRST_STEP << doublings, self._longest_step)
-            self.limit = min(due, machine.instructions + step)
+            self.limit = min(due, machine.instructions + step, self._last_count)
             self.begin(self.limit)
             self.wait()
             self._read_output()

@@ -15,6 +15,11 @@ enum request_kind {
     REQUEST_SET_REGISTER, // vCPU, number, value
     REQUEST_SAVE,         //
     REQUEST_LOAD,         //
+    REQUEST_STEER,        // whether to watch for conflicts
+    REQUEST_GUIDE,        // a struct guide follows, with its sites and switches
+    REQUEST_ACCOUNT,      //
+    REQUEST_MARK,         //
+    REQUEST_REWIND,       //
 };
 
 struct request {
@@ -78,6 +83,21 @@ static enum stop answer(enum request_kind kind, const uint64_t *arguments)
         break;
     case REQUEST_LOAD:
         turn_with_clock_held(snapshot_load);
+        break;
+    case REQUEST_STEER:
+        steering_start(arguments[0]);
+        break;
+    case REQUEST_GUIDE:
+        guide_receive();
+        break;
+    case REQUEST_ACCOUNT:
+        guide_send_account();
+        break;
+    case REQUEST_MARK:
+        turn_with_clock_held(rewind_mark);
+        break;
+    case REQUEST_REWIND:
+        turn_with_clock_held(rewind_to_mark);
         break;
     }
     return STOP_NONE;

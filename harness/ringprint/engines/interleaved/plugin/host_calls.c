@@ -25,6 +25,10 @@ static uint64_t give_input(vcpu *cpu, uint64_t buffer, size_t size)
 
 static uint64_t take_output(vcpu *cpu, uint32_t channel, uint64_t buffer, size_t size)
 {
+    if (channel == HOST_CHANNEL_MAPS && copy(cpu, buffer, bytes, size, false)) {
+        tell_maps(bytes, size);
+        return size;
+    }
     if (channel < HOST_CHANNEL_STDOUT || channel > HOST_CHANNEL_ENDING ||
         !copy(cpu, buffer, bytes, size, false))
         return HOST_CALL_FAILED;
@@ -32,6 +36,17 @@ static uint64_t take_output(vcpu *cpu, uint32_t channel, uint64_t buffer, size_t
     link_begin(MESSAGE_OUTPUT, channel, sizeof serial_size + size);
     link_write(&serial_size, sizeof serial_size);
     link_write(bytes, size);
+    return size;
+}
+
+// Tries the buffer first, since an order that was not delivered would be lost.
+static uint64_t give_order(vcpu *cpu, uint64_t buffer, size_t size)
+{
+    struct usher_order order;
+    if (size != sizeof order || !copy(cpu, buffer, &order, size, false))
+        return HOST_CALL_FAILED;
+    order = steering_next_order();
+    copy(cpu, buffer, &order, size, true);
     return size;
 }
 
@@ -54,6 +69,9 @@ enum stop host_call_answer(vcpu *cpu)
         break;
     case HOST_CALL_OUTPUT:
         call.result = take_output(cpu, call.channel, call.buffer, size);
+        break;
+    case HOST_CALL_ORDER:
+        call.result = give_order(cpu, call.buffer, size);
         break;
     default:
         call.result = HOST_CALL_FAILED;

@@ -4,15 +4,6 @@
 
 #include <string.h>
 
-enum {
-    MAX_INSTRUCTION_SIZE = 15
-};
-
-struct decoded {
-    uint8_t bytes[MAX_INSTRUCTION_SIZE];
-    size_t size, prefixes;
-};
-
 static bool is_prefix(uint8_t byte)
 {
     // Outside 64-bit code a REX byte is an instruction, and then nothing follows it.
@@ -20,7 +11,7 @@ static bool is_prefix(uint8_t byte)
            memchr("\xf0\xf2\xf3\x26\x2e\x36\x3e\x64\x65\x66\x67", byte, 11);
 }
 
-static struct decoded decode(instruction *from)
+struct decoded decode(instruction *from)
 {
     struct decoded decoded = {.size = qemu.qemu_plugin_insn_size(from)};
     if (decoded.size > MAX_INSTRUCTION_SIZE)
@@ -37,6 +28,11 @@ static bool ends_with(const struct decoded *decoded, const char *bytes)
 {
     size_t size = strlen(bytes);
     return decoded->size >= size && !memcmp(decoded->bytes + decoded->size - size, bytes, size);
+}
+
+bool is_just(const struct decoded *decoded, const char *bytes)
+{
+    return decoded->size - decoded->prefixes == strlen(bytes) && ends_with(decoded, bytes);
 }
 
 void call_before(instruction *at, void (*callback)(unsigned, void *), uintptr_t argument)
@@ -130,6 +126,7 @@ static void watch_block(block *translated)
     breakpoint_watch(translated, count); // first, so that its calls come before any others
     if (SETS_RESUME_FLAG && count > 1 && register_get(cpus[schedule.cpu], EFLAGS) & FLAG_RESUME)
         return call_before(qemu.qemu_plugin_tb_get_insn(translated, 0), run_one_instruction, 0);
+    points_watch(translated, count);
     if (HAS_WIDE_EXCHANGE_BUG)
         isolate_wide_exchange(translated, count);
     watch_last(qemu.qemu_plugin_tb_get_insn(translated, count - 1));

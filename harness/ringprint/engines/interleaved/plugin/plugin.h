@@ -33,6 +33,7 @@ enum message {
     MESSAGE_ENTRIES, // the subject is 256 times a vCPU, plus a lane
     MESSAGE_OUTPUT,  // the subject is a channel. Begins with a u64: the serial file's size
     MESSAGE_ALIVE,   // a long run is still getting on
+    MESSAGE_NOTE,    // on a steered run. The subject is an enum note
 };
 
 void link_read(void *data, size_t size);
@@ -53,6 +54,7 @@ enum stop {
     STOP_POWER_OFF,
     STOP_RESET,
     STOP_HALTED,
+    STOP_BRANCH,
 };
 
 enum {
@@ -88,6 +90,8 @@ enum stop schedule_run(uint64_t until, const uint64_t *breakpoint);
 extern struct turn {
     bool paused, called_host, used_port, used_disk;
     uint32_t next_budget; // or 0 for any
+    bool is_at_point, is_running_up; // to one
+    uint64_t place; // of the point
 } turn;
 
 void turn_set_up(void);
@@ -98,6 +102,18 @@ void turn_with_clock_held(void (*action)(void)); // calls it with the big lock
 bool is_halted_for_good(vcpu *cpu);
 
 // instructions.c: watches the few instructions that matter.
+
+enum {
+    MAX_INSTRUCTION_SIZE = 15
+};
+
+struct decoded {
+    uint8_t bytes[MAX_INSTRUCTION_SIZE];
+    size_t size, prefixes;
+};
+
+struct decoded decode(instruction *from);
+bool is_just(const struct decoded *decoded, const char *bytes); // after its prefixes
 
 void instructions_watch(uint64_t plugin_id);
 void call_before(instruction *at, void (*callback)(unsigned, void *), uintptr_t argument);
@@ -132,6 +148,19 @@ enum stop host_call_answer(vcpu *cpu);
 
 void snapshot_save(void);
 void snapshot_load(void);
+
+// steering.h has the rest of these files, which choose among a Linux command's threads.
+
+void steering_start(bool watches); // for conflicts
+enum stop steering_end_turn(vcpu *cpu);
+struct usher_order steering_next_order(void);
+void points_watch(block *translated, size_t count);
+void points_end_turn(void);
+void guide_receive(void);
+void guide_send_account(void);
+void tell_maps(const char *text, size_t size);
+void rewind_mark(void); // these two with the clock held
+void rewind_to_mark(void);
 
 // preload.c: keeps the host's clock and threads out of the run.
 

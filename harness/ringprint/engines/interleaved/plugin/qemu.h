@@ -45,6 +45,13 @@ enum {
     F(size_t, qemu_plugin_insn_size, instruction *)                                                \
     F(uint64_t, qemu_plugin_insn_vaddr, instruction *)                                             \
     F(const uint8_t *, qemu_plugin_insn_data, instruction *, void *copy, size_t)                   \
+    F(void *, qemu_plugin_insn_haddr, instruction *)                                               \
+    F(void, qemu_plugin_register_vcpu_mem_cb, instruction *,                                       \
+      void (*)(unsigned, uint32_t info, uint64_t address, void *), int flags, int kinds, void *)   \
+    F(bool, qemu_plugin_mem_is_store, uint32_t info)                                               \
+    F(unsigned, qemu_plugin_mem_size_shift, uint32_t info)                                         \
+    F(void *, qemu_ram_block_from_host, void *, bool rounds, uint64_t *offset)                     \
+    F(uint64_t, qemu_ram_get_used_length, void *memory)                                            \
     F(void, main_loop_poll_add_notifier, struct notifier *)                                        \
     F(void, vm_start, void)                                                                        \
     F(int, qemu_shutdown_requested_get, void)                                                      \
@@ -124,14 +131,17 @@ enum reg {
     RDX,
     RSI,
     RDI,
-    R8 = 8,
+    RSP = 7,
+    R8,
     R9,
     R10,
+    R11,
     RIP = 16,
     EFLAGS,
     CS,
     FS_BASE = 24,
     CR0 = 27,
+    CR3 = 29,
     EFER = 32
 };
 enum {

@@ -113,7 +113,8 @@ static enum stop take_turn(uint64_t until)
         return schedule.last_stop = STOP_POWER_OFF;
     if (turn.called_host)
         return host_call_answer(cpu);
-    return breakpoint_was_hit() ? STOP_BREAKPOINT : STOP_NONE;
+    enum stop stop = steering_end_turn(cpu);
+    return breakpoint_was_hit() ? STOP_BREAKPOINT : stop;
 }
 
 static enum stop advance(uint64_t until)

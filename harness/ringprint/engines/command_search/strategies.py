@@ -1,0 +1,92 @@
+"""Draws each schedule of a round from what the earlier ones showed."""
+
+from dataclasses import replace
+from random import Random
+
+from ringprint.engines.interleaved.steering import (
+    IN_LIBRARY,
+    IS_ATOMIC,
+    NEVER,
+    PLACE_CALL,
+    Account,
+    Guide,
+    Manner,
+)
+from ringprint.recording.context import MAX_SITES
+
+MIX = {"pause": 6, "pct": 1, "pos": 2, "random": 1}
+_NAPS = 3
+
+
+class Knowledge:
+    def __init__(self) -> None:
+        self._sites: dict[int, int] = {}  # with the first address at which each conflicted
+        self._own: list[int] = []  # the sites that are in the executable
+        self._atomic: list[int] = []  # those in libraries that may be a lock's
+        self._calls: list[int] = []
+        self._seen: set[int] = set()
+        self._steps = self._threads = 1
+
+    def learn(self, account: Account) -> None:
+        self._steps = max(self._steps, account.steps)
+        self._threads = max(self._threads, account.threads)
+        for place, address in account.places:
+            if place in self._seen:
+                continue
+            self._seen.add(place)
+            if place & PLACE_CALL:
+                self._calls.append(place)
+            elif len(self._sites) < MAX_SITES:
+                self._sites[site := place & ~(IS_ATOMIC | IN_LIBRARY)] = address
+                if not place & IN_LIBRARY:
+                    self._own.append(site)
+                elif place & IS_ATOMIC:
+                    self._atomic.append(site)
+
+    def draw(self, strategy: str, random: Random) -> Guide:
+        if strategy == "mix":
+            (strategy,) = random.choices(list(MIX), list(MIX.values()))
+        guide = Guide(
+            self._focus(random),
+            manner=Manner.PRIORITIES,
+            seed=random.getrandbits(64),
+            naps=_NAPS if random.random() < 0.25 else 0,
+        )
+        if strategy == "pause":
+            return self._pause(guide, random)
+        if strategy == "pct":
+            changes = [_any_size(self._steps, random) for _ in range(random.randint(1, 3))]
+            return replace(guide, changes=tuple(changes))
+        return replace(guide, manner=Manner.POS if strategy == "pos" else Manner.RANDOM)
+
+    def _focus(self, random: Random) -> dict[int, int]:
+        """Every further site dilutes the choices, and most of a library's are under its locks."""
+        kind, sites = random.random(), self._sites
+        if kind < 0.15 or not sites:
+            return dict(sites)
+        if kind < 0.7:
+            return {site: sites[site] for site in (*self._own, *self._atomic)}
+        likely = self._own if self._own and random.random() < 0.7 else list(sites)
+        variables = {sites[site] for site in random.choices(likely, k=random.randint(1, 2))}
+        return {site: variable for site, variable in sites.items() if variable in variables}
+
+    def _pause(self, guide: Guide, random: Random) -> Guide:
+        """Holds one thread, or all that come to one place, for as long as any other can run."""
+        guide = replace(guide, manner=random.choice((Manner.PRIORITIES, Manner.POS)))
+        own = [site for site in self._own if site in guide.sites]
+        groups = [group for group in (own, own, list(guide.sites), self._calls) if group]
+        per_thread = self._steps // self._threads + 1
+        if not groups or random.random() < 0.2:
+            victim = random.randrange(self._threads)
+            return replace(guide, victim=victim, victim_step=_any_size(2 * per_thread, random))
+        return replace(
+            guide,
+            held_place=random.choice(random.choice(groups)),
+            held_skips=0 if random.random() < 0.6 else _any_size(per_thread, random),
+            held_count=random.choice((1, NEVER >> 1)),
+        )
+
+
+def _any_size(limit: int, random: Random) -> int:
+    """Below `limit`, and as often a small number as a large one, since runs vary in length."""
+    return random.randrange(min(limit, 2 << random.randrange(limit.bit_length())))
