@@ -169,6 +169,11 @@ class Engine(ABC):
 
 
 def cannot(command: str) -> BadInput:
+    if command == "explore":
+        return BadInput(
+            "`ringprint explore` needs a [program] or a [command], and this is an [image]. "
+            "That can be recorded with one seed after another, as `ringprint soak` does."
+        )
     return BadInput(
         f"`ringprint {command}` needs a [program] on ringprint's own kernel, and this is an "
         "[image] or a [command]. Those can be recorded, replayed, compared, shown and signed."

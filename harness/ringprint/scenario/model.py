@@ -355,7 +355,7 @@ class Policy(Table):
 
 
 # What only ringprint's own kernel acts on.
-_FOR_PROGRAMS = ("record.order", "record.scheduler", "policy", "explore")
+_FOR_PROGRAMS = ("record.order", "record.scheduler", "policy")
 _SUBJECTS = ("program", "image", "command")
 
 
@@ -396,7 +396,7 @@ class Tables(Table):
                 f'{source}: program.sources is missing. Add sources = ["main.c"] under [program], '
                 'argv = ["./my-test"] under [command], or a kernel under [image].'
             )
-        refused = {"image": (*_FOR_PROGRAMS, "record.entropy"), "command": _FOR_PROGRAMS}
+        refused = {"image": (*_FOR_PROGRAMS, "record.entropy", "explore"), "command": _FOR_PROGRAMS}
         for key in filter(self.sets, refused.get(first, ())):
             raise BadInput(
                 f"{source}: {key} is for a [program] on ringprint's own kernel, and "

@@ -15,6 +15,7 @@ from ringprint.base.scratch import scratch_folder
 from ringprint.compare.expectations import Check, check_recording, phrase_bytes
 from ringprint.elf.warnings import warnings_in
 from ringprint.engines import Boot, Run, engine_of, prepare, runs
+from ringprint.engines.interface import cannot
 from ringprint.engines.runs import Execution
 from ringprint.engines.searching import (
     COMMAND_STRATEGIES,
@@ -153,6 +154,8 @@ def explore(
     resolved = resolve(loaded, {**options, **(fixed if loaded.program else {})})
     if resolved.command:
         resolved = _for_command(resolved, asked)
+    elif resolved.image:
+        raise cannot("explore")
     if asked.memory_model == "tso" and resolved.record.order != "memory":
         raise BadInput("The model tso has to see every access. Leave out --order sync.")
     ceiling = 0 if resolved.sets("record.timeout") else FIRST_RUN_STEPS

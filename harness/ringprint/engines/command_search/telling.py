@@ -1,6 +1,5 @@
 """Runs a shrunk schedule once more, and puts the plugin's notes on it into words."""
 
-import posixpath
 import struct
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -152,11 +151,18 @@ class Teller:
         mappings = self._mappings.get(event.thread, [])
         stack = Stack(mappings, [(registers["rsp"], point.state[_REGISTERS.size :])], self._modules)
         calls = list(stack.calls(registers))
+        if len(calls) == 1 and point.kind == _Kind.CALL and len(point.state) > _REGISTERS.size:
+            # glibc's clone has no unwind table at its system call, and no frame either.
+            caller = int.from_bytes(point.state[_REGISTERS.size :][:8], "little")
+            calls += stack.calls(registers | {"rip": caller - 1, "rsp": registers["rsp"] + 8})
         file, line = users_place(calls)
-        deed = self._deed(point, registers, mappings)
-        if event.note == _Note.STEP and (not deed or not tid):
+        deed, function = self._deed(point, registers, mappings), _function(calls, bool(file))
+        # Such as the bookkeeping around a thread's start and end.
+        is_inner = point.kind == _Kind.SITE and not is_users(calls[0].path) and not function
+        if event.note == _Note.STEP and (not deed or not tid or is_inner):
             return None
-        deed = (deed or "goes on") + _within(calls, has_line=bool(file))
+        is_plain = point.kind == _Kind.CALL and function == call_name(point.call)
+        deed = (deed or "goes on") + (f" in {function}" if function and not is_plain else "")
         if event.note == _Note.YIELD:
             return Line(tid, "gives way", False, file, line)
         if event.note == _Note.PREEMPT and event.number == CLOCK:
@@ -191,18 +197,13 @@ class Teller:
         return f"{address:#x}"
 
 
-def _within(calls: list[Call], *, has_line: bool) -> str:
+def _function(calls: list[Call], has_line: bool) -> str | None:
     """The library's function that the program called, or for want of a line the program's own."""
     own = next((at for at, call in enumerate(calls) if is_users(call.path)), None)
-    if own is None:
-        call = calls[0]
-    elif own or not has_line:
-        call = calls[own - has_line]
-    else:
-        return ""
-    name = call.module.function(call.address) if call.module and call.address else None
-    name = name or posixpath.basename(call.path or "")
-    return f" in {name}" if name else ""
+    if own is None or (has_line and not own):
+        return None
+    call = calls[own - has_line]
+    return call.module.function(call.address) if call.module and call.address else None
 
 
 def _value(point: _Point) -> str:

@@ -12,7 +12,7 @@ from ringprint.compare.narrowing import Instruction
 from ringprint.elf.kernels import is_linux
 from ringprint.engines.images import ImageFiles, image_settings, read_file
 from ringprint.engines.inputs import read_input
-from ringprint.engines.interface import Boot, Export, Finding, Replay, Run, cannot, new_context
+from ringprint.engines.interface import Boot, Export, Finding, Replay, Run, new_context
 from ringprint.engines.interleaved.link import check_qemu
 from ringprint.engines.interleaved.linux.debian import (
     HOW_TO_GET_ONE,
@@ -149,8 +149,6 @@ class InterleavedEngine(WholeMachineEngine):
     def searcher(self, boot: Boot, terms: SearchTerms) -> Searcher:
         from ringprint.engines.command_search.searcher import CommandSearcher  # slow to import
 
-        if not boot.context.command:
-            raise cannot("explore")
         return CommandSearcher(boot, terms)
 
     def _first_instruction(

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    TOLD_STACK = 4096,
+    TOLD_STACK = 4 * PAGE_SIZE,
     LOGGED_SLOTS = 4 * MAX_SITES
 };
 

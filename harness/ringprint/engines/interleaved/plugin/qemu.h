@@ -65,6 +65,9 @@ enum {
     F(int, cpu_exec, vcpu *)                                                                       \
     F(void, cpu_exec_end, vcpu *)                                                                  \
     F(void, cpu_exit, vcpu *)                                                                      \
+    F(void, tlb_flush, vcpu *)                                                                     \
+    F(void, memory_region_transaction_begin, void)                                                 \
+    F(void, memory_region_transaction_commit, void)                                                \
     F(bool, cpu_restore_state, vcpu *, uintptr_t host_pc)                                          \
     F(void, cpu_loop_exit_noexc, vcpu *)                                                           \
     F(int, cpu_memory_rw_debug, vcpu *, uint64_t address, void *, size_t, bool is_write)           \
@@ -109,6 +112,7 @@ extern struct qemu {
     void (*drop_translations)(vcpu *);
     const char **tcg_op_defs; // each definition begins with a name
     void *address_space_memory;
+    bool *tcg_allowed;
     vcpu **current_cpu; // of the thread that looked it up
 } qemu;
 
@@ -142,7 +146,9 @@ enum reg {
     FS_BASE = 24,
     CR0 = 27,
     CR3 = 29,
-    EFER = 32
+    EFER = 32,
+    X87_CONTROL = 41,
+    MXCSR = 65
 };
 enum {
     REGISTER_COUNT = 66

@@ -17,6 +17,7 @@ static size_t piece_size, saved_count;
 static uint32_t saved_pieces[MAX_PIECES];
 static uint8_t *originals; // in the order of saved_pieces
 static struct steering marked;
+static uint64_t x87_controls[MAX_CPUS], mxcsrs[MAX_CPUS];
 
 static void on_fault(int, siginfo_t *fault, void *)
 {
@@ -38,6 +39,10 @@ static void copy_steering(struct steering *to, const struct steering *from)
 
 void rewind_mark(void)
 {
+    for (unsigned n = 0; n < cpu_count; n++) {
+        x87_controls[n] = register_get(cpus[n], X87_CONTROL);
+        mxcsrs[n] = register_get(cpus[n], MXCSR);
+    }
     snapshot_save();
     copy_steering(&marked, &steering);
     for (piece_size = PAGE_SIZE; ram.size / piece_size > MAX_PIECES;)
@@ -59,11 +64,28 @@ static void restore_piece(size_t start, uint8_t *original)
                                   PAGE_SIZE, true);
 }
 
+// QEMU drops all translated code when it loads a vCPU, unless it believes that it does not
+// translate. The rest of what it then leaves out is made up for here.
+static void load_and_keep_translations(void)
+{
+    qemu.memory_region_transaction_begin(); // whose end needs the truth
+    *qemu.tcg_allowed = false;
+    snapshot_load();
+    *qemu.tcg_allowed = true;
+    qemu.memory_region_transaction_commit();
+    for (unsigned n = 0; n < cpu_count; n++) {
+        *qemu.current_cpu = cpus[n];
+        qemu.tlb_flush(cpus[n]);
+        register_set(cpus[n], X87_CONTROL, x87_controls[n]);
+        register_set(cpus[n], MXCSR, mxcsrs[n]);
+    }
+}
+
 void rewind_to_mark(void)
 {
     for (size_t n = 0; n < saved_count; n++)
         restore_piece(saved_pieces[n] * piece_size, originals + n * piece_size);
-    snapshot_load();
+    load_and_keep_translations();
     copy_steering(&steering, &marked);
     turn = (struct turn){};
 }
