@@ -2,6 +2,7 @@
 BIN := .venv/bin
 
 .PHONY: run-experiment test lint bench stress faults linux-image test-libc test-linux test-languages \
+	test-command-search \
 	test-projects setup setup-tests warm-cache
 
 run-experiment: setup
@@ -47,6 +48,9 @@ test-libc: setup-tests
 
 test-languages: setup-tests
 	$(BIN)/pytest tests/long/languages.py
+
+test-command-search: setup-tests
+	$(BIN)/pytest tests/long/explored_commands.py
 
 test-projects: setup-tests
 	PYTHONPATH=tests $(BIN)/python tests/long/projects.py $(ARGS)

@@ -6,6 +6,7 @@ import platform
 from pathlib import Path
 
 import click
+import command_search
 import commands
 import linux
 import overhead
@@ -33,6 +34,8 @@ GROUPS = {
     "reports": (reports.long_run, 1),
     "linux": (linux.against_qemu, None),
     "commands": (commands.against_plain, None),
+    "command-rate": (command_search.rate, None),
+    "command-bugs": (command_search.bugs, 1),
     "rate": (search.rate, None),
     "checks": (search.checks, None),
     "races": (races.against_recording, None),

@@ -238,6 +238,7 @@ def test_a_wrong_scenario_is_refused_before_anything_boots(tmp_path, tables, wor
 
 
 def test_what_needs_hooks_is_refused(race, tmp_path):
-    for command in (["races", race["recording"]], ["explore", RACE]):
-        assert "needs a [program]" in refusal(*command)
+    assert "needs a [program]" in refusal("races", race["recording"])
+    for option in ("--check=races", "--memory-model=tso", "--strategy=surw"):
+        assert "ringprint-cc" in refusal("explore", RACE, option)
     assert "Leave out --parallel" in refusal("replay", race["recording"], "--parallel")

@@ -11,6 +11,8 @@ from ringprint.recording.layout import ENDLESS_SPIN, OutcomeKind
 
 ROUND_SCHEDULES = 500  # of run-time 1
 STEPS_PER_MS = 1000  # of the timeout, where one thread runs at a time
+# Of a command's, which counts instructions so that a search and its recordings agree on it.
+INSTRUCTIONS_PER_MS = 25 * STEPS_PER_MS
 STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause", "values", "exhaustive")
 MAX_EXHAUSTIVE_THREADS = 64
 MAX_EXHAUSTIVE_MOVES = 16384
@@ -98,6 +100,7 @@ class Findings:
     set_up_steps: int = 0  # that were taken once for all schedules, and are not among `steps`
     stopped: Stop | None = None
     coverage: Coverage | None = None  # of an exhaustive search
+    unsteered: int = 0  # of a command's schedules, those whose end was left to Linux
 
     def then(self, later: "Findings") -> "Findings":
         hits = {hit.symptom: hit for hit in self.hits}
@@ -111,6 +114,7 @@ class Findings:
             tuple(hits.values()),
             max(self.step_limit, later.step_limit),
             max(self.set_up_steps, later.set_up_steps),
+            unsteered=self.unsteered + later.unsteered,
         )
 
 

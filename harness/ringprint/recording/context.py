@@ -217,7 +217,7 @@ class Context(Record):
     scheduler: Scheduler | None
     seed: U64
     # From explore: in place of the seed's choices, the (turn, thread) of each switch that departs
-    # from the rule in guest/search/planned.c, or for a command from that in the plugin's steering.c.
+    # from the rule in guest/search/planned.c, or for a command in the plugin's steering.c.
     plan: tuple[Switch, ...] | None = Field(None, max_length=MAX_SWITCHES)
     # Where else than at calls a command's plan may switch: instructions, by their offsets in RAM.
     sites: tuple[Annotated[int, Field(ge=0, lt=MAX_MEMORY)], ...] = Field((), max_length=MAX_SITES)

@@ -95,6 +95,7 @@ class Exploration:
     complete_within_bound: bool = False  # whether none was left out but those with more
     gaps: tuple[str, ...] = ()  # why an exhaustive search cannot be complete, however long it is
     repeats: int = 0  # its runs that were found to stand for no new schedule
+    is_command: bool = False  # a Linux command, which has no checks and one memory model
 
 
 class SearchInterrupted(KeyboardInterrupt):
@@ -214,12 +215,13 @@ def explore(
         findings.threads,
         seconds,
         tuple(failures),
-        warnings_in(boot.program),
+        (*warnings_in(boot.program), *_unsteered(findings.unsteered)),
         checks=boot.context.checks,
         memory_model=boot.context.memory_model,
         stopped=findings.stopped,
         set_up_steps=findings.set_up_steps,
         step_limit=boot.context.timeout_ms * STEPS_PER_MS,
+        is_command=resolved.command is not None,
     )
     if coverage := findings.coverage:
         gaps = tuple(exhaustive.gaps_in(coverage, boot))
@@ -304,6 +306,14 @@ def _for_command(scenario: Scenario, asked: Explore) -> Scenario:
     return scenario.with_options(
         seed=record.seed, slice=record.slice or COMMAND_SLICE, entropy="seeded"
     )
+
+
+def _unsteered(schedules: int) -> list[str]:
+    text = (
+        f"in {schedules:,} of the schedules, Linux was left to run some threads as it liked: the "
+        "run was too long to steer to its end, or a thread could not be made to wait"
+    )
+    return [text] if schedules else []
 
 
 def _claim(folder: Path, force: bool) -> list[Path]:

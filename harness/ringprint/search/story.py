@@ -96,7 +96,7 @@ def with_sources(lines: Sequence[Line]) -> Iterator[StoryLine]:
     """A command's recording has no sources, so they are read from where it was compiled."""
     linecache.checkcache()
     for each in lines:
-        is_here = each.file and os.path.isfile(each.file)
+        is_here = each.file and os.path.isfile(each.file)  # noqa: PTH113 - any name is safe
         source = linecache.getline(each.file or "", each.line or 0).strip() if is_here else ""
         yield StoryLine(*each, source or None)
 

@@ -15,6 +15,7 @@ from ringprint.cli.views.parts import (
     warnings_view,
 )
 from ringprint.compare.excerpt import outcome_lines
+from ringprint.engines.searching import INSTRUCTIONS_PER_MS, STEPS_PER_MS
 from ringprint.recording.context import CHECKS, MEMORY_MODELS
 from ringprint.search import Exploration, Failure, StoryLine
 
@@ -87,6 +88,8 @@ def _exhaustion_view(result: Exploration, searched: str) -> Parts:
 
 def _coverage_view(result: Exploration) -> Parts:
     """What a pass was checked for, and what it was not."""
+    if result.is_command:
+        return [Text("Checks and weak memory models need a build by ringprint-cc.")]
     off = [name for name in CHECKS if name not in result.checks]
     others = [name for name in MEMORY_MODELS if name != result.memory_model]
     checks = f"Checks: {', '.join(result.checks) or 'none'}."
@@ -103,8 +106,12 @@ def _failure_view(failure: Failure) -> Parts:
         shrunk += f", shrunk from {failure.preemptions_before:,}"
     unmet = [check.shortfall for check in failure.unmet if failure.outcome.kind == "exit"]
     if failure.is_at_limit:
-        steps = failure.recorded.context.timeout_ms * 1000
-        unmet.append(f"The limit is {steps:,} steps. If the program needs more, raise --timeout.")
+        context = failure.recorded.context
+        limit = count(context.timeout_ms * STEPS_PER_MS, "step")
+        if context.command:
+            limit = count(context.timeout_ms * INSTRUCTIONS_PER_MS, "instruction")
+        unmet.append(f"The limit is {limit}. If the program needs more, raise --timeout.")
+    is_command = failure.recorded.context.command is not None
     said = failure.recorded.stderr.splitlines()[-1:] if failure.outcome.kind == "assert" else []
     return [
         Text.assemble(f"Schedule {failure.schedule:,}{also}: ", text(headline, BAD)),
@@ -113,8 +120,8 @@ def _failure_view(failure: Failure) -> Parts:
         Text(f"How it happens, with {shrunk}:"),
         *_story_view(failure),
         "",
-        Text("To debug it, or to see it again:"),
-        pasteable("debug", failure.recording),
+        Text("To see it again:" if is_command else "To debug it, or to see it again:"),
+        *([] if is_command else [pasteable("debug", failure.recording)]),
         pasteable("replay", failure.recording),
     ]
 

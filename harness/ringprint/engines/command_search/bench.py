@@ -10,7 +10,8 @@ from ringprint.base.progress import silent
 from ringprint.engines.interface import Boot
 from ringprint.engines.interleaved.machine import Machine, Stop
 from ringprint.engines.interleaved.player import at_start, entropy_of
-from ringprint.engines.interleaved.steering import INSTRUCTIONS_PER_MS, Account, Guide
+from ringprint.engines.interleaved.steering import Account, Guide
+from ringprint.engines.searching import INSTRUCTIONS_PER_MS
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.ending import read_ending
 from ringprint.recording.layout import REPORT, STDOUT
@@ -41,11 +42,12 @@ class Bench(ExitStack):
         self._is_marked = False
 
     def run(self, guide: Guide, on_note: NoteListener | None = None) -> Trial:
-        if not self._is_marked:
+        if self._is_marked:
+            self.machine.rewind()
+        else:
             self._set_up()
         machine = self.machine
         machine.on_note = on_note
-        machine.rewind()
         machine.guide(guide.packed(self._origin, self.limit))
         stop = self._run_on()
         account = Account.unpack(machine.account())

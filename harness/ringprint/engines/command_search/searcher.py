@@ -13,8 +13,9 @@ from ringprint.engines.command_search.strategies import Knowledge
 from ringprint.engines.command_search.telling import Teller
 from ringprint.engines.interface import Boot
 from ringprint.engines.interleaved.machine import Stop
-from ringprint.engines.interleaved.steering import INSTRUCTIONS_PER_MS, Account, Guide, Plan
+from ringprint.engines.interleaved.steering import Account, Guide
 from ringprint.engines.searching import (
+    INSTRUCTIONS_PER_MS,
     STEPS_PER_MS,
     Findings,
     Hit,
@@ -62,8 +63,8 @@ class CommandSearcher:
         guide = Guide(dict.fromkeys(hit.sites, 0), hit.plan)
         with Bench(self.boot) as bench:
 
-            def attempt(plan: Plan) -> Account | None:
-                trial = bench.run(replace(guide, plan=plan))
+            def attempt(simpler: Guide) -> Account | None:
+                trial = bench.run(replace(simpler, sites=guide.sites))
                 return trial.account if self._symptom(trial, modules) == hit.symptom else None
 
             found = bench.run(guide)
@@ -112,7 +113,8 @@ class CommandSearcher:
             if symptom := self._symptom(trial, modules):
                 sites = tuple(sorted(guide.sites))
                 hits.append(Hit(symptom, schedule, 1, 0, span.start, account.plan, sites))
-            findings = findings.then(Findings(1, account.steps, account.most_live, tuple(hits)))
+            counts = 1, account.steps, account.most_live
+            findings = findings.then(Findings(*counts, tuple(hits), unsteered=account.is_free))
             if hits and not self.terms.keep_going:
                 break
             if hits or schedule == span.start or time.monotonic() > told_at + _NEWS_S:

@@ -1,14 +1,33 @@
-"""Leaves out as many of a failing schedule's switches as it can."""
+"""Looks for a simpler schedule that fails as a given one does."""
 
 from collections.abc import Callable
+from itertools import product
 
-from ringprint.engines.interleaved.steering import CLOCK, Account, Plan
+from ringprint.engines.interleaved.steering import (
+    CLOCK,
+    EVERYONE,
+    WAS_PREEMPTED,
+    Account,
+    Guide,
+    Manner,
+    Plan,
+)
 
-Attempt = Callable[[Plan], Account | None]  # None unless the plan fails in the same way
+Attempt = Callable[[Guide], Account | None]  # None unless it fails in the same way. It adds sites
+
+_MOST_SKIPS = 4
 
 
 def shrink(account: Account, attempt: Attempt, budget: int) -> Account:
-    """Runs at most `budget` plans, and returns the simplest run that failed."""
+    """Makes at most `budget` runs, and returns the simplest that failed."""
+    best = _thin_out(account, attempt, budget // 2)
+    if best.preemptions > 1 and (held := _hold_at_one_place(best, attempt, budget // 4)):
+        best = min(best, _thin_out(held, attempt, budget // 4), key=_cost)
+    return best
+
+
+def _thin_out(account: Account, attempt: Attempt, budget: int) -> Account:
+    """Leaves out ever shorter stretches of the plan."""
     tried = {account.plan}
     has_gained = True
     while has_gained:
@@ -24,12 +43,26 @@ def shrink(account: Account, attempt: Attempt, budget: int) -> Account:
                     if len(tried) > budget:
                         return account
                     tried.add(plan)
-                    if (found := attempt(plan)) and _cost(found) < _cost(account):
+                    if (found := attempt(Guide(plan=plan))) and _cost(found) < _cost(account):
                         account, has_gained = found, True
                         break
                 end = min(start, len(account.plan))
             size //= 2
     return account
+
+
+def _hold_at_one_place(account: Account, attempt: Attempt, budget: int) -> Account | None:
+    """Leaving out a switch changes how long a thread spins, and so moves its later switches.
+
+    This starts afresh from the places where the run had preemptions, the last first.
+    """
+    places = [place ^ WAS_PREEMPTED for place, _ in account.places if place & WAS_PREEMPTED]
+    ways = list(product(range(_MOST_SKIPS), (1, EVERYONE), reversed(places)))
+    for skips, count, place in ways[:budget]:
+        guide = Guide(manner=Manner.USUAL, held_place=place, held_skips=skips, held_count=count)
+        if found := attempt(guide):
+            return found
+    return None
 
 
 def _without(plan: Plan, start: int, end: int) -> list[Plan]:

@@ -4,10 +4,11 @@ from dataclasses import replace
 from random import Random
 
 from ringprint.engines.interleaved.steering import (
+    EVERYONE,
     IN_LIBRARY,
     IS_ATOMIC,
-    NEVER,
     PLACE_CALL,
+    WAS_PREEMPTED,
     Account,
     Guide,
     Manner,
@@ -31,7 +32,7 @@ class Knowledge:
         self._steps = max(self._steps, account.steps)
         self._threads = max(self._threads, account.threads)
         for place, address in account.places:
-            if place in self._seen:
+            if place in self._seen or place & WAS_PREEMPTED:
                 continue
             self._seen.add(place)
             if place & PLACE_CALL:
@@ -83,7 +84,7 @@ class Knowledge:
             guide,
             held_place=random.choice(random.choice(groups)),
             held_skips=0 if random.random() < 0.6 else _any_size(per_thread, random),
-            held_count=random.choice((1, NEVER >> 1)),
+            held_count=random.choice((1, EVERYONE)),
         )
 
 

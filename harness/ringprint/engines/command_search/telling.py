@@ -7,6 +7,7 @@ from itertools import groupby
 
 from ringprint.elf.unwind import Call, Mapping, Stack, read_mappings
 from ringprint.engines.command_search.bench import Bench
+from ringprint.engines.interleaved.machine import Stop
 from ringprint.engines.interleaved.steering import CLOCK, Guide
 from ringprint.engines.searching import Line
 from ringprint.recording.contents import GENERAL
@@ -100,8 +101,13 @@ class Teller:
             for thread in ending.threads:
                 names = [each.function for each in thread.frames if each.function]
                 where = f", in {' < '.join(names[:4])}" if names else ""
-                told.append(Line(thread.tid, f"waits for ever{where}", False, thread.file, thread.line))
-        elif ending:
+                told.append(
+                    Line(thread.tid, f"waits for ever{where}", False, thread.file, thread.line)
+                )
+        elif not ending:
+            what = "is still running" if trial.stop == Stop.COUNT else "is ended by the kernel"
+            told += [Line(last.thread, what) for last in told[-1:]]
+        else:
             who = ending.thread or (told[-1].thread if told else 0)
             told.append(Line(who, ending.description, False, ending.file, ending.line))
         return tuple(told), max(len(events) - _MAX_EVENTS, 0)
@@ -146,7 +152,9 @@ class Teller:
         if event.note == _Note.FREE:
             return Line(tid, "... from here on, all threads run at once")
         if not point:
-            return Line(tid, f"... {event.number:,} other steps") if event.note == _Note.STEP else None
+            return (
+                Line(tid, f"... {event.number:,} other steps") if event.note == _Note.STEP else None
+            )
         registers = dict(zip((*GENERAL, "rip"), _REGISTERS.unpack_from(point.state), strict=True))
         mappings = self._mappings.get(event.thread, [])
         stack = Stack(mappings, [(registers["rsp"], point.state[_REGISTERS.size :])], self._modules)
@@ -191,9 +199,10 @@ class Teller:
         for mapping in mappings:
             module = None if mapping.offset else self._modules(mapping.path)
             base = module.address_of(0) if module else None
-            if module and base is not None and address >= mapping.start:
-                if name := module.variable(address - mapping.start + base):
-                    return name
+            if not module or base is None or address < mapping.start:
+                continue
+            if name := module.variable(address - mapping.start + base):
+                return name
         return f"{address:#x}"
 
 

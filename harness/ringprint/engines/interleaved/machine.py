@@ -169,7 +169,7 @@ class Machine:
         self._ask(Request.STEER, watches)
 
     def guide(self, packed: bytes) -> None:
-        """Says how to steer, and begins a new account. steering.py packs the one and reads the other."""
+        """Says how to steer, and begins a new account. steering.py has the format of both."""
         self._link.send(Request.GUIDE, rest=packed)
         self._receive()
 

@@ -20,7 +20,8 @@ from ringprint.engines.interleaved.boots import booted
 from ringprint.engines.interleaved.linux.launcher import launch_input
 from ringprint.engines.interleaved.machine import Machine, Stop
 from ringprint.engines.interleaved.setup import Setup
-from ringprint.engines.interleaved.steering import INSTRUCTIONS_PER_MS, Guide
+from ringprint.engines.interleaved.steering import Guide
+from ringprint.engines.searching import INSTRUCTIONS_PER_MS
 from ringprint.engines.whole_machine.bisection import Pair
 from ringprint.engines.whole_machine.checkpoints import Checkpoints, Sink
 from ringprint.engines.whole_machine.engine import booted_files, end_address

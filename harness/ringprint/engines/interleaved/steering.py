@@ -6,15 +6,13 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Self
 
-from ringprint.engines.searching import STEPS_PER_MS
 from ringprint.recording.context import Context
 
-# A steered run's timeout counts instructions, so that a search and its recordings agree on it.
-INSTRUCTIONS_PER_MS = 25 * STEPS_PER_MS
 NEVER = (1 << 32) - 1
 CLOCK = 4096  # in place of a thread: all wait while time passes
 PLACE_CALL = 1 << 62  # with a call's number. Any other place is a site: an offset in RAM
-IS_ATOMIC, IN_LIBRARY = 1 << 60, 1 << 59  # mark a site that was found
+IS_ATOMIC, IN_LIBRARY, WAS_PREEMPTED = 1 << 60, 1 << 59, 1 << 58  # mark a place in an account
+EVERYONE = NEVER >> 1  # as a count of those who are held
 
 _STEERED_SHARE = 4  # after this fraction of its limit, a run goes on unsteered
 _GUIDE = struct.Struct("=3Q14I")
@@ -29,6 +27,7 @@ class Manner(IntEnum):
     RANDOM = 1
     POS = 2
     PRIORITIES = 3
+    USUAL = 4  # but for those who are held
 
 
 @dataclass(frozen=True)
@@ -69,9 +68,9 @@ class Account:
     threads: int  # that ever were
     most_live: int
     preemptions: int
-    is_free: bool  # its end was not steered
+    is_free: bool  # some of it was not steered
     plan: Plan  # that repeats it
-    places: Plan  # calls, and sites at which threads conflicted, each with the address
+    places: Plan  # of calls, of preemptions, and of conflicts, those with their addresses
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:

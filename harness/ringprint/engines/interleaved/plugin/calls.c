@@ -112,6 +112,10 @@ void call_begin(struct thread *thread, vcpu *cpu)
     // If it comes back after all, as the parent of a vfork does, it counts as a new thread.
     if (number == EXIT || number == EXIT_GROUP || number == EXECVE)
         thread_retire(thread);
+    if (call_makes_thread(number) || number == EXECVE) {
+        steering.creator = thread;
+        steering.created_at = ++steering.accesses;
+    }
     if (makes_twin(number, cpu))
         set_free();
 }

@@ -4,9 +4,6 @@
 // and nothing that the guest sees depends on it.
 #include "steering.h"
 
-// A found site is marked with these.
-#define IS_ATOMIC (1ull << 60)
-#define IN_LIBRARY (1ull << 59)
 #define FIRST_LIBRARY_ADDRESS 0x7f0000000000 // where Linux does not randomise them
 
 enum {
@@ -41,14 +38,20 @@ static uint64_t space_of(const struct thread *thread, uint64_t address)
     return thread->space;
 }
 
-// What came before a thread began cannot be put after it, or not by a switch there.
+static bool led_to(const struct access *access, const struct thread *thread)
+{
+    while (thread->creator && thread->creator != access->thread)
+        thread = thread->creator;
+    return thread->creator && access->time < thread->born;
+}
+
+// What came before a thread was made cannot be put after it, or not by a switch there.
 static void compare(const struct access *earlier, const struct access *now, uint64_t address)
 {
     const struct thread *other = earlier->thread;
     if (!other || other == now->thread)
         return;
-    bool is_from_creator = !other->number && earlier->time < now->thread->born;
-    if (is_from_creator || (other->is_gone && other->died < now->thread->born))
+    if (led_to(earlier, now->thread) || (other->is_gone && other->died < now->thread->born))
         return;
     log_place(earlier->site, address);
     log_place(now->site, address);

@@ -45,7 +45,7 @@ void guide_send_account(void)
     account.steps = steering.steps;
     account.threads = steering.thread_count;
     account.most_live = steering.most_live;
-    account.is_free = steering.is_free;
+    account.is_free = steering.is_free || steering.has_loose_thread;
     link_send(MESSAGE_RESULT, 0, &account, sizeof account);
     link_send(MESSAGE_RESULT, 0, switches, account.switch_count * sizeof *switches);
     link_send(MESSAGE_RESULT, 0, places, account.place_count * sizeof *places);

@@ -89,9 +89,9 @@ enum stop schedule_run(uint64_t until, const uint64_t *breakpoint);
 // What the vCPU did in its last turn, beyond using up instructions.
 extern struct turn {
     bool paused, called_host, used_port, used_disk;
-    uint32_t next_budget; // or 0 for any
+    uint32_t next_budget;            // or 0 for any
     bool is_at_point, is_running_up; // to one
-    uint64_t place; // of the point
+    uint64_t place;                  // of the point
 } turn;
 
 void turn_set_up(void);

@@ -1,7 +1,7 @@
 // Takes a steered machine back to a mark, and keeps the code that QEMU has translated since.
 //
-// At the mark, RAM is made read-only. The first write to each piece saves it, and from then on every
-// rewind compares that piece, so that later runs take no faults.
+// At the mark, RAM is made read-only. The first write to each piece saves it, and from then on
+// every rewind compares that piece, so that later runs take no faults.
 #include "steering.h"
 
 #include <signal.h>

@@ -3,16 +3,16 @@
 // The usual choice is that the same thread goes on, or if it cannot or gives way, the one that has
 // waited longest. A plan lists the choices that depart from that. All of this happens at counts
 // that do not depend on where turns end, and recordings depend on every rule and number here.
-#include "host_calls.h"
 #include "steering.h"
+#include "host_calls.h"
 
 #include <string.h>
 
 enum {
     CALL_YIELD = 24,
-    SPIN_REPEATS = 8,             // points in a row with registers that the thread had before
-    STINT_STEPS = 20000,          // after either of these, a thread gives way
-    STINT_INSTRUCTIONS = 4000000, //
+    SPIN_REPEATS = 8,                  // points in a row with registers that the thread had before
+    STINT_STEPS = 20000,               // after either of these, a thread gives way
+    STINT_INSTRUCTIONS = 4000000,      //
     PATIENCE = 2 * STINT_INSTRUCTIONS, // with a vCPU that stays busy without a step
     ASKS_AFTER_SILENT_END = 8,         // of a runner that is in no call: it may have been killed
     IDLE_SPINS = 8,                    // beyond two for each thread, before time is let pass
@@ -77,7 +77,7 @@ static struct thread *wanted_choice(uint64_t turn, struct thread *usual)
 {
     uint32_t number;
     if (guide.manner != MANNER_PLAN)
-        return usual == &steering.clock ? usual : strategy_choose();
+        return usual == &steering.clock ? usual : strategy_choose(usual);
     if (!planned_choice(turn, &number))
         return usual;
     if (number == CLOCK && steering.sleepers)
@@ -96,6 +96,8 @@ static struct thread *choose(void)
     bool is_preemption = chosen != usual && (usual == last || chosen == &steering.clock);
     if (chosen != usual && !log_switch(turn, chosen->number, is_preemption))
         chosen = usual, is_preemption = false;
+    if (is_preemption && usual == last)
+        log_place(last->place | WAS_PREEMPTED, 0);
     if (is_preemption || (chosen != last && last->is_waiting))
         tell(is_preemption ? NOTE_PREEMPT : NOTE_YIELD, last, chosen->number, 0, 0);
 

@@ -16,6 +16,10 @@ enum {
 // A place is a site, which is an instruction's offset in RAM, or one of these plus a call's number.
 #define PLACE_CALL (1ull << 62)
 #define PLACE_ELSEWHERE (1ull << 61)
+// In an account, a place may have these marks.
+#define IS_ATOMIC (1ull << 60)
+#define IN_LIBRARY (1ull << 59)
+#define WAS_PREEMPTED (1ull << 58)
 
 enum point {
     POINT_NONE,
@@ -53,6 +57,7 @@ struct thread {
     uint32_t state_count, repeats;
 
     int64_t priority;
+    const struct thread *creator;
     uint64_t born, died; // on the clock of conflicts.c
 };
 
@@ -62,7 +67,8 @@ enum manner {
     MANNER_PLAN,
     MANNER_RANDOM,
     MANNER_POS,
-    MANNER_PRIORITIES
+    MANNER_PRIORITIES,
+    MANNER_USUAL // but for those who are held
 };
 
 extern struct guide {
@@ -105,10 +111,12 @@ void tell_point(const struct thread *thread, vcpu *cpu);
 // All that a rewind has to restore.
 extern struct steering {
     bool is_on, is_watching; // for conflicts
-    bool has_branched, is_free, is_unsettled, usher_sleeps;
-    struct thread *runner; // who may run, if anyone
-    struct thread *last;   // who was chosen last
-    struct thread *called; // chosen, and yet to be woken
+    bool has_branched, is_free, has_loose_thread, is_unsettled, usher_sleeps;
+    struct thread *runner;  // who may run, if anyone
+    struct thread *last;    // who was chosen last
+    struct thread *called;  // chosen, and yet to be woken
+    struct thread *creator; // who last made a thread, or a program in place of its own
+    uint64_t created_at;    // and when, on the clock of conflicts.c
     struct thread *on[MAX_CPUS];
     bool has_returned[MAX_CPUS]; // from the kernel, so `on` is out of date
     uint64_t tickets, steps, stint_steps, stint_start, stepped_at, nap_ns, accesses;
@@ -155,7 +163,7 @@ void conflicts_forget(void);
 
 void strategy_begin(void);
 void strategy_arrive(struct thread *thread);
-struct thread *strategy_choose(void);
+struct thread *strategy_choose(struct thread *usual);
 
 static inline uint64_t scramble(uint64_t bits)
 {

@@ -33,21 +33,26 @@ void strategy_arrive(struct thread *thread)
 {
     if (is_held(thread) || thread->gives_way)
         thread->priority = --lowest;
+    else if (guide.manner == MANNER_USUAL)
+        thread->priority = 1;
     else if (!thread->priority || guide.manner != MANNER_PRIORITIES)
         thread->priority = draw_priority();
 }
 
-struct thread *strategy_choose(void)
+struct thread *strategy_choose(struct thread *usual)
 {
+    if (guide.manner == MANNER_USUAL && usual->priority > 0)
+        return usual;
     struct thread *best = steering.waiting[0];
     for (unsigned n = 1; n < steering.waiting_count; n++)
         if (steering.waiting[n]->priority > best->priority)
             best = steering.waiting[n];
-    if (steering.sleepers && naps < guide.naps && (best->priority < 0 || draw_priority() % 16 == 1)) {
+    if (steering.sleepers && naps < guide.naps &&
+        (best->priority < 0 || draw_priority() % 16 == 1)) {
         naps++;
         return &steering.clock;
     }
-    if (guide.manner == MANNER_PRIORITIES)
+    if (guide.manner == MANNER_PRIORITIES || guide.manner == MANNER_USUAL)
         return best;
     uint64_t variable = variable_at(best->place);
     for (unsigned n = 0; n < steering.waiting_count; n++) {

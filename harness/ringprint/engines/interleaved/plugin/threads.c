@@ -78,6 +78,7 @@ static void end_inserted_call(struct thread *thread, vcpu *cpu)
     }
     // As in an IPC namespace of its own, or under a filter of system calls.
     thread->cannot_wait |= thread->detour == DETOUR_WAIT ? result != BAD_ADDRESS : result < 0;
+    steering.has_loose_thread |= thread->cannot_wait;
     if (thread->detour != DETOUR_WAIT && !thread->cannot_wait)
         return continue_detour(thread, cpu);
     for (unsigned n = 0; n < SAVED_REGISTERS; n++)
@@ -144,7 +145,8 @@ static struct thread *add_thread(vcpu *cpu, uint64_t space, uint64_t fs_base)
         .fs_base = fs_base,
         .number = steering.thread_count++,
         .point = POINT_START,
-        .born = ++steering.accesses,
+        .creator = steering.creator,
+        .born = steering.created_at,
     };
     if (++steering.live_count > steering.most_live)
         steering.most_live = steering.live_count;
