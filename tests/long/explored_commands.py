@@ -12,11 +12,11 @@ from support.linux import PROGRAMS, cc, marked
 BUGS = sorted((ROOT / "tests" / "programs" / "bugs").glob("*.c"))
 # Each with its build, its status when it fails, and words that its story has.
 FLAKY = {
-    "cache.cpp": ("c++ -std=c++17 -g -pthread {source} -o {program}", 134, "made"),
+    "cache.cpp": ("c++ -std=c++17 -g -pthread {source} -o {program}", 134, "pthread_mutex_lock"),
     "tickets.rs": ("rustc --test -g {source} -o {program}", 101, "NEXT"),
     "account.go": ("go build -o {program} {source}", 2, "main.balance"),
     "folder.py": (None, 1, "mkdir"),
-    "counter.sh": (None, 1, "calls write"),
+    "counter.sh": (None, 1, "writes '1\\n'"),
 }
 
 

@@ -71,6 +71,7 @@ class Module:
     def __init__(self, data: bytes | memoryview, budget: Budget) -> None:
         self.data, self.budget = memoryview(data), budget
         self._tables: dict[int, LineTable] = {}
+        self.unwind_rules: dict[int, Any] = {}  # which unwind.py has found, by address
         self._places: dict[int, Place | None] = {}
 
     def address_of(self, offset: int) -> int | None:

@@ -124,7 +124,10 @@ class Stack:
     def _by_table(self, call: Call, registers: Registers) -> Registers:
         if call.module is None or call.address is None:
             raise LookupError
-        rules = _rules_at(call.module, call.address)
+        known = call.module.unwind_rules
+        if call.address not in known:
+            known[call.address] = _rules_at(call.module, call.address)
+        rules = known[call.address]
         frame = registers[rules["cfa"].reg] + rules["cfa"].offset
         caller = {number: value for number, value in registers.items() if number != _RIP}
         caller[_RSP] = frame

@@ -25,6 +25,7 @@ from ringprint.engines.searching import (
     Symptom,
     place_of_line,
 )
+from ringprint.recording.archive import Archive
 from ringprint.recording.ending import Modules, modules_of, read_ending
 from ringprint.recording.layout import OutcomeKind
 
@@ -99,7 +100,8 @@ class CommandSearcher:
         on_news: Callable[[Round], None],
     ) -> bool:
         """Returns whether the search is over, as far as this job goes."""
-        number, knowledge, told_at = span.start // ROUND_SCHEDULES, Knowledge(), time.monotonic()
+        number, told_at = span.start // ROUND_SCHEDULES, time.monotonic()
+        knowledge = Knowledge(modules(Archive(self.boot.image["command"]).program))
         knowledge.learn(first.account)
         findings = Findings(step_limit=bench.limit // INSTRUCTIONS_PER_MS * STEPS_PER_MS)
         for schedule in span:

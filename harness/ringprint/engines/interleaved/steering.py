@@ -12,6 +12,7 @@ NEVER = (1 << 32) - 1
 CLOCK = 4096  # in place of a thread: all wait while time passes
 PLACE_CALL = 1 << 62  # with a call's number. Any other place is a site: an offset in RAM
 IS_ATOMIC, IN_LIBRARY, WAS_PREEMPTED = 1 << 60, 1 << 59, 1 << 58  # mark a place in an account
+SITE_BITS, PAGE_NUMBER_BITS = 32, 26  # a conflict has its instruction's virtual page above its site
 EVERYONE = NEVER >> 1  # as a count of those who are held
 
 _STEERED_SHARE = 4  # after this fraction of its limit, a run goes on unsteered

@@ -86,7 +86,7 @@ static void on_access(unsigned, uint32_t info, uint64_t address, void *argument)
     unsigned size = 1 << qemu.qemu_plugin_mem_size_shift(info);
     for (unsigned offset = 0; offset < size; offset += CELL_BYTES)
         touch(address + offset, &now, is_store);
-    if (guide.tells && is_site(now.site & ~(IS_ATOMIC | IN_LIBRARY))) {
+    if (guide.tells && is_site(now.site % (1ull << SITE_BITS))) {
         uint64_t value = 0;
         peek(cpus[schedule.cpu], address, &value, size < sizeof value ? size : sizeof value);
         tell(NOTE_ACCESS, thread, address, 2 * size + is_store, value);
@@ -95,7 +95,9 @@ static void on_access(unsigned, uint32_t info, uint64_t address, void *argument)
 
 void conflicts_watch(instruction *each, uint64_t site, bool is_atomic)
 {
+    uint64_t address = qemu.qemu_plugin_insn_vaddr(each);
+    site |= address / PAGE_SIZE % (1 << PAGE_NUMBER_BITS) << SITE_BITS;
     site |= is_atomic ? IS_ATOMIC : 0;
-    site |= qemu.qemu_plugin_insn_vaddr(each) >= FIRST_LIBRARY_ADDRESS ? IN_LIBRARY : 0;
+    site |= address >= FIRST_LIBRARY_ADDRESS ? IN_LIBRARY : 0;
     qemu.qemu_plugin_register_vcpu_mem_cb(each, on_access, 0, LOADS_AND_STORES, (void *)site);
 }

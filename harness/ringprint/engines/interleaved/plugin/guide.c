@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum {
+    TOLD_TEXT = 64, // bytes at each of a call's first two arguments
     TOLD_STACK = 4 * PAGE_SIZE,
     LOGGED_SLOTS = 4 * MAX_SITES
 };
@@ -115,23 +116,31 @@ void tell_maps(const char *text, size_t size)
         link_send(MESSAGE_NOTE, NOTE_MAPS, text, size);
 }
 
+// As much as is in pages that are present. Returns the size of that.
+static size_t peek_some(vcpu *cpu, uint64_t address, uint8_t *bytes, size_t capacity)
+{
+    size_t size = 0;
+    for (size_t part; size < capacity; size += part) {
+        part = PAGE_SIZE - (address + size) % PAGE_SIZE;
+        part = part < capacity - size ? part : capacity - size;
+        if (address >> 47 || !peek(cpu, address + size, bytes + size, part))
+            break;
+    }
+    return size;
+}
+
 void tell_point(const struct thread *thread, vcpu *cpu)
 {
     if (!guide.tells)
         return;
     struct {
         uint64_t words[4], registers[RIP + 1];
-        uint8_t stack[TOLD_STACK];
+        uint8_t texts[2][TOLD_TEXT], stack[TOLD_STACK];
     } note = {.words = {thread->number, thread->point, thread->call}};
     for (enum reg number = 0; number <= RIP; number++)
         note.registers[number] = register_get(cpu, number);
-    size_t size = 0;
-    for (size_t part; size < TOLD_STACK; size += part) {
-        uint64_t address = note.registers[RSP] + size;
-        part = PAGE_SIZE - address % PAGE_SIZE;
-        part = part < TOLD_STACK - size ? part : TOLD_STACK - size;
-        if (!peek(cpu, address, note.stack + size, part))
-            break;
-    }
+    peek_some(cpu, note.registers[RDI], note.texts[0], TOLD_TEXT);
+    peek_some(cpu, note.registers[RSI], note.texts[1], TOLD_TEXT);
+    size_t size = peek_some(cpu, note.registers[RSP], note.stack, TOLD_STACK);
     link_send(MESSAGE_NOTE, NOTE_POINT, &note, sizeof note - TOLD_STACK + size);
 }

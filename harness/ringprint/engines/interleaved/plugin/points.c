@@ -83,10 +83,12 @@ static uint64_t site_of(instruction *first)
     return host && (size_t)(host - ram.bytes) < ram.size ? host - ram.bytes : 0;
 }
 
-// These touch only the top of their own stack.
-static bool is_private(const struct decoded *decoded)
+// These touch only the top of their own stack, or jump through the loader's table.
+static bool is_routine(const struct decoded *decoded)
 {
     uint8_t opcode = decoded->bytes[decoded->prefixes];
+    if (decoded->size - decoded->prefixes == 6 && opcode == 0xff)
+        return decoded->bytes[decoded->prefixes + 1] == 0x25;
     return (opcode & 0xf0) == 0x50 || opcode == 0xe8 || opcode == 0xc3 || opcode == 0xc9;
 }
 
@@ -123,7 +125,7 @@ void points_watch(block *translated, size_t count)
         instruction *each = qemu.qemu_plugin_tb_get_insn(translated, n);
         block->offsets[n] = qemu.qemu_plugin_insn_vaddr(each) - start;
         struct decoded decoded = decode(each);
-        if (steering.is_watching && decoded.prefixes < decoded.size && !is_private(&decoded))
+        if (steering.is_watching && decoded.prefixes < decoded.size && !is_routine(&decoded))
             conflicts_watch(each, block->site + block->offsets[n], is_atomic(&decoded));
     }
     find_stops(block);

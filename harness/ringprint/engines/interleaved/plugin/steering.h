@@ -20,6 +20,9 @@ enum {
 #define IS_ATOMIC (1ull << 60)
 #define IN_LIBRARY (1ull << 59)
 #define WAS_PREEMPTED (1ull << 58)
+// Between them and the site, a conflict has the low bits of its instruction's virtual page.
+#define SITE_BITS 32
+#define PAGE_NUMBER_BITS 26
 
 enum point {
     POINT_NONE,
@@ -87,7 +90,7 @@ extern struct guide {
 extern uint32_t sites_version; // changes whenever the sites do
 
 enum note {
-    NOTE_POINT,   // the kind of point, and the call. The registers and the stack follow
+    NOTE_POINT,   // the kind of point, and the call. Registers, texts and the stack follow
     NOTE_STEP,    // the thread goes past its point
     NOTE_ACCESS,  // the address, twice the size plus 1 for a store, and the value
     NOTE_PREEMPT, // the thread that is chosen instead
