@@ -1,5 +1,6 @@
 """Runs rounds of a command's schedules, and shrinks the ones that fail."""
 
+import posixpath
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -101,7 +102,7 @@ class CommandSearcher:
     ) -> bool:
         """Returns whether the search is over, as far as this job goes."""
         number, told_at = span.start // ROUND_SCHEDULES, time.monotonic()
-        knowledge = Knowledge(modules(Archive(self.boot.image["command"]).program))
+        knowledge = Knowledge(modules(_executable(self.boot)))
         knowledge.learn(first.account)
         findings = Findings(step_limit=bench.limit // INSTRUCTIONS_PER_MS * STEPS_PER_MS)
         for schedule in span:
@@ -140,3 +141,8 @@ class CommandSearcher:
             (phrase in text) == is_wanted for phrase, is_wanted in self.terms.phrases
         )
         return None if is_right else Symptom(kind, 0, status, 1, 0)
+
+
+def _executable(boot: Boot) -> str:
+    archive = Archive(boot.image["command"])
+    return posixpath.normpath(posixpath.join(archive.working_folder, archive.program))

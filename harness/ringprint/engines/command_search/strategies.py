@@ -13,6 +13,7 @@ from ringprint.engines.interleaved.steering import (
     PLACE_CALL,
     SITE_BITS,
     WAS_PREEMPTED,
+    WITHIN_THREAD,
     Account,
     Guide,
     Manner,
@@ -33,6 +34,7 @@ _RUN_TIME = re.compile(
 class Knowledge:
     def __init__(self, executable: Module | None = None) -> None:
         self._executable = executable
+        self._is_go = bool(executable and len(executable.section(".go.buildinfo")[1]))
         self._sites: dict[int, int] = {}  # with the first address at which each conflicted
         self._own: list[int] = []  # the sites that are in the executable
         self._users: list[int] = []  # of those, the ones outside a language's run-time
@@ -51,7 +53,9 @@ class Knowledge:
             if place & PLACE_CALL:
                 self._calls.append(place)
             elif (site := place % (1 << SITE_BITS)) not in self._sites:
-                if len(self._sites) == MAX_SITES:
+                # Goroutines that shared a thread this time may not if one of them is held.
+                is_noise = place & WITHIN_THREAD and not self._is_users(place)
+                if is_noise or len(self._sites) == MAX_SITES:
                     continue
                 self._sites[site] = address
                 if not place & IN_LIBRARY:
@@ -67,6 +71,7 @@ class Knowledge:
             self._focus(random),
             manner=Manner.PRIORITIES,
             seed=random.getrandbits(64),
+            has_goroutines=self._is_go,
             naps=_NAPS if random.random() < 0.25 else 0,
         )
         if strategy == "pause":

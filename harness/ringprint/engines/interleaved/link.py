@@ -81,11 +81,10 @@ class Link:
         process.start(command, folder, {**os.environ, "LD_PRELOAD": library})
         self.build = self.receive().result.hex()
 
-    def send(
-        self, request: Request, first: int = 0, second: int = 0, third: int = 0, rest: bytes = b""
-    ) -> None:
+    def send(self, request: Request, *arguments: int, rest: bytes = b"") -> None:
+        """A request has up to three arguments. `rest` follows it."""
         try:
-            self._socket.sendall(_REQUEST.pack(request, first, second, third) + rest)
+            self._socket.sendall(_REQUEST.pack(request, *(*arguments, 0, 0, 0)[:3]) + rest)
         except OSError:
             raise self._lost() from None
 

@@ -13,6 +13,7 @@ CLOCK = 4096  # in place of a thread: all wait while time passes
 PLACE_CALL = 1 << 62  # with a call's number. Any other place is a site: an offset in RAM
 IS_ATOMIC, IN_LIBRARY, WAS_PREEMPTED = 1 << 60, 1 << 59, 1 << 58  # mark a place in an account
 SITE_BITS, PAGE_NUMBER_BITS = 32, 26  # a conflict has its instruction's virtual page above its site
+WITHIN_THREAD = 1 << 63  # marks a conflict between two goroutines of one thread
 EVERYONE = NEVER >> 1  # as a count of those who are held
 
 _STEERED_SHARE = 4  # after this fraction of its limit, a run goes on unsteered
@@ -44,6 +45,7 @@ class Guide:
     victim_step: int = 0
     changes: tuple[int, ...] = ()  # whoever comes to one of these steps is held. Up to three
     naps: int = 0  # how often time may pass while a thread could run
+    has_goroutines: bool = False  # so that conflicts within a thread are reported too
     tells: bool = False
     surveys: bool = False  # which alters the run
 
@@ -58,7 +60,7 @@ class Guide:
             *(self.held_place, self.held_skips, self.held_count, self.victim, self.victim_step),
             *(*self.changes, NEVER, NEVER, NEVER)[:3],
             *(self.manner, self.naps, self.tells, self.surveys),
-            *(len(self.sites), len(self.plan), 0),
+            *(len(self.sites), len(self.plan), self.has_goroutines),
         )
         return head + _sorted_pairs(self.sites.items()) + _sorted_pairs(self.plan)
 

@@ -14,7 +14,7 @@ enum {
 };
 
 struct access {
-    uint64_t site, time;
+    uint64_t site, time, goroutine;
     const struct thread *thread;
 };
 
@@ -49,6 +49,10 @@ static bool led_to(const struct access *access, const struct thread *thread)
 static void compare(const struct access *earlier, const struct access *now, uint64_t address)
 {
     const struct thread *other = earlier->thread;
+    if (other == now->thread && earlier->goroutine != now->goroutine) {
+        log_place(earlier->site | WITHIN_THREAD, address);
+        log_place(now->site | WITHIN_THREAD, address);
+    }
     if (!other || other == now->thread)
         return;
     if (led_to(earlier, now->thread) || (other->is_gone && other->died < now->thread->born))
@@ -81,7 +85,8 @@ static void on_access(unsigned, uint32_t info, uint64_t address, void *argument)
     // QEMU 7.2 charges an interrupt's stores to the last instruction before it.
     if (!thread || !steering.has_branched || steering.is_free || address >> 63)
         return;
-    struct access now = {(uintptr_t)argument, ++steering.accesses, thread};
+    uint64_t goroutine = guide.has_goroutines ? register_get(cpus[schedule.cpu], R14) : 0;
+    struct access now = {(uintptr_t)argument, ++steering.accesses, goroutine, thread};
     bool is_store = qemu.qemu_plugin_mem_is_store(info);
     unsigned size = 1 << qemu.qemu_plugin_mem_size_shift(info);
     for (unsigned offset = 0; offset < size; offset += CELL_BYTES)

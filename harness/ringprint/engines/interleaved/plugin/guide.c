@@ -7,7 +7,8 @@
 enum {
     TOLD_TEXT = 64, // bytes at each of a call's first two arguments
     TOLD_STACK = 4 * PAGE_SIZE,
-    LOGGED_SLOTS = 4 * MAX_SITES
+    MAX_PLACES = 4 * MAX_SITES,
+    LOGGED_SLOTS = 2 * MAX_PLACES
 };
 
 // A site with its variable, or a turn with its thread. Each list is sorted by its keys.
@@ -24,7 +25,7 @@ static struct {
     uint64_t steps;
     uint32_t threads, most_live, preemptions, is_free, switch_count, place_count;
 } account;
-static struct pair switches[MAX_SWITCHES], places[MAX_SITES];
+static struct pair switches[MAX_SWITCHES], places[MAX_PLACES];
 static uint64_t logged[LOGGED_SLOTS]; // a set of the places
 
 void guide_receive(void)
@@ -96,7 +97,7 @@ void log_place(uint64_t place, uint64_t variable)
     size_t slot = scramble(place) % LOGGED_SLOTS;
     while (logged[slot] && logged[slot] != place)
         slot = (slot + 1) % LOGGED_SLOTS;
-    if (logged[slot] || account.place_count == MAX_SITES)
+    if (logged[slot] || account.place_count == MAX_PLACES)
         return;
     logged[slot] = place;
     places[account.place_count++] = (struct pair){place, variable};

@@ -140,6 +140,7 @@ enum reg {
     R9,
     R10,
     R11,
+    R14 = 14,
     RIP = 16,
     EFLAGS,
     CS,

@@ -20,6 +20,7 @@ enum {
 #define IS_ATOMIC (1ull << 60)
 #define IN_LIBRARY (1ull << 59)
 #define WAS_PREEMPTED (1ull << 58)
+#define WITHIN_THREAD (1ull << 63) // a conflict between two of its goroutines
 // Between them and the site, a conflict has the low bits of its instruction's virtual page.
 #define SITE_BITS 32
 #define PAGE_NUMBER_BITS 26
@@ -84,7 +85,7 @@ extern struct guide {
     uint32_t manner, naps;
     uint32_t tells, surveys;
     uint32_t site_count, switch_count;
-    uint32_t unused;
+    uint32_t has_goroutines; // which r14 tells apart
 } guide;
 
 extern uint32_t sites_version; // changes whenever the sites do
