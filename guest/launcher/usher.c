@@ -18,16 +18,6 @@ void mark_as_launcher(void)
     sys(arch_prctl, SET_FS, LAUNCHER_FS_BASE);
 }
 
-// Linux then wakes the command's threads on the other vCPUs, since this one is busy.
-static void keep_to_last_cpu(void)
-{
-    uint64_t allowed = 0;
-    sys(sched_getaffinity, 0, sizeof allowed, &allowed);
-    while (allowed & (allowed - 1))
-        allowed &= allowed - 1;
-    sys(sched_setaffinity, 0, sizeof allowed, &allowed);
-}
-
 static void await_bell(uint64_t nanoseconds)
 {
     struct timespec limit = {nanoseconds / NANOSECONDS, nanoseconds % NANOSECONDS};
@@ -42,10 +32,10 @@ static void survey(int tid)
 
 static _Noreturn void serve(void)
 {
-    keep_to_last_cpu();
+    sys(sched_setscheduler, 0, SCHED_IDLE, &(int){0}); // so that any thread takes its vCPU at once
     await_bell(0);
     for (struct usher_order order;;) {
-        sys(sched_yield); // to any thread that is on this vCPU after all
+        sys(sched_yield); // since even such a thread gets a turn now and then
         call_host(HOST_CALL_ORDER, 0, &order, sizeof order);
         if (order.surveyed_thread)
             survey(order.surveyed_thread);

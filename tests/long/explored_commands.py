@@ -73,6 +73,12 @@ def test_a_lost_update_in_a_crowd_or_between_processes(program, tmp_path, case, 
     assert preempted_lines(failure) == [marked("searched.c", mark)]
 
 
+@pytest.mark.parametrize("cpus", [1, 2, 8])
+def test_any_number_of_vcpus_will_do(program, tmp_path, cpus):
+    assert replayed_failure(program, tmp_path, "abort", cpus=cpus).preemptions == 1
+    assert not explore(program, tmp_path, "correct", cpus=cpus, schedules=30).failures
+
+
 def test_a_race_inside_a_shared_library(program, tmp_path):
     failure = replayed_failure(program, tmp_path, "library")
     assert failure.outcome.status == 3

@@ -14,9 +14,10 @@ enum {
     STINT_STEPS = 20000,               // after either of these, a thread gives way
     STINT_INSTRUCTIONS = 4000000,      //
     PATIENCE = 2 * STINT_INSTRUCTIONS, // with a vCPU that stays busy without a step
-    ASKS_AFTER_SILENT_END = 8,         // of a runner that is in no call: it may have been killed
-    IDLE_SPINS = 8,                    // beyond two for each thread, before time is let pass
-    SPIN_NAP_NS = 250000,              // doubles, up to 256 times that
+    QUIET_ASKS = 4, // in a row, by when Linux has run any thread that shares the usher's vCPU
+    ASKS_AFTER_SILENT_END = 32, // of a runner that is in no call: it may have been killed
+    IDLE_SPINS = 8,             // beyond two for each thread, before time is let pass
+    SPIN_NAP_NS = 250000,       // doubles, up to 256 times that
     CHOSEN_NAP_NS = 100000000,
     MAX_STEPS = 200000, // after which the run goes on unsteered
 };
@@ -172,6 +173,8 @@ static void come_from_kernel(vcpu *cpu)
 {
     steering.has_returned[schedule.cpu] = false;
     struct thread *thread = steering.on[schedule.cpu] = thread_arrive(cpu);
+    if (thread)
+        steering.quiet_asks = 0;
     if (!thread || thread->detour)
         return;
     if (thread->pass != register_get(cpu, RIP))
@@ -249,8 +252,8 @@ static bool is_quiet(void)
             return schedule.now - steering.stepped_at > PATIENCE;
         }
     const struct thread *runner = steering.runner;
-    return !runner || runner->is_in_call || steering.called ||
-           ++steering.quiet_asks > ASKS_AFTER_SILENT_END;
+    bool has_stopped = !runner || runner->is_in_call || steering.called;
+    return ++steering.quiet_asks >= (has_stopped ? QUIET_ASKS : ASKS_AFTER_SILENT_END);
 }
 
 static struct usher_order order_to_wake(struct thread *thread)

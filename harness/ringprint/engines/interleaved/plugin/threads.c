@@ -84,6 +84,8 @@ static void end_inserted_call(struct thread *thread, vcpu *cpu)
     for (unsigned n = 0; n < SAVED_REGISTERS; n++)
         register_set(cpu, SAVED[n].number, thread->saved[n]);
     thread->detour = DETOUR_NONE;
+    if (!steering.runner) // it was slow to come, and was given up for dead
+        steering.runner = thread;
     stop_waiting(thread);
     go_on(thread, cpu);
 }
