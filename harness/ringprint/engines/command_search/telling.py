@@ -15,8 +15,8 @@ from ringprint.engines.searching import Line
 from ringprint.recording.ending import Modules, read_ending
 
 _WORDS = struct.Struct("=4Q")
-_KEPT_EDGE, _TOLD_EDGE = 150, 8  # steps at each end of a long turn of one thread's
-_MAX_EVENTS = 2000  # that are looked at: the last
+_KEPT_EDGE, _TOLD_EDGE = 150, 8  # accesses, or lines, at each end of a long turn of one thread's
+_MAX_EVENTS = 2000  # about so many are looked at. Of the earlier ones, accesses go first
 _TOLD_FRAMES = 4
 
 
@@ -38,6 +38,10 @@ class _Event:
     thread: int
     point: Point | None = None
     instead: int = 0  # the thread that is chosen
+
+    @property
+    def is_access(self) -> bool:
+        return self.note == _Note.STEP and self.point is not None and self.point.kind == Kind.SITE
 
 
 class Teller:
@@ -91,11 +95,13 @@ class Teller:
         goes_on = events and (events[-1].note, events[-1].thread) == (_Note.STEP, event.thread)
         self._in_a_row = self._in_a_row + 1 if goes_on else 1
         events.append(event)
-        if self._in_a_row > 2 * _KEPT_EDGE:
+        if self._in_a_row > 2 * _KEPT_EDGE and events[-_KEPT_EDGE - 1].is_access:
             del events[-_KEPT_EDGE - 1]
-        elif len(events) > _MAX_EVENTS:
-            del events[0]
-            self._left_out += 1
+        if len(events) > 2 * _MAX_EVENTS:
+            older, later = events[: -_MAX_EVENTS // 2], events[-_MAX_EVENTS // 2 :]
+            kept = [each for each in older if not each.is_access][-_MAX_EVENTS // 2 :]
+            self._left_out += len(older) - len(kept)
+            self._events = kept + later
 
     def _deed(self, event: _Event) -> Deed | None:
         mappings = self._mappings.get(event.thread, [])
