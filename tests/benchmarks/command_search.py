@@ -8,14 +8,15 @@ from ringprint.engines import prepare
 from ringprint.scenario import resolve
 from ringprint.search.exploration import COMMAND_SLICE, searcher_for
 from ringprint.search.sharing import search
-from search import BUGS, HERE, SCHEDULES, Score, build_native
+from search import BUGS, HERE, SCHEDULES, Score
 
 SEEDS, TWIN_SCHEDULES = 3, 200
 
 
 def _build(source, folder, *flags):
-    subprocess.run(["cc", "-g", "-pthread", *flags, source, "-o", folder / "test"], check=True)
-    return folder / "test"
+    program = folder / source.stem
+    subprocess.run(["cc", "-g", "-pthread", *flags, source, "-o", program], check=True)
+    return program
 
 
 def _search(program, schedules, seed=0):
@@ -43,7 +44,7 @@ def bugs(table):
 def rate(table, schedules=1000):
     with scratch_folder() as folder:
         program = _build(HERE.parent / "programs/bugs/lost_update.c", folder, "-DFIXED")
-        loop = build_native(HERE / "programs/fork_and_exec.c", folder)
+        loop = _build(HERE / "programs/fork_and_exec.c", folder)
         _search(program, 1)  # which warms the cache
         started = time.perf_counter()
         assert _search(program, schedules).schedules == schedules

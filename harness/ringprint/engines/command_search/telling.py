@@ -145,5 +145,7 @@ def _shortened(lines: list[Line]) -> Iterator[Line]:
     for (thread, is_decisive), group in groupby(lines, lambda at: (at.thread, at.is_preemption)):
         turn = list(group)
         if len(turn) > 2 * _TOLD_EDGE + 1 and not is_decisive:
-            turn[_TOLD_EDGE:-_TOLD_EDGE] = [Line(thread, "... other steps")]
+            gap, middle = Line(thread, "... other steps"), turn[_TOLD_EDGE:-_TOLD_EDGE]
+            calls = [each for each in middle if each.action.startswith("calls ")][:_TOLD_EDGE]
+            turn[_TOLD_EDGE:-_TOLD_EDGE] = [gap, *calls, gap] if calls else [gap]
         yield from turn
