@@ -62,7 +62,7 @@ class CommandSearcher:
 
     def shrink(self, hit: Hit, *, in_full: bool = False, hurried: bool = False) -> Shrunk:
         modules = modules_of(self.boot.image["command"], _DWARF_STEPS)
-        guide = Guide(dict.fromkeys(hit.sites, 0), hit.plan)
+        guide = Guide(dict.fromkeys(hit.sites, 0), hit.plan or ())
         with Bench(self.boot) as bench:
 
             def attempt(simpler: Guide) -> Account | None:
