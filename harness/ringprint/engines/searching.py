@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum, IntFlag
 from typing import Literal, NamedTuple, Protocol
 
+from ringprint.base.errors import BadInput
 from ringprint.base.halt import Halt
 from ringprint.recording.layout import ENDLESS_SPIN, OutcomeKind
 
@@ -72,6 +73,13 @@ class Symptom(NamedTuple):
     def is_at_limit(self) -> bool:
         """Whether the run took all its steps, and was not known sooner to be endless."""
         return self.outcome == OutcomeKind.TIMEOUT and self.place != ENDLESS_SPIN
+
+
+def needs_hooks(option: str) -> BadInput:
+    return BadInput(
+        f"{option} has to see each access of a program, and a Linux command has no hooks for "
+        "that. Leave it out, or build the program with ringprint-cc (docs/projects.md)."
+    )
 
 
 def place_of_line(file: str | None, line: int | None) -> int:

@@ -26,6 +26,7 @@ from ringprint.engines.searching import (
     SearchTerms,
     Shrunk,
     Stop,
+    needs_hooks,
     place_of_line,
 )
 from ringprint.pool import PoolChoice, duration
@@ -290,16 +291,14 @@ def _check(schedules: int, strategy: str, options: dict[str, object]) -> None:
 
 def _for_command(scenario: Scenario, asked: Explore) -> Scenario:
     """Refuses what needs hooks, and leaves nothing to chance but the schedule."""
-    needs_hooks = {
+    hooked = {
         "--check": bool(asked.check),
         "--memory-model": asked.memory_model not in (None, "sc"),
         f"--strategy {asked.strategy}": asked.strategy not in (None, *COMMAND_STRATEGIES),
     }
-    for option in filter(needs_hooks.get, needs_hooks):
-        raise BadInput(
-            f"{option} has to see each access of a program, and a Linux command has no hooks for "
-            "that. Leave it out, or build the program with ringprint-cc (docs/projects.md)."
-        )
+    for option, is_asked in hooked.items():
+        if is_asked:
+            raise needs_hooks(option)
     record = scenario.record
     if scenario.sets("record.entropy") and record.entropy != "seeded":
         raise BadInput("A search gives every schedule the same entropy. Leave out --entropy.")

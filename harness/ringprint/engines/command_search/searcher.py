@@ -24,6 +24,7 @@ from ringprint.engines.searching import (
     SearchTerms,
     Shrunk,
     Symptom,
+    needs_hooks,
     place_of_line,
 )
 from ringprint.recording.archive import Archive
@@ -59,6 +60,9 @@ class CommandSearcher:
                 if self._run_round(bench, modules, first, span, on_news):
                     return None
         return None
+
+    def exhaust(self, schedules: int, on_news: Callable[[Findings], None], halt: Halt) -> None:
+        raise needs_hooks("--strategy exhaustive")
 
     def shrink(self, hit: Hit, *, in_full: bool = False, hurried: bool = False) -> Shrunk:
         modules = modules_of(self.boot.image["command"], _DWARF_STEPS)
