@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 from elftools.elf.elffile import ELFFile
 
 from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.debug.interface import Ended
 from ringprint.elf.symbols import Symbols
 from ringprint.engines import Observed, engine_of
 from ringprint.qemu.gdb import Link
@@ -63,10 +64,6 @@ class Layout(NamedTuple):
             if max(layout.thread_size, layout.frame_size) <= _MOST_BYTES:
                 return layout
         raise BadInput(f"The kernel in {recording.path} cannot be debugged. Record it again.")
-
-
-class Ended(Exception):
-    """The replay has reached its end, or QEMU has gone. `Guest.result` says which."""
 
 
 @dataclass(frozen=True)

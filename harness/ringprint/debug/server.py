@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.text import printable
-from ringprint.debug.guest import Ended, Stop
+from ringprint.debug.guest import Stop
+from ringprint.debug.interface import Ended
 from ringprint.debug.threads import USER_END, Thread
 from ringprint.debug.timeline import Timeline
 from ringprint.qemu.gdb import Link

@@ -4,7 +4,8 @@ from collections.abc import Set
 from contextlib import suppress
 
 from ringprint.base.errors import NoAnswer
-from ringprint.debug.guest import Ended, Guest, Layout, Stop
+from ringprint.debug.guest import Guest, Layout, Stop
+from ringprint.debug.interface import Ended
 from ringprint.debug.threads import Scene, Thread
 from ringprint.elf.symbols import Names
 from ringprint.engines import Observed
