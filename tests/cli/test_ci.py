@@ -1,10 +1,15 @@
 """Many scenarios at once, as a CI job runs them: JUnit, --jobs and the pytest plugin."""
 
+import runpy
 import shutil
 import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
+import ringprint
 from junitparser import Error, Failure, JUnitXml
+from ringprint.api.junit import write_junit
 from support import DEADLINE_S, PYTEST, ROOT, answer, cli, write
 
 HOSTILE = r"<b>&]]>[red]\u001b[2J"
@@ -38,16 +43,17 @@ def outcomes(path):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_junit_has_a_test_for_each_case(suite, tmp_path, jobs):
+def test_junit_has_a_test_for_each_case(suite, tmp_path, jobs, monkeypatch):
+    monkeypatch.chdir(suite)
     junit, kept = tmp_path / "reports" / "junit.xml", tmp_path / "kept"
     ran = answer("run", suite, "--junit", junit, "--jobs", jobs, "-o", kept, status=1)
     assert [scenario["passed"] for scenario in ran["scenarios"]] == [True, False, False]
     assert outcomes(junit) == [
         (r"<b>&]]>[red]\x1b[2J", "replay", []),
-        ("../same", "control", []),
-        ("../same", "io", [Failure]),
-        ("../same", "expectations", [Failure]),
-        ("../same", "replay", []),
+        ("../same (b.toml)", "control", []),
+        ("../same (b.toml)", "io", [Failure]),
+        ("../same (c.toml)", "expectations", [Failure]),
+        ("../same (c.toml)", "replay", []),
     ]
     report = JUnitXml.fromfile(str(junit))
     assert (report.tests, report.failures, report.errors) == (5, 2, 0)
@@ -59,6 +65,19 @@ def test_junit_has_a_test_for_each_case(suite, tmp_path, jobs):
     failures = [failure for tests in report for test in tests for failure in test.result]
     for failure, path in zip(failures, reports, strict=True):
         assert f"Report: {path}\n" in failure.text
+
+
+def test_no_two_tests_have_one_name_in_junit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cases = "".join(f'[[case]]\nname = "{name}"\n' for name in ("x", "x", "x (1)", "expectations"))
+    for folder in (tmp_path, tmp_path / "sub"):
+        write(folder / "p.c", PRINTING)
+        write(folder / "a.toml", f'[program]\nsources = ["p.c"]\n{cases}')
+    scenarios = map(ringprint.load_scenario, ["a.toml", "sub/a.toml", "a.toml"])
+    write_junit([ringprint.ScenarioResult(each) for each in scenarios], tmp_path / "junit.xml")
+    names = [(suite, name) for suite, name, _ in outcomes(tmp_path / "junit.xml")]
+    assert len(set(names)) == 12
+    assert ("a (sub/a.toml)", "expectations (4)") in names
 
 
 def test_an_error_in_one_scenario_does_not_stop_the_others(suite, tmp_path):
@@ -114,13 +133,38 @@ def run_pytest(folder, *options):
 def test_pytest_collects_scenarios_only_when_asked(suite, scratch):
     assert run_pytest(suite).returncode == pytest.ExitCode.NO_TESTS_COLLECTED
     assert "7 tests" in run_pytest(suite, "-o", "ringprint=true", "--collect-only").stdout
-    finished = run_pytest(suite, "--ringprint")
-    assert "2 failed, 5 passed" in finished.stdout
-    for words in ("b.toml::io FAILED", "c.toml::expectations FAILED", "First divergence at CPU"):
+    # Both workers get tests of b.toml and c.toml, and each is still recorded and reported once.
+    finished = run_pytest(suite, "--ringprint", "--numprocesses=2", "--dist=each")
+    assert "4 failed, 10 passed" in finished.stdout
+    for words in ("FAILED b.toml::io", "FAILED c.toml::expectations", "First divergence at CPU"):
         assert words in finished.stdout
     reports = list(scratch.glob("*/*.html"))
     assert len(reports) == 2
     assert all(f"Report: {report}" in finished.stdout for report in reports)
+
+
+def test_a_scenario_s_test_can_be_selected_and_skipped(tmp_path):
+    write(tmp_path / "p.c", PRINTING)
+    write(tmp_path / "a.toml", '[program]\nsources = ["p.c"]\n[[case]]\nname = "Queue::push"')
+    skipping = """
+        def pytest_itemcollected(item):
+            item.add_marker("skip")
+    """
+    write(tmp_path / "conftest.py", skipping)
+    finished = run_pytest(tmp_path, "--ringprint", "a.toml::Queue:push")
+    assert (finished.returncode, "1 skipped" in finished.stdout) == (0, True)
+
+
+def test_the_plugin_needs_nothing_that_pytest_6_lacks(monkeypatch):
+    old = SimpleNamespace(__version__="6.2.5", UsageError=pytest.UsageError)
+    monkeypatch.setitem(sys.modules, "pytest", old)
+    plugin = runpy.run_path(ROOT / "harness" / "ringprint" / "pytest_plugin.py")
+    # Others, such as pytest_collect_file, had other arguments then.
+    hooks = {name for name in plugin if name.startswith("pytest_")}
+    assert hooks == {"pytest_addoption", "pytest_configure"}
+    plugin["pytest_configure"](SimpleNamespace(getoption=lambda _: False, getini=lambda _: False))
+    with pytest.raises(pytest.UsageError, match="need pytest 7 or later"):
+        plugin["pytest_configure"](SimpleNamespace(getoption=lambda _: True))
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")

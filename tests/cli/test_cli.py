@@ -4,7 +4,6 @@ import contextlib
 import os
 import pty
 import re
-import select
 import shlex
 import shutil
 import subprocess
@@ -16,7 +15,6 @@ from ringprint.cli.app import COMMANDS
 from ringprint.engines.rings import engine
 from support import (
     COMMAND,
-    DEADLINE_S,
     PROGRAMS,
     answer,
     cli,
@@ -26,6 +24,7 @@ from support import (
     replay,
     write,
 )
+from support.processes import first_lines_of
 
 COMPONENTS = ["event", "syscall", "lock", "context", "memory", "registers", "io"]
 ECHO = PROGRAMS / "cli/echo.c"
@@ -344,13 +343,15 @@ def test_a_reader_that_leaves_early_causes_no_traceback(recorded):
 def test_the_command_that_build_gives_boots_the_program(counter, tmp_path):
     built = answer("build", counter, "-o", tmp_path / "a, b", "--", "2")
     assert sorted(built["files"]) == sorted(map(str, (tmp_path / "a, b").iterdir()))
-    qemu = subprocess.Popen(built["command"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    with qemu:
-        try:
-            assert select.select([qemu.stdout], [], [], DEADLINE_S)[0]
-            assert qemu.stdout.readline() == b"total 8\n"
-        finally:
-            qemu.kill()
+    assert list(first_lines_of(built["command"], 1)) == [b"total 8\n"]
+
+
+def test_a_hint_runs_though_its_path_begins_with_a_dash(counter, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    proving = ("prove", "./-a.rec", "--component", "event", "--cpu", 0, "--event", 0)
+    for words in (("record", counter, "-o", "./-a.rec"), (*proving, "-o", "./-p"), ("new", "./-n")):
+        hint = re.findall(r"ringprint (.*)", cli(*words).stdout)[-1]
+        assert cli(*shlex.split(hint)).status == 0, hint
 
 
 def test_doctor_boots_over_every_transport():

@@ -11,6 +11,7 @@ from ringprint.build import toolchain
 from ringprint.recording import layout
 from support import ROOT, answer, cli, record, replay, second_verifier, write
 from support.forging import edit_manifest
+from support.processes import first_line_of
 from support.samples import golden
 
 RELAY = ROOT / "images" / "relay"
@@ -120,6 +121,13 @@ def test_a_kernel_from_another_build_replays_from_the_recording_alone(kernel, tm
     held = {path.name for path in (tmp_path / "r").iterdir() if path.is_file()}
     assert held == {"image.kernel", "image.initrd", "scenario.toml", "manifest.json"}
     assert f"{FAULTY.name}:" in cli("show", tmp_path / "r", "--events").stdout
+
+
+def test_the_command_that_build_gives_loads_a_module_from_any_folder(kernel, tmp_path):
+    (tmp_path / "initrd").write_bytes(b"\x2a")
+    scenario = image(tmp_path, kernel=kernel, initrd="initrd", append="last=7")
+    command = answer("build", scenario, "-o", tmp_path / "a, b")["command"]
+    assert first_line_of(command) == b"so far, so good\n"
 
 
 @pytest.mark.parametrize("machine", ["q35", "microvm"])

@@ -1,5 +1,6 @@
 """When QEMU or the harness dies, nothing keeps running and nothing passes for a recording."""
 
+import contextlib
 import json
 import os
 import resource
@@ -9,7 +10,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import COMMAND, DEADLINE_S, answer, record_c, replay, write
+import ringprint
+from ringprint.api.junit import write_junit
+from support import COMMAND, DEADLINE_S, ROOT, answer, record_c, replay, write
 from support.processes import Harness, wait_for
 from support.samples import GOLDENS
 
@@ -153,6 +156,48 @@ def test_no_room_to_write(tmp_path, out):
     assert finished.returncode == 3
     assert "too large" in json.loads(finished.stdout)["error"]["message"]
     assert not list(out.iterdir())
+
+
+@contextlib.contextmanager
+def room_for(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_no_room_leaves_no_part_of_a_file(tmp_path, out):
+    files = answer("new", tmp_path / "whole")["files"]
+    for size in (0, max(Path(name).stat().st_size for name in files) - 10):
+        with room_for(size):
+            assert "too large" in answer("new", out / "x", status=3)["error"]["message"]
+    with room_for(0), pytest.raises(ringprint.NoAnswer, match="too large"):
+        write_junit([], out / "junit.xml")
+    assert not list(out.iterdir())
+
+
+@pytest.mark.parametrize("entry", ["main", "cc", "cxx", "linked_program"])
+def test_ctrl_c_at_the_first_import_gives_no_traceback(entry):
+    script = f"""if True:
+        import os, signal, sys
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def interrupt(event, arguments):
+            if event == "import" and arguments[0] not in ("ringprint", "ringprint.cli"):
+                os.kill(os.getpid(), signal.SIGINT)
+        sys.addaudithook(interrupt)
+        from ringprint.cli import {entry}
+        {entry}()
+    """
+    finished = subprocess.run([sys.executable, "-c", script, "doctor"], capture_output=True)
+    assert finished.returncode == (3 if entry == "main" else -signal.SIGINT)
+    assert b"Traceback" not in finished.stderr
+
+
+def test_qemu_is_given_no_option_that_it_has_deprecated():
+    sources = (ROOT / "harness").rglob("*.py")
+    assert not [path for path in sources if '"-mon"' in path.read_text()]
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

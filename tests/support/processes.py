@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import select
 import signal
 import subprocess
 import time
@@ -83,3 +84,13 @@ class Harness:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         self.process.communicate()
+
+
+def first_line_of(command):
+    """Of a QEMU that would go on for ever."""
+    with subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as qemu:
+        try:
+            assert select.select([qemu.stdout], [], [], DEADLINE_S)[0]
+            return qemu.stdout.readline()
+        finally:
+            qemu.kill()

@@ -22,7 +22,7 @@ LAYERS = """
     search debug soak
     api
     __init__
-    cli pytest_plugin
+    cli pytest_plugin pytest_scenarios
     __main__
 """
 HEIGHT = {part: n for n, line in enumerate(LAYERS.splitlines()) for part in line.split()}

@@ -1,13 +1,16 @@
 """Results as JUnit XML: a suite for each scenario, and a test for its recording and each case."""
 
+import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ringprint.api.scenarios import ScenarioResult
 from ringprint.base.errors import BadInput
-from ringprint.base.files import make_folder
-from ringprint.base.text import printable
+from ringprint.base.files import make_folder, write_output
+from ringprint.base.text import distinct, printable
+from ringprint.scenario import Scenario
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -26,26 +29,38 @@ def prepare_junit(path: Path) -> None:
 
 def write_junit(results: Sequence[ScenarioResult], path: Path) -> None:
     root = Element("testsuites", name="ringprint")
-    root.extend([_suite(result) for result in results])
+    names = _suite_names([result.scenario for result in results])
+    root.extend([_suite(*each) for each in zip(names, results, strict=True)])
     _add_totals(root)
     indent(root)
-    ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+    write_output(path, tostring(root, encoding="utf-8", xml_declaration=True))
 
 
-def _suite(result: ScenarioResult) -> Element:
-    suite = Element("testsuite", name=printable(result.scenario.name))
+def _suite_names(scenarios: Sequence[Scenario]) -> list[str]:
+    """GitLab merges tests that have one name. A path, unlike a number, is the same in every run."""
+    counts = Counter(each.name for each in scenarios)
+    names = (
+        f"{each.name} ({os.path.relpath(each.path)})" if counts[each.name] > 1 else each.name
+        for each in scenarios
+    )
+    return distinct([printable(name) for name in names])
+
+
+def _suite(name: str, result: ScenarioResult) -> Element:
+    suite = Element("testsuite", name=name)
+    titles = distinct([printable(case.title) for case in result.scenario.cases], {"expectations"})
     recorded, error = result.recorded, result.error
     again = result.reproduction
 
     # Only if it fails is the recording a test of its own, so that there is one test for each case.
     if unmet := result.unmet_expectations:
         _add(_test(suite, "expectations", 0), "failure", [*unmet, *again], unmet[0])
-    for done in result.cases:
-        test = _test(suite, done.case.title, done.seconds)
+    for title, done in zip(titles, result.cases, strict=False):
+        test = _test(suite, title, done.seconds)
         if failure := done.failure:
             _add(test, "failure", [*failure, *again], failure[0])
-    for number, case in enumerate(result.scenario.cases[len(result.cases) :]):
-        test = _test(suite, case.title, 0)
+    for number, title in enumerate(titles[len(result.cases) :]):
+        test = _test(suite, title, 0)
         if number == 0:
             _add(test, "error", [str(error), *again], str(error).partition("\n")[0])
         else:
@@ -60,13 +75,8 @@ def _suite(result: ScenarioResult) -> Element:
 
 
 def _test(suite: Element, name: str, seconds: float) -> Element:
-    return SubElement(
-        suite,
-        "testcase",
-        classname=suite.attrib["name"],
-        name=printable(name),
-        time=f"{seconds:.3f}",
-    )
+    classname = suite.attrib["name"]
+    return SubElement(suite, "testcase", classname=classname, name=name, time=f"{seconds:.3f}")
 
 
 def _add(parent: Element, tag: str, lines: Sequence[str], message: str | None = None) -> None:

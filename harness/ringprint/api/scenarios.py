@@ -84,7 +84,7 @@ class ScenarioResult:
         """Command lines that show each failure again."""
         if self.passed or self.recorded is None:
             return []
-        path = str(self.recorded.path)
+        path = self.recorded.path
         cases = [each.case for each in self.cases if not each.check.passed]
         cases += self.scenario.cases[len(self.cases) :][:1]  # the one that met an error
         if not all(check.passed for check in self.checks):

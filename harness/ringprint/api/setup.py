@@ -13,7 +13,7 @@ import tomli_w
 
 from ringprint.api.scenarios import run_all
 from ringprint.base.errors import BadInput, NoAnswer, RingprintError
-from ringprint.base.files import make_folder
+from ringprint.base.files import make_folder, write_file
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
@@ -121,8 +121,12 @@ def write_template(name: Path) -> list[Path]:
         text = text.replace(
             'output = "total 400\\n"  # also: outcome,', 'outcome = "exit"        # also: output,'
         )
-        scenario.write_text(text, encoding="utf-8")
+        write_file(scenario, text.encode())
         return [scenario]
-    program.write_bytes((_TEMPLATES / "program.c").read_bytes())
-    scenario.write_text(text, encoding="utf-8")
+    write_file(program, (_TEMPLATES / "program.c").read_bytes())
+    try:
+        write_file(scenario, text.encode())
+    except BaseException:
+        program.unlink()  # or the next attempt would take it for the user's own
+        raise
     return [scenario, program]

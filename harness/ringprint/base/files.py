@@ -44,6 +44,17 @@ def write_file(path: Path, data: bytes, *, mode: int = 0o666, overwrite: bool = 
         raise cannot_write(str(path), error) from None
 
 
+def write_output(path: Path, data: bytes, *, mode: int = 0o666) -> None:
+    """Replaces a plain file. Anything else, such as /dev/stdout, has to stay what it is."""
+    try:
+        if os.path.lexists(path) and not stat.S_ISREG(path.lstat().st_mode):
+            path.write_bytes(data)
+        else:
+            write_file(path, data, mode=mode, overwrite=True)
+    except OSError as error:
+        raise cannot_write(str(path), error) from None
+
+
 def _add_name(partial: Path, path: Path) -> None:
     try:
         path.hardlink_to(partial)  # which, unlike a rename, fails if another has got there first

@@ -3,7 +3,8 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence, Set
 
 # Controls, marks that reverse the direction of text, surrogates, and what XML has no place for.
 _UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
@@ -20,7 +21,20 @@ def printable(text: object, *, lines: bool = False) -> str:
 
 def shell_line(words: Iterable[object]) -> str:
     """A command line that can be pasted into a shell, whatever its words hold."""
-    return " ".join(_quoted(str(word)) for word in words)
+    return " ".join(_quoted(_as_argument(word)) for word in words)
+
+
+def distinct(names: Sequence[str], taken: Set[str] = frozenset()) -> list[str]:
+    """Adds its position, from 1, to each name that occurs twice or is taken."""
+    counts = Counter([*names, *taken])
+    numbered = [f"{name} ({n})" if counts[name] > 1 else name for n, name in enumerate(names, 1)]
+    return numbered if numbered == list(names) else distinct(numbered, taken)
+
+
+def _as_argument(word: object) -> str:
+    """A Path drops the ./ that keeps it from being read as an option."""
+    is_mistakable = isinstance(word, os.PathLike) and str(word).startswith("-")
+    return f"./{word}" if is_mistakable else str(word)
 
 
 def _quoted(word: str) -> str:

@@ -26,18 +26,7 @@ docs/projects.md has the rest.
 """
 
 
-def cc() -> NoReturn:
-    _main("ringprint-cc", is_cxx=False)
-
-
-def cxx() -> NoReturn:
-    _main("ringprint-c++", is_cxx=True)
-
-
-def _main(name: str, *, is_cxx: bool) -> NoReturn:
-    # make has to see how its compiler died. Temporary files go however that is.
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+def main(name: str, *, is_cxx: bool) -> NoReturn:
     gc.disable()  # the pass makes millions of strings, and no cycles
     status = compile_as(name, sys.argv[1:], is_cxx=is_cxx)
     os._exit(status)

@@ -19,9 +19,6 @@ _AS_ON_THE_HOST = {"timeout": 7 * 24 * 3600, "memory": "3G"}  # the most that a 
 
 
 def main() -> NoReturn:
-    # These end it as they would the program. QEMU and the temporary files go however it ends.
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
     environment = dict(os.environ)
     start_lean()
     try:
@@ -91,7 +88,3 @@ def _options() -> dict[str, Any]:
 
 def _say(message: object) -> None:
     print(f"ringprint: {printable(message, lines=True)}", file=sys.stderr, flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 _START = b"#!/bin/sh\n# A program that ringprint-cc linked. It runs on ringprint's kernel.\n"
+_ENTER = "from ringprint.cli import linked_program; linked_program()"
 _END = b"\nexit\n"  # the shell reads no further
 
 
 def script() -> bytes:
-    start = f'exec {shlex.quote(sys.executable)} -P -m ringprint.cli.started "$0" "$@"'
+    start = f'exec {shlex.quote(sys.executable)} -P -c "{_ENTER}" "$0" "$@"'
     return _START + os.fsencode(start) + _END
 
 

@@ -2,12 +2,11 @@
 
 import os
 import re
-import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from ringprint.base.errors import BadInput
-from ringprint.base.files import cannot_write, write_file
+from ringprint.base.files import cannot_write, write_output
 from ringprint.build import toolchain
 from ringprint.build.runtimes import Runtime, open_runtime
 from ringprint.driver.arguments import Invocation, Library, Source
@@ -124,9 +123,6 @@ def _write(name: str, data: bytes, mode: int, invocation: Invocation) -> None:
             Path(each.name).exists() and path.samefile(each.name) for each in invocation.sources
         ):
             raise BadInput(f"{name} is one of the sources. Choose another name for the output.")
-        if os.path.lexists(path) and not stat.S_ISREG(path.lstat().st_mode):
-            path.write_bytes(data)  # such as /dev/null, which has to stay what it is
-        else:
-            write_file(path, data, mode=mode, overwrite=True)
     except OSError as error:
         raise cannot_write(name, error) from None
+    write_output(path, data, mode=mode)

@@ -1,6 +1,5 @@
 """verify, keygen, sign and prove."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ import click
 
 from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.base.files import check_file_destination
-from ringprint.base.text import printable
+from ringprint.base.text import printable, shell_line
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import force_option
 from ringprint.cli.terminal import Terminal
@@ -124,11 +123,11 @@ def prove(
     proof = evidence.prove(open_recording(path, _progress(terminal)), component, cpu, event)
     proven = evidence.check_proof(proof)
     write_file(output, proof, overwrite=force)
-    check = shlex.join(["ringprint", "verify", str(output), "--expect", proven.fingerprint])
+    check = shell_line(["ringprint", "verify", output, "--expect", proven.fingerprint])
     terminal.show(
         f"Wrote {printable(output)}, {len(proof)} bytes. It discloses {proven.disclosed} "
         f"{component} entries of CPU {cpu}.",
-        f"To check it: {printable(check)}",
+        f"To check it: {check}",
     )
     return Answer(
         {"proof": str(output), "fingerprint": proven.fingerprint, "event": _event_json(proven)}

@@ -82,7 +82,7 @@ class Machine:
                 *("-object", backend, "-machine", "memory-backend=ram", "-S", "-no-shutdown"),
                 *("-chardev", f"file,id=serial,path={self.serial.path}"),
                 *("-serial", "chardev:serial"),
-                *(*qmp_options, "-mon", "chardev=qmp,mode=control"),
+                *(*qmp_options, "-qmp", "chardev:qmp"),
                 *(*gdb_options, "-gdb", "chardev:gdb"),
             ],
             cwd=folder,

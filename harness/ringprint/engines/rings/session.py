@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.files import write_output
 from ringprint.base.halt import Halt
 from ringprint.elf.symbols import Symbols
 from ringprint.engines.interface import Boot
@@ -142,18 +143,20 @@ def export_boot(boot: Boot, folder: Path) -> tuple[list[Path], list[str]]:
     The program's output appears on standard output. Nobody drains the rings, so the guest stops
     when half of one is full, and QEMU stays until it is interrupted.
     """
-    written = []
+    written, whole = [], folder.absolute()
+    # Multiboot ends a path at a space, and QEMU ends a module's at a comma.
+    starts_inside = boot.context.image and {" ", ","} & set(str(whole))
 
     def store(name: str, chunks: Iterable[bytes]) -> str:
         written.append(folder / name)
-        with (folder / name).open("wb") as file:
-            file.writelines(chunks)
-        return str((folder / name).absolute())
+        write_output(folder / name, b"".join(chunks))
+        return name if starts_inside else str(whole / name)
 
-    folder.mkdir(parents=True, exist_ok=True)
     if boot.program:
         store("program.elf", [boot.program])
     command = command_line(find_qemu(), boot, store)
+    if starts_inside:
+        command = ["env", "-C", str(whole), *command]
     return written, [*command, "-chardev", "null,id=wire", "-chardev", "stdio,id=console"]
 
 

@@ -125,7 +125,7 @@ class Qmp:
         self._process = process
         self._saved = process.file(in_memory=True)
         self._connection, chardev = process.chardev("monitor")
-        self.options = [*chardev, "-mon", "chardev=monitor,mode=control"]
+        self.options = [*chardev, "-qmp", "chardev:monitor"]
 
     def connect(self) -> None:
         from ringprint.qemu.monitor import Monitor  # slow to import, so only now

@@ -6,12 +6,13 @@ Each is a file of that name in QEMU's working folder, since Multiboot puts the p
 from collections.abc import Mapping
 from pathlib import Path
 
+from ringprint.base.files import write_output
 from ringprint.recording.context import ImagePart
 
 
 def write_inputs(inputs: Mapping[ImagePart, bytes], folder: Path) -> tuple[Path, ...]:
     for name, data in inputs.items():
-        (folder / name).write_bytes(data)
+        write_output(folder / name, data)
     return tuple(folder / name for name in inputs)
 
 
