@@ -24,7 +24,7 @@ from support import (
     replay,
     write,
 )
-from support.processes import first_lines_of
+from support.processes import first_line_of
 
 COMPONENTS = ["event", "syscall", "lock", "context", "memory", "registers", "io"]
 ECHO = PROGRAMS / "cli/echo.c"
@@ -343,7 +343,7 @@ def test_a_reader_that_leaves_early_causes_no_traceback(recorded):
 def test_the_command_that_build_gives_boots_the_program(counter, tmp_path):
     built = answer("build", counter, "-o", tmp_path / "a, b", "--", "2")
     assert sorted(built["files"]) == sorted(map(str, (tmp_path / "a, b").iterdir()))
-    assert list(first_lines_of(built["command"], 1)) == [b"total 8\n"]
+    assert first_line_of(built["command"]) == b"total 8\n"
 
 
 def test_a_hint_runs_though_its_path_begins_with_a_dash(counter, tmp_path, monkeypatch):
