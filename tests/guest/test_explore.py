@@ -57,6 +57,9 @@ def test_the_story_names_the_preemption_and_ends_with_the_command(tmp_path):
     _, *command = shlex.split(lines[-1])
     assert command[0] == "replay"
     assert cli(*command).status == 0
+    stored = ringprint.load_recording(command[1]).story.lines
+    writes = [(each.variable, each.value) for each in stored if each.operation == "write"]
+    assert writes == [("hits", "1")] * 2
 
 
 def test_finding_nothing_says_how_much_was_searched(tmp_path):

@@ -16,6 +16,7 @@ from ringprint.engines.choice import engine_of
 from ringprint.engines.interface import Boot, Replay, Run
 from ringprint.recording import Outcome, Recording, RecordingWriter
 from ringprint.recording.context import Context, PlantedFault, Transport
+from ringprint.recording.story import Story
 from ringprint.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -101,9 +102,12 @@ def record(
     *,
     overwrite: bool = False,
     progress: Progress = silent,
+    teller: Callable[[Recording], Story] | None = None,
 ) -> Run:
-    """A failure leaves no recording."""
-    return _execute(boot, boot.writer(path, scenario.to_toml(), overwrite=overwrite), progress)
+    """A failure leaves no recording. `teller` makes the story that is stored with it."""
+    writer = boot.writer(path, scenario.to_toml(), overwrite=overwrite)
+    writer.teller = teller
+    return _execute(boot, writer, progress)
 
 
 def replay(

@@ -14,6 +14,7 @@ from ringprint.recording.layout import COMPONENTS, REGISTERS, Lane
 VERSION = 1
 MANIFEST = "manifest.json"
 KERNEL, PROGRAM, SCENARIO = "kernel.elf", "program.elf", "scenario.toml"
+STORY = "story.json"
 SOURCES, STREAMS, RECEIPTS = "sources", "streams", "receipts"
 
 MAX_MANIFEST_BYTES = 1 << 20
@@ -67,7 +68,7 @@ class Manifest(Record):
     def attached(self) -> list[str]:
         """The files that are not streams."""
         sources = [source_file(number, name) for number, name in enumerate(self.sources)]
-        return [*binary_files(self.context), SCENARIO, *sources]
+        return [*binary_files(self.context), SCENARIO, *sources, *({STORY} & set(self.files))]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ringprint.base import canonical
 from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.elf.symbols import Symbols
@@ -21,11 +22,13 @@ from ringprint.recording.manifest import (
     KERNEL,
     PROGRAM,
     SCENARIO,
+    STORY,
     Manifest,
     binary_files,
     image_file,
     source_file,
 )
+from ringprint.recording.story import Story
 from ringprint.recording.stream import Stream
 from ringprint.recording.summary import Summary, summarise
 
@@ -110,6 +113,17 @@ class Recording:
     def sources(self) -> dict[str, bytes]:
         names = enumerate(self.manifest.sources)
         return {name: self.attached[source_file(number, name)] for number, name in names}
+
+    @cached_property
+    def story(self) -> Story | None:
+        """What `explore` told of this run, if it found it. The fingerprint does not cover it."""
+        try:
+            return Story.decode(self.attached[STORY]) if STORY in self.attached else None
+        except ValueError as error:
+            raise BadEvidence(
+                f"{self.path} is damaged or was edited. {STORY}: {canonical.reason(error)}. "
+                "Get an intact copy."
+            ) from None
 
     @property
     def fingerprint(self) -> str:

@@ -5,6 +5,7 @@ import secrets
 import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -18,10 +19,12 @@ from ringprint.recording.layout import Lane
 from ringprint.recording.manifest import (
     KERNEL,
     MANIFEST,
+    MAX_ATTACHED_BYTES,
     MAX_MANIFEST_BYTES,
     PROGRAM,
     SCENARIO,
     SOURCES,
+    STORY,
     STREAMS,
     VERSION,
     Manifest,
@@ -31,6 +34,7 @@ from ringprint.recording.manifest import (
 )
 from ringprint.recording.reader import looks_like_recording
 from ringprint.recording.recording import Recording, empty_streams, fingerprint_of
+from ringprint.recording.story import Story
 from ringprint.recording.stream import StreamWriter
 
 _SHARED_FROM_BYTES = 1 << 20
@@ -98,6 +102,7 @@ class RecordingWriter:
         self._event_bytes = 0
         self._fault: PlantedFault | None = None
         self._checks: list[Callable[[Recording], object]] = []
+        self.teller: Callable[[Recording], Story] | None = None  # whose story `finish` stores
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -192,13 +197,25 @@ class RecordingWriter:
             )
             for each in (check, *self._checks):
                 each(recording)
+            if self.teller:
+                recording = self._with_story(recording, self.teller(recording).encode())
             partial = self._hidden / f"{MANIFEST}.partial"
-            partial.write_bytes(encoded)
+            partial.write_bytes(recording.manifest_bytes)
             partial.rename(self._hidden / MANIFEST)
             self._move_into_place()
         for writer in self._writers.values():
             writer.stream.folder = self._place
         return recording
+
+    def _with_story(self, recording: Recording, story: bytes) -> Recording:
+        files = {**recording.manifest.files, STORY: StoredFile.of(story)}
+        manifest = recording.manifest.model_copy(update={"files": files})
+        encoded, attached = manifest.encode(), {**self._attached, STORY: story}
+        size = sum(map(len, attached.values()))
+        if len(encoded) > MAX_MANIFEST_BYTES or size > MAX_ATTACHED_BYTES:
+            return recording
+        (self._hidden / STORY).write_bytes(story)
+        return replace(recording, manifest=manifest, manifest_bytes=encoded, attached=attached)
 
     def _finish_files(self) -> dict[str, StoredFile]:
         files = {name: StoredFile.of(data) for name, data in self._attached.items()}

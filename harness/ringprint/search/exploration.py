@@ -32,11 +32,12 @@ from ringprint.engines.searching import (
 from ringprint.pool import PoolChoice, duration
 from ringprint.recording import Outcome, Recording, check_destination
 from ringprint.recording.layout import OutcomeKind
+from ringprint.recording.story import Story, StoryLine, Unmet
 from ringprint.scenario import Scenario, resolve
 from ringprint.scenario.model import Explore
 from ringprint.search import exhaustive
 from ringprint.search.sharing import search
-from ringprint.search.story import StoryLine, tell, with_sources
+from ringprint.search.story import tell, with_sources
 
 DEFAULT_SCHEDULES = 2000
 DEFAULT_CHECKS = ("heap", "sync")
@@ -336,10 +337,24 @@ def _hand_over(
 ) -> Failure:
     """Records the shrunk schedule in a fresh boot, and checks that it fails as in the search."""
 
+    expect = scenario.expect.model_copy(update={"fingerprint": None})
+    stories: list[Story] = []
+
+    def unmet_by(recording: Recording) -> tuple[Check, ...]:
+        return tuple(check for check in check_recording(expect, recording) if not check.passed)
+
     def record(shrunk: Shrunk) -> Run:
+        def teller(recording: Recording) -> Story:
+            lines = (*tell(shrunk.notes, recording), *with_sources(shrunk.lines))
+            unmet = (Unmet(each.name, each.expected, each.actual) for each in unmet_by(recording))
+            stories.append(Story(lines, unmet=tuple(unmet)))
+            return stories[-1]
+
         schedule = {"plan": shrunk.plan, "sites": shrunk.sites}
         planned = replace(boot, context=boot.context.model_copy(update=schedule))
-        return runs.record(planned, scenario, path, overwrite=True, progress=progress)
+        return runs.record(
+            planned, scenario, path, overwrite=True, progress=progress, teller=teller
+        )
 
     shrunk = searcher.shrink(hit, hurried=hurried)
     recording, seconds = record(shrunk)
@@ -348,9 +363,7 @@ def _hand_over(
         recording, seconds = record(shrunk)
 
     recorded = Execution.of(recording, seconds)
-    expect = scenario.expect.model_copy(update={"fingerprint": None})
-    checks = check_recording(expect, recording)
-    unmet = tuple(check for check in checks if not check.passed)
+    unmet = unmet_by(recording)
     if not _shows(hit, recording, unmet):
         shutil.rmtree(path)
         raise NoAnswer(
@@ -364,7 +377,7 @@ def _hand_over(
         unmet=unmet,
         preemptions=shrunk.preemptions,
         preemptions_before=shrunk.preemptions_before,
-        story=(*tell(shrunk.notes, recording), *with_sources(shrunk.lines)),
+        story=stories[-1].lines,
         story_left_out=shrunk.notes_left_out,
         is_at_limit=hit.symptom.is_at_limit,
     )

@@ -3,7 +3,6 @@
 import linecache
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 
 from ringprint.build.accesses import Hook
@@ -13,6 +12,7 @@ from ringprint.recording import Recording
 from ringprint.recording.events import is_sync, syscall_name
 from ringprint.recording.findings import memory_name
 from ringprint.recording.layout import LINUX_CALLS, Sync, Syscall
+from ringprint.recording.story import StoryLine
 
 _HOOK_SIZE_SHIFT = 8
 _REMARKS = (NoteKind.STALE, NoteKind.OVERTAKEN)  # on the note before
@@ -52,17 +52,6 @@ _CALLS: dict[int, tuple[str, ...]] = {
 }
 
 
-@dataclass(frozen=True)
-class StoryLine:
-    thread: int
-    action: str
-    is_preemption: bool = False
-    file: str | None = None
-    line: int | None = None
-    source: str | None = None
-    is_unusual: bool = False  # no preemption, but something else that the failure needs
-
-
 def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
     waiting: set[int] = set()  # threads whose next step finishes the call in which they left
     for note, following in zip_longest(notes, notes[1:]):
@@ -89,7 +78,13 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
         is_preemption = note.kind in (NoteKind.PREEMPTED, NoteKind.OVERDUE)
         source = source_line(recording, file, line)
         is_unusual = note.kind in _UNUSUAL or bool(remark)
-        yield StoryLine(note.thread, action + remark, is_preemption, file, line, source, is_unusual)
+        told = note.thread, action + remark, is_preemption, file, line, source, is_unusual
+        if note.is_access and note.kind == NoteKind.STEP:
+            operation = "write" if note.what & Hook.WRITE else "read"
+            value = _value(note) if note.has_value else None
+            yield StoryLine(*told, operation, memory_name(note.address, recording.symbols), value)
+        else:
+            yield StoryLine(*told)
 
 
 def with_sources(lines: Sequence[Line]) -> Iterator[StoryLine]:
