@@ -5,10 +5,10 @@ from random import Random
 import pytest
 import tomli_w
 from ringprint.engines import prepare
-from ringprint.engines.command_search.bench import Bench
-from ringprint.engines.command_search.shrinking import shrink
-from ringprint.engines.command_search.strategies import Knowledge
 from ringprint.engines.interleaved.machine import Stop
+from ringprint.engines.interleaved.search.bench import Bench
+from ringprint.engines.interleaved.search.shrinking import shrink
+from ringprint.engines.interleaved.search.strategies import Knowledge
 from ringprint.engines.interleaved.steering import Account, Guide
 from ringprint.recording.ending import read_ending
 from ringprint.scenario import resolve

@@ -147,7 +147,7 @@ class InterleavedEngine(WholeMachineEngine):
             super().check_offers(command)
 
     def searcher(self, boot: Boot, terms: SearchTerms) -> Searcher:
-        from ringprint.engines.command_search.searcher import CommandSearcher  # slow to import
+        from ringprint.engines.interleaved.search.searcher import CommandSearcher  # slow to import
 
         return CommandSearcher(boot, terms)
 

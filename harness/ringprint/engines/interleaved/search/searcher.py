@@ -8,12 +8,12 @@ from random import Random
 
 from ringprint.base.errors import NoAnswer
 from ringprint.base.halt import Halt
-from ringprint.engines.command_search.bench import Bench, Trial
-from ringprint.engines.command_search.shrinking import shrink
-from ringprint.engines.command_search.strategies import Knowledge
-from ringprint.engines.command_search.telling import Teller
 from ringprint.engines.interface import Boot
 from ringprint.engines.interleaved.machine import Stop
+from ringprint.engines.interleaved.search.bench import Bench, Trial
+from ringprint.engines.interleaved.search.shrinking import shrink
+from ringprint.engines.interleaved.search.strategies import Knowledge
+from ringprint.engines.interleaved.search.telling import Teller
 from ringprint.engines.interleaved.steering import Account, Guide
 from ringprint.engines.searching import (
     INSTRUCTIONS_PER_MS,

@@ -7,9 +7,9 @@ from enum import IntEnum
 from itertools import groupby
 
 from ringprint.elf.unwind import Mapping, read_mappings
-from ringprint.engines.command_search.bench import Bench, Trial
-from ringprint.engines.command_search.wording import Deed, Kind, Point, deed_at
 from ringprint.engines.interleaved.machine import Stop
+from ringprint.engines.interleaved.search.bench import Bench, Trial
+from ringprint.engines.interleaved.search.wording import Deed, Kind, Point, deed_at
 from ringprint.engines.interleaved.steering import CLOCK, Guide
 from ringprint.engines.searching import Line
 from ringprint.recording.ending import Modules, read_ending
