@@ -31,6 +31,11 @@ class Request(IntEnum):
     ACCOUNT = 10
     MARK = 11
     REWIND = 12
+    FORGET = 13
+    LOOK_OUT = 14
+    SCAN = 15
+    TASKS = 16
+    SERIAL = 17
 
 
 class Message(IntEnum):

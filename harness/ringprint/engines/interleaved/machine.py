@@ -2,6 +2,7 @@
 
 import os
 import struct
+import sys
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
@@ -41,6 +42,8 @@ class Stop(IntEnum):
     RESET = 6  # asked for, or by a triple fault
     HALTED = 7  # no vCPU woke in a million timer expiries, or 4,096 with interrupts off
     BRANCH = 8  # a steered command is about to make its first thread or process
+    SIGHTING = 9  # of what a scan looks out for
+    SERIAL = 10  # a wire has sent a byte
 
 
 class Machine:
@@ -80,6 +83,8 @@ class Machine:
             "state": self._state.file.fileno(),
             "launcher": int(setup.has_launcher),
             "disk": int("disk" in setup.inputs),
+            "split": int(setup.physical(setup.memory - 1) >= setup.memory),
+            "wire": int(setup.has_wire),
         }
         self._link = Link(process, qemu, options, settings, folder)
         self.build = self._link.build  # identifies the QEMU binary, unless it is empty
@@ -176,14 +181,35 @@ class Machine:
     def account(self) -> bytes:
         return self._ask(Request.ACCOUNT).result
 
-    def mark(self) -> None:
-        """Once, at BRANCH. It takes the place of any saved state."""
+    def mark(self) -> int:
+        """Adds one, in place of any saved state. Returns how much RAM all marks have copied."""
         self._state.file.truncate(0)
-        self._ask(Request.MARK)
+        return int.from_bytes(self._ask(Request.MARK).result, sys.byteorder)
 
-    def rewind(self) -> None:
-        """To the mark: RAM, the vCPUs, the devices and the schedule. Not input or output."""
-        self._ask(Request.REWIND)
+    def forget(self, mark: int) -> int:
+        """Any but the first, and the later ones move down. Returns as `mark` does."""
+        return int.from_bytes(self._ask(Request.FORGET, mark).result, sys.byteorder)
+
+    def rewind(self, mark: int = 0) -> None:
+        """RAM, the vCPUs, the devices and the schedule, but not output. Forgets later marks."""
+        self._ask(Request.REWIND, mark)
+
+    def look_out(self, scope: int) -> None:
+        """Readies it for `scan`. tape.py has the formats of these three."""
+        self._ask(Request.LOOK_OUT, scope)
+
+    def scan(self, until: int, question: bytes) -> tuple[Stop, bytes]:
+        """Runs, and returns its sightings as well."""
+        self._link.send(Request.SCAN, until, rest=question)
+        answer = self._receive()
+        return Stop(answer.stop), answer.result
+
+    def tasks(self) -> bytes:
+        return self._ask(Request.TASKS).result
+
+    def send_serial(self, byte: int) -> None:
+        """The guest must have read the one before."""
+        self._ask(Request.SERIAL, byte)
 
     def _enter(self, kernel: Multiboot) -> None:
         if self.run(_FIRMWARE_INSTRUCTIONS, kernel.entry) != Stop.BREAKPOINT:

@@ -40,6 +40,7 @@ class Setup:
     board: Board = "pc"
     epoch_ns: int = 0  # what the real-time clock says at power-on
     has_launcher: bool = False  # whether the guest's host calls are obeyed
+    has_wire: bool = False  # whether a run stops at each byte that the serial port sends
 
     def __post_init__(self) -> None:
         if self.board not in get_args(Board) or not 1 <= self.cpus <= MAX_CPUS:

@@ -21,7 +21,7 @@ union place {
 static bool is_watched[PAGE_SIZE];
 
 static const uint64_t *address;
-static uint64_t last_hit = UINT64_MAX; // a count
+static RUN_STATE uint64_t last_hit = UINT64_MAX; // a count
 static bool is_armed, was_found;
 static union place found, run_up;
 

@@ -1,5 +1,5 @@
 // Takes the machine over from QEMU's own loops, and serves the harness's requests.
-#include "plugin.h"
+#include "tasks.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -19,7 +19,12 @@ enum request_kind {
     REQUEST_GUIDE,        // a struct guide follows, with its sites and switches
     REQUEST_ACCOUNT,      //
     REQUEST_MARK,         //
-    REQUEST_REWIND,       //
+    REQUEST_REWIND,       // the mark
+    REQUEST_FORGET,       // the mark
+    REQUEST_LOOK_OUT,     // the scope
+    REQUEST_SCAN,         // until. What lookout.c is asked follows, with its points
+    REQUEST_TASKS,        //
+    REQUEST_SERIAL,       // a byte for the serial port to receive
 };
 
 struct request {
@@ -38,6 +43,7 @@ vcpu *cpus[MAX_CPUS];
 unsigned cpu_count;
 
 static bool is_preloaded;
+static uint8_t serial_byte;
 
 static void send_cpus(void)
 {
@@ -56,6 +62,11 @@ static void set_byte(uint64_t physical, uint8_t value)
     qemu_lock();
     qemu.address_space_rw(qemu.address_space_memory, physical, 0, &value, 1, true);
     qemu.unlock();
+}
+
+static void receive_serial(void)
+{
+    qemu.qemu_chr_be_write(qemu.qemu_chr_find("serial"), &serial_byte, 1);
 }
 
 static enum stop answer(enum request_kind kind, const uint64_t *arguments)
@@ -94,10 +105,25 @@ static enum stop answer(enum request_kind kind, const uint64_t *arguments)
         guide_send_account();
         break;
     case REQUEST_MARK:
-        turn_with_clock_held(rewind_mark);
+        rewind_mark();
         break;
     case REQUEST_REWIND:
-        turn_with_clock_held(rewind_to_mark);
+        rewind_to_mark(arguments[0]);
+        break;
+    case REQUEST_FORGET:
+        rewind_forget(arguments[0]);
+        break;
+    case REQUEST_LOOK_OUT:
+        lookout_start(arguments[0]);
+        break;
+    case REQUEST_SCAN:
+        return lookout_run(arguments[0]);
+    case REQUEST_TASKS:
+        tasks_send();
+        break;
+    case REQUEST_SERIAL:
+        serial_byte = arguments[0];
+        turn_with_clock_held(receive_serial);
         break;
     }
     return STOP_NONE;
@@ -166,6 +192,8 @@ EXPORTED int qemu_plugin_install(uint64_t id, const void *, int count, char **ar
         sscanf(arguments[n], "state=%d", &options.state);
         sscanf(arguments[n], "launcher=%d", &options.has_launcher);
         sscanf(arguments[n], "disk=%d", &options.has_disk);
+        sscanf(arguments[n], "split=%d", &options.has_split_ram);
+        sscanf(arguments[n], "wire=%d", &options.stops_at_serial);
     }
     is_preloaded = preload_start();
     qemu_look_up();

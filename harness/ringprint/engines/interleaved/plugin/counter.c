@@ -53,3 +53,11 @@ void counter_widen_store(void)
         if (each->opcode == narrow_store)
             each->opcode++;
 }
+
+unsigned counter_block_length(void)
+{
+    unsigned length = 0;
+    for (struct operation *each = operations->next; each; each = each->link.next)
+        length += is_named(each->opcode, "insn_start");
+    return length;
+}

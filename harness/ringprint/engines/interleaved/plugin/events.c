@@ -102,7 +102,7 @@ void events_log_running(enum ending previous_ending)
 }
 
 // QEMU counts a block's instructions as it enters it, and will not tell a running vCPU the count.
-static uint64_t count_at_block_end(vcpu *cpu)
+uint64_t count_at_block_end(vcpu *cpu)
 {
     qemu.icount_update(cpu);
     *qemu.current_cpu = NULL;

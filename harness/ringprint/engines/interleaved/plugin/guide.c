@@ -21,7 +21,7 @@ uint32_t sites_version;
 
 static struct pair sites[MAX_SITES], plan[MAX_SWITCHES];
 
-static struct {
+static RUN_STATE struct {
     uint64_t steps;
     uint32_t threads, most_live, preemptions, is_free, switch_count, place_count;
 } account;

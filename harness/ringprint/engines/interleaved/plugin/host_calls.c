@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 static char bytes[HOST_CALL_MAX_SIZE];
-static uint64_t input_read;
+static RUN_STATE uint64_t input_read;
 
 static bool copy(vcpu *cpu, uint64_t address, void *data, size_t size, bool to_guest)
 {

@@ -1,6 +1,6 @@
 // Looks at each block as QEMU translates it, and asks for a call before the few instructions that
 // matter. The calls are told a vCPU's index, which is wrong on some releases.
-#include "plugin.h"
+#include "tasks.h"
 
 #include <string.h>
 
@@ -124,9 +124,11 @@ static void watch_block(block *translated)
     size_t count = qemu.qemu_plugin_tb_n_insns(translated);
     counter_widen_store();
     breakpoint_watch(translated, count); // first, so that its calls come before any others
+    lookout_watch_first(translated);
     if (SETS_RESUME_FLAG && count > 1 && register_get(cpus[schedule.cpu], EFLAGS) & FLAG_RESUME)
         return call_before(qemu.qemu_plugin_tb_get_insn(translated, 0), run_one_instruction, 0);
     points_watch(translated, count);
+    lookout_watch_last(translated);
     if (HAS_WIDE_EXCHANGE_BUG)
         isolate_wide_exchange(translated, count);
     watch_last(qemu.qemu_plugin_tb_get_insn(translated, count - 1));

@@ -5,6 +5,7 @@
 #include "qemu.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define RUN_STATE __attribute__((section("run_state"))) // a variable that a rewind restores
 
 enum {
     MAX_CPUS = 16,
@@ -18,7 +19,8 @@ extern struct options {
     int serial; // the file that QEMU writes the serial port to
     int input;  // the file that the launcher reads
     int state;  // the file that a snapshot goes through
-    int has_launcher, has_disk;
+    int has_launcher, has_disk, has_split_ram;
+    int stops_at_serial; // after each byte that the serial port sends
 } options;
 
 extern vcpu *cpus[MAX_CPUS];
@@ -55,6 +57,8 @@ enum stop {
     STOP_RESET,
     STOP_HALTED,
     STOP_BRANCH,
+    STOP_SIGHTING,
+    STOP_SERIAL,
 };
 
 enum {
@@ -125,6 +129,7 @@ void cut_block(void *return_address, uint32_t instructions);
 // counter.c: tunes the block that is being translated.
 
 void counter_widen_store(void);
+unsigned counter_block_length(void); // QEMU 7.2 may list one more instruction than a block runs
 
 // breakpoint.c: stops a run at an address.
 
@@ -139,6 +144,7 @@ void events_start(void);
 void events_log_running(enum ending previous_ending); // if it is another vCPU than before
 void events_log_syscall(uint64_t offset_in_page);
 void events_flush(void);
+uint64_t count_at_block_end(vcpu *cpu); // from a call within the block
 
 // host_calls.c: answers the launcher.
 
@@ -159,8 +165,12 @@ void points_end_turn(void);
 void guide_receive(void);
 void guide_send_account(void);
 void tell_maps(const char *text, size_t size);
-void rewind_mark(void); // these two with the clock held
-void rewind_to_mark(void);
+
+// rewind.c: marks are numbered from 0, in the order of time.
+
+void rewind_mark(void);
+void rewind_forget(uint64_t number);
+void rewind_to_mark(uint64_t number); // and forgets the later ones
 
 // preload.c: keeps the host's clock and threads out of the run.
 

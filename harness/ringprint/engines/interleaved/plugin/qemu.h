@@ -52,6 +52,13 @@ enum {
     F(unsigned, qemu_plugin_mem_size_shift, uint32_t info)                                         \
     F(void *, qemu_ram_block_from_host, void *, bool rounds, uint64_t *offset)                     \
     F(uint64_t, qemu_ram_get_used_length, void *memory)                                            \
+    F(void *, qemu_ram_block_by_name, const char *)                                                \
+    F(uint8_t *, qemu_ram_get_host_addr, void *memory)                                             \
+    F(void *, qemu_chr_find, const char *)                                                         \
+    F(void, qemu_chr_be_write, void *device, const uint8_t *, int size)                            \
+    F(void, qemu_system_reset_request, int reason)                                                 \
+    F(void, qemu_system_shutdown_request, int reason)                                              \
+    F(void, cpu_resume, vcpu *)                                                                    \
     F(void, main_loop_poll_add_notifier, struct notifier *)                                        \
     F(void, vm_start, void)                                                                        \
     F(int, qemu_shutdown_requested_get, void)                                                      \

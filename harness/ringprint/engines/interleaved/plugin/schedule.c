@@ -3,9 +3,10 @@
 // A slice ends at its count, at a pause or at a halt, and nowhere else. It may take several turns,
 // since timers, devices and the harness's stops all end a turn. Nothing here depends on where turns
 // end, and a stop comes before anything else that is due at its count. So a stop alters nothing.
-#include "plugin.h"
+#include "tasks.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 enum {
     DISK_LATENCY = 1000, // instructions from a request to its completion, at most
@@ -85,6 +86,13 @@ static void check_flags(vcpu *cpu)
              schedule.now, schedule.cpu, register_get(cpu, RIP), flags);
 }
 
+static bool has_sent_serial(void)
+{
+    static off_t sent;
+    off_t before = sent;
+    return (sent = lseek(options.serial, 0, SEEK_END)) != before;
+}
+
 static enum stop take_turn(uint64_t until)
 {
     vcpu *cpu = cpus[schedule.cpu];
@@ -114,6 +122,8 @@ static enum stop take_turn(uint64_t until)
     if (turn.called_host)
         return host_call_answer(cpu);
     enum stop stop = steering_end_turn(cpu);
+    if (turn.used_port && options.stops_at_serial && has_sent_serial())
+        return STOP_SERIAL;
     return breakpoint_was_hit() ? STOP_BREAKPOINT : stop;
 }
 
@@ -121,6 +131,8 @@ static enum stop advance(uint64_t until)
 {
     if (schedule.last_stop)
         return schedule.last_stop;
+    if (lookout_wants_stop())
+        return STOP_SIGHTING;
     if (schedule.now >= until)
         return STOP_COUNT;
     if (schedule.now >= schedule.poll_at) {

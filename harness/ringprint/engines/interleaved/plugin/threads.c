@@ -4,6 +4,7 @@
 // program never asked for. None of them touches its memory or needs a descriptor.
 #include "host_calls.h"
 #include "steering.h"
+#include "tasks.h"
 
 enum {
     CALL_SEMCTL = 66,
@@ -63,6 +64,7 @@ static void continue_detour(struct thread *thread, vcpu *cpu)
 
 void thread_park(struct thread *thread, vcpu *cpu)
 {
+    task_parks(cpu);
     for (unsigned n = 0; n < SAVED_REGISTERS; n++)
         thread->saved[n] = register_get(cpu, SAVED[n].number);
     thread->ticket = ++steering.tickets;
