@@ -1,4 +1,14 @@
 # No name here may also be that of a module of this package, which would replace it on import.
+from .api.blind import Answered as Answered
+from .api.blind import Challenged as Challenged
+from .api.blind import challenge as challenge
+from .api.blind import replay_kit as replay_kit
+from .api.evidence import Token as Token
+from .api.evidence import grant as grant
+from .api.evidence import keygen as keygen
+from .api.evidence import prove as prove
+from .api.evidence import recheck as recheck
+from .api.evidence import sign as sign
 from .api.races import Races as Races
 from .api.races import find_races as find_races
 from .api.recordings import diff as diff

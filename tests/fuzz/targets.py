@@ -16,9 +16,11 @@ from ringprint.base.errors import RingprintError
 from ringprint.compare import compare
 from ringprint.elf.symbols import Symbols
 from ringprint.engines.rings.faults import place_fault
+from ringprint.evidence import blind
 from ringprint.evidence.receipts import PAYLOAD_TYPE, read_receipt
 from ringprint.evidence.signing import Envelope, PrivateKey
 from ringprint.recording import open_recording
+from ringprint.recording.kit import open_kit, write_kit
 from ringprint.recording.layout import COMPONENTS
 from ringprint.scenario.perturbation import KEYS, Perturbation
 from support import forging
@@ -180,4 +182,61 @@ class ReceiptTarget:
                 assert rest in [receipt.envelope.encode() for receipt in self.receipts]
 
 
-TARGETS = {"recording": RecordingTarget, "proof": ProofTarget, "receipt": ReceiptTarget}
+class KitTarget:
+    def __init__(self, folder):
+        self.recording = open_recording(Path(shutil.copytree(GOLDENS / "paper", folder / "paper")))
+        self.owner = PrivateKey.from_private_bytes(bytes(32))
+        terms = blind.draw_challenge(self.recording, self.owner)
+        self.kit = write_kit(self.recording, terms, folder / "kit")
+        self.manifest = (self.kit.path / "kit.json").read_bytes()
+
+    def seeds(self):
+        yield from (bytes([is_sealed]) + self.manifest for is_sealed in (0, 1))
+
+    def __call__(self, data):
+        is_sealed, rest = data.ljust(1, b"\0")[0] % 2, data[1:]
+        (self.kit.path / "kit.json").write_bytes((is_sealed and resealed(rest)) or rest)
+        with suppress(RingprintError):
+            kit = open_kit(self.kit.path)
+            assert (kit.digest == self.kit.digest) == (kit.manifest == self.kit.manifest)
+
+
+class AnswerTarget(KitTarget):
+    """The forger has the owner's key too, and lacks only the execution's."""
+
+    TYPES = (blind.CLAIM_TYPE, blind.ANSWER_TYPE)
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        claim = blind.claim_about(self.kit, self.recording)
+        derived = blind.execution_key(self.recording, claim.nonce)
+        self.paths = folder / "claim", folder / "answer"
+        self.genuine = [
+            blind.signed_claim(claim, self.owner),
+            blind.signed_answer(claim, derived, self.owner),
+        ]
+
+    def seeds(self):
+        for which, file in enumerate(self.genuine):
+            yield from (bytes([which]) + file, bytes([which + 2]) + Envelope.decode(file).payload)
+
+    def __call__(self, data):
+        (is_signed, which), rest = divmod(data.ljust(1, b"\0")[0] % 4, 2), data[1:]
+        files = list(self.genuine)
+        files[which] = (
+            Envelope.sign(self.TYPES[which], rest, self.owner).encode() if is_signed else rest
+        )
+        for path, file in zip(self.paths, files, strict=True):
+            path.write_bytes(file)
+        with suppress(RingprintError):
+            holds = evidence.verify(self.paths[1], claim=self.paths[0]).holds
+            assert holds == (files == self.genuine)
+
+
+TARGETS = {
+    "recording": RecordingTarget,
+    "proof": ProofTarget,
+    "receipt": ReceiptTarget,
+    "kit": KitTarget,
+    "answer": AnswerTarget,
+}

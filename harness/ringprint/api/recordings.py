@@ -41,13 +41,21 @@ def diff(
 
 
 def verify(
-    path: PathLike, *, keys: Iterable[PathLike] = (), expect: str | None = None
+    path: PathLike,
+    *,
+    keys: Iterable[PathLike] = (),
+    expect: str | None = None,
+    claim: PathLike | None = None,
 ) -> "Verification":
-    """Whether a recording, proof or receipt is whole, signed by each key, and the one expected."""
+    """Whether a recording, proof or receipt is whole, signed by each key, and the one expected.
+
+    With `claim`, the file of one, `path` is the answer of a blind replay.
+    """
     from ringprint import evidence  # cryptography is slow to import
 
+    trusted = [evidence.load_public_key(Path(key)) for key in keys]
     return evidence.verify(
-        Path(path), [evidence.load_public_key(Path(key)) for key in keys], expect
+        Path(path), trusted, expect, claim=None if claim is None else Path(claim)
     )
 
 

@@ -15,7 +15,7 @@ from ringprint.engines import Boot, Export, engine_of, prepare, runs
 from ringprint.engines.pinned import pin_note, record_as_pinned
 from ringprint.engines.runs import Execution, Replayed
 from ringprint.recording import Recording, check_destination, load_recording
-from ringprint.recording.context import IMAGE_PARTS, PlantedFault
+from ringprint.recording.context import IMAGE_PARTS, PlantedFault, Transport
 from ringprint.scenario import Scenario, parse_perturbation, resolve
 from ringprint.scenario.model import Record
 from ringprint.scenario.perturbation import Perturbation
@@ -69,16 +69,11 @@ def replay(
     sign for a kernel that embeds the recorder takes `image`: a scenario of the replayer's own
     that gives the same one.
     """
-    if image is not None and sign is None:
-        raise BadInput("--image only says which image may be signed for. Add --sign, or drop it.")
     if isinstance(perturb, str):
         perturb = parse_perturbation(perturb)
-    chosen = None
-    if transport is not None:
-        chosen = validated(Record, {"transport": transport}, "Wrong option").transport
+    chosen, own = transport_named(transport), own_image(image, sign)
     original = load_recording(recording, progress=progress)
     fault = _fault(original, perturb)
-    own = None if image is None else _own_image(resolve(image, {}))
     signer = None if sign is None else _signer(original, Path(sign), own, fault, parallel)
     with ExitStack() as stack:
         path = stack.enter_context(scratch_folder()) / "replay" if output is None else Path(output)
@@ -132,7 +127,19 @@ def _fault(recording: Recording, perturbation: Perturbation | None) -> PlantedFa
     return engine_of(recording.context).place_fault(recording, perturbation)
 
 
-def _own_image(scenario: Scenario) -> Boot:
+def transport_named(name: str | None) -> Transport | None:
+    if name is None:
+        return None
+    return validated(Record, {"transport": name}, "Wrong option").transport
+
+
+def own_image(image: Scenario | PathLike | None, sign: PathLike | None) -> Boot | None:
+    """The replayer's own copy of an image, which is the only one that may be signed for."""
+    if image is None:
+        return None
+    if sign is None:
+        raise BadInput("--image only says which image may be signed for. Add --sign, or drop it.")
+    scenario = resolve(image, {})
     if scenario.image is None:
         raise BadInput(f"{scenario.path} has no [image]. A program is signed for without --image.")
     return prepare(scenario)

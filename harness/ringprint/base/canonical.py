@@ -61,12 +61,12 @@ def seal(record: BaseModel) -> bytes:
     return dumps({**body, "checksum": _checksum(body)})
 
 
-def unseal(model: type[Model], data: bytes, version: int) -> Model:
+def unseal(model: type[Model], data: bytes, version: int, what: str = "") -> Model:
     """Raises ValueError if it is damaged, and BadInput if it is whole but a later release's."""
     body = loads_exactly(data)
     if not isinstance(body, dict) or body.pop("checksum", None) != _checksum(body):
         raise ValueError("its checksum is wrong")
-    what = model.__name__.lower()
+    what = what or model.__name__.lower()
     check_version(what, body.get("version"), version)
     return understood(model, body, what)
 

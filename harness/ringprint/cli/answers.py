@@ -1,7 +1,7 @@
 """Results as the JSON objects that docs/commands.md describes."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ringprint.api.scenarios import CaseResult, ScenarioResult
 from ringprint.base.errors import RingprintError
@@ -9,6 +9,9 @@ from ringprint.compare import Comparison
 from ringprint.engines.runs import Execution, Replayed
 from ringprint.recording import Recording, Summary
 from ringprint.recording.context import PlantedFault
+
+if TYPE_CHECKING:
+    from ringprint.api.blind import Answered
 
 _DIVERGENCE_KEYS = ("cpu", "id", "thread", "field", "recorded", "replayed", "file", "line")
 
@@ -48,6 +51,15 @@ def replayed_json(replayed: Replayed) -> dict[str, Any]:
         **comparison_json(replayed.comparison),
         "perturbation": _fault_json(replayed.fault),
         "advice": replayed.advice,
+    }
+
+
+def answered_json(answered: "Answered") -> dict[str, Any]:
+    return {
+        **execution_json(answered.execution),
+        "verdict": answered.verdict,
+        "kit_digest": answered.kit_digest,
+        "answer": answered.path and str(answered.path),
     }
 
 

@@ -36,6 +36,7 @@ COMMANDS = {
     "keygen": "evidence",
     "sign": "evidence",
     "prove": "evidence",
+    "challenge": "evidence",
     "grant": "policies",
     "recheck": "policies",
 }

@@ -9,7 +9,7 @@ from ringprint.base.files import read_regular
 from ringprint.build import toolchain
 from ringprint.elf.kernel_symbols import KernelSymbols, find_symbol, is_system_map
 from ringprint.elf.kernels import is_elf
-from ringprint.recording import Recording, context
+from ringprint.recording import Bootable, context
 from ringprint.recording.context import Context, ImagePart, Route
 from ringprint.recording.manifest import MAX_ATTACHED_BYTES
 from ringprint.scenario import Scenario
@@ -69,7 +69,7 @@ def image_settings(scenario: Scenario, loaded: ImageFiles, route: Route) -> dict
     return {"image": image, "cflags": table.flags, "toolchain": built_with}
 
 
-def check_same_image(recording: Recording, own: Context, files: Mapping[ImagePart, bytes]) -> None:
+def check_same_image(recording: Bootable, own: Context, files: Mapping[ImagePart, bytes]) -> None:
     """All of an image runs with the kernel's powers or steers it, so all must be the replayer's."""
     settings = recording.context.image or ()
     differs = [

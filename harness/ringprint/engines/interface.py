@@ -13,7 +13,7 @@ from ringprint.compare import Comparison
 from ringprint.engines.images import ImageFiles
 from ringprint.engines.searching import Searcher, SearchTerms
 from ringprint.qemu.find import find_qemu
-from ringprint.recording import Recording, RecordingWriter
+from ringprint.recording import Bootable, Recording, RecordingWriter
 from ringprint.recording.context import NO_INPUT, Context, ImagePart, PlantedFault, Transport
 from ringprint.recording.layout import Lane, Window
 from ringprint.scenario import Scenario
@@ -42,7 +42,7 @@ class Boot:
     sources: Mapping[str, bytes] = field(default_factory=dict)  # only to be stored
 
     @classmethod
-    def following(cls, original: Recording, context: Context, replay: Replay) -> Self:
+    def following(cls, original: Bootable, context: Context, replay: Replay) -> Self:
         binaries = original.kernel, original.program
         return cls(*binaries, context, b"", replay, original.image, original.sources)
 
@@ -52,7 +52,7 @@ class Boot:
         scenario: str,
         *,
         overwrite: bool = False,
-        original: Recording | None = None,
+        original: Bootable | None = None,
     ) -> RecordingWriter:
         parts = self.context, self.kernel, self.program, self.sources, scenario
         return RecordingWriter(
@@ -131,7 +131,7 @@ class Engine(ABC):
     def export(self, boot: Boot, folder: Path) -> Export: ...
 
     @abstractmethod
-    def check_trust(self, recording: Recording, own: Boot | None) -> None:
+    def check_trust(self, recording: Bootable, own: Boot | None) -> None:
         """Raises unless a replay that matches may be signed for: its guest could not cheat.
 
         `own` is what the replayer's own scenario gives, if one was named.

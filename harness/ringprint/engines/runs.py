@@ -16,6 +16,7 @@ from ringprint.engines.choice import engine_of
 from ringprint.engines.interface import Boot, Replay, Run
 from ringprint.recording import Outcome, Recording, RecordingWriter
 from ringprint.recording.context import Context, PlantedFault, Transport
+from ringprint.recording.kit import Kit
 from ringprint.recording.story import Story
 from ringprint.scenario import Scenario
 
@@ -134,6 +135,17 @@ def replay(
     receipt = on_match(run.recording) if on_match and comparison.verdict == "match" else None
     words = excerpt(original, comparison.first_divergence)
     return Replayed(Execution.of(*run), comparison, fault, words, receipt)
+
+
+def replay_blind(
+    kit: Kit, path: Path, *, parallel: bool, transport: Transport | None, progress: Progress
+) -> Run:
+    """There is nothing to compare it with."""
+    context = engine_of(kit.context).replay_context(
+        kit.context, parallel=parallel, transport=transport
+    )
+    boot = Boot.following(kit, context, Replay(kit.chunks, parallel))
+    return _execute(boot, boot.writer(path, "", original=kit), progress)
 
 
 def _execute(boot: Boot, writer: RecordingWriter, progress: Progress) -> Run:

@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 from ringprint.base import canonical
 from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.base.files import LITTER, read_regular, write_file
-from ringprint.evidence.signing import Envelope, PrivateKey, PublicKey
+from ringprint.evidence.signing import Envelope, PrivateKey, public_hex, public_key_of
 from ringprint.recording import Recording
 from ringprint.recording.context import Digest, Record, Unforgeable
 from ringprint.recording.manifest import MANIFEST, RECEIPTS
@@ -87,7 +87,7 @@ class Receipt:
         # Every version keeps these two keys, so that damage is never taken for a later version.
         match body := canonical.loads_exactly(envelope.payload):
             case {"predicateType": str(kind), "predicate": {"signer": str(signer)}}:
-                if not envelope.is_signed_by(PublicKey.from_public_bytes(bytes.fromhex(signer))):
+                if not envelope.is_signed_by(public_key_of(signer)):
                     raise ValueError("its signature does not fit its contents")
                 if found := re.fullmatch("urn:ringprint:receipt:([0-9]{1,9})", kind):
                     canonical.check_version("receipt", int(found[1]), 1)
@@ -186,7 +186,7 @@ def _add(recording: Recording, key: PrivateKey, replay: Reproduction | None) -> 
             "fingerprint": recording.fingerprint,
             "time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "nonce": nonce,
-            "signer": key.public_key().public_bytes_raw().hex(),
+            "signer": public_hex(key),
             "replay": replay.model_dump() if replay else None,
         },
     }

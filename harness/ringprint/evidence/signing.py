@@ -31,6 +31,16 @@ def key_id(key: PublicKey) -> str:
     return hashlib.sha256(key.public_bytes_raw()).hexdigest()
 
 
+def public_hex(key: PrivateKey) -> str:
+    """Its public key, as signed files spell one."""
+    return key.public_key().public_bytes_raw().hex()
+
+
+def public_key_of(digits: str) -> PublicKey:
+    """Raises ValueError unless `public_hex` could have given them."""
+    return PublicKey.from_public_bytes(bytes.fromhex(digits))
+
+
 def generate_keys(name: Path) -> KeyFiles:
     """Writes NAME.key and NAME.pub. It never replaces a key, which could not be made again."""
     if name.name in ("", ".."):

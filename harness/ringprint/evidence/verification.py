@@ -1,4 +1,4 @@
-"""`verify`: three separate questions about a recording, a proof or receipts."""
+"""`verify`: three separate questions about a recording, a proof, receipts or an answer."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,19 +9,29 @@ from typing import Literal
 
 from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.base.files import open_regular
+from ringprint.evidence import blind
 from ringprint.evidence.proofs import MAX_PROOF_BYTES, ProvenEvent, check_proof
 from ringprint.evidence.receipts import Receipt, binding_of, read_receipt, read_receipts
-from ringprint.evidence.signing import PublicKey, key_id
+from ringprint.evidence.signing import PublicKey, key_id, public_key_of
 from ringprint.recording import Recording, open_recording
 from ringprint.recording.manifest import RECEIPTS
 from ringprint.recording.reader import OnCount, looks_like_recording
 
-Kind = Literal["recording", "proof", "receipts"]
+Kind = Literal["recording", "proof", "receipts", "answer"]
 Result = Literal["passed", "failed", "not_checked"]
 CHECKS = ("integrity", "signature", "fingerprint")
 # Several for each, so that a damaged file is still known for what it was.
 _PROOF_MARKS = (b'{"block":', b'"component_path":', b'"ringprint-proof"')
 _RECEIPT_MARKS = (b'{"payload":', b'"payloadType":', b'"signatures":')
+
+
+@dataclass(frozen=True)
+class Parties:
+    """Who took part in a blind replay, by the IDs of their keys, and with which kit."""
+
+    owner: str
+    replayer: str
+    kit_digest: str
 
 
 @dataclass
@@ -34,6 +44,7 @@ class Verification:
     recording: Recording | None = None
     event: ProvenEvent | None = None
     receipts: list[Receipt] = field(default_factory=list)  # only those signed by the given keys
+    parties: Parties | None = None  # of an answer that is whole
 
     @property
     def holds(self) -> bool:
@@ -54,12 +65,15 @@ def verify(
     keys: Sequence[PublicKey] = (),
     expect: str | None = None,
     progress: OnCount | None = None,
+    claim: Path | None = None,
 ) -> Verification:
     """Each of `keys` must have signed. Evidence that does not hold is reported, not raised."""
     if expect is not None and not re.fullmatch("[0-9a-fA-F]{64}", expect):
         raise BadInput(f"{expect!r} is not a fingerprint. Give all 64 hexadecimal digits.")
-    result = Verification(_kind(path))
-    if result.kind == "recording":
+    result = Verification("answer" if claim else _kind(path))
+    if claim:
+        _verify_answer(result, path, claim, keys)
+    elif result.kind == "recording":
         _verify_recording(result, path, keys, progress)
     elif result.kind == "proof":
         _verify_proof(result, path, keys)
@@ -90,6 +104,11 @@ def authenticate(recording: Recording, keys: Sequence[PublicKey]) -> list[Receip
 def _kind(path: Path) -> Kind:
     if path.is_file():
         start = _beginning(path)
+        if any(kind.encode() in start for kind in (blind.CLAIM_TYPE, blind.ANSWER_TYPE)):
+            raise BadInput(
+                f"{path} is one half of a blind replay, and shows nothing without the other. "
+                "Use: ringprint verify ANSWER --claim CLAIM"
+            )
         if any(mark in start for mark in _PROOF_MARKS):
             return "proof"
         if any(mark in start for mark in _RECEIPT_MARKS):
@@ -147,6 +166,26 @@ def _verify_receipts(result: Verification, path: Path, keys: Sequence[PublicKey]
         result.receipts = _signed_by(keys, receipts, path)
         claim = result.receipts[0].statement.predicate
         result.fingerprint, result.hash = claim.fingerprint, claim.hash
+
+
+def _verify_answer(
+    result: Verification, path: Path, claim_path: Path, keys: Sequence[PublicKey]
+) -> None:
+    if path.is_dir() or blind.CLAIM_TYPE.encode() in _beginning(path):
+        raise BadInput(f"{path} is not an answer. Name the file that `replay KIT --sign` wrote.")
+    with result.checking("integrity"):
+        claim, answer = blind.read_claim(claim_path), blind.read_answer(path)
+        blind.check_answer(answer, claim)
+        result.fingerprint, result.hash = claim.fingerprint, claim.hash
+        owner, replayer = (key_id(public_key_of(key)) for key in (claim.owner, answer.replayer))
+        result.parties = Parties(owner, replayer, claim.kit)
+    if keys and (parties := result.parties):
+        with result.checking("signature"):
+            for signer in map(key_id, keys):
+                if signer not in (parties.owner, parties.replayer):
+                    raise BadEvidence(
+                        f"The key {signer[:16]} signed neither the claim nor the answer."
+                    )
 
 
 def _signed_by(keys: Sequence[PublicKey], receipts: list[Receipt], path: Path) -> list[Receipt]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ringprint.base import canonical
 from ringprint.base.files import write_file
-from ringprint.evidence.signing import Envelope, PrivateKey, PublicKey
+from ringprint.evidence.signing import Envelope, PrivateKey, public_hex, public_key_of
 from ringprint.recording.context import Digest, Grant, Record, Terms
 
 PAYLOAD_TYPE = "application/vnd.ringprint.capability+json"
@@ -19,7 +19,7 @@ class _Claim(Record):
 
 
 def issue(terms: Terms, key: PrivateKey, path: Path, *, overwrite: bool = False) -> None:
-    claim = _Claim(version=1, issuer=key.public_key().public_bytes_raw().hex(), terms=terms)
+    claim = _Claim(version=1, issuer=public_hex(key), terms=terms)
     envelope = Envelope.sign(PAYLOAD_TYPE, canonical.dumps(claim.model_dump(mode="json")), key)
     write_file(path, envelope.encode(), overwrite=overwrite)
 
@@ -36,7 +36,5 @@ def check_token(token: str, trusted_issuers: Collection[str]) -> Grant:
         terms=claim.terms,
         token=token,
         is_trusted=claim.issuer in trusted_issuers,
-        is_authentic=envelope.is_signed_by(
-            PublicKey.from_public_bytes(bytes.fromhex(claim.issuer))
-        ),
+        is_authentic=envelope.is_signed_by(public_key_of(claim.issuer)),
     )

@@ -1,5 +1,6 @@
 """Writing and reading recordings, as docs/format.md defines them."""
 
+from ringprint.recording.bootable import Bootable
 from ringprint.recording.events import ContextEntry, Event, LockEntry, SyscallEntry
 from ringprint.recording.manifest import Manifest
 from ringprint.recording.outcome import Outcome, Wait
@@ -9,6 +10,7 @@ from ringprint.recording.summary import Summary
 from ringprint.recording.writer import RecordingWriter, check_destination
 
 __all__ = [
+    "Bootable",
     "ContextEntry",
     "Event",
     "LockEntry",

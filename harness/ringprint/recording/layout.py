@@ -51,6 +51,7 @@ class Lane(Named):
 
 
 COMPONENTS = tuple(Lane)[: Lane.SCHEDULE]
+FED = (Lane.SCHEDULE, Lane.INPUT)  # what a replay is given
 KINDS = (Lane.SYSCALL, Lane.LOCK, Lane.CONTEXT)
 DENSE = (Lane.EVENT, Lane.REGISTERS)  # entry n belongs to event n; the others name their event
 

@@ -1,6 +1,7 @@
 """manifest.json: what a recording holds, with a hash of every other file."""
 
 import re
+from abc import abstractmethod
 from typing import Annotated, Literal, Self
 
 from blake3 import blake3
@@ -9,10 +10,10 @@ from pydantic import Field, model_validator
 from ringprint.base import canonical
 from ringprint.recording.contents import ENTROPY_BYTES, MAX_CHECKPOINTS, MAX_LOG_BYTES
 from ringprint.recording.context import Context, Digest, ImagePart, PlantedFault, Record
-from ringprint.recording.layout import COMPONENTS, REGISTERS, Lane
+from ringprint.recording.layout import COMPONENTS, FED, REGISTERS, Lane
 
 VERSION = 1
-MANIFEST = "manifest.json"
+MANIFEST, KIT_MANIFEST = "manifest.json", "kit.json"
 KERNEL, PROGRAM, SCENARIO = "kernel.elf", "program.elf", "scenario.toml"
 STORY = "story.json"
 SOURCES, STREAMS, RECEIPTS = "sources", "streams", "receipts"
@@ -20,7 +21,7 @@ SOURCES, STREAMS, RECEIPTS = "sources", "streams", "receipts"
 MAX_MANIFEST_BYTES = 1 << 20
 MAX_ATTACHED_BYTES = 256 << 20  # everything but the streams, together
 MAX_SOURCES = 2048
-_OF_THE_MACHINE = (Lane.MEMORY, Lane.IO, Lane.SCHEDULE, Lane.INPUT)  # with checkpoints
+_OF_THE_MACHINE = (Lane.MEMORY, Lane.IO, *FED)  # with checkpoints
 
 Count = Annotated[int, Field(ge=0, le=1 << 40, strict=True)]
 
@@ -52,33 +53,25 @@ class StoredFile(Record):
         return cls(size=len(data), blake3=blake3(data).hexdigest())
 
 
-class Manifest(Record):
-    format: Literal["ringprint-recording"]
+class Listing(Record):
+    """What the manifests of a recording and of a kit have in common."""
+
     version: int
     context: Context
-    sources: tuple[str, ...] = Field(max_length=MAX_SOURCES)  # as the program's DWARF names them
     entries: dict[str, tuple[Count, ...]]  # by lane, then CPU
     files: dict[str, StoredFile]
-    fingerprint: Digest
-    components: dict[str, Digest | None]  # None for one that the run cannot have
-    replay_of: Digest | None  # the fingerprint of the recording whose schedule this run followed
-    fault: PlantedFault | None = Field(alias="aim")
-    stalled: bool
 
+    @abstractmethod
     def attached(self) -> list[str]:
         """The files that are not streams."""
-        sources = [source_file(number, name) for number, name in enumerate(self.sources)]
-        return [*binary_files(self.context), SCENARIO, *sources, *({STORY} & set(self.files))]
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _lists_its_files(self) -> Self:
         cpus = self.context.cpus
         if set(self.entries) != {lane.label for lane in Lane}:
             raise ValueError("entries does not list the nine lanes")
         if any(len(counts) != cpus for counts in self.entries.values()):
             raise ValueError("entries does not have a count for each CPU")
-        if set(self.components) != {lane.label for lane in COMPONENTS}:
-            raise ValueError("components does not list the seven components")
         streams = {
             stream_file(cpu, lane)
             for lane in Lane
@@ -90,27 +83,55 @@ class Manifest(Record):
         if sum(self.files[name].size for name in self.attached()) > MAX_ATTACHED_BYTES:
             raise ValueError(f"what boots and its sources exceed {MAX_ATTACHED_BYTES >> 20} MiB")
         if self.context.contents.has_checkpoints:
-            self._check_checkpoints()
+            self._check_machine()
         return self
 
-    def _check_checkpoints(self) -> None:
+    def _check_machine(self) -> None:
         counts = {lane: self.entries[lane.label] for lane in Lane}
         if any(any(counts[lane]) for lane in self.context.contents.absent):
             raise ValueError("it has entries that an unmodified image cannot have")
         if any(any(counts[lane][1:]) for lane in _OF_THE_MACHINE):
             raise ValueError("it has entries of the whole machine on another CPU than 0")
-        reached, stops, taken = (counts[n][0] for n in (Lane.REGISTERS, Lane.SCHEDULE, Lane.INPUT))
+        stops, taken = (counts[lane][0] for lane in FED)
         if self.context.contents.has_slices:
-            if set(counts[Lane.REGISTERS]) != {reached} or not 0 < reached <= MAX_CHECKPOINTS:
-                raise ValueError(f"its vCPUs do not share 1 to {MAX_CHECKPOINTS} checkpoints")
-            entropy = ENTROPY_BYTES if self.context.command else 0
-            if (stops, taken, self.stalled) != (1, entropy, False):
+            if (stops, taken) != (1, ENTROPY_BYTES if self.context.command else 0):
                 raise ValueError("its schedule and inputs are not those of an interleaved run")
         elif not 0 < stops <= MAX_CHECKPOINTS or taken > MAX_LOG_BYTES:
             raise ValueError(
                 f"an image has 1 to {MAX_CHECKPOINTS} checkpoints, "
                 f"and at most {MAX_LOG_BYTES >> 30} GiB of log"
             )
+
+
+class Manifest(Listing):
+    format: Literal["ringprint-recording"]
+    sources: tuple[str, ...] = Field(max_length=MAX_SOURCES)  # as the program's DWARF names them
+    fingerprint: Digest
+    components: dict[str, Digest | None]  # None for one that the run cannot have
+    replay_of: Digest | None  # the fingerprint of the recording whose schedule this run followed
+    fault: PlantedFault | None = Field(alias="aim")
+    stalled: bool
+
+    def attached(self) -> list[str]:
+        sources = [source_file(number, name) for number, name in enumerate(self.sources)]
+        return [*binary_files(self.context), SCENARIO, *sources, *({STORY} & set(self.files))]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if set(self.components) != {lane.label for lane in COMPONENTS}:
+            raise ValueError("components does not list the seven components")
+        if self.context.contents.has_checkpoints:
+            self._check_checkpoints()
+        return self
+
+    def _check_checkpoints(self) -> None:
+        by_cpu = self.entries[Lane.REGISTERS.label]
+        reached, stops = by_cpu[0], self.entries[Lane.SCHEDULE.label][0]
+        if self.context.contents.has_slices:
+            if set(by_cpu) != {reached} or not 0 < reached <= MAX_CHECKPOINTS:
+                raise ValueError(f"its vCPUs do not share 1 to {MAX_CHECKPOINTS} checkpoints")
+            if self.stalled:
+                raise ValueError("an interleaved run never stalls")
         elif reached > stops or self.stalled == (reached == stops):
             raise ValueError("its checkpoints are not those of its schedule")
         if fault := self.fault:

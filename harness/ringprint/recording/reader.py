@@ -11,8 +11,10 @@ from ringprint.base import canonical
 from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.base.files import LITTER, PathLike, read_regular
 from ringprint.base.progress import Progress, silent
+from ringprint.recording.bootable import Streams
 from ringprint.recording.manifest import (
     KERNEL,
+    KIT_MANIFEST,
     MANIFEST,
     MAX_MANIFEST_BYTES,
     PROGRAM,
@@ -20,11 +22,12 @@ from ringprint.recording.manifest import (
     SCENARIO,
     SOURCES,
     STREAMS,
+    Listing,
     Manifest,
     StoredFile,
     image_file,
 )
-from ringprint.recording.recording import Recording, Streams, empty_streams, fingerprint_of
+from ringprint.recording.recording import Recording, empty_streams, fingerprint_of
 from ringprint.recording.stream import Stream
 
 OnCount = Callable[[int, int], None]  # entries checked, and how many there are
@@ -38,31 +41,47 @@ def open_recording(path: Path, progress: OnCount | None = None) -> Recording:
     is damaged.
     """
     _recognise(path)
-    with _blaming(path, MANIFEST):
+    with blaming(path, MANIFEST):
         manifest_bytes = read_regular(path / MANIFEST, MAX_MANIFEST_BYTES)
         manifest = Manifest.decode(manifest_bytes)
-    _check_listing(path, manifest)
-    attached = {name: _attached(path, name, manifest.files[name]) for name in manifest.attached()}
-    context = manifest.context
-    streams = empty_streams(path, context)
-    _check_streams(path, manifest, streams, progress)
-    tree = fingerprint_of(streams, context.hash)
-    with _blaming(path, MANIFEST):
+    attached, streams = read_listed(path, MANIFEST, manifest, progress)
+    tree = fingerprint_of(streams, manifest.context.hash)
+    with blaming(path, MANIFEST):
         if (tree.root, tree.components) != (manifest.fingerprint, manifest.components):
             raise ValueError("its fingerprint is not that of the streams")
     return Recording(path, manifest, manifest_bytes, attached, streams, tree)
 
 
+def read_listed(
+    path: Path, own_name: str, listing: Listing, progress: OnCount | None = None
+) -> tuple[dict[str, bytes], Streams]:
+    """The attached files and the streams of a folder, each checked against the listing."""
+    _check_listing(path, own_name, listing)
+    attached = {name: _attached(path, name, listing.files[name]) for name in listing.attached()}
+    streams = empty_streams(path, listing.context)
+    _check_streams(path, listing, streams, progress)
+    return attached, streams
+
+
+def looks_like_kit(path: Path) -> bool:
+    return os.path.lexists(path / KIT_MANIFEST) and not os.path.lexists(path / MANIFEST)
+
+
 def looks_like_recording(path: Path) -> bool:
     """Whether a folder is, or once was, a recording. One missing file does not change that."""
     images = ((image_file(part), SCENARIO) for part in ("kernel", "disk"))
-    return any(
+    return not looks_like_kit(path) and any(
         sum(os.path.lexists(path / name) for name in (MANIFEST, STREAMS, *marks)) >= 3
         for marks in ((KERNEL, PROGRAM), *images)
     )
 
 
 def _recognise(path: Path) -> None:
+    if looks_like_kit(path):
+        raise BadInput(
+            f"{path} is a kit, which holds no events and can only be replayed: by `ringprint "
+            "replay`, or in Python by `replay_kit`."
+        )
     if not looks_like_recording(path):
         with suppress(OSError, ValueError):  # a later version may have other files, and says so
             Manifest.decode(read_regular(path / MANIFEST, MAX_MANIFEST_BYTES))
@@ -73,7 +92,7 @@ def _recognise(path: Path) -> None:
 
 
 @contextmanager
-def _blaming(path: Path, name: str) -> Iterator[None]:
+def blaming(path: Path, name: str) -> Iterator[None]:
     try:
         yield
     except PermissionError:
@@ -85,21 +104,21 @@ def _blaming(path: Path, name: str) -> Iterator[None]:
         ) from None
 
 
-def _check_listing(path: Path, manifest: Manifest) -> None:
+def _check_listing(path: Path, own_name: str, manifest: Listing) -> None:
     """Exactly the listed files, at their sizes, and no link: so no name leads outside."""
     folders = {SOURCES, STREAMS, RECEIPTS}
-    known = {MANIFEST, *folders, *manifest.files}
+    known = {own_name, *folders, *manifest.files}
     for folder in ("", f"{SOURCES}/", f"{STREAMS}/"):
         if folder == f"{SOURCES}/" and not os.path.lexists(path / folder):
             continue
-        with _blaming(path, folder or "."), os.scandir(path / folder) as found:
+        with blaming(path, folder or "."), os.scandir(path / folder) as found:
             for each in found:
                 if folder + each.name not in known and each.name not in LITTER:
                     raise ValueError(f"{each.name!r} is not part of the recording")
                 if folder + each.name in folders and not each.is_dir(follow_symlinks=False):
                     raise ValueError(f"{each.name} is not a folder")
     for name, expected in manifest.files.items():
-        with _blaming(path, name):
+        with blaming(path, name):
             status = (path / name).lstat()
             if not stat.S_ISREG(status.st_mode):
                 raise ValueError("it is not a regular file")
@@ -108,7 +127,7 @@ def _check_listing(path: Path, manifest: Manifest) -> None:
 
 
 def _attached(path: Path, name: str, expected: StoredFile) -> bytes:
-    with _blaming(path, name):
+    with blaming(path, name):
         data = read_regular(path / name, expected.size)
         if StoredFile.of(data) != expected:
             raise ValueError("its hash is not the one in the manifest")
@@ -116,7 +135,7 @@ def _attached(path: Path, name: str, expected: StoredFile) -> bytes:
 
 
 def _check_streams(
-    path: Path, manifest: Manifest, streams: Streams, progress: OnCount | None
+    path: Path, manifest: Listing, streams: Streams, progress: OnCount | None
 ) -> None:
     present = [each for lanes in streams for each in lanes.values() if each.name in manifest.files]
     total = sum(map(sum, manifest.entries.values()))
@@ -129,7 +148,7 @@ def _check_streams(
             progress(sum(stream.entries for stream in present), total)
 
     def check(stream: Stream) -> None:
-        with _blaming(path, stream.name):
+        with blaming(path, stream.name):
             entries = manifest.entries[stream.lane.label][stream.cpu]
             stream.check(entries, manifest.files[stream.name], after_frame)
 

@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,26 +13,21 @@ from ringprint.base import canonical
 from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.elf.symbols import Symbols
+from ringprint.recording.bootable import Bootable, Streams
 from ringprint.recording.checkpoints import machine_output
-from ringprint.recording.context import Algorithm, Context, ImagePart
+from ringprint.recording.context import Algorithm, Context
 from ringprint.recording.events import Event, read_events, read_slices
 from ringprint.recording.fingerprint import Fingerprint, Tree, component_tree, hash_function
 from ringprint.recording.layout import BLOCK_ENTRIES, COMPONENTS, STDOUT, Entries, Lane
 from ringprint.recording.manifest import (
-    KERNEL,
-    PROGRAM,
     SCENARIO,
     STORY,
     Manifest,
-    binary_files,
-    image_file,
     source_file,
 )
 from ringprint.recording.story import Story
 from ringprint.recording.stream import Stream
 from ringprint.recording.summary import Summary, summarise
-
-Streams = Sequence[Mapping[Lane, Stream]]  # by CPU
 
 _MOST_DWARF_BYTES = 16 << 20  # pyelftools would take minutes to find a line of Linux
 _symbols_of = lru_cache(maxsize=2)(Symbols)  # a recording and its replays have one program
@@ -61,7 +56,7 @@ def fingerprint_of(streams: Streams, algorithm: Algorithm) -> Fingerprint:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Recording:
+class Recording(Bootable):
     """Made by `open_recording` and by `RecordingWriter`. The streams stay on disk."""
 
     path: Path
@@ -78,27 +73,6 @@ class Recording:
     @property
     def stalled(self) -> bool:
         return self.manifest.stalled
-
-    @property
-    def kernel(self) -> bytes:
-        """Empty for an image that is only a disk."""
-        return self.image.get("kernel", b"") if self.context.image else self.attached[KERNEL]
-
-    @property
-    def program(self) -> bytes:
-        """Empty for an image."""
-        return self.attached.get(PROGRAM, b"")
-
-    @property
-    def image(self) -> dict[ImagePart, bytes]:
-        """An image's files. A program's recording has none."""
-        parts = self.context.image.parts if self.context.image else ()
-        return {part: self.attached[image_file(part)] for part in parts}
-
-    @property
-    def binaries(self) -> dict[str, bytes]:
-        """All that boots, by the names of its files."""
-        return {name: self.attached[name] for name in binary_files(self.context)}
 
     @property
     def symbol_file(self) -> bytes:
@@ -151,10 +125,6 @@ class Recording:
     @cached_property
     def summary(self) -> Summary:
         return summarise(self)
-
-    def chunks(self, cpu: int, lane: Lane) -> Iterator[bytes]:
-        """A stream's bytes, in pieces of at most about a megabyte."""
-        return (frame.tobytes() for frame in self.streams[cpu][lane].frames())
 
     @property
     def total_events(self) -> int:

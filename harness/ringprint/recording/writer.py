@@ -14,8 +14,9 @@ from ringprint.base import canonical
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import cannot_write, read_regular
 from ringprint.base.scratch import removed_afterwards
+from ringprint.recording.bootable import Bootable
 from ringprint.recording.context import STORED_PARTS, Context, ImagePart, PlantedFault
-from ringprint.recording.layout import Lane
+from ringprint.recording.layout import FED, Lane
 from ringprint.recording.manifest import (
     KERNEL,
     MANIFEST,
@@ -70,10 +71,10 @@ class RecordingWriter:
         scenario: str,
         *,
         overwrite: bool = False,
-        original: Recording | None = None,
+        original: Bootable | None = None,
         image: Mapping[ImagePart, bytes] | None = None,
     ) -> None:
-        """For a replay, `original` is the recording that it follows.
+        """For a replay, `original` is the recording or the kit that it follows.
 
         An `image` is stored in place of `kernel` and `program`.
         """
@@ -82,7 +83,8 @@ class RecordingWriter:
         if original and original.path.resolve() in (place, *place.parents):
             raise BadInput(f"{path} is within the recording being replayed. Choose another name.")
         self._path, self._place, self._overwrite = path, place, overwrite
-        self._context, self.original = context, original
+        self._context = context
+        self.original = original if isinstance(original, Recording) else None
         self._hidden = place.with_name(f".{place.name[:50]}.{secrets.token_hex(4)}.partial")
         self._sources = tuple(name.encode(errors="replace").decode() for name in sources)
         self._attached = (
@@ -220,7 +222,7 @@ class RecordingWriter:
     def _finish_files(self) -> dict[str, StoredFile]:
         files = {name: StoredFile.of(data) for name, data in self._attached.items()}
         for (_, lane), writer in self._writers.items():
-            if lane in (Lane.SCHEDULE, Lane.INPUT):
+            if lane in FED:
                 writer.copy_original()
             if stored := writer.finish():
                 files[writer.stream.name] = stored

@@ -1,4 +1,4 @@
-"""verify, keygen, sign and prove."""
+"""verify, keygen, sign, prove and challenge."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ringprint.base.errors import BadEvidence, BadInput
-from ringprint.base.files import check_file_destination
+import ringprint
+from ringprint.base.errors import BadEvidence
 from ringprint.base.text import printable, shell_line
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import force_option
@@ -23,6 +23,7 @@ _INTEGRITY = {
     "recording": "every file's hash and the whole tree were recomputed",
     "proof": "the block and its path lead to the fingerprint below",
     "receipts": "receipts hold no events",
+    "answer": "the answer proves that its signer knew the whole execution claimed",
 }
 _FNV_WARNING = "FNV shows accidents only: anyone can make events that give a chosen fingerprint."
 
@@ -32,19 +33,23 @@ _FNV_WARNING = "FNV shows accidents only: anyone can make events that give a cho
     "ringprint verify bank.rec --key alice.pub",
     "ringprint verify event.proof --expect FINGERPRINT",
     "ringprint verify bank.rec/receipts --key alice.pub --key bob.pub",
+    "ringprint verify bob.answer --claim audit/claim.json --key alice.pub --key bob.pub",
 )
 @click.argument("path", type=PATH, metavar="REC_OR_PROOF")
 @click.option(
     "--key", "keys", type=PATH, metavar="PUBLIC", multiple=True, help="A key that must have signed."
 )
 @click.option("--expect", metavar="FINGERPRINT", help="The fingerprint that it must have.")
-def verify(terminal: Terminal, path: Path, keys: tuple[Path, ...], expect: str | None) -> Answer:
-    """Check that a recording, a proof or a receipt is whole and authentic. Needs no QEMU."""
+@click.option("--claim", type=PATH, metavar="CLAIM", help="The claim that an answer is to.")
+def verify(
+    terminal: Terminal, path: Path, keys: tuple[Path, ...], expect: str | None, claim: Path | None
+) -> Answer:
+    """Check that a recording, proof, receipt or answer is whole and authentic. Needs no QEMU."""
     from ringprint import evidence
 
     terminal.on_failure = {"checks": evidence.Verification("recording").checks}
     trusted = [evidence.load_public_key(key) for key in keys]
-    result = evidence.verify(path, trusted, expect, _progress(terminal))
+    result = evidence.verify(path, trusted, expect, _progress(terminal), claim)
     data: dict[str, object] = {
         "kind": result.kind,
         "checks": result.checks,
@@ -52,6 +57,7 @@ def verify(terminal: Terminal, path: Path, keys: tuple[Path, ...], expect: str |
         "hash": result.hash,
         "receipts": [_receipt_json(receipt) for receipt in result.receipts],
         "event": _event_json(result.event) if result.event and result.holds else None,
+        "parties": vars(result.parties) if result.parties else None,
         "warnings": [_FNV_WARNING] if result.hash == "fnv1a256" else [],
     }
     if not terminal.as_json:
@@ -68,9 +74,7 @@ def verify(terminal: Terminal, path: Path, keys: tuple[Path, ...], expect: str |
 @click.argument("name", type=PATH)
 def keygen(terminal: Terminal, name: Path) -> Answer:
     """Make an Ed25519 key pair: NAME.key to keep secret, and NAME.pub to hand out."""
-    from ringprint.evidence import generate_keys
-
-    files = generate_keys(name)
+    files = ringprint.keygen(name)
     terminal.show(
         f"private key  {printable(files.private)}  (keep it secret)",
         f"public key   {printable(files.public)}",
@@ -86,16 +90,10 @@ def keygen(terminal: Terminal, name: Path) -> Answer:
 @click.option("--key", type=PATH, metavar="PRIVATE", required=True, help="The key to sign with.")
 def sign(terminal: Terminal, path: Path, key: Path) -> Answer:
     """Add a signed receipt to a recording."""
-    from ringprint import evidence
-    from ringprint.recording import open_recording
-
-    private = evidence.load_private_key(key)
-    recording = open_recording(path, _progress(terminal))
-    receipt = evidence.sign(recording, private)
-    terminal.show(
-        f"fingerprint  {recording.fingerprint}", f"receipt      {printable(receipt.path)}"
-    )
-    return Answer({"fingerprint": recording.fingerprint, "receipt": _receipt_json(receipt)})
+    receipt = ringprint.sign(path, key=key, progress=terminal.progress)
+    fingerprint = receipt.statement.predicate.fingerprint
+    terminal.show(f"fingerprint  {fingerprint}", f"receipt      {printable(receipt.path)}")
+    return Answer({"fingerprint": fingerprint, "receipt": _receipt_json(receipt)})
 
 
 @command("ringprint prove bank.rec --component lock --cpu 1 --event 7 -o event.proof")
@@ -111,27 +109,41 @@ def prove(
     terminal: Terminal, path: Path, component: str, cpu: int, event: int, output: Path, force: bool
 ) -> Answer:
     """Write evidence for the block that holds one event, without the other blocks."""
-    from ringprint import evidence
-    from ringprint.base.files import write_file
-    from ringprint.recording import open_recording
-
-    check_file_destination(output, overwrite=force)
-    if path.resolve() in output.resolve().parents:
-        raise BadInput(
-            f"{output} is inside the recording, which must not change. Put it elsewhere."
-        )
-    proof = evidence.prove(open_recording(path, _progress(terminal)), component, cpu, event)
-    proven = evidence.check_proof(proof)
-    write_file(output, proof, overwrite=force)
+    proven = ringprint.prove(
+        path,
+        output,
+        component=component,
+        cpu=cpu,
+        event=event,
+        force=force,
+        progress=terminal.progress,
+    )
     check = shell_line(["ringprint", "verify", output, "--expect", proven.fingerprint])
     terminal.show(
-        f"Wrote {printable(output)}, {len(proof)} bytes. It discloses {proven.disclosed} "
-        f"{component} entries of CPU {cpu}.",
+        f"Wrote {printable(output)}, {output.stat().st_size} bytes. "
+        f"It discloses {proven.disclosed} {component} entries of CPU {cpu}.",
         f"To check it: {check}",
     )
     return Answer(
         {"proof": str(output), "fingerprint": proven.fingerprint, "event": _event_json(proven)}
     )
+
+
+@command("ringprint challenge bank.rec --key alice.key -o audit")
+@click.argument("path", type=PATH, metavar="REC")
+@click.option("--key", type=PATH, metavar="PRIVATE", required=True, help="The owner's key.")
+@click.option("-o", "--output", type=PATH, metavar="DIR", required=True, help="A new folder.")
+def challenge(terminal: Terminal, path: Path, key: Path, output: Path) -> Answer:
+    """Write a kit for someone else to replay, and a public claim to check their answer against."""
+    made = ringprint.challenge(path, output, key=key, progress=terminal.progress)
+    words = ["ringprint", "replay", made.kit, "--sign", "PRIVATE", "-o", "ANSWER"]
+    terminal.show(
+        f"fingerprint  {made.fingerprint}",
+        f"claim        {printable(made.claim)}  (publish it)",
+        f"kit          {printable(made.kit)}  (for the replayer alone: it has program and inputs)",
+        f"To answer it: {shell_line(words)}",
+    )
+    return Answer({name: str(value) for name, value in vars(made).items()})
 
 
 def report_replay_receipt(terminal: Terminal, receipt: "Receipt | None") -> object:
@@ -168,7 +180,7 @@ def _show_verification(terminal: Terminal, result: "Verification") -> None:
     }
     if result.holds:
         notes["fingerprint", "not_checked"] = "--expect checks it"
-        if result.kind == "recording":
+        if result.kind in ("recording", "answer"):
             notes["signature", "not_checked"] = "--key checks it"
     for name, state in result.checks.items():
         word = (f"{state.replace('_', ' '):13}", _STYLES[state])
@@ -180,7 +192,14 @@ def _show_verification(terminal: Terminal, result: "Verification") -> None:
     terminal.show(*map(_receipt_line, result.receipts))
     if result.event and result.holds:
         terminal.show(*_event_lines(result.event))
-    if result.holds:
+    if parties := result.parties:
+        terminal.show(
+            f"{'owner':13}key {parties.owner[:16]} signed the claim",
+            f"{'replayer':13}key {parties.replayer[:16]} signed the answer",
+        )
+        if result.holds:
+            terminal.show("", "Not checked: that the owner gave the replayer nothing but the kit.")
+    elif result.holds:
         terminal.show(
             "", "Not checked: that a replay reproduces it, or what a policy would decide."
         )

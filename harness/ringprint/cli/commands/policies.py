@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ringprint.base.errors import BadInput
-from ringprint.base.files import check_file_destination
+import ringprint
 from ringprint.base.text import printable
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import force_option
@@ -46,22 +45,10 @@ _CAVEAT = (
 @force_option
 def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: str | None) -> Answer:
     """Sign a capability, for a policy to list under `tokens`."""
-    from ringprint.evidence.signing import key_id, load_private_key
-    from ringprint.policy.resolve import terms_of
-    from ringprint.policy.tokens import issue
-    from ringprint.scenario.model import Grant
-    from ringprint.scenario.problems import validated
-
-    given = {name: value for name, value in fields.items() if value is not None}
-    terms = terms_of(validated(Grant, given, "Options"))
-    private = load_private_key(key)
-    if output.exists() and output.samefile(key):
-        raise BadInput(f"{output} is the key itself. Choose another name for the token.")
-    check_file_destination(output, overwrite=force)
-    issue(terms, private, output, overwrite=force)
-    issuer = key_id(private.public_key())
-    terminal.show(f"token   {printable(output)}", f"issuer  {issuer}")
-    return Answer({"token": str(output), "key_id": issuer, "terms": terms.model_dump(mode="json")})
+    token = ringprint.grant(output, key=key, force=force, **fields)
+    terminal.show(f"token   {printable(output)}", f"issuer  {token.key_id}")
+    terms = token.terms.model_dump(mode="json")
+    return Answer({"token": str(output), "key_id": token.key_id, "terms": terms})
 
 
 @command(
@@ -77,14 +64,7 @@ def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: st
 )
 def recheck(terminal: Terminal, path: Path, against: Path, keys: tuple[Path, ...]) -> Answer:
     """Find the recorded calls that another policy would decide differently. Needs no QEMU."""
-    from ringprint.engines import engine_of
-    from ringprint.evidence.signing import load_public_key
-    from ringprint.policy.recheck import recheck as decide_again
-    from ringprint.recording import open_recording
-
-    recording = open_recording(path)
-    engine_of(recording.context).check_offers("recheck")
-    result = decide_again(recording, against, [load_public_key(key) for key in keys])
+    result = ringprint.recheck(path, against=against, keys=keys)
     if not terminal.as_json:
         _show(terminal, result)
     signature = "passed" if result.is_authenticated else "not_checked"

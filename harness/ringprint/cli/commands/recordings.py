@@ -17,6 +17,7 @@ from ringprint.cli.terminal import Terminal
 @command(
     "ringprint replay bank.rec",
     "ringprint replay bank.rec --perturb lock-address:index=3,delta=0x40 -o moved.rec",
+    "ringprint replay audit/kit --sign bob.key -o bob.answer",
 )
 @click.argument("recording", metavar="REC", type=PATH)
 @click.option("--output", "-o", type=PATH, metavar="REC2", help="Keep the replay as a recording.")
@@ -42,9 +43,30 @@ def replay(
     sign: Path | None,
     image: str | None,
 ) -> Answer:
-    """Run it a second time, and compare the fingerprints."""
-    from ringprint.cli.answers import replayed_json
+    """Run it a second time, and compare the fingerprints.
 
+    REC may also be a kit from `ringprint challenge`. Then --sign writes an answer, to the file -o.
+    """
+    from ringprint.cli.answers import answered_json, replayed_json
+    from ringprint.recording.reader import looks_like_kit
+
+    if looks_like_kit(recording):
+        from ringprint.cli.views.comparisons import answered_view
+
+        if perturb is not None:
+            raise BadInput("A kit has no events to aim a perturbation at. Leave out --perturb.")
+        answered = ringprint.replay_kit(
+            recording,
+            output,
+            sign=sign,
+            parallel=parallel,
+            transport=transport,
+            force=force,
+            image=image,
+            progress=terminal.progress,
+        )
+        terminal.show(*answered_view(answered))
+        return Answer(answered_json(answered), int(answered.verdict != "match"))
     replayed = ringprint.replay(
         recording,
         output,

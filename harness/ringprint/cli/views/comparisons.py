@@ -1,6 +1,7 @@
 """Two runs side by side: their hashes, the branch that differs, and the first divergence."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -23,6 +24,9 @@ from ringprint.compare import Comparison, Divergence
 from ringprint.compare.excerpt import EventLine, Excerpt
 from ringprint.engines.runs import Replayed
 from ringprint.recording.fingerprint import bits_flipped
+
+if TYPE_CHECKING:
+    from ringprint.api.blind import Answered
 
 Sides = tuple[str, str]
 _REPLAY = ("original", "replayed")
@@ -51,6 +55,22 @@ def replayed_view(replayed: Replayed, original: Path) -> Parts:
         Text("To see the recorded events:"),
         parts.pasteable("show", original, *listing),
     ]
+
+
+def answered_view(answered: "Answered") -> Parts:
+    execution = answered.execution
+    view = [heading(execution.context), *summary_view(execution, execution.context), ""]
+    if answered.verdict != "match":
+        why = (
+            "the replay is not the execution that the kit was made from, so there is no answer. "
+            "A kit holds no events to compare: `ringprint replay` on the owner's recording names "
+            "the first that differs."
+        )
+        return [*view, Text.assemble(("diverged", BAD), f": {why}")]
+    if answered.path:
+        view.append(text(f"The answer is in {answered.path}"))
+    why = "the replay is the execution that the kit was made from"
+    return [*view, Text.assemble(("match", GOOD), f": {why}")]
 
 
 def replay_details(replayed: Replayed) -> Parts:

@@ -26,7 +26,7 @@ from ringprint.recording.context import (
     Image,
     PerturbationKind,
 )
-from ringprint.recording.layout import Lane
+from ringprint.recording.layout import FED
 
 MAX_SCHEDULE_BYTES = (1 << 31) - 1  # of a fw_cfg file
 _MICROVM = "microvm,acpi=off,pit=off,pic=off,rtc=off,isa-serial=off,auto-kernel-cmdline=off"
@@ -131,7 +131,7 @@ def _settings(boot: Boot, protocol: int) -> Settings:
 def _schedule(replay: Replay, config: Config) -> Iterator[bytes]:
     """Every CPU's schedule and inputs, end to end. Notes in `config` where each lies."""
     offset = 0
-    for cpu, lane in itertools.product(range(config.cpus), (Lane.SCHEDULE, Lane.INPUT)):
+    for cpu, lane in itertools.product(range(config.cpus), FED):
         start = offset
         for chunk in replay.feed(cpu, lane):
             offset += len(chunk)

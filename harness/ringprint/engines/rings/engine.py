@@ -11,7 +11,7 @@ from ringprint.engines.interface import Boot, Engine, Export, Run, new_context, 
 from ringprint.engines.rings.faults import has_swapped, place_fault
 from ringprint.engines.rings.session import Ending, export_boot, run_guest
 from ringprint.qemu.find import find_qemu
-from ringprint.recording import Recording, RecordingWriter
+from ringprint.recording import Bootable, Recording, RecordingWriter
 from ringprint.recording.context import Context, PlantedFault, Transport
 from ringprint.recording.layout import KINDS, Lane
 from ringprint.scenario import Scenario
@@ -83,7 +83,7 @@ class EmbeddedEngine(RingsEngine):
         context = new_context(scenario, find_qemu().version, epoch_ns=0, **settings)
         return Boot(image.files["kernel"], b"", context, image=image.files, sources=image.sources)
 
-    def check_trust(self, recording: Recording, own: Boot | None) -> None:
+    def check_trust(self, recording: Bootable, own: Boot | None) -> None:
         if own is None:
             raise NoAnswer(
                 f"{recording.path} brings its own kernel, which could recite stored events, so the "

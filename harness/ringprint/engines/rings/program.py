@@ -29,7 +29,7 @@ from ringprint.engines.rings.search import KernelSearcher
 from ringprint.engines.rings.session import Ending, run_guest
 from ringprint.engines.searching import Searcher, SearchTerms
 from ringprint.qemu.find import find_qemu
-from ringprint.recording import Recording
+from ringprint.recording import Bootable, Recording
 from ringprint.recording import context as limits
 from ringprint.recording.context import Context, InputFile, Policy
 from ringprint.recording.layout import STDERR, STDOUT, Entries, Lane, Window
@@ -70,7 +70,7 @@ class ProgramEngine(RingsEngine):
         )
         return Boot(kernel, built.elf, context, inputs, sources=built.sources)
 
-    def check_trust(self, recording: Recording, own: Boot | None) -> None:
+    def check_trust(self, recording: Bootable, own: Boot | None) -> None:
         if own:
             raise BadInput(
                 f"{recording.path} is of a program, which is signed for without --image."

@@ -12,7 +12,7 @@ from ringprint.elf.kernel_symbols import KernelSymbols, find_symbol
 from ringprint.engines.images import check_same_image
 from ringprint.engines.interface import Boot, Engine, refuse_keys
 from ringprint.engines.whole_machine.faults import place_fault
-from ringprint.recording import Recording, RecordingWriter
+from ringprint.recording import Bootable, Recording, RecordingWriter
 from ringprint.recording.contents import PAGE, Contents
 from ringprint.recording.context import Context, ImagePart, PlantedFault, Transport
 from ringprint.recording.layout import COMPONENTS
@@ -62,7 +62,7 @@ class WholeMachineEngine(Engine):
             first = replace(first, file=file, line=line)
         return replace(comparison, first_divergence=first)
 
-    def check_trust(self, recording: Recording, own: Boot | None) -> None:
+    def check_trust(self, recording: Bootable, own: Boot | None) -> None:
         """The harness reads the machine itself, so no kernel could recite anything."""
         if own:
             check_same_image(recording, own.context, own.image)
