@@ -31,6 +31,10 @@ def small():
     return _link("small.c", 0x100000)
 
 
+def drivers():
+    return _link("drivers.c", 0x100000)
+
+
 def disk_reader():
     return _link("disk_reader.c", 0x100000)
 

@@ -60,11 +60,11 @@ def image_settings(scenario: Scenario, loaded: ImageFiles, route: Route) -> dict
         machine=table.machine,
         parts=tuple(files),
         append=table.append,
-        until=table.until and _until(table.until, files, table.append),
+        until=table.until and resolve_marker(table.until, files, table.append),
         checkpoint_every=table.checkpoint_every,
     )
     if image.end_symbol:
-        _check_end(scenario, image.end_symbol, files)
+        check_symbol(scenario, "image.until", image.end_symbol, files)
     built_with = toolchain.NAME if table.sources else ""
     return {"image": image, "cflags": table.flags, "toolchain": built_with}
 
@@ -97,7 +97,7 @@ def read_file(scenario: Scenario, key: str, name: str, used: int = 0) -> bytes:
     return data
 
 
-def _until(given: str, files: dict[ImagePart, bytes], append: str) -> str:
+def resolve_marker(given: str, files: Mapping[ImagePart, bytes], append: str) -> str:
     """A name alone is a marker only if it is no symbol, and looks like text the image may print."""
     if ":" in given:
         return given
@@ -109,7 +109,7 @@ def _until(given: str, files: dict[ImagePart, bytes], append: str) -> str:
     return f"{'serial' if is_marker else 'symbol'}:{given}"
 
 
-def _symbols(files: dict[ImagePart, bytes]) -> KernelSymbols:
+def _symbols(files: Mapping[ImagePart, bytes]) -> KernelSymbols:
     return KernelSymbols(files.get("symbols") or files.get("kernel", b""))
 
 
@@ -123,11 +123,13 @@ def _check_disk(scenario: Scenario, disk: bytes) -> None:
     raise BadInput(f"{scenario.path}: image.disk cannot be booted: {fix}.")
 
 
-def _check_end(scenario: Scenario, symbol: str, files: dict[ImagePart, bytes]) -> None:
+def check_symbol(
+    scenario: Scenario, key: str, symbol: str, files: Mapping[ImagePart, bytes]
+) -> None:
     try:
         find_symbol(_symbols(files), symbol)
     except ValueError as error:
         raise BadInput(
-            f"{scenario.path}: image.until: {error}. To end at text on the serial port, write "
-            'until = { serial = "TEXT" }.'
+            f"{scenario.path}: {key}: {error}. For text on the serial port, write "
+            f'{key.partition(".")[2]} = {{ serial = "TEXT" }}.'
         ) from None

@@ -171,8 +171,8 @@ class Engine(ABC):
 def cannot(command: str) -> BadInput:
     if command == "explore":
         return BadInput(
-            "`ringprint explore` needs a [program] or a [command], and this is an [image]. "
-            "That can be recorded with one seed after another, as `ringprint soak` does."
+            "`ringprint explore` cannot search an [image] that embeds the recorder, whose CPUs "
+            "run in parallel. Build it without the recorder, or use `ringprint soak`."
         )
     return BadInput(
         f"`ringprint {command}` needs a [program] on ringprint's own kernel, and this is an "

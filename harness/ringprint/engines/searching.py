@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from ringprint.base.errors import BadInput
 from ringprint.base.halt import Halt
+from ringprint.recording.context import Variation
 from ringprint.recording.layout import ENDLESS_SPIN, OutcomeKind
 
 ROUND_SCHEDULES = 500  # of run-time 1
@@ -18,6 +19,7 @@ STRATEGIES = ("mix", "random", "pct", "pos", "surw", "reads-from", "pause", "val
 MAX_EXHAUSTIVE_THREADS = 64
 MAX_EXHAUSTIVE_MOVES = 16384
 COMMAND_STRATEGIES = ("mix", "random", "pct", "pos", "pause")
+IMAGE_STRATEGIES = ("mix", "random", "pause")
 
 Stop = Literal["time", "interrupt"]  # what ended a search before its last schedule
 
@@ -77,8 +79,8 @@ class Symptom(NamedTuple):
 
 def needs_hooks(option: str) -> BadInput:
     return BadInput(
-        f"{option} has to see each access of a program, and a Linux command has no hooks for "
-        "that. Leave it out, or build the program with ringprint-cc (docs/projects.md)."
+        f"{option} has to see each access of a program, and a Linux command or an image has no "
+        "hooks for that. Leave it out, or build the program with ringprint-cc (docs/projects.md)."
     )
 
 
@@ -96,6 +98,7 @@ class Hit:
     round_start: int = 0  # the first schedule of its round
     plan: tuple[tuple[int, int], ...] | None = None  # where its number does not lead to it
     sites: tuple[int, ...] = ()  # with the plan, they repeat a command's schedule
+    variation: Variation | None = None  # which repeats an image's
 
 
 @dataclass(frozen=True)
@@ -168,6 +171,7 @@ class Shrunk:
     notes_left_out: int
     sites: tuple[int, ...] = ()  # of a command, which has lines in place of notes
     lines: tuple[Line, ...] = ()
+    variation: Variation | None = None  # of an image, in place of a plan
 
 
 @dataclass(frozen=True)
@@ -181,6 +185,13 @@ class SearchTerms:
     phrases: tuple[tuple[bytes, bool], ...] = ()  # each with whether the output has to have it
     step_ceiling: int = 0  # if not 0, the first run's limit, and the others' follows its length
     preemptions: int | None = None  # the most, in an exhaustive search
+    start: str | None = None  # from where an image is varied: "symbol:NAME" or "serial:TEXT"
+
+    def is_good_output(self, output: bytes) -> bool:
+        text = output.replace(b"\r", b"")
+        return self.good_output in (None, output) and all(
+            (phrase in text) == is_wanted for phrase, is_wanted in self.phrases
+        )
 
 
 class Searcher(Protocol):

@@ -54,6 +54,7 @@ MAX_PATH_BYTES = 255
 MAX_SLICE = 10**9
 MAX_SWITCHES = 1 << 16
 MAX_SITES, MAX_COMMAND_SWITCHES = 4096, 1000  # as the plugin's steering.h has them
+MAX_HOLDS = 3  # as its holds.h has it
 MAX_GRANTS, MAX_GUARDS, MAX_ROOTS, MAX_ISSUERS = 64, 16, 16, 64
 MAX_TOKEN_BYTES = 4096
 MAX_LINE_BYTES = 2047  # of a kernel's command line, as in Linux
@@ -199,6 +200,23 @@ class Direct(Record):
     lacks_stdin: bool  # so the first read of it ends the run
 
 
+class Hold(Record):
+    """A vCPU waits before an instruction of the kernel's, while the others go on."""
+
+    site: int = Field(ge=1, lt=MAX_MEMORY)  # the instruction's offset in RAM
+    skips: int = Field(ge=0, lt=1 << 32)  # how often it is executed first, since the hold before
+    length: int = Field(ge=1, lt=1 << 32)  # in instructions, at most
+
+
+class Variation(Record):
+    """How `explore` changed the interleaving of an image."""
+
+    start: int = Field(ge=1, lt=1 << 53)  # an instruction count
+    seed: U64  # these two from there on
+    slice: int = Field(ge=1, le=MAX_SLICE)
+    holds: tuple[Hold, ...] = Field((), max_length=MAX_HOLDS)
+
+
 class Context(Record):
     name: str  # the scenario's
     image: Image | None = None  # None for a program. An image has no arguments, stdin or files
@@ -221,6 +239,7 @@ class Context(Record):
     plan: tuple[Switch, ...] | None = Field(None, max_length=MAX_SWITCHES)
     # Where else than at calls a command's plan may switch: instructions, by their offsets in RAM.
     sites: tuple[Annotated[int, Field(ge=0, lt=MAX_MEMORY)], ...] = Field((), max_length=MAX_SITES)
+    variation: Variation | None = None  # what an image has in place of those two
     checks: tuple[CheckName, ...] = Field((), max_length=len(CHECKS))  # of the search that made it
     memory_model: MemoryModel = "sc"
     slice: int | None = Field(None, ge=1, le=MAX_SLICE)  # of an interleaved run, in instructions
@@ -266,6 +285,8 @@ class Context(Record):
             raise ValueError("an image has a setting that only a program can have")
         if self.sites and not (is_command and self.plan is not None):
             raise ValueError("only a command with a plan has sites")
+        if self.variation and (is_command or self.route != "interleaved"):
+            raise ValueError("only an interleaved image has a variation")
         if is_command and len(self.plan or ()) > MAX_COMMAND_SWITCHES:
             raise ValueError("a command's plan has more switches than any search makes")
         if (self.checks or self.memory_model != "sc") and self.scheduler != "seeded":

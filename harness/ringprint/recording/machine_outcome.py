@@ -66,9 +66,7 @@ def _of_image(recording: Recording, stopped: str) -> Outcome:
     image = recording.context.image
     assert image  # nothing else has checkpoints
     marker = image.end_marker or b""
-    # Whoever waits for a panic's own words, as a test of booting may, has asked for that panic.
-    is_awaited = b"panic" in marker.lower()
-    if not is_awaited and (failure := _kernel_failure(recording.output(STDOUT), bool(marker))):
+    if failure := image_failure(recording.output(STDOUT), marker):
         return failure
 
     last = checkpoints.cpu_state(recording, checkpoints.checkpoint_count(recording) - 1)
@@ -96,6 +94,11 @@ def _of_image(recording: Recording, stopped: str) -> Outcome:
         )
     text = f"the image did not reach {goal} within {_limit(recording)}, and was at {where}"
     return Outcome("timeout", None, text)
+
+
+def image_failure(output: Iterable[bytes], marker: bytes) -> Outcome | None:
+    """Whoever waits for a panic's own words, as a test of booting may, has asked for that panic."""
+    return None if b"panic" in marker.lower() else _kernel_failure(output, bool(marker))
 
 
 def _kernel_failure(output: Iterable[bytes], ends_at_marker: bool = False) -> Outcome | None:

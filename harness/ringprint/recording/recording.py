@@ -29,7 +29,7 @@ from ringprint.recording.story import Story
 from ringprint.recording.stream import Stream
 from ringprint.recording.summary import Summary, summarise
 
-_MOST_DWARF_BYTES = 16 << 20  # pyelftools would take minutes to find a line of Linux
+MOST_DWARF_BYTES = 16 << 20  # pyelftools would take minutes to find a line of Linux
 _symbols_of = lru_cache(maxsize=2)(Symbols)  # a recording and its replays have one program
 _kernel_symbols_of = lru_cache(maxsize=1)(KernelSymbols)
 
@@ -114,7 +114,7 @@ class Recording(Bootable):
     @cached_property
     def symbols(self) -> Symbols:
         is_huge = (
-            self.context.contents.has_checkpoints and len(self.symbol_file) > _MOST_DWARF_BYTES
+            self.context.contents.has_checkpoints and len(self.symbol_file) > MOST_DWARF_BYTES
         )
         return _symbols_of(b"" if is_huge else self.symbol_file)
 

@@ -9,7 +9,7 @@ from ringprint.recording.layout import Entries, Lane
 
 _LAUNCHER_CODE = range(0x10000, 0x20000)  # as guest/launcher/launcher.ld places it
 _NO_CPU = 0xFFFF
-_WHY = {1: "used up its slice", 2: "paused", 3: "halted"}
+_WHY = {1: "used up its slice", 2: "paused", 3: "halted", 4: "was held"}
 _SHOWN_ARGUMENTS = 4
 _CALL_NUMBERS = "lib/libc/include/x86_64-linux-musl/bits/syscall.h"
 

@@ -94,6 +94,9 @@ def _until(value: object) -> object:
     return f"{kind}:{text}"
 
 
+Marker = Annotated[context.Until, BeforeValidator(_until)]
+
+
 class Image(_Compiled):
     kernel: PathText | None = None
     sources: Many[PathText] = ()  # to build the kernel from
@@ -102,7 +105,7 @@ class Image(_Compiled):
     disk: PathText | None = None
     symbols: PathText | None = None
     append: context.Line = ""
-    until: Annotated[context.Until, BeforeValidator(_until)] | None = None
+    until: Marker | None = None
     checkpoint_every: Integer | None = Field(None, ge=1, lt=1 << 53)
     machine: Annotated[context.Board, AnyCase] = "pc"
     made_by: context.Line = ""  # a command that makes the files, which is only ever shown
@@ -232,6 +235,7 @@ class Explore(Table):
     schedules: Integer | None = None
     preemptions: Integer | None = None
     time_limit: values.Seconds | None = Field(None, alias="for", gt=0, le=values.MAX_DURATION_S)
+    start: Marker | None = Field(None, alias="from")
 
     def replaced(self, **options: object) -> "Explore":
         """A copy with some keys replaced. None changes nothing."""
@@ -396,7 +400,7 @@ class Tables(Table):
                 f'{source}: program.sources is missing. Add sources = ["main.c"] under [program], '
                 'argv = ["./my-test"] under [command], or a kernel under [image].'
             )
-        refused = {"image": (*_FOR_PROGRAMS, "record.entropy", "explore"), "command": _FOR_PROGRAMS}
+        refused = {"image": (*_FOR_PROGRAMS, "record.entropy"), "command": _FOR_PROGRAMS}
         for key in filter(self.sets, refused.get(first, ())):
             raise BadInput(
                 f"{source}: {key} is for a [program] on ringprint's own kernel, and "

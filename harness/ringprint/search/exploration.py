@@ -13,12 +13,14 @@ from ringprint.base.files import PathLike, make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.compare.expectations import Check, check_recording, phrase_bytes
+from ringprint.elf.kernels import multiboot_of
 from ringprint.elf.warnings import warnings_in
 from ringprint.engines import Boot, Run, engine_of, prepare, runs
-from ringprint.engines.interface import cannot
+from ringprint.engines.images import check_symbol, resolve_marker
 from ringprint.engines.runs import Execution
 from ringprint.engines.searching import (
     COMMAND_STRATEGIES,
+    IMAGE_STRATEGIES,
     STEPS_PER_MS,
     STRATEGIES,
     Hit,
@@ -42,9 +44,11 @@ from ringprint.search.story import tell, with_sources
 DEFAULT_SCHEDULES = 2000
 DEFAULT_CHECKS = ("heap", "sync")
 DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock may have to run through
+IMAGE_TIMEOUT_S = 1  # since a kernel's deadlock spins, and slowly, up to the limit
 FIRST_RUN_STEPS = 100_000_000  # with no timeout given, the most that the limit waits to follow
 MAX_SCHEDULES = 10**15
 COMMAND_SLICE = 20_000  # its threads take turns at points, so only the kernel's work is sliced
+IMAGE_SLICE = 20_000  # so that what goes wrong is due to a hold, which a story can name
 _PLACED = (OutcomeKind.ASSERT, OutcomeKind.FAULT, OutcomeKind.HEAP, OutcomeKind.MISUSE)
 # Equal to the defaults, but told apart from arguments, so that a scenario's own keys can win.
 _UNASKED_SCHEDULES: int = type("Unasked", (int,), {})(DEFAULT_SCHEDULES)
@@ -98,6 +102,7 @@ class Exploration:
     gaps: tuple[str, ...] = ()  # why an exhaustive search cannot be complete, however long it is
     repeats: int = 0  # its runs that were found to stand for no new schedule
     is_command: bool = False  # a Linux command, which has no checks and one memory model
+    is_image: bool = False  # likewise. Its steps are instructions, and its threads are vCPUs
 
 
 class SearchInterrupted(KeyboardInterrupt):
@@ -118,6 +123,7 @@ def explore(
     check: str | Sequence[str] | None = None,
     memory_model: str | None = None,
     time_limit: float | str | None = None,
+    start: str | None = None,
     keep_going: bool = False,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -131,9 +137,9 @@ def explore(
     Failures are recorded as failure-1, failure-2 and so on in the folder `output`, by default a
     new temporary one. `options` replace keys of the scenario, as in `seed=7`. `cluster` is the
     address of a Dask scheduler, whose workers then do the search. `schedules`, `strategy`,
-    `preemptions`, `check` and `memory_model` replace the keys of the scenario's [explore], and
-    `time_limit` its `for`. After Ctrl-C, this records what was found and then raises
-    `SearchInterrupted`.
+    `preemptions`, `check` and `memory_model` replace the keys of the scenario's [explore],
+    `time_limit` its `for`, and `start` its `from`. After Ctrl-C, this records what was found and
+    then raises `SearchInterrupted`.
     """
     where = PoolChoice.of(jobs, cluster, cluster_wait)
     fixed = {"scheduler": "seeded", "order": options.get("order") or "memory"}
@@ -143,6 +149,7 @@ def explore(
         strategy=None if strategy is _UNASKED_STRATEGY else strategy,
         check=check,
         memory_model=memory_model,
+        **{"from": start},
     )
     time_limit_s = asked.time_limit if time_limit is None else duration("--for", time_limit)
     strategy = "mix" if asked.strategy is None else asked.strategy
@@ -155,20 +162,30 @@ def explore(
     bound = asked.replaced(preemptions=preemptions).preemptions if is_exhaustive else preemptions
     exhaustive.check_request(strategy, bound, cluster)
     resolved = resolve(loaded, {**options, **(fixed if loaded.program else {})})
+    if asked.start and not resolved.image:
+        raise BadInput("--from, or explore.from, is for an [image]. Leave it out.")
     if resolved.command:
         resolved = _for_command(resolved, asked)
     elif resolved.image:
-        raise cannot("explore")
+        resolved = _for_image(resolved, asked)
     if asked.memory_model == "tso" and resolved.record.order != "memory":
         raise BadInput("The model tso has to see every access. Leave out --order sync.")
     ceiling = 0 if resolved.sets("record.timeout") else FIRST_RUN_STEPS
     if ceiling:
-        resolved = resolved.with_options(timeout=DEFAULT_TIMEOUT_S)
+        usual_s = IMAGE_TIMEOUT_S if resolved.image else DEFAULT_TIMEOUT_S
+        resolved = resolved.with_options(timeout=usual_s)
     earlier = [] if output is None else _claim(Path(output), force)
     progress(f"building {resolved.name}")
     boot = with_checks(prepare(resolved, progress, for_command="explore"), asked)
+    start = _start_of(resolved, boot, asked)
     searcher = searcher_for(
-        resolved, boot, strategy, keep_going=keep_going, step_ceiling=ceiling, preemptions=bound
+        resolved,
+        boot,
+        strategy,
+        keep_going=keep_going,
+        step_ceiling=ceiling,
+        preemptions=bound,
+        start=start,
     )
 
     def on_count(line: str) -> None:
@@ -186,7 +203,7 @@ def explore(
     if findings.step_limit:
         timeout = {"timeout_ms": findings.step_limit // STEPS_PER_MS}
         boot = replace(boot, context=boot.context.model_copy(update=timeout))
-    shrinker = searcher_for(resolved, boot, strategy)
+    shrinker = searcher_for(resolved, boot, strategy, start=start)
 
     def hand_over(hit: Hit, path: Path) -> Failure:
         is_hurried = findings.stopped == "interrupt"
@@ -224,6 +241,7 @@ def explore(
         set_up_steps=findings.set_up_steps,
         step_limit=boot.context.timeout_ms * STEPS_PER_MS,
         is_command=resolved.command is not None,
+        is_image=resolved.image is not None,
     )
     if coverage := findings.coverage:
         gaps = tuple(exhaustive.gaps_in(coverage, boot))
@@ -266,6 +284,7 @@ def searcher_for(
     keep_going: bool = False,
     step_ceiling: int = 0,
     preemptions: int | None = None,
+    start: str | None = None,
 ) -> Searcher:
     expect = scenario.expect
     status = expect.status or 0
@@ -274,7 +293,7 @@ def searcher_for(
     phrases = tuple((phrase_bytes(text), is_wanted) for text, is_wanted in expect.phrases)
     good_status = status if may_exit else None
     terms = SearchTerms(
-        strategy, good_status, output, keep_going, phrases, step_ceiling, preemptions
+        strategy, good_status, output, keep_going, phrases, step_ceiling, preemptions, start
     )
     return engine_of(boot.context).searcher(boot, terms)
 
@@ -290,8 +309,7 @@ def _check(schedules: int, strategy: str, options: dict[str, object]) -> None:
         raise BadInput("A search chooses each schedule itself. Leave out --scheduler.")
 
 
-def _for_command(scenario: Scenario, asked: Explore) -> Scenario:
-    """Refuses what needs hooks, and leaves nothing to chance but the schedule."""
+def _refuse_hooks(asked: Explore) -> None:
     hooked = {
         "--check": bool(asked.check),
         "--memory-model": asked.memory_model not in (None, "sc"),
@@ -300,6 +318,39 @@ def _for_command(scenario: Scenario, asked: Explore) -> Scenario:
     for option, is_asked in hooked.items():
         if is_asked:
             raise needs_hooks(option)
+
+
+def _for_image(scenario: Scenario, asked: Explore) -> Scenario:
+    _refuse_hooks(asked)
+    if asked.strategy not in (None, *IMAGE_STRATEGIES):
+        raise BadInput(
+            f"The strategy {asked.strategy} chooses among threads, and of an image only the vCPUs "
+            f"are seen. Choose from {', '.join(IMAGE_STRATEGIES)}."
+        )
+    if scenario.machine.cpus == 1:
+        raise BadInput("One vCPU has only one interleaving. Give the image more, as with --cpus 2.")
+    record = scenario.record
+    return scenario.with_options(seed=record.seed, slice=record.slice or IMAGE_SLICE)
+
+
+def _start_of(scenario: Scenario, boot: Boot, asked: Explore) -> str | None:
+    """Where an image's schedules begin to differ, unless that is at its kernel's entry."""
+    if not scenario.image or (not asked.start and multiboot_of(boot.kernel)):
+        return None
+    if not asked.start:
+        raise BadInput(
+            f"{scenario.path}: say where the search begins, so that the image boots only once: "
+            'add from = { serial = "TEXT" } or from = { symbol = "NAME" } under [explore].'
+        )
+    start = resolve_marker(asked.start, boot.image, scenario.image.append)
+    if start.startswith("symbol:"):
+        check_symbol(scenario, "explore.from", start.removeprefix("symbol:"), boot.image)
+    return start
+
+
+def _for_command(scenario: Scenario, asked: Explore) -> Scenario:
+    """Leaves nothing to chance but the schedule."""
+    _refuse_hooks(asked)
     record = scenario.record
     if scenario.sets("record.entropy") and record.entropy != "seeded":
         raise BadInput("A search gives every schedule the same entropy. Leave out --entropy.")
@@ -350,7 +401,8 @@ def _hand_over(
             stories.append(Story(lines, unmet=tuple(unmet)))
             return stories[-1]
 
-        schedule = {"plan": shrunk.plan, "sites": shrunk.sites}
+        plan = None if shrunk.variation else shrunk.plan
+        schedule = {"plan": plan, "sites": shrunk.sites, "variation": shrunk.variation}
         planned = replace(boot, context=boot.context.model_copy(update=schedule))
         return runs.record(
             planned, scenario, path, overwrite=True, progress=progress, teller=teller
@@ -388,7 +440,7 @@ def _shows(hit: Hit, recording: Recording, unmet: tuple[Check, ...]) -> bool:
     expected = OutcomeKind.label_of(symptom.outcome), symptom.status
     if (outcome.kind, outcome.status or 0) != expected:
         return False
-    if symptom.outcome in _PLACED and recording.context.command:
+    if symptom.outcome in _PLACED and recording.context.image:
         return place_of_line(outcome.file, outcome.line) == symptom.place
     if symptom.outcome in _PLACED:
         return (outcome.file, outcome.line) == recording.symbols.place(symptom.place)

@@ -18,7 +18,7 @@ Parcel = dict[str, bytes]  # each file, by its path within the recording
 MAX_PARCEL_BYTES = 1 << 30
 # What changes from host to host, and keys that the first release lacked and the scenario decides.
 _NOT_IN_DIGEST = {"epoch_ns", "qemu", "qemu_build", "runtime", "slice", "command", "env"}
-_NOT_IN_DIGEST |= {"checks", "memory_model", "direct", "sites"}
+_NOT_IN_DIGEST |= {"checks", "memory_model", "direct", "sites", "variation"}
 
 
 @dataclass(frozen=True)

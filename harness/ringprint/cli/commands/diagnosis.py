@@ -51,6 +51,9 @@ _STDERR = 2
     help="Of heap, sync, races and spurious, or all or none. Default: heap,sync.",
 )
 @choice("--memory-model", "sc|tso|c11", "What a load may read. Default: sc.")
+@click.option(
+    "--from", "start", metavar="MARKER", help="Vary an image from symbol:NAME or serial:TEXT on."
+)
 @click.option("--keep-going", "-k", is_flag=True, help="Try them all, and group the failures.")
 @pool_options
 @scenario_options
@@ -69,7 +72,7 @@ def explore(
     temporary folder.
     """
     own = {key: options.pop(key) for key in ("schedules", "strategy", "memory_model", *POOL_KEYS)}
-    own |= {key: options.pop(key) for key in ("time_limit", "preemptions")}
+    own |= {key: options.pop(key) for key in ("time_limit", "preemptions", "start")}
     own["check"] = options.pop("check") or None
     own |= {key: options[key] for key in ("scheduler", "order")}
     try:

@@ -28,10 +28,10 @@ _STOPS = {None: "", "time": ", when the time was up", "interrupt": ", when it wa
 def exploration_view(result: Exploration) -> Parts:
     settings = f"  strategy {result.strategy}, seed {result.seed}"
     parts: Parts = [Text.assemble(text(result.name, "bold"), (settings, QUIET))]
-    searched = (
-        f"{count(result.schedules, 'schedule')} ({count(result.steps, 'step')}, "
-        f"up to {count(result.threads, 'thread')}, {result.seconds:.1f} s)"
-    )
+    size = f"{count(result.steps, 'step')}, up to {count(result.threads, 'thread')}"
+    if result.is_image:
+        size = f"{count(result.steps, 'instruction')}, {count(result.threads, 'vCPU')}"
+    searched = f"{count(result.schedules, 'schedule')} ({size}, {result.seconds:.1f} s)"
     searched += _STOPS[result.stopped]
     if result.set_up_steps:
         steps = count(result.set_up_steps, "step")
@@ -88,6 +88,8 @@ def _exhaustion_view(result: Exploration, searched: str) -> Parts:
 
 def _coverage_view(result: Exploration) -> Parts:
     """What a pass was checked for, and what it was not."""
+    if result.is_image:
+        return []
     if result.is_command:
         return [Text("Checks and weak memory models need a build by ringprint-cc.")]
     off = [name for name in CHECKS if name not in result.checks]
@@ -108,7 +110,7 @@ def _failure_view(failure: Failure) -> Parts:
     if failure.is_at_limit:
         context = failure.recorded.context
         limit = count(context.timeout_ms * STEPS_PER_MS, "step")
-        if context.command:
+        if context.image:
             limit = count(context.timeout_ms * INSTRUCTIONS_PER_MS, "instruction")
         unmet.append(f"The limit is {limit}. If the program needs more, raise --timeout.")
     is_command = failure.recorded.context.command is not None
@@ -127,17 +129,18 @@ def _failure_view(failure: Failure) -> Parts:
 
 
 def _story_view(failure: Failure) -> list[Text]:
-    story = failure.story
+    story, runner = failure.story, "vCPU" if failure.recorded.context.variation else "thread"
     shown = _worth_showing(story)
     widths = [
-        max((len(_columns(story[at])[column]) for at in shown), default=0) for column in range(3)
+        max((len(_columns(story[at], runner)[column]) for at in shown), default=0)
+        for column in range(3)
     ]
     lines, last = [], -1 - failure.story_left_out
     for at in shown:
         if at > last + 1:
             lines.append(Text(f"  ... {count(at - last - 1, 'line')} left out", QUIET))
         line, last = story[at], at
-        who, where, what = map(str.ljust, _columns(line), widths)
+        who, where, what = map(str.ljust, _columns(line, runner), widths)
         lines.append(
             Text.assemble(
                 f"  {who}  ",
@@ -161,5 +164,5 @@ def _worth_showing(story: tuple[StoryLine, ...]) -> list[int]:
     return sorted(nearest[:_STORY_LINES])
 
 
-def _columns(line: StoryLine) -> tuple[str, str, str]:
-    return f"thread {line.thread}", printable(place(line.file, line.line)), printable(line.action)
+def _columns(line: StoryLine, runner: str) -> tuple[str, str, str]:
+    return f"{runner} {line.thread}", printable(place(line.file, line.line)), printable(line.action)

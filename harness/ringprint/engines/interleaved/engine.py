@@ -147,9 +147,11 @@ class InterleavedEngine(WholeMachineEngine):
             super().check_offers(command)
 
     def searcher(self, boot: Boot, terms: SearchTerms) -> Searcher:
-        from ringprint.engines.interleaved.search.searcher import CommandSearcher  # slow to import
+        # They are slow to import.
+        from ringprint.engines.interleaved.image_search.searcher import ImageSearcher
+        from ringprint.engines.interleaved.search.searcher import CommandSearcher
 
-        return CommandSearcher(boot, terms)
+        return CommandSearcher(boot, terms) if boot.context.command else ImageSearcher(boot, terms)
 
     def _first_instruction(
         self,

@@ -36,6 +36,9 @@ class Request(IntEnum):
     SCAN = 15
     TASKS = 16
     SERIAL = 17
+    VARY = 18
+    CONFLICTS = 19
+    STOP_AT_SERIAL = 20
 
 
 class Message(IntEnum):

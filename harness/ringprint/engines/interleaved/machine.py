@@ -43,7 +43,7 @@ class Stop(IntEnum):
     HALTED = 7  # no vCPU woke in a million timer expiries, or 4,096 with interrupts off
     BRANCH = 8  # a steered command is about to make its first thread or process
     SIGHTING = 9  # of what a scan looks out for
-    SERIAL = 10  # a wire has sent a byte
+    SERIAL = 10  # a byte has left a wire, or any serial port after `stop_at_serial`
 
 
 class Machine:
@@ -180,6 +180,18 @@ class Machine:
 
     def account(self) -> bytes:
         return self._ask(Request.ACCOUNT).result
+
+    def vary(self, packed: bytes) -> None:
+        """Says how an image goes on from some count. holds.py has the format."""
+        self._link.send(Request.VARY, rest=packed)
+        self._receive()
+
+    def conflicts(self) -> bytes:
+        """Of the kernel, since `vary`."""
+        return self._ask(Request.CONFLICTS).result
+
+    def stop_at_serial(self) -> None:
+        self._ask(Request.STOP_AT_SERIAL)
 
     def mark(self) -> int:
         """Adds one, in place of any saved state. Returns how much RAM all marks have copied."""

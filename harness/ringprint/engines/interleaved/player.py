@@ -16,6 +16,7 @@ from ringprint.base.progress import Progress
 from ringprint.compare.narrowing import Changes, Instruction
 from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.engines.interface import Boot
+from ringprint.engines.interleaved import holds
 from ringprint.engines.interleaved.boots import booted
 from ringprint.engines.interleaved.linux.launcher import launch_input
 from ringprint.engines.interleaved.machine import Machine, Stop
@@ -40,7 +41,7 @@ _SLICES_IN_A_STEP = 5 * 10**4  # at most, so that a step of tiny slices still ta
 
 _NO_COUNT = 1 << 63
 _SLOWER, _START_S = 10, 60  # the time that a replay may take, against its recording's limit
-_ENDINGS = {
+ENDINGS = {
     Stop.END: Stopped.END,
     Stop.BREAKPOINT: Stopped.UNTIL,
     Stop.POWER_OFF: Stopped.POWER_OFF,
@@ -94,6 +95,9 @@ class Player:
             self.machine.steer()
             self.machine.guide(Guide.of(context).packed(origin, limit))
             self._last_count = origin + limit
+        if variation := context.variation:
+            self.machine.vary(holds.packed(variation))
+            self._last_count = variation.start + context.timeout_ms * INSTRUCTIONS_PER_MS
         self.process, self.ram = process, self.machine.ram
         self.flip_memory, self.flip_register = self.machine.flip_memory, self.machine.flip_register
         self.stopped: Stopped | None = None
@@ -116,7 +120,7 @@ class Player:
         deadline = time.monotonic() + self._context.timeout_ms / 1000
 
         def is_over() -> bool:
-            if self._context.plan is not None:
+            if self._last_count != _NO_COUNT:
                 return self.limit >= self._last_count
             return time.monotonic() > deadline
 
@@ -126,7 +130,9 @@ class Player:
         self, limit: int, fault: PlantedFault | None, sink: Sink, on_step: Callable[[int], None]
     ) -> None:
         """A perturbation strikes just after its checkpoint."""
-        allowed_s = _SLOWER * self._context.timeout_ms / 1000 + _START_S
+        start = self._context.variation.start if self._context.variation else 0
+        allowed_ms = self._context.timeout_ms + start / INSTRUCTIONS_PER_MS
+        allowed_s = _SLOWER * allowed_ms / 1000 + _START_S
         deadline = time.monotonic() + allowed_s
 
         def is_over() -> bool:
@@ -147,7 +153,7 @@ class Player:
     def wait(self) -> None:
         """Until the count that `begin` was given, or an ending of the machine's own."""
         while not self.stopped and (stop := self.machine.wait()) != Stop.COUNT:
-            self.stopped = _ENDINGS.get(stop)
+            self.stopped = ENDINGS.get(stop)
             self.begin(self._until)
 
     def _play(

@@ -5,10 +5,6 @@
 // block that may hold the address. It leaves the block, and runs up to the address with a budget.
 #include "plugin.h"
 
-enum {
-    CR0_PROTECTED_MODE = 1
-};
-
 // Where a watched instruction is in its block.
 union place {
     struct {
@@ -25,17 +21,12 @@ static RUN_STATE uint64_t last_hit = UINT64_MAX; // a count
 static bool is_armed, was_found;
 static union place found, run_up;
 
-static void drop_translations(void)
-{
-    qemu.drop_translations(cpus[0]);
-}
-
 void breakpoint_set(const uint64_t *wanted)
 {
     address = wanted;
     if (address && !is_watched[*address % PAGE_SIZE]) {
         is_watched[*address % PAGE_SIZE] = true;
-        turn_with_clock_held(drop_translations);
+        turn_drop_translations();
     }
 }
 

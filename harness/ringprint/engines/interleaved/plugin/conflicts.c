@@ -8,9 +8,7 @@
 
 enum {
     CELLS = 1 << 16,
-    CELL_BYTES = 4,
-    READERS = 2,
-    LOADS_AND_STORES = 3
+    READERS = 2
 };
 
 struct access {

@@ -7,24 +7,27 @@
 #include <unistd.h>
 
 enum request_kind {
-    REQUEST_RUN,          // until, whether there is a breakpoint, its address
-    REQUEST_INTERLEAVE,   // seed, mean slice
-    REQUEST_LOG_EVENTS,   //
-    REQUEST_CPUS,         //
-    REQUEST_SET_BYTE,     // physical address, value
-    REQUEST_SET_REGISTER, // vCPU, number, value
-    REQUEST_SAVE,         //
-    REQUEST_LOAD,         //
-    REQUEST_STEER,        // whether to watch for conflicts
-    REQUEST_GUIDE,        // a struct guide follows, with its sites and switches
-    REQUEST_ACCOUNT,      //
-    REQUEST_MARK,         //
-    REQUEST_REWIND,       // the mark
-    REQUEST_FORGET,       // the mark
-    REQUEST_LOOK_OUT,     // the scope
-    REQUEST_SCAN,         // until. What lookout.c is asked follows, with its points
-    REQUEST_TASKS,        //
-    REQUEST_SERIAL,       // a byte for the serial port to receive
+    REQUEST_RUN,            // until, whether there is a breakpoint, its address
+    REQUEST_INTERLEAVE,     // seed, mean slice
+    REQUEST_LOG_EVENTS,     //
+    REQUEST_CPUS,           //
+    REQUEST_SET_BYTE,       // physical address, value
+    REQUEST_SET_REGISTER,   // vCPU, number, value
+    REQUEST_SAVE,           //
+    REQUEST_LOAD,           //
+    REQUEST_STEER,          // whether to watch for conflicts
+    REQUEST_GUIDE,          // a struct guide follows, with its sites and switches
+    REQUEST_ACCOUNT,        //
+    REQUEST_MARK,           //
+    REQUEST_REWIND,         // the mark
+    REQUEST_FORGET,         // the mark
+    REQUEST_LOOK_OUT,       // the scope
+    REQUEST_SCAN,           // until. What lookout.c is asked follows, with its points
+    REQUEST_TASKS,          //
+    REQUEST_SERIAL,         // a byte for the serial port to receive
+    REQUEST_VARY,           // a struct variation follows
+    REQUEST_CONFLICTS,      //
+    REQUEST_STOP_AT_SERIAL, //
 };
 
 struct request {
@@ -124,6 +127,15 @@ static enum stop answer(enum request_kind kind, const uint64_t *arguments)
     case REQUEST_SERIAL:
         serial_byte = arguments[0];
         turn_with_clock_held(receive_serial);
+        break;
+    case REQUEST_VARY:
+        holds_receive();
+        break;
+    case REQUEST_CONFLICTS:
+        kernel_conflicts_send();
+        break;
+    case REQUEST_STOP_AT_SERIAL:
+        options.stops_at_serial = true;
         break;
     }
     return STOP_NONE;

@@ -9,7 +9,6 @@
 enum {
     MAX_POINTS = 1024,
     KEPT_SIGHTINGS = 1024, // the latest
-    LOADS_AND_STORES = 3
 };
 
 enum scope {

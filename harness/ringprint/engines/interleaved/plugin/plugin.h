@@ -69,7 +69,8 @@ enum ending {
     ENDING_NONE,
     ENDING_USED_UP,
     ENDING_PAUSE,
-    ENDING_HALT
+    ENDING_HALT,
+    ENDING_HELD
 };
 
 // All that the plugin adds to the state of the machine, so a snapshot holds it.
@@ -83,6 +84,13 @@ extern struct schedule {
     enum ending ending;   // why that slice is over, if it is
     uint32_t stalls;      // attempts to go on since the last instruction
     enum stop last_stop;  // once the machine cannot go on
+    struct holding {
+        uint64_t begins_at, ends_at; // counts, or 0: of the variation, and of the current hold
+        uint64_t arrivals;           // at the site of the next hold
+        uint32_t next, cpu, pauses;
+        uint32_t goes_first; // the bit of a vCPU that has just been released
+        bool is_on;
+    } holding;
 } schedule;
 
 void schedule_interleave(uint64_t seed, uint64_t mean_slice);
@@ -102,6 +110,7 @@ void turn_set_up(void);
 int turn_run(vcpu *cpu, uint64_t budget); // returns what cpu_exec did
 void turn_poll_devices(void);
 void turn_sleep(void);
+void turn_drop_translations(void);
 void turn_with_clock_held(void (*action)(void)); // calls it with the big lock
 bool is_halted_for_good(vcpu *cpu);
 
@@ -171,6 +180,14 @@ void tell_maps(const char *text, size_t size);
 void rewind_mark(void);
 void rewind_forget(uint64_t number);
 void rewind_to_mark(uint64_t number); // and forgets the later ones
+
+// holds.h has the rest of these files, which vary an image's interleaving.
+
+void holds_receive(void);
+void holds_begin(void);
+void holds_end_turn(vcpu *cpu);
+uint32_t holds_narrow(uint32_t awake); // to those who may have the next slice, a bit for each
+void kernel_conflicts_send(void);
 
 // preload.c: keeps the host's clock and threads out of the run.
 

@@ -1,8 +1,9 @@
 // Ends a turn before each instruction at which steering has something to do: a site, a system call,
-// or the first after a return from the kernel.
+// or the first after a return from the kernel. In an image, it is the site of the next hold.
 //
 // A block can be left safely only at its start. For an instruction further in, it is run again
 // with a budget that ends there, and the next block then begins with that instruction.
+#include "holds.h"
 #include "steering.h"
 
 #include <stdlib.h>
@@ -19,15 +20,34 @@ struct ram ram;
 
 static const struct watched *run_up;
 static uint64_t run_up_at;
+static bool watches_kernel;
+
+static bool stops_at(uint64_t site)
+{
+    return watches_kernel ? site == awaited_site() : is_site(site);
+}
 
 static void find_stops(struct watched *block)
 {
     block->sites_version = sites_version;
-    block->begins_with_site = is_site(block->site);
+    block->begins_with_site = stops_at(block->site);
     block->next_stop = block->ends_with_call ? block->count - 1 : 0;
     for (unsigned n = block->count; --n;)
-        if (is_site(block->site + block->offsets[n]))
+        if (stops_at(block->site + block->offsets[n]))
             block->next_stop = n;
+}
+
+// Returns only if the block can be run to its end.
+static void run_up_to_stop(const struct watched *block, void *return_address)
+{
+    // QEMU 7.2 lists an instruction that crosses a page as part of the block that ends before it.
+    bool is_run_up = block == run_up && schedule.now == run_up_at;
+    run_up = NULL;
+    if (block->next_stop && !is_run_up) {
+        run_up = block;
+        turn.is_running_up = true;
+        cut_block(return_address, block->next_stop);
+    }
 }
 
 static void on_block(unsigned, void *argument)
@@ -48,17 +68,26 @@ static void on_block(unsigned, void *argument)
         turn.place = is_call ? PLACE_CALL : block->site;
         cut_block(__builtin_return_address(0), 0);
     }
-    // QEMU 7.2 lists an instruction that crosses a page as part of the block that ends before it.
-    bool is_run_up = block == run_up && schedule.now == run_up_at;
-    run_up = NULL;
-    if (block->next_stop && !is_run_up) {
-        run_up = block;
-        turn.is_running_up = true;
-        cut_block(__builtin_return_address(0), block->next_stop);
-    }
+    run_up_to_stop(block, __builtin_return_address(0));
     thread->pass = 0;
     if (is_call)
         call_begin(thread, cpus[schedule.cpu]);
+}
+
+static void on_kernel_block(unsigned, void *argument)
+{
+    struct watched *block = argument;
+    struct holding *holding = &schedule.holding;
+    if (!holding->is_on || holding->next == variation.hold_count)
+        return;
+    if (block->sites_version != sites_version)
+        find_stops(block);
+    if (block->begins_with_site && holding->arrivals == variation.holds[holding->next].skips) {
+        turn.is_at_point = true;
+        cut_block(__builtin_return_address(0), 0);
+    }
+    run_up_to_stop(block, __builtin_return_address(0));
+    holding->arrivals += block->begins_with_site;
 }
 
 void points_end_turn(void)
@@ -73,13 +102,19 @@ static void on_return(unsigned, void *)
     steering.has_returned[schedule.cpu] = true;
 }
 
+void ram_find(void)
+{
+    void *memory = qemu.qemu_ram_block_by_name("ram");
+    if (!memory)
+        fail("This QEMU names the guest's memory in an unknown way.");
+    ram = (struct ram){qemu.qemu_ram_get_host_addr(memory), qemu.qemu_ram_get_used_length(memory)};
+}
+
 static uint64_t site_of(instruction *first)
 {
     uint8_t *host = qemu.qemu_plugin_insn_haddr(first);
-    uint64_t offset;
-    void *memory = host && !ram.bytes ? qemu.qemu_ram_block_from_host(host, false, &offset) : NULL;
-    if (memory)
-        ram = (struct ram){host - offset, qemu.qemu_ram_get_used_length(memory)};
+    if (!ram.bytes)
+        ram_find();
     return host && (size_t)(host - ram.bytes) < ram.size ? host - ram.bytes : 0;
 }
 
@@ -100,33 +135,58 @@ static bool is_atomic(const struct decoded *decoded)
     return (decoded->bytes[decoded->prefixes] & 0xfe) == 0x86; // xchg
 }
 
-void points_watch(block *translated, size_t count)
+static void watch(block *translated, size_t count, bool ends_with_call)
 {
-    if (!steering.is_on)
-        return;
     instruction *first = qemu.qemu_plugin_tb_get_insn(translated, 0);
-    instruction *last = qemu.qemu_plugin_tb_get_insn(translated, count - 1);
     uint64_t start = qemu.qemu_plugin_insn_vaddr(first);
-    struct decoded ending = decode(last);
-    if (start >> 63) {
-        if (is_just(&ending, "\xcf") || is_just(&ending, "\x0f\x07")) // iret and sysret
-            call_before(last, on_return, 0);
-        return;
-    }
     // QEMU does not say when it drops a block, so this is never freed.
     struct watched *block = calloc(1, sizeof *block + count * sizeof *block->offsets);
     if (!block)
         fail("The host is out of memory.");
     block->site = site_of(first);
     block->count = count;
-    block->ends_with_call = ending.size == 2 && is_just(&ending, "\x0f\x05");
-    call_before(first, on_block, (uintptr_t)block);
+    block->ends_with_call = ends_with_call;
+    call_before(first, watches_kernel ? on_kernel_block : on_block, (uintptr_t)block);
     for (size_t n = 0; n < count; n++) {
         instruction *each = qemu.qemu_plugin_tb_get_insn(translated, n);
         block->offsets[n] = qemu.qemu_plugin_insn_vaddr(each) - start;
         struct decoded decoded = decode(each);
-        if (steering.is_watching && decoded.prefixes < decoded.size && !is_routine(&decoded))
+        if (decoded.prefixes == decoded.size || is_routine(&decoded))
+            continue;
+        if (steering.is_watching)
             conflicts_watch(each, block->site + block->offsets[n], is_atomic(&decoded));
+        else if (variation.watches)
+            kernel_conflicts_watch(each, block->site + block->offsets[n]);
     }
     find_stops(block);
+}
+
+// A block is translated for one privilege level, which is the current one.
+static bool is_kernels(instruction *first)
+{
+    vcpu *cpu = cpus[schedule.cpu];
+    return site_of(first) &&
+           (!(register_get(cpu, CR0) & CR0_PROTECTED_MODE) || register_get(cpu, CS) % 4 == 0);
+}
+
+void points_watch_kernel(void)
+{
+    if (!watches_kernel)
+        turn_drop_translations();
+    watches_kernel = true;
+}
+
+void points_watch(block *translated, size_t count)
+{
+    instruction *first = qemu.qemu_plugin_tb_get_insn(translated, 0);
+    if (watches_kernel && is_kernels(first))
+        watch(translated, count, false);
+    if (!steering.is_on)
+        return;
+    instruction *last = qemu.qemu_plugin_tb_get_insn(translated, count - 1);
+    struct decoded ending = decode(last);
+    if (!(qemu.qemu_plugin_insn_vaddr(first) >> 63))
+        watch(translated, count, ending.size == 2 && is_just(&ending, "\x0f\x05"));
+    else if (is_just(&ending, "\xcf") || is_just(&ending, "\x0f\x07")) // iret and sysret
+        call_before(last, on_return, 0);
 }

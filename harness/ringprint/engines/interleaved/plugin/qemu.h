@@ -31,7 +31,8 @@ enum {
 };
 enum {
     QEMU_TIMER_ATTR_EXTERNAL = 1,
-    QEMU_PLUGIN_CB_R_REGS = 1
+    QEMU_PLUGIN_CB_R_REGS = 1,
+    LOADS_AND_STORES = 3
 };
 
 // An argument that only later releases have is passed to all, and the others do not look at it.
@@ -50,7 +51,8 @@ enum {
       void (*)(unsigned, uint32_t info, uint64_t address, void *), int flags, int kinds, void *)   \
     F(bool, qemu_plugin_mem_is_store, uint32_t info)                                               \
     F(unsigned, qemu_plugin_mem_size_shift, uint32_t info)                                         \
-    F(void *, qemu_ram_block_from_host, void *, bool rounds, uint64_t *offset)                     \
+    F(void *, qemu_plugin_get_hwaddr, uint32_t info, uint64_t address)                             \
+    F(bool, qemu_plugin_hwaddr_is_io, void *)                                                      \
     F(uint64_t, qemu_ram_get_used_length, void *memory)                                            \
     F(void *, qemu_ram_block_by_name, const char *)                                                \
     F(uint8_t *, qemu_ram_get_host_addr, void *memory)                                             \
@@ -160,6 +162,9 @@ enum reg {
 };
 enum {
     REGISTER_COUNT = 66
+};
+enum {
+    CR0_PROTECTED_MODE = 1
 };
 enum {
     FLAG_INTERRUPTS = 1 << 9,

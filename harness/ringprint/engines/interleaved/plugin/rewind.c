@@ -65,16 +65,6 @@ static void protect_ram(void)
         fail("The guest's memory cannot be watched: %m.");
 }
 
-static void find_ram(void)
-{
-    void *memory = qemu.qemu_ram_block_by_name("ram");
-    if (!memory)
-        fail("This QEMU names its memory in an unknown way.");
-    ram = (struct ram){qemu.qemu_ram_get_host_addr(memory), qemu.qemu_ram_get_used_length(memory)};
-    for (piece_size = PAGE_SIZE; ram.size / piece_size > MAX_PIECES;)
-        piece_size *= 2;
-}
-
 static struct copy copy_of(void *start, const void *end)
 {
     size_t size = (const char *)end - (char *)start;
@@ -85,7 +75,9 @@ static void save(void)
 {
     if (mark_count == MAX_MARKS)
         fail("The machine has too many marks.");
-    find_ram();
+    ram_find();
+    for (piece_size = PAGE_SIZE; ram.size / piece_size > MAX_PIECES;)
+        piece_size *= 2;
     struct mark *mark = memset(allocate(sizeof *mark), 0, sizeof *mark);
     for (unsigned n = 0; n < cpu_count; n++) {
         mark->x87_controls[n] = register_get(cpus[n], X87_CONTROL);

@@ -48,9 +48,13 @@ void schedule_interleave(uint64_t seed, uint64_t mean_slice)
 // False if every vCPU sleeps.
 static bool begin_slice(void)
 {
+    uint32_t may_run = 0;
+    for (unsigned n = 0; n < cpu_count; n++)
+        may_run |= !qemu.cpu_thread_is_idle(cpus[n]) << n;
+    may_run = holds_narrow(may_run);
     unsigned awake[MAX_CPUS], count = 0;
     for (unsigned n = 0; n < cpu_count; n++)
-        if (!qemu.cpu_thread_is_idle(cpus[n]))
+        if (may_run >> n & 1)
             awake[count++] = n;
     if (!count)
         return false;
@@ -59,6 +63,8 @@ static bool begin_slice(void)
     schedule.lone_slices = count > 1 ? 0 : schedule.lone_slices + 1;
     uint64_t stretch = min(1 + schedule.lone_slices / LONE_SLICES_PER_STRETCH, MAX_STRETCH);
     schedule.slice_end = schedule.now + stretch * (1 + draw_below(2 * schedule.mean_slice - 1));
+    if (schedule.holding.ends_at)
+        schedule.slice_end = min(schedule.slice_end, schedule.holding.ends_at);
     events_log_running(schedule.ending);
     schedule.ending = ENDING_NONE;
     return true;
@@ -97,6 +103,8 @@ static enum stop take_turn(uint64_t until)
 {
     vcpu *cpu = cpus[schedule.cpu];
     uint64_t start = schedule.now, end = min(until, min(schedule.slice_end, schedule.poll_at));
+    if (schedule.holding.begins_at)
+        end = min(end, schedule.holding.begins_at);
     if (turn.next_budget)
         end = min(end, start + turn.next_budget);
     if (breakpoint_begin_turn())
@@ -121,6 +129,7 @@ static enum stop take_turn(uint64_t until)
         return schedule.last_stop = STOP_POWER_OFF;
     if (turn.called_host)
         return host_call_answer(cpu);
+    holds_end_turn(cpu);
     enum stop stop = steering_end_turn(cpu);
     if (turn.used_port && options.stops_at_serial && has_sent_serial())
         return STOP_SERIAL;
@@ -135,6 +144,8 @@ static enum stop advance(uint64_t until)
         return STOP_SIGHTING;
     if (schedule.now >= until)
         return STOP_COUNT;
+    if (schedule.holding.begins_at && schedule.now >= schedule.holding.begins_at)
+        holds_begin();
     if (schedule.now >= schedule.poll_at) {
         turn_poll_devices();
         schedule.poll_at = (schedule.now / POLL_PERIOD + 1) * POLL_PERIOD;

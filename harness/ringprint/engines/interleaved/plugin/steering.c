@@ -24,18 +24,13 @@ enum {
 
 struct steering steering;
 
-static void drop_translations(void)
-{
-    qemu.drop_translations(cpus[0]);
-}
-
 void steering_start(bool watches)
 {
     steering.is_on = steering.usher_sleeps = true;
     steering.is_watching = watches;
     steering.clock.number = CLOCK;
     steering.last = &steering.clock;
-    turn_with_clock_held(drop_translations);
+    turn_drop_translations();
 }
 
 void set_free(void)

@@ -10,6 +10,7 @@ enum {
     MAX_SWITCHES = 1000,
     REMEMBERED_STATES = 16,
     SAVED_REGISTERS = 10,
+    CELL_BYTES = 4,     // in which conflicts are found
     CLOCK = MAX_THREADS // stands for a thread in a choice: all wait while time passes
 };
 
@@ -157,6 +158,9 @@ extern struct ram {
     uint8_t *bytes;
     size_t size;
 } ram;
+
+void ram_find(void);
+void points_watch_kernel(void); // from here on, for holds.c
 
 // conflicts.c: finds the instructions at which threads touch the same memory.
 

@@ -33,6 +33,16 @@ void turn_with_clock_held(void (*action)(void))
     do_queued_work();
 }
 
+static void drop_translations(void)
+{
+    qemu.drop_translations(cpus[0]);
+}
+
+void turn_drop_translations(void)
+{
+    turn_with_clock_held(drop_translations);
+}
+
 static void poll_devices(void)
 {
     while (qemu.aio_poll(qemu.qemu_get_aio_context(), false))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from random import Random
 
 from ringprint.elf.module import Module
+from ringprint.engines.interleaved.rounds import any_size
 from ringprint.engines.interleaved.steering import (
     EVERYONE,
     IN_LIBRARY,
@@ -77,7 +78,7 @@ class Knowledge:
         if strategy == "pause":
             return self._pause(guide, random)
         if strategy == "pct":
-            changes = [_any_size(self._steps, random) for _ in range(random.randint(1, 3))]
+            changes = [any_size(self._steps, random) for _ in range(random.randint(1, 3))]
             return replace(guide, changes=tuple(changes))
         return replace(guide, manner=Manner.POS if strategy == "pos" else Manner.RANDOM)
 
@@ -108,15 +109,10 @@ class Knowledge:
         per_thread = self._steps // self._threads + 1
         if not groups or random.random() < 0.2:
             victim = random.randrange(self._threads)
-            return replace(guide, victim=victim, victim_step=_any_size(2 * per_thread, random))
+            return replace(guide, victim=victim, victim_step=any_size(2 * per_thread, random))
         return replace(
             guide,
             held_place=random.choice(random.choice(groups)),
-            held_skips=0 if random.random() < 0.6 else _any_size(per_thread, random),
+            held_skips=0 if random.random() < 0.6 else any_size(per_thread, random),
             held_count=random.choice((1, EVERYONE)),
         )
-
-
-def _any_size(limit: int, random: Random) -> int:
-    """Below `limit`, and as often a small number as a large one, since runs vary in length."""
-    return random.randrange(min(limit, 2 << random.randrange(limit.bit_length())))
