@@ -247,7 +247,8 @@ def test_commands_that_need_our_kernel_refuse(recorded, command, tmp_path):
         "explore": ["relay", "-o", tmp_path / "out"],
         "recheck": [recorded["recording"], "--against", write(tmp_path / "p.toml", "[policy]")],
     }.get(command, [recorded["recording"]])
-    assert f"`ringprint {command}` needs a [program]" in refusal(command, *arguments)
+    why = "cannot search an [image] that embeds" if command == "explore" else "needs a [program]"
+    assert f"`ringprint {command}` {why}" in refusal(command, *arguments)
 
 
 def test_evidence_holds_and_covers_the_kernel(recorded, tmp_path):

@@ -113,9 +113,7 @@ class Recording(Bootable):
 
     @cached_property
     def symbols(self) -> Symbols:
-        is_huge = (
-            self.context.contents.has_checkpoints and len(self.symbol_file) > MOST_DWARF_BYTES
-        )
+        is_huge = self.context.contents.has_checkpoints and len(self.symbol_file) > MOST_DWARF_BYTES
         return _symbols_of(b"" if is_huge else self.symbol_file)
 
     @cached_property

@@ -82,14 +82,14 @@ static void count(void)
 {
     int seen = total;
     work(1); /* or the compiler makes one instruction of it */
-    total = seen + 1; /* lost */
+    total = seen + 1; // lost
 }
 
 static void use_device(void)
 {
     if (!device)
         return;
-    if (device) /* gone */
+    if (device) // gone
         return;
     if (bug == 'r')
         __asm__ volatile("lidt %0; int3" : : "m"(gdt[0]));
@@ -100,7 +100,7 @@ static void use_device(void)
 static void replace_device(void)
 {
     device = 0;
-    device = &new_device; /* replaced */
+    device = &new_device; // replaced
 }
 
 static void take_both(int first)
