@@ -7,7 +7,7 @@ import signal
 import pytest
 import ringprint
 import tomli_w
-from support import ROOT, answer, cli, record, replay, second_verifier, write
+from support import ROOT, answer, cli, record, refusal, replay, second_verifier, write
 from support.forging import edit_manifest
 from support.processes import Harness
 
@@ -19,10 +19,6 @@ def script(folder, text, name="test.sh"):
     path = write(folder / name, f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
     return path
-
-
-def refusal(*arguments, status=2):
-    return answer(*arguments, status=status)["error"]["message"]
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import ringprint
 from ringprint import recorder_folder
 from ringprint.build import toolchain
 from ringprint.recording import layout
-from support import ROOT, answer, cli, record, replay, second_verifier, write
+from support import ROOT, answer, cli, record, refusal, replay, second_verifier, write
 from support.forging import edit_manifest
 from support.processes import first_line_of
 from support.samples import golden
@@ -22,10 +22,6 @@ SCRIPT = (RELAY / "kernel.ld").read_text()
 def image(folder, rest="", **keys):
     table = "".join(f"{key} = {json.dumps(value, default=str)}\n" for key, value in keys.items())
     return write(folder / "image.toml", f"[image]\n{table}{rest}")
-
-
-def refusal(*arguments, status=2):
-    return answer(*arguments, status=status)["error"]["message"]
 
 
 def source_line(place):

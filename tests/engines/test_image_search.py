@@ -8,7 +8,7 @@ from ringprint.engines import prepare
 from ringprint.engines.interleaved.image_search.bench import Bench
 from ringprint.engines.interleaved.image_search.strategies import Knowledge
 from ringprint.scenario import resolve
-from support import ROOT, answer, tiny_images
+from support import ROOT, answer, refusal, tiny_images
 from support.command_searches import CLOCK
 from support.linux import marked
 
@@ -30,10 +30,6 @@ def failure_of(path, **options):
     (failure,) = ringprint.explore(path, path.parent / "found", schedules=300, **options).failures
     assert ringprint.replay(failure.recording).verdict == "match"
     return failure
-
-
-def refusal(*arguments):
-    return answer(*arguments, status=2)["error"]["message"]
 
 
 def held_lines(failure):

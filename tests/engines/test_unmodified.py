@@ -9,16 +9,12 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from ringprint.elf.kernel_symbols import KernelSymbols
 from ringprint.scenario import find_scenarios
-from support import ROOT, answer, cli, record, replay, second_verifier, tiny_images
+from support import ROOT, answer, cli, record, refusal, replay, second_verifier, tiny_images
 from support.forging import edit_manifest
 from support.tiny_images import scenario
 
 SOURCE = ROOT / "tests" / "programs" / "images" / "ticker.c"
 ABSENT = ("event", "syscall", "lock", "context")
-
-
-def refusal(*arguments, status=2):
-    return answer(*arguments, status=status)["error"]["message"]
 
 
 def address_of(name):

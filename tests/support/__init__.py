@@ -90,6 +90,10 @@ def define(name, text):
     return "--cflags=" + shlex.quote(f"-D{name}={text}")
 
 
+def refusal(*arguments, status=2):
+    return answer(*arguments, status=status)["error"]["message"]
+
+
 def record(scenario, output, *options):
     """The JSON of `ringprint record`, whose "recording" is the path."""
     return answer("record", scenario, "-o", output, *options)
