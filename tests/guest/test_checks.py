@@ -51,7 +51,7 @@ def test_a_bug_that_needs_an_address_to_come_back_is_still_found(tmp_path):
         ("condition", "wakes from waiting on changed, spuriously"),
         ("futex", "comes back from futex on word, spuriously"),
         ("futex_order", "calls futex on gate, passing over 1 longer waiter"),
-        ("weak_swap", "compares and swaps weak_swap.owner, and fails spuriously"),
+        ("weak_swap", "compares and swaps owner, and fails spuriously"),
     ],
 )
 def test_a_spurious_event_is_found_told_and_replayed(case, words, tmp_path):

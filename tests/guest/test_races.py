@@ -6,7 +6,6 @@ import struct
 import pytest
 import ringprint
 from ringprint.build.accesses import Hook
-from ringprint.elf.symbols import Names
 from ringprint.engines.rings.program import ProgramEngine
 from ringprint.races.detector import open_detector
 from ringprint.recording.layout import Sync
@@ -113,7 +112,7 @@ def test_each_kind_of_memory_is_named_with_both_accesses(places):
 def test_the_report_shows_lines_and_stacks(places):
     finished = cli("races", places)
     assert finished.status == 1
-    assert "race on slots, at byte 4\n  write by thread 1: on_stack[1] = 1;" in finished.stdout
+    assert "race on slots[1]\n  write by thread 1: on_stack[1] = 1;" in finished.stdout
     assert f"      second  {place_of(PLACES, 'reads')}\n" in finished.stdout
     assert finished.stdout.splitlines()[-1].startswith("5 races: ")
 
@@ -239,7 +238,7 @@ def entry(kind, address=0, value=0, operation=0, bits=0):
 
 
 def races_in(recording, *entries):
-    with open_detector(Names(ringprint.load_recording(recording).program)) as detector:
+    with open_detector(ringprint.load_recording(recording)) as detector:
         detector.feed(b"".join(entries))
         return [[access.thread for access in race.accesses] for race in detector.report.races]
 

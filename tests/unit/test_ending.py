@@ -8,7 +8,8 @@ import subprocess
 import pytest
 import zstandard
 from ringprint.base.errors import BadEvidence
-from ringprint.elf.module import Budget, Module
+from ringprint.elf.budget import Budget
+from ringprint.elf.module import Module
 from ringprint.recording import archive
 from ringprint.recording.archive import Archive, Entry, EntryKind, pack
 from ringprint.recording.ending import read_ending

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
-from ringprint.elf.symbols import Names
 from ringprint.elf.warnings import warnings_in
 from ringprint.engines import engine_of
 from ringprint.engines.interface import Observed
@@ -33,15 +32,14 @@ def find_races(recording: Recording | PathLike, *, progress: Progress = silent) 
             f"{original.path} was recorded with order {original.context.order}, which does not "
             'see loads and stores. Record it again with --order memory (order = "memory").'
         )
-    names = Names(original.program)
-    if not names.marks.keys() >= set(MARKS):
+    if not original.symbols.marks.keys() >= set(MARKS):
         raise BadInput(f"The program in {original.path} cannot be traced. Record it again.")
 
     # Hooks that run often are rewritten, and give no stacks. Where they raced, the next replay has
     # them give some. None stands for everywhere, which a program that reads its own code needs.
     windows: set[Window] | None = set()
     while True:
-        with open_detector(names) as detector:
+        with open_detector(original) as detector:
             observed = _trace(original, detector, windows, progress)
         wanted = detector.wanted_stacks(for_every_pair=not windows)
         if windows is not None and detector.reads_code:

@@ -58,7 +58,7 @@ def _run(name: str, arguments: list[str], environment: dict[str, str]) -> int:
         _say(f"{name}: {outcome.description}{place}")
         for wait in outcome.waits:
             place = f" at {wait.file}:{wait.line}" if wait.file else ""
-            _say(f"  thread {wait.thread} waits in {wait.operation} for {wait.object}{place}")
+            _say(f"  thread {wait.thread} waits in {wait.operation} for {wait.name}{place}")
     return _NEVER_ENDS if status is None else status
 
 

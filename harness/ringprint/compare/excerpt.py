@@ -1,11 +1,14 @@
 """Events and outcomes in words, with their places in the source."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ringprint.compare.divergence import Divergence
 from ringprint.recording import Event, Outcome, Recording, Wait
 from ringprint.recording.findings import Act
+from ringprint.recording.holds import Hold
 
+_MOST_HOLDS = 8
 _WAITS = {
     "lock": "waits to lock",
     "read_lock": "waits to read-lock",
@@ -55,10 +58,7 @@ def event_line(recording: Recording, event: Event) -> EventLine:
 
 
 def source_line(recording: Recording, file: str | None, line: int | None) -> str | None:
-    lines = recording.sources.get(file or "", b"").splitlines()
-    if line is None or not 0 < line <= len(lines):
-        return None
-    return lines[line - 1].decode(errors="replace").strip()
+    return recording.namer.source(file, line)
 
 
 def excerpt(
@@ -85,17 +85,34 @@ def outcome_lines(outcome: Outcome) -> list[str]:
     if outcome.file and not outcome.waits:
         thread = "" if outcome.thread is None else f", in thread {outcome.thread}"
         line += f" at {outcome.file}:{outcome.line}{thread}"
-    return [line, *map(_wait, outcome.waits), *map(_act, outcome.acts)]
+    waits = (_wait(wait, outcome.holds) for wait in outcome.waits)
+    return [line, *waits, *_other_holds(outcome), *map(_act, outcome.acts)]
 
 
 def _act(act: Act) -> str:
-    where = f" at {act.file}:{act.line}" if act.file else ""
-    return f"thread {act.thread} {act.description}{where}"
+    return f"thread {act.thread} {act.description}{_at(act)}"
 
 
-def _wait(wait: Wait) -> str:
+def _wait(wait: Wait, holds: Sequence[Hold]) -> str:
     action = _WAITS.get(wait.operation, f"waits in {wait.operation} on")
-    where = f" at {wait.file}:{wait.line}" if wait.file else ""
-    held = wait.holder is not None and wait.operation != "join"
-    holder = f"; thread {wait.holder} holds it" if held else ""
-    return f"thread {wait.thread} {action} {wait.object}{where}{holder}"
+    holders = [_holder(each) for each in holds if each.address == wait.address][:_MOST_HOLDS]
+    if not holders and wait.holder is not None and wait.operation != "join":
+        holders = [f"thread {wait.holder} holds it"]
+    return "; ".join([f"thread {wait.thread} {action} {wait.name}{_at(wait)}", *holders])
+
+
+def _holder(hold: Hold, name: str = "it") -> str:
+    where = f", taken{_at(hold)}" if hold.file else ""
+    return f"thread {hold.thread} holds {name}{' for reading' * hold.is_shared}{where}"
+
+
+def _other_holds(outcome: Outcome) -> list[str]:
+    """Those that no thread waits for."""
+    awaited = {wait.address for wait in outcome.waits}
+    lines = [_holder(each, each.name) for each in outcome.holds if each.address not in awaited]
+    more = len(lines) - _MOST_HOLDS
+    return lines[:_MOST_HOLDS] + [f"and {more:,} more are held, which --json lists"] * (more > 0)
+
+
+def _at(what: Act | Hold | Wait) -> str:
+    return f" at {what.file}:{what.line}" if what.file else ""

@@ -9,7 +9,7 @@ import posixpath
 import re
 import struct
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -17,8 +17,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ringprint.elf.budget import Budget
+from ringprint.elf.data import Datum
 from ringprint.elf.demangle import plain_name
-from ringprint.elf.symbols import LineTable, Place, attribute_of, covers, is_bounded, line_table
+from ringprint.elf.entries import At, Dwarf, Tag
+from ringprint.elf.symbols import LineTable, Place, global_datum, is_bounded, line_table
 
 _MAX_HEADERS = 256
 _MAX_DWARF_BYTES = 512 << 20  # once it is decompressed
@@ -28,9 +31,6 @@ _STEPS_A_SEARCH = 1000
 _SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("", "V3"), ("start", "<u8"), ("size", "<u8")])
 _MAX_ALIASES = 8
 _VARIABLE, _FUNCTION = 1, 2
-_INLINED = "DW_TAG_inlined_subroutine"
-# Rust nests the entries of functions in namespaces and types, and GCC a lambda's in its function.
-_NESTING = re.compile(r"DW_TAG_(namespace|subprogram|lexical_block|class_type|structure_type)")
 
 _GO_PACKAGES = r"(runtime|internal|syscall|sync|os|time|testing)"
 _SYSTEM_SOURCE = re.compile(
@@ -38,18 +38,6 @@ _SYSTEM_SOURCE = re.compile(
     r"|^/rustc/|^/rust/deps/|/lib/rustlib/|/\.cargo/registry/"
     rf"|/go[-.\d]*/src/{_GO_PACKAGES}/|^{_GO_PACKAGES}(/[^.]*)?$"
 )
-
-
-class Budget:
-    """Work is counted in steps and not in seconds, so that an answer is the same on any machine."""
-
-    def __init__(self, steps: int) -> None:
-        self._steps = steps
-
-    def spend(self, steps: int) -> None:
-        self._steps -= steps
-        if self._steps < 0:
-            raise TimeoutError("the file takes too long to read")
 
 
 class MeteredBytes(io.BytesIO):
@@ -95,6 +83,16 @@ class Module:
         with suppress(Exception):
             name, offset = _symbol_at(address, *self._variables)
             return f"{name}+{offset}" if offset else name
+        return None
+
+    def datum(self, address: int, size: int, words: Container[str] = ()) -> Datum | None:
+        """The part of a global or static variable at an address, as the source spells it."""
+        with suppress(Exception):
+            name, offset = _symbol_at(address, *self._variables)
+            entry = None
+            with suppress(Exception):
+                entry = self._entries.variable_at(address - offset)
+            return global_datum(name, entry, offset, size, words)
         return None
 
     def unwind_entry(self, pc: int) -> int:
@@ -211,42 +209,38 @@ class Module:
                 return self._dwarf.get_CU_at(offset)
         indexed = {offset for _, offset in self._unit_ranges}
         others = (unit for unit in self._dwarf.iter_CUs() if unit.cu_offset not in indexed)
-        return next((unit for unit in others if self._covers(unit.get_top_DIE(), pc)), None)
+        return next((unit for unit in others if self._covers(unit, pc)), None)
 
     def _places_at(self, pc: int) -> Iterator[Place]:
         """The instruction's line, and then each line at which that was inlined."""
         if not self._dwarf or not (unit := self._unit_at(pc)):
             return
         top = unit.get_top_DIE()
-        folder, name = (attribute_of(top, each) or b"" for each in ("comp_dir", "name"))
+        folder, name = (_attribute_of(top, each) or b"" for each in ("comp_dir", "name"))
         if _is_system(posixpath.normpath(posixpath.join(folder, name)).decode(errors="replace")):
             return
-        if (start := attribute_of(top, "stmt_list")) not in self._tables:
+        if (start := _attribute_of(top, "stmt_list")) not in self._tables:
             if not is_bounded(self._dwarf.debug_line_sec.stream.getvalue(), start):
                 return
             self._tables[start] = line_table(self._dwarf.line_program_for_CU(unit))
         table = self._tables[start]
         yield table.place(pc)
-        for call in reversed(list(self._inlined_calls(top, pc))):
-            yield Place(
-                table.files[attribute_of(call, "call_file")], attribute_of(call, "call_line")
-            )
+        for call in reversed(self._entries.unit_at(unit.cu_offset).scopes_at(pc)):
+            if call.tag == Tag.INLINED:
+                yield Place(table.files[call.get(At.CALL_FILE)], call.get(At.CALL_LINE))
 
-    def _inlined_calls(self, scope: Any, pc: int) -> Iterator[Any]:
-        """From the outermost in."""
-        for entry in scope.iter_children():
-            if self._covers(entry, pc):
-                if entry.tag == _INLINED:
-                    yield entry
-                yield from self._inlined_calls(entry, pc)
-                return
-            if _NESTING.fullmatch(entry.tag) and (calls := list(self._inlined_calls(entry, pc))):
-                yield from calls
-                return
+    def _covers(self, unit: Any, pc: int) -> bool:
+        spans = self._entries.unit_at(unit.cu_offset).top.spans
+        self.budget.spend(1 + len(spans) // 16)
+        return any(pc in span for span in spans)
 
-    def _covers(self, entry: Any, pc: int) -> bool:
-        self.budget.spend(1 + len(entry.attributes) // 4)  # which may take up no bytes
-        return covers(entry, pc)
+    @cached_property
+    def _entries(self) -> Dwarf:
+        def data_of(name: str) -> bytes:
+            section = getattr(self._dwarf, f"{name[1:]}_sec")
+            return bytes(section.stream.getvalue()) if section else b""
+
+        return Dwarf(data_of, self.budget.spend)
 
 
 def _symbol_at(
@@ -261,6 +255,11 @@ def _symbol_at(
     ]
     name, offset = min(names, key=lambda each: len(each[0]))
     return plain_name(name.decode(errors="replace")), offset
+
+
+def _attribute_of(entry: Any, name: str) -> Any:
+    attribute = entry.attributes.get(f"DW_AT_{name}")
+    return attribute and attribute.value
 
 
 def _is_read(section: Any) -> bool:

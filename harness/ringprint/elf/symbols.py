@@ -9,15 +9,18 @@ import posixpath
 import struct
 import threading
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from ringprint.elf.budget import Budget
+from ringprint.elf.data import Datum, part_of, size_of
 from ringprint.elf.demangle import plain_name
+from ringprint.elf.entries import At, Dwarf, Entry, Tag, number_at
 from ringprint.elf.lines import rows_of
-from ringprint.elf.sections import ABSOLUTE, FUNCTION, VARIABLE, Symbol, symbols_in
+from ringprint.elf.sections import ABSOLUTE, FUNCTION, VARIABLE, Symbol, section_data, symbols_in
 
 _MAX_SYMBOLS = 1 << 18
 _MAX_SECTIONS = 256
@@ -26,8 +29,10 @@ _PATH_BY_OFFSET = b"\x01\x1f"  # DW_LNCT_path, as DW_FORM_line_strp
 _PATH_IN_PLACE = b"\x01\x08"  # as DW_FORM_string, which Go uses
 _MAX_FOLDERS_IN_PLACE = 4096
 
-_DW_OP_FBREG = 0x91
-_FRAME_POINTER = [0x56]  # DW_OP_reg6
+_DW_OP_FBREG = b"\x91"
+_FRAME_POINTER = b"\x56"  # DW_OP_reg6
+_STEPS = 20_000_000  # for all questions to DWARF's entries, of which a step reads about two
+_SYSCALL = b"\x0f\x05"
 _LIBC_PREFIX = "libc."
 _STANDARD_HEADERS = ("ziglang/lib/libcxx", "ringprint/runtime/include/c++/")
 
@@ -58,6 +63,7 @@ class Symbols:
     def __init__(self, elf: bytes) -> None:
         self._data = elf
         self._units: list[LineTable] = []
+        self._entries: dict[int, Entry | None] = {}  # of variables, by their starts
         self._unread = self._read_units()
         self._reading = threading.Lock()  # recordings of one program share this, across threads
 
@@ -77,13 +83,31 @@ class Symbols:
         )
 
     def variable(self, address: int) -> str | None:
-        """The global or static variable that holds an address, as `name` or `name+offset`."""
-        at = bisect_right(self._variables, address, key=lambda variable: variable[0])
-        if at:
-            start, size, name = self._variables[at - 1]
-            if address < start + size:
-                return plain_name(name) + (f"+{address - start}" if address > start else "")
+        """The global or static variable that holds an address, as `symbol` or `symbol+offset`."""
+        if found := self._variable_at(address):
+            start, name = found
+            return plain_name(name) + (f"+{address - start}" if address > start else "")
         return None
+
+    def datum(self, address: int, size: int, words: Container[str] = ()) -> Datum | None:
+        """The same as the source spells it. `size` and `words` are as for `part_of`."""
+        if not (found := self._variable_at(address)):
+            return None
+        start, symbol = found
+        if start not in self._entries:
+            self._entries[start] = None
+            with suppress(Exception):
+                self._entries[start] = self._dwarf.variable_at(start)
+        return global_datum(symbol, self._entries[start], address - start, size, words)
+
+    def _variable_at(self, address: int) -> tuple[int, str] | None:
+        at = bisect_right(self._variables, address, key=lambda variable: variable[0])
+        start, size, name = self._variables[at - 1] if at else (0, 0, "")
+        return (start, name) if address < start + size else None
+
+    @cached_property
+    def _dwarf(self) -> Dwarf:
+        return Dwarf(lambda name: section_data(self._data, name) or b"", Budget(_STEPS).spend)
 
     def address(self, name: str) -> int | None:
         """Where a global or static variable starts."""
@@ -146,6 +170,18 @@ class Symbols:
                     program = dwarf.line_program_for_CU(unit)
                     end = program.program_end_offset
                     yield line_table(program)
+
+
+def global_datum(
+    symbol: str, entry: Entry | None, offset: int, size: int, words: Container[str] = ()
+) -> Datum:
+    """A part of the variable that has this symbol, and this entry if DWARF has one."""
+    name, kind = plain_name(symbol), None
+    with suppress(Exception):
+        # In C, the symbol of a function's static variable has more than its name.
+        if entry:
+            name, kind = entry.name if "." in name and entry.name else name, entry.get(At.TYPE)
+    return part_of(name, kind, offset, size, words)
 
 
 def is_bounded(tables: bytes, start: int) -> bool:
@@ -214,28 +250,69 @@ class Names(Symbols):
         """The function at `pc` and those that it was inlined into, each with its own place."""
         functions, places = [self.function(pc)], []
         with suppress(Exception):
-            scope = self._subprogram_at(pc)
+            calls = [each for each in self._dwarf.scopes_at(pc) if each.tag == Tag.INLINED]
             with self._reading:
-                files = next(u.files for u in self._all_units() if u.place(pc) is not _NOWHERE)
-            while scope := next((e for e in scope.iter_children() if covers(e, pc)), None):
-                if scope.tag == "DW_TAG_inlined_subroutine":
-                    place = Place(
-                        files[attribute_of(scope, "call_file")], attribute_of(scope, "call_line")
-                    )
-                    functions.append(_name_of_inlined(scope))
-                    places.append(_shown(place))
+                units = self._all_units() if calls else ()
+                files = next(unit.files for unit in units if unit.place(pc) is not _NOWHERE)
+            for call in calls:
+                place = _shown(Place(files[call.get(At.CALL_FILE)], call.get(At.CALL_LINE)))
+                functions.append(plain_name(call.get(At.LINKAGE_NAME) or call.name))
+                places.append(place)
         return list(zip(functions, [*places, self.place(pc)], strict=True))[::-1]
+
+    def scopes(self, pc: int) -> list[dict[str, Entry]]:
+        """For each of `calls`, the types of the variables that it can see."""
+        seen: list[dict[str, Entry]] = []
+        with suppress(Exception):
+            for scope in self._dwarf.scopes_at(pc):
+                if scope.tag != Tag.BLOCK:
+                    seen.append({})
+                # An inlined copy may lack the variables that the optimiser has removed.
+                origin = scope.own(At.ABSTRACT_ORIGIN)
+                for each in [*(origin.children if origin else ()), *scope.children]:
+                    if each.tag in (Tag.VARIABLE, Tag.PARAMETER) and each.name:
+                        seen[-1][each.name] = each.get(At.TYPE)
+        return seen[::-1]
+
+    def type_of(self, variable: str) -> Entry | None:
+        """Of a global one."""
+        with suppress(Exception):
+            entry = self._dwarf.variable_at(self._starts[variable])
+            return entry.get(At.TYPE) if entry else None
+        return None
+
+    @cached_property
+    def _starts(self) -> dict[str, int]:
+        return {name: start for start, _, name in self._variables}
+
+    def is_hook(self, pc: int) -> bool:
+        """Whether the program enters the kernel here, as against calling a function that does."""
+        with suppress(Exception), self._reading:
+            return self._data.startswith(_SYSCALL, next(self._elf.address_offsets(pc)))
+        return False
 
     def function_start(self, pc: int) -> int | None:
         found = self._function_at(pc)
         return found[0] if found else None
 
-    def local(self, pc: int, offset: int) -> tuple[str, int] | None:
-        """The variable at an offset from the frame pointer at `pc`, and the offset within it."""
+    def local(self, pc: int, offset: int) -> tuple[str, Entry, int] | None:
+        """The variable at an offset from the frame pointer at `pc`, its type, and the offset in it.
+
+        Variables of different blocks may share a place, so those in scope come first.
+        """
         with suppress(Exception):
-            for name, start, size in _locals(self._subprogram_at(pc)):
-                if start <= offset < start + size:
-                    return name, offset - start
+            scopes = self._dwarf.scopes_at(pc)
+            if scopes[0].own(At.FRAME_BASE) != _FRAME_POINTER:
+                return None
+            inside = (each for scope in scopes[::-1] for each in scope.children)
+            for each in chain(inside, _descendants(scopes[0])):
+                place = each.own(At.LOCATION)
+                if isinstance(place, bytes) and place[:1] == _DW_OP_FBREG and each.name:
+                    start, end = number_at(place, 1, is_signed=True)
+                    kind = each.get(At.TYPE)
+                    # A class that only the library describes has no size.
+                    if end == len(place) and 0 <= offset - start < (size_of(kind) or 1):
+                        return each.name, kind, offset - start
         return None
 
     def _function_at(self, pc: int) -> tuple[int, int, str] | None:
@@ -249,94 +326,12 @@ class Names(Symbols):
         functions.sort(key=lambda each: (each.value, -len(each.name)))
         return [(each.value, each.value + each.size, each.name) for each in functions]
 
-    def _subprogram_at(self, pc: int) -> Any:
-        """Reads only the compilation unit that has the instruction."""
-        top = next(entry for span, entry in self._unit_spans if pc in span)
-        if top.offset not in self._subprograms:
-            found = [(span, each) for each in _subprograms_in(top) for span in _spans(each)]
-            self._subprograms[top.offset] = found
-        return next(entry for span, entry in self._subprograms[top.offset] if pc in span)
 
-    @cached_property
-    def _subprograms(self) -> dict[int, list[tuple[range, Any]]]:
-        return {}
-
-    @cached_property
-    def _unit_spans(self) -> list[tuple[range, Any]]:
-        dwarf = self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-        tops = (unit.get_top_DIE() for unit in dwarf.iter_CUs())
-        return [(span, top) for top in tops for span in _spans(top)]
-
-
-def _subprograms_in(scope: Any) -> Iterator[Any]:
-    for entry in scope.iter_children():
-        if entry.tag == "DW_TAG_namespace":
-            yield from _subprograms_in(entry)
-        elif attribute_of(entry, "frame_base") == _FRAME_POINTER:
-            yield entry
-
-
-def _name_of_inlined(call: Any) -> str:
-    function = call.get_DIE_from_attribute("DW_AT_abstract_origin")
-    if attribute_of(function, "specification") and not attribute_of(function, "linkage_name"):
-        function = function.get_DIE_from_attribute("DW_AT_specification")
-    name = attribute_of(function, "linkage_name") or attribute_of(function, "name")
-    return plain_name(name.decode(errors="replace"))
+def _descendants(scope: Entry) -> Iterator[Entry]:
+    for each in scope.children:
+        yield each
+        yield from _descendants(each)
 
 
 def _shown(place: Place) -> Place:
     return _NOWHERE if (place.file or "").startswith(_STANDARD_HEADERS) else place
-
-
-def attribute_of(entry: Any, name: str) -> Any:
-    attribute = entry.attributes.get(f"DW_AT_{name}")
-    return attribute and attribute.value
-
-
-def covers(entry: Any, pc: int) -> bool:
-    """Whether an entry of the DWARF tree has code at `pc`."""
-    return any(pc in span for span in _spans(entry))
-
-
-def _spans(entry: Any) -> Iterator[range]:
-    from elftools.dwarf.ranges import BaseAddressEntry
-
-    if (ranges := attribute_of(entry, "ranges")) is not None:
-        base = attribute_of(entry.cu.get_top_DIE(), "low_pc") or 0
-        for each in entry.dwarfinfo.range_lists().get_range_list_at_offset(ranges, entry.cu):
-            if isinstance(each, BaseAddressEntry):
-                base = each.base_address
-            else:
-                start = 0 if each.is_absolute else base
-                yield range(start + each.begin_offset, start + each.end_offset)
-        return
-    low, high = attribute_of(entry, "low_pc"), entry.attributes.get("DW_AT_high_pc")
-    if low and high:  # code that the linker dropped lies at 0
-        yield range(low, high.value + (0 if high.form.startswith("DW_FORM_addr") else low))
-
-
-def _locals(scope: Any) -> Iterator[tuple[str, int, int]]:
-    for entry in scope.iter_children():
-        location = attribute_of(entry, "location")
-        if isinstance(location, list) and location[:1] == [_DW_OP_FBREG]:
-            start = scope.cu.structs.the_Dwarf_sleb128.parse(bytes(location[1:]))
-            if attribute_of(entry, "abstract_origin"):
-                entry = entry.get_DIE_from_attribute("DW_AT_abstract_origin")
-            if name := attribute_of(entry, "name"):
-                yield name.decode(errors="replace"), start, _size(entry)
-        else:
-            yield from _locals(entry)
-
-
-def _size(entry: Any) -> int:
-    if entry.tag.endswith(("pointer_type", "reference_type")):
-        return 8
-    if attribute_of(entry, "declaration"):  # a class that only the library describes
-        return 1
-    size: int = attribute_of(entry, "byte_size") or _size(
-        entry.get_DIE_from_attribute("DW_AT_type")
-    )
-    if entry.tag == "DW_TAG_array_type":
-        for dimension in entry.iter_children():
-            size *= attribute_of(dimension, "count") or 0
-    return size

@@ -9,7 +9,8 @@ def warnings_in(program: bytes) -> tuple[str, ...]:
     """Each names assembly that may touch memory with no hook, and starts with its place."""
     if SECTION.encode() not in program:
         return ()
-    from ringprint.elf.module import Budget, Module  # numpy, which the build does without
+    from ringprint.elf.budget import Budget
+    from ringprint.elf.module import Module  # numpy, which the build does without
 
     data = bytes(Module(program, Budget(_STEPS)).section(SECTION)[1][:_MOST_BYTES])
     return tuple(dict.fromkeys(filter(None, data.decode(errors="replace").split("\0"))))

@@ -13,8 +13,8 @@ from ringprint.base.resources import GUEST
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
 from ringprint.build.cache import cached, key_of, tree_key
-from ringprint.elf.symbols import Names
 from ringprint.races.report import Access, Region, Report
+from ringprint.recording import Recording
 from ringprint.recording.layout import Sync, Window
 
 # Where the code ends, and where the program's own variables lie among libc's.
@@ -46,8 +46,9 @@ class _Tally(Structure):
 
 
 class Detector:
-    def __init__(self, library: ctypes.CDLL, names: Names) -> None:
-        self.report = Report(names, self._stack)
+    def __init__(self, library: ctypes.CDLL, recording: Recording) -> None:
+        names = recording.symbols
+        self.report = Report(names, recording.namer, self._stack)
         # Of each variable that has raced: which pairs of hooks did, and whether it is reported.
         self._pairs: set[tuple[int, frozenset[int]]] = set()
         self._reported: set[int] = set()
@@ -125,7 +126,7 @@ def _access(racer: _Racer) -> Access:
 
 
 @contextmanager
-def open_detector(names: Names) -> Iterator[Detector]:
+def open_detector(recording: Recording) -> Iterator[Detector]:
     """The detector's state is in global variables, so each has its own copy of the library."""
     with scratch_folder() as folder:
         (folder / "detector.so").write_bytes(build_detector())
@@ -137,7 +138,7 @@ def open_detector(names: Names) -> Iterator[Detector]:
                 "programs may run from."
             ) from None
         try:
-            yield Detector(library, names)
+            yield Detector(library, recording)
         finally:
             library.stop_reading()
             ctypes.CDLL(None).dlclose(c_void_p(library._handle))

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
+from ringprint.elf import expressions
+from ringprint.elf.data import LOCK
 from ringprint.elf.symbols import Names
 from ringprint.recording.layout import Sync
+from ringprint.recording.naming import HEAP, Namer
 
-_HEAP_BASE = 1 << 32
 _PATH_LENGTH = 5  # enough to see through wrappers, and few enough to bound the reports
 Storage = Literal["global", "heap", "stack"]
 
@@ -48,6 +50,7 @@ class RacingAccess:
     line: int | None
     stack: tuple[Frame, ...]  # innermost first
     operation: str | None = None  # if it is the use of a lock or its kin, such as "destroy"
+    name: str | None = None  # of what it accesses, as the source spells it
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Race:
     allocation: Allocation | None
     accesses: tuple[RacingAccess, RacingAccess]  # the first pair to race, in the replay's order
     also: tuple[tuple[RacingAccess, RacingAccess], ...] = ()  # one for each other pair of lines
+    name: str | None = None  # of what the first pair races on, such as g.misses or job->next
 
 
 @dataclass(frozen=True)
@@ -80,8 +84,8 @@ class _Variable:
 
 
 class Report:
-    def __init__(self, names: Names, pcs_of: Callable[[int], Sequence[int]]) -> None:
-        self._names = names
+    def __init__(self, names: Names, namer: Namer, pcs_of: Callable[[int], Sequence[int]]) -> None:
+        self._names, self._namer = names, namer
         self._pcs_of = pcs_of  # a stack, innermost first
         self._races: dict[_Variable, Race] = {}
         self._lines: set[tuple[_Variable, frozenset[object]]] = set()
@@ -99,7 +103,14 @@ class Report:
         if lines in self._lines:
             return
         self._lines.add(lines)
-        pair = self._described(earlier), self._described(later)
+        owner = later.owner or earlier.owner
+        local = owner and (owner[1], address - owner[0])
+        offset = address - region.start if region and variable.allocated_by else None
+        first, second = (
+            self._described(each, self._name(address, offset, local, each))
+            for each in (earlier, later)
+        )
+        pair = first, second
         if race := self._races.get(variable):
             self._races[variable] = replace(race, also=(*race.also, pair))
             return
@@ -108,12 +119,28 @@ class Report:
             thread, stack = variable.allocated_by
             allocation = Allocation(thread, *self._place(stack), self._frames(stack))
         offset = None if variable.start is None else address - variable.start
-        self._races[variable] = Race(variable.name, variable.storage, offset, allocation, pair)
+        self._races[variable] = Race(
+            variable.name,
+            variable.storage,
+            offset,
+            allocation,
+            pair,
+            name=first.name or second.name,
+        )
+
+    def _name(
+        self, address: int, offset: int | None, owner: tuple[int, int] | None, access: Access
+    ) -> str | None:
+        pcs = () if access.stack is None or access.frees else self._pcs_of(access.stack)
+        writes = None if access.atomic or access.operation else access.write
+        sought = expressions.Access(LOCK if access.operation else 1, writes, offset)
+        datum = self._namer.datum(address, sought, pcs, owner)
+        return datum.name if datum and "+" not in datum.name.rpartition("]")[2] else None
 
     def _variable(
         self, address: int, region: Region | None, owner: tuple[int, int] | None
     ) -> _Variable:
-        if address < _HEAP_BASE:
+        if address < HEAP:
             return self._global(address)
         if region is None:
             return _Variable("memory outside any block", "heap")
@@ -123,7 +150,7 @@ class Report:
             name = f"block allocated at {file}:{line}" if file else "block allocated by libc"
             return _Variable(name, "heap", self._path(stack), start, (thread, stack))
         if owner and (local := self._local(owner[1], address - owner[0])):
-            return _Variable(local[0], "stack", self._names.function(owner[1]), address - local[1])
+            return _Variable(local[0], "stack", self._names.function(owner[1]), address - local[2])
         return _Variable(f"stack of thread {thread}", "stack")
 
     def _global(self, address: int) -> _Variable:
@@ -133,11 +160,11 @@ class Report:
         parts = [part for part in symbol.split(".") if not part.isdecimal()] or [symbol]
         return _Variable(parts[-1], "global", start if " " not in symbol else None, start)
 
-    def _described(self, access: Access) -> RacingAccess:
+    def _described(self, access: Access, name: str | None) -> RacingAccess:
         facts = access.thread, access.write, access.atomic, access.frees
         operation = access.operation.name.lower() if access.operation else None
         stack = access.stack
-        return RacingAccess(*facts, *self._place(stack), self._frames(stack), operation)
+        return RacingAccess(*facts, *self._place(stack), self._frames(stack), operation, name)
 
     def _read_place(self, stack: int | None) -> tuple[str | None, int | None]:
         return next(((f.file, f.line) for f in self._frames(stack) if f.file), (None, None))

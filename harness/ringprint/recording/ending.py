@@ -16,7 +16,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ringprint.base.errors import BadEvidence
-from ringprint.elf.module import Budget, Module
+from ringprint.elf.budget import Budget
+from ringprint.elf.module import Module
 from ringprint.elf.unwind import Call, Mapping, Stack, mapping_at, read_mappings
 from ringprint.recording.archive import Archive
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ringprint.base.errors import BadEvidence
+from ringprint.elf.data import LOCK
 from ringprint.elf.symbols import Symbols
 from ringprint.recording.contents import GENERAL
 from ringprint.recording.layout import (
@@ -42,6 +43,7 @@ _AWAITED = {
     **dict.fromkeys(("pause", "rt_sigsuspend", "rt_sigtimedwait"), "a signal"),
 }
 _MAX_ACTS = 4
+_FUTEX_BYTES = 4
 _NO_ARGUMENTS = (Syscall.YIELD, Syscall.GETPID, Syscall.CPUS)
 
 
@@ -177,11 +179,21 @@ def is_sync(number: int) -> bool:
 
 def object_name(operation: int, address: int, symbols: Symbols | None) -> str:
     """What a synchronisation operation, or a call that waits, acts on."""
+    if awaited := awaited_name(operation, address):
+        return awaited
+    datum = symbols and symbols.datum(address, object_size(operation))
+    return datum.name if datum else f"{address:#x}"
+
+
+def object_size(operation: int) -> int:
+    return LOCK if is_sync(operation) else _FUTEX_BYTES
+
+
+def awaited_name(operation: int, address: int) -> str | None:
+    """None for an object in memory."""
     if not is_sync(operation) and (awaited := _AWAITED.get(syscall_name(operation))):
         return awaited.format(address)
-    if operation in ON_THREADS:
-        return f"thread {address}"
-    return (symbols and symbols.variable(address)) or f"{address:#x}"
+    return f"thread {address}" if operation in ON_THREADS else None
 
 
 def entry_fields(lane: Lane, entry: Any) -> dict[str, str]:

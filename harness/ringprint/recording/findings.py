@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ringprint.elf.data import LOCK
+from ringprint.elf.expressions import Access
 from ringprint.elf.symbols import Symbols
 from ringprint.recording.events import ON_THREADS, StoredAct, is_sync
 from ringprint.recording.layout import Cause, Deed, Sync
-
-# Where each starts, as in guest/kernel/uapi.h.
-_REGIONS = {0x9_0000_0000: "mapped ", 0x4_0000_0000: "stack ", 0x1_0000_0000: "heap "}
+from ringprint.recording.naming import HEAP, Namer, bare_address
 
 # {object} is what the first act was done to.
 _HEADLINES: dict[int, str] = {
@@ -25,6 +25,7 @@ _HEADLINES: dict[int, str] = {
     Cause.INIT_IN_USE: "initialisation of an object in use",
     Cause.NOT_JOINABLE: "second join or detach of {object}",
 }
+_ACCESSES = (Deed.READ, Deed.WRITE, Deed.ATOMIC_READ, Deed.ATOMIC_WRITE)
 # As it happens, and as it happened earlier.
 _Deeds = dict[int, tuple[str, str]]
 _DEEDS: _Deeds = {
@@ -32,7 +33,7 @@ _DEEDS: _Deeds = {
     Deed.WRITE: ("writes {bytes} of {object}", "wrote {bytes} of {object}"),
     Deed.ATOMIC_READ: ("reads {object} atomically", "read {object} atomically"),
     Deed.ATOMIC_WRITE: ("writes {object} atomically", "wrote {object} atomically"),
-    Deed.ALLOCATE: ("allocates {object}", "allocated the block ({object}, {bytes})"),
+    Deed.ALLOCATE: ("allocates {object}", "allocated the block ({bytes})"),
     Deed.FREE: ("frees {object}", "freed the block"),
     Deed.MEASURE: ("asks for the size of {object}", "asked for the size of {object}"),
     Deed.AWAIT: ("waits for {object}", "still waits for {object}"),
@@ -70,25 +71,43 @@ class Act:
     description: str  # a phrase that follows "thread N"
     file: str | None
     line: int | None
-
-
-def memory_name(address: int, symbols: Symbols) -> str:
-    region = next((name for start, name in _REGIONS.items() if address >= start), "")
-    return symbols.variable(address) or f"{region}{address:#x}"
+    name: str = ""  # of the object, as the source spells it
 
 
 def headline(cause: int, acts: Sequence[Act]) -> str:
-    return _HEADLINES.get(cause, "a check failed").format(object=acts[0].object)
+    return _HEADLINES.get(cause, "a check failed").format(object=acts[0].name)
 
 
-def acts_of(cause: int, stored: Sequence[StoredAct], symbols: Symbols) -> tuple[Act, ...]:
-    first, *earlier = stored
+def acts_of(
+    cause: int, stored: Sequence[StoredAct], symbols: Symbols, namer: Namer
+) -> tuple[Act, ...]:
     deeds = _RACING_DEEDS if cause == Cause.DATA_RACE else _DEEDS
-    block = next((each for each in earlier if each.deed == Deed.ALLOCATE), None)
-    return (
-        _act(first, symbols, deeds, _place_in(block, first) if block else ""),
-        *(_act(each, symbols, deeds, is_earlier=True) for each in earlier),
-    )
+    block = next((each for each in stored[1:] if each.deed == Deed.ALLOCATE), None)
+    acts = []
+    for at, act in enumerate(stored):
+        if act.deed in (*ON_THREADS, Sync.THREAD_EXIT):
+            symbol = name = f"thread {act.address}"
+        else:
+            symbol = symbols.variable(act.address) or bare_address(act.address)
+            name = _name(act, block, namer) or symbol
+        form = deeds.get(act.deed, ("uses {object}", "used {object}"))[at > 0]
+        text = form.format(object=name, bytes=_bytes(act.size))
+        text += _place_in(block, act) if block and not at else ""
+        operation = (Sync if is_sync(act.deed) else Deed).label_of(act.deed)
+        place = symbols.place(act.pc)
+        acts.append(Act(act.thread, operation, symbol, act.size, text, *place, name))
+    return tuple(acts)
+
+
+def _name(act: StoredAct, block: StoredAct | None, namer: Namer) -> str | None:
+    if act.deed in (Deed.ALLOCATE, Deed.FREE, Deed.MEASURE) and act.address >= HEAP:
+        return None
+    writes = act.deed == Deed.WRITE if act.deed in (Deed.READ, Deed.WRITE) else None
+    access = Access(act.size if act.deed in _ACCESSES else LOCK, writes)
+    if block and 0 <= act.address - block.address < block.size:
+        access = access._replace(offset=act.address - block.address, block_size=block.size)
+    datum = namer.datum(act.address, access, [act.pc])
+    return datum.name if datum else None
 
 
 def _place_in(block: StoredAct, act: StoredAct) -> str:
@@ -105,14 +124,3 @@ def _place_in(block: StoredAct, act: StoredAct) -> str:
 
 def _bytes(size: int) -> str:
     return f"{size:,} byte{'s' * (size != 1)}"
-
-
-def _act(
-    act: StoredAct, symbols: Symbols, deeds: _Deeds, place: str = "", *, is_earlier: bool = False
-) -> Act:
-    is_on_thread = act.deed in (*ON_THREADS, Sync.THREAD_EXIT)
-    name = f"thread {act.address}" if is_on_thread else memory_name(act.address, symbols)
-    form = deeds.get(act.deed, ("uses {object}", "used {object}"))[is_earlier]
-    text = form.format(object=name, bytes=_bytes(act.size)) + place
-    operation = (Sync if is_sync(act.deed) else Deed).label_of(act.deed)
-    return Act(act.thread, operation, name, act.size, text, *symbols.place(act.pc))

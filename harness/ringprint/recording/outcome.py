@@ -5,15 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ringprint.elf.expressions import Access
 from ringprint.recording.events import (
     Event,
     LockEntry,
     SyscallEntry,
+    awaited_name,
     is_sync,
-    object_name,
+    object_size,
     syscall_name,
 )
 from ringprint.recording.findings import Act, acts_of, headline
+from ringprint.recording.holds import Hold, holds_at_end
 from ringprint.recording.layout import (
     ENDLESS_SPIN,
     NONE,
@@ -69,6 +72,8 @@ class Wait:
     holder: int | None
     file: str | None
     line: int | None
+    name: str = ""  # of the object, as the source spells it
+    address: int | None = None  # of a lock or its kin
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,7 @@ class Outcome:
     waits: tuple[Wait, ...] = ()
     signal: str | None = None  # that ended a Linux command
     acts: tuple[Act, ...] = ()  # what a check found to be wrong, then what explains it
+    holds: tuple[Hold, ...] = ()  # in a deadlock
 
 
 def outcome_of_events(recording: Recording) -> Outcome:
@@ -128,7 +134,9 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
     file, line = recording.symbols.place(event.pc)
     if file is None and waits:
         file, line = waits[0].file, waits[0].line
-    acts = acts_of(entry.result, entry.acts, recording.symbols) if entry.acts else ()
+    acts = (
+        acts_of(entry.result, entry.acts, recording.symbols, recording.namer) if entry.acts else ()
+    )
     text = text.format(status=status, address=address, name=name)
     return Outcome(
         kind=OutcomeKind.label_of(kind),
@@ -140,6 +148,7 @@ def _ending(recording: Recording, event: Event, entry: SyscallEntry) -> Outcome:
         cause=Cause.label_of(entry.result) if entry.result else None,
         waits=waits,
         acts=acts,
+        holds=holds_at_end(recording) if waits else (),
     )
 
 
@@ -148,9 +157,13 @@ def _waits(recording: Recording, ending: Event) -> tuple[Wait, ...]:
     for event in recording.events_of(ending.cpu, ending.id - _MAX_THREADS, ending.id):
         entry = event.entry
         if isinstance(entry, LockEntry) and entry.operation == Sync.STUCK:
-            name = object_name(entry.result, entry.address, recording.symbols)
+            awaited = awaited_name(entry.result, entry.address)
+            symbol = awaited or recording.symbols.variable(entry.address) or f"{entry.address:#x}"
+            access = Access(object_size(entry.result))
+            name = awaited or recording.namer.name(entry.address, access, [event.pc])
+            address = None if awaited else entry.address
             holder = None if entry.other == NONE else entry.other
             place = recording.symbols.place(event.pc)
             how = (Sync.label_of if is_sync(entry.result) else syscall_name)(entry.result)
-            waits.append(Wait(entry.thread, how, name, holder, *place))
+            waits.append(Wait(entry.thread, how, symbol, holder, *place, name, address))
     return tuple(waits)

@@ -12,7 +12,7 @@ import numpy as np
 from ringprint.base import canonical
 from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.elf.kernel_symbols import KernelSymbols
-from ringprint.elf.symbols import Symbols
+from ringprint.elf.symbols import Names
 from ringprint.recording.bootable import Bootable, Streams
 from ringprint.recording.checkpoints import machine_output
 from ringprint.recording.context import Algorithm, Context
@@ -25,12 +25,13 @@ from ringprint.recording.manifest import (
     Manifest,
     source_file,
 )
+from ringprint.recording.naming import Namer
 from ringprint.recording.story import Story
 from ringprint.recording.stream import Stream
 from ringprint.recording.summary import Summary, summarise
 
 MOST_DWARF_BYTES = 16 << 20  # pyelftools would take minutes to find a line of Linux
-_symbols_of = lru_cache(maxsize=2)(Symbols)  # a recording and its replays have one program
+_symbols_of = lru_cache(maxsize=2)(Names)  # a recording and its replays have one program
 _kernel_symbols_of = lru_cache(maxsize=1)(KernelSymbols)
 
 
@@ -112,9 +113,13 @@ class Recording(Bootable):
         return self.tree.components
 
     @cached_property
-    def symbols(self) -> Symbols:
+    def symbols(self) -> Names:
         is_huge = self.context.contents.has_checkpoints and len(self.symbol_file) > MOST_DWARF_BYTES
         return _symbols_of(b"" if is_huge else self.symbol_file)
+
+    @cached_property
+    def namer(self) -> Namer:
+        return Namer(self.symbols, self.sources)
 
     @cached_property
     def kernel_symbols(self) -> KernelSymbols:

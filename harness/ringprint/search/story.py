@@ -7,10 +7,10 @@ from itertools import zip_longest
 
 from ringprint.build.accesses import Hook
 from ringprint.compare.excerpt import source_line
+from ringprint.elf.expressions import Access
 from ringprint.engines.searching import Line, Note, NoteKind
 from ringprint.recording import Recording
-from ringprint.recording.events import is_sync, syscall_name
-from ringprint.recording.findings import memory_name
+from ringprint.recording.events import is_sync, object_size, syscall_name
 from ringprint.recording.layout import LINUX_CALLS, Sync, Syscall
 from ringprint.recording.story import StoryLine
 
@@ -82,7 +82,7 @@ def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
         if note.is_access and note.kind == NoteKind.STEP:
             operation = "write" if note.what & Hook.WRITE else "read"
             value = _value(note) if note.has_value else None
-            yield StoryLine(*told, operation, memory_name(note.address, recording.symbols), value)
+            yield StoryLine(*told, operation, _name(note, recording), value)
         else:
             yield StoryLine(*told)
 
@@ -130,7 +130,7 @@ def _action(note: Note, recording: Recording, *, is_back: bool) -> str:
 
 
 def _deed(note: Note, recording: Recording, form: int) -> str:
-    name = memory_name(note.address, recording.symbols)
+    name = _name(note, recording)
     if not note.is_access:
         forms = _forms(note.what)
         subject = (
@@ -146,6 +146,11 @@ def _deed(note: Note, recording: Recording, form: int) -> str:
         return f"{verb} {name}, now {_value(note)}" if note.has_value else f"{verb} {name}"
     verb = "writes" if note.what & Hook.WRITE else "reads"
     return f"{verb} {name} = {_value(note)}" if note.has_value else f"{verb} {name}"
+
+
+def _name(note: Note, recording: Recording) -> str:
+    size = note.what >> _HOOK_SIZE_SHIFT if note.is_access else object_size(note.what)
+    return recording.namer.name(note.address, Access(size), [note.pc])
 
 
 def _remark(access: Note, newest: Note) -> str:

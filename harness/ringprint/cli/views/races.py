@@ -25,14 +25,19 @@ def races_view(found: Races, recording: Recording) -> Parts:
 
 
 def _race(race: Race, recording: Recording) -> Parts:
-    where = f", at byte {race.offset}" if race.offset else ""
-    parts: Parts = [Text.assemble(("race", BAD), " on ", text(race.variable, "bold"), where)]
+    where = f", at byte {race.offset}" if race.offset and not race.name else ""
+    if race.name and race.allocation:
+        where = f" in the {race.variable}"
+    heading = text(race.name or race.variable, "bold"), text(where)
+    parts: Parts = [Text.assemble(("race", BAD), " on ", *heading)]
     for access in race.accesses:
         parts += _step(_action(access), access, recording)
     if race.allocation:
         parts += _step("allocated", race.allocation, recording)
     for pair in race.also[:_MOST_PAIRS]:
-        parts.append(text(f"  also: {' with '.join(map(_briefly, pair))}"))
+        name = pair[0].name or pair[1].name
+        part = f", on {name}" if name and name != race.name else ""
+        parts.append(text(f"  also{part}: {' with '.join(map(_briefly, pair))}"))
     if more := len(race.also[_MOST_PAIRS:]):
         parts.append(text(f"  and {count(more, 'more pair')} of lines, which --json lists"))
     return [*parts, ""]
