@@ -10,7 +10,7 @@ static volatile struct {
     struct thread *thread;
 } __attribute__((aligned(PAGE_SIZE))) pause;
 
-// harness/ringprint/debug/kernel.py has the same fields. A recording keeps its kernel, but no
+// harness/ringprint/debug/program.py has the same fields. A recording keeps its kernel, but no
 // DWARF.
 __attribute__((used, retain)) const struct {
     const volatile void *paused_thread, *pause_cpu, *pause_event;

@@ -1,38 +1,18 @@
 """`debug`, with real gdb."""
 
 import re
-import shutil
-import socket
 import subprocess
-from contextlib import closing
 
 import pytest
 import ringprint
-from ringprint.debug.timeline import Timeline
+from ringprint.debug.interface import Interrupted
+from ringprint.debug.session import timeline_at
+from ringprint.engines.interleaved import tape
 from ringprint.engines.rings import transports
-from ringprint.qemu.gdb import Link
 from support import PROGRAMS, answer, cli_process, line_of, place_of, record, record_c, write
-
-needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
+from support.debugging import batch, needs_gdb, printed, session
 
 TALLY = PROGRAMS / "debug/tally.c"
-
-
-def batch(*commands):
-    return ["--", "-nx", "-batch", *(word for command in commands for word in ("-ex", command))]
-
-
-def session(recorded, *commands, event="end", env=None):
-    """gdb's output. The replay has to end with the recording's fingerprint."""
-    path = recorded["recording"]
-    finished = cli_process("debug", path, "--json", "--event", event, *batch(*commands), env=env)
-    assert finished.status == 0, finished.stdout + finished.stderr
-    assert finished.json["fingerprint"] == recorded["fingerprint"]
-    return finished.stderr
-
-
-def printed(output):
-    return re.findall(r"^\$\d+ = (.*)", output, re.MULTILINE)
 
 
 def locks(recorded):
@@ -167,21 +147,33 @@ def test_a_recording_cannot_make_gdb_run_a_script(tmp_path):
 
 
 @needs_gdb
-def test_a_held_guest_is_not_taken_for_a_silent_one(tally, monkeypatch):
-    monkeypatch.setattr(transports, "_SILENCE_S", 0.01)
-    found = answer("debug", tally["recording"], *batch("shell sleep 0.1"))
-    assert found["verdict"] == "match"
+def test_a_qemu_without_plugins_goes_forwards_only(tally, monkeypatch, capfd):
+    monkeypatch.setattr(tape, "find_deck", lambda: None)
+    monkeypatch.setattr(transports, "_SILENCE_S", 0.01)  # a held guest is not a silent one
+    event, thread = locks(tally)[0]
+    commands = batch(
+        *("print total", "shell sleep 0.1", "reverse-step", f"goto {event}", "next", "next"),
+        *("print tally", "watch additions if additions == 6", "continue", "print additions"),
+    )
+    assert answer("debug", tally["recording"], *commands)["verdict"] == "match"
+    output = capfd.readouterr().err
+    assert printed(output) == ["15", str(thread), "6"]
+    assert "does not support this command" in output
 
 
-def test_an_interrupt_stops_the_replay_which_can_then_go_on(tmp_path):
+@pytest.mark.parametrize("has_tape", [True, False])
+def test_an_interrupt_stops_the_replay_which_can_then_go_on(tmp_path, monkeypatch, has_tape):
+    def interrupt():
+        raise Interrupted
+
+    monkeypatch.setattr(tape, "_STRIDE", 10**5)
+    if not has_tape:
+        monkeypatch.setattr(tape, "find_deck", lambda: None)
     source = "#include <sched.h>\nint main(void) { for (int i = 0; i < 3000; i++) sched_yield(); }"
     recording = ringprint.load_recording(record_c(tmp_path, source, "--ring", "64K")["recording"])
-    gdb, server = socket.socketpair()
-    with gdb, server, closing(Timeline(recording)) as timeline:
-        timeline.go_to(recording.find_event("start"))
-        Link(gdb).interrupt()
-        assert timeline.run(set(), Link(server)).interrupted
-        assert timeline.finish().fingerprint == recording.fingerprint
+    with timeline_at(recording, "start") as timeline:
+        assert timeline.run((), interrupt).reason == "interrupt"
+        assert timeline.conclude().fingerprint == recording.fingerprint
 
 
 def test_without_gdb_there_is_no_answer(tally, monkeypatch):

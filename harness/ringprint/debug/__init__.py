@@ -1,7 +1,8 @@
 """gdb on a replay. See docs/debugging.md.
 
-gdb does not talk to QEMU's stub, which knows only CPUs and only one boot. It talks to a server
-here, which shows the program's threads, refuses every change, and boots again to go back.
+gdb talks to server.py, which refuses every change and asks a timeline. travel.py is one that
+winds a tape in both directions, and program.py, command.py and image.py say what gdb sees on it.
+Where QEMU cannot play a tape, forwards.py holds a program's replay with QEMU's own stub.
 """
 
 from ringprint.debug.session import Debugged, debug_replay

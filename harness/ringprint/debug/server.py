@@ -1,23 +1,23 @@
-"""Answers gdb's remote protocol from a Timeline. A thread's number there is its pthread_t."""
+"""Answers gdb's remote protocol from a Timeline."""
 
 import re
+import select
 from contextlib import suppress
 
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.text import printable
-from ringprint.debug.guest import Stop
-from ringprint.debug.interface import Ended
-from ringprint.debug.threads import USER_END, Thread
-from ringprint.debug.timeline import Timeline
+from ringprint.debug.interface import Ended, Interrupted, Stop, Timeline
+from ringprint.debug.registers import ERRNO_LOCATION
+from ringprint.engines.tape import MAX_POINTS, Point, PointKind
 from ringprint.qemu.gdb import Link
-from ringprint.recording.layout import PROGRAM_BASE
 
 _REFUSED = "E01"
 _SIGKILL = 9
-_PACKET = re.compile(r"([qQv][A-Za-z]+\??|.?)[:,;]?(.*)", re.DOTALL)
-_BREAKPOINT_FIELDS = {"0": "swbreak:;", "1": "hwbreak:;"}
+_PACKET = re.compile(r"([qQv][A-Za-z]+\??|b[cs]|.?)[:,;]?(.*)", re.DOTALL)
+_SUPPORTED = "PacketSize=2000;swbreak+;hwbreak+;vContSupported+;qXfer:features:read+"
+_KINDS = (PointKind.BREAK, *PointKind)  # by the number in a Z packet
+_FIELDS = ("swbreak:;", "hwbreak:;", "watch:{:x};", "rwatch:{:x};", "awatch:{:x};")  # likewise
 _FIXED_ANSWERS = {
-    "qSupported": "PacketSize=2000;swbreak+;hwbreak+;vContSupported+",
     "vCont?": "vCont;c;C;s;S",
     "qAttached": "1",
     "qsThreadInfo": "l",
@@ -31,8 +31,9 @@ class Connection:
 
     def __init__(self, timeline: Timeline, gdb: Link) -> None:
         self._timeline, self._gdb = timeline, gdb
-        self._points: set[str] = set()
-        self._selected: int | None = None
+        self._points: set[tuple[int, Point]] = set()  # each with its number in a Z packet
+        self._selected = self._stepped = 0
+        self.failure: NoAnswer | None = None  # after which the replay is of no more use
 
     def serve(self) -> None:
         with suppress(EOFError):
@@ -41,77 +42,130 @@ class Connection:
                     answer = self._answer(found[1], found[2])
                 except (ValueError, LookupError, Ended):  # such as a thread that is no more
                     answer = _REFUSED
+                except NoAnswer as error:
+                    self.failure = self.failure or error
+                    is_resuming = found[1] in ("vCont", "bc", "bs")
+                    answer = f"X{_SIGKILL:02x}" if is_resuming else _REFUSED
+                    if is_resuming:
+                        self._say(str(error))
                 self._gdb.send(answer)
 
     def _answer(self, name: str, rest: str) -> str:
         timeline = self._timeline
         match name:
+            case "qSupported":
+                features = ";ReverseStep+;ReverseContinue+" * timeline.goes_back
+                has_vector = not timeline.has_ended and timeline.scene.auxiliary_vector()
+                return _SUPPORTED + features + (";qXfer:auxv:read+" if has_vector else "")
+            case "qXfer":
+                return self._transfer(*rest.split(":"))
             case "?":
-                return "W00" if timeline.has_ended else self._stopped("T05")
+                return "W00" if timeline.has_ended else self._stopped(Stop("step"))
+            case "vCont" if rest[0] in "sS":
+                first, *others = rest.split(";")
+                return self._resume("s", int(first.partition(":")[2] or "0", 16), not others)
             case "vCont":
-                return self._resume(rest.split(";"))
+                return self._resume("c")
+            case "bc" | "bs" if timeline.goes_back:
+                return self._resume(name, self._stepped, self._stepped > 0)
             case "vRun":
-                timeline.go_to(timeline.recording.find_event("start"))
-                return self._stopped("T05")
+                timeline.go_to("start", self._poll)
+                return self._stopped(Stop("step"))
             case "qRcmd":
                 return self._command(bytes.fromhex(rest).decode(errors="replace").split())
-            case "qC":
-                return f"QC{timeline.scene.current.id + 1:x}"
             case "qfThreadInfo" if timeline.has_ended:
                 return "l"
-            case "qfThreadInfo":
-                return "m" + ",".join(f"{id + 1:x}" for id in timeline.scene.threads)
-            case "qThreadExtraInfo":
-                thread = self._thread(int(rest, 16))
-                return f"thread {thread.id}{', waiting' * thread.waits}".encode().hex()
-            case "T":
-                return "OK" if int(rest, 16) - 1 in timeline.scene.threads else _REFUSED
+            case "H" if rest[0] == "g":
+                self._selected = int(rest[1:], 16)
+                return "OK"
             case "H":
-                self._selected = int(rest[1:], 16) if rest[0] == "g" else self._selected
+                self._stepped = int(rest[1:], 16)
                 return "OK"
-            case "g":
-                return timeline.scene.registers(self._thread(self._selected))
-            case "m":
-                address, size = (int(word, 16) for word in rest.split(","))
-                return timeline.scene.read(address, size).hex() or _REFUSED
-            case "qGetTLSAddr":
-                number, offset, _ = (int(word, 16) for word in rest.split(","))
-                return f"{timeline.scene.thread_local(self._thread(number), offset):x}"
-            case "Z" if PROGRAM_BASE <= int(rest.split(",")[1], 16) < USER_END:
-                self._points.add(rest)
-                return "OK"
-            case "z":
-                self._points.discard(rest)
-                return "OK"
-        return _REFUSED if name == "Z" else _FIXED_ANSWERS.get(name, "")
+            case "Z" | "z":
+                return self._set_point(*_numbers(rest), is_wanted=name == "Z")
+        return _FIXED_ANSWERS.get(name) or self._look(name, rest)
 
-    def _thread(self, number: int | None) -> Thread:
-        scene = self._timeline.scene
-        return scene.threads[number - 1] if number and number > 0 else scene.current
-
-    def _stopped(self, reason: str) -> str:
-        self._selected = None
-        return f"{reason}thread:{self._timeline.scene.current.id + 1:x};"
-
-    def _resume(self, actions: list[str]) -> str:
-        """The schedule says who runs, so a request to hold the other threads only mutes them."""
+    def _look(self, name: str, rest: str) -> str:
+        """The answers that come from the scene."""
         timeline = self._timeline
-        stop: Stop | None
+        match name:
+            case "qC":
+                return f"QC{timeline.scene.current:x}"
+            case "qfThreadInfo":
+                return "m" + ",".join(f"{thread:x}" for thread in timeline.scene.threads)
+            case "qThreadExtraInfo":
+                return timeline.scene.threads[int(rest, 16)].encode().hex()
+            case "T":
+                return "OK" if int(rest, 16) in timeline.scene.threads else _REFUSED
+            case "g":
+                return timeline.description.pack(timeline.scene.registers(self._thread()))
+            case "p":
+                values = dict(timeline.scene.registers(self._thread()))
+                if timeline.description.source_of(int(rest, 16)) == ERRNO_LOCATION:
+                    location = timeline.scene.errno_location(self._thread())
+                    values |= {ERRNO_LOCATION: location} if location else {}
+                return timeline.description.pack(values, int(rest, 16))
+            case "m":
+                return timeline.scene.read(self._thread(), *_numbers(rest)).hex() or _REFUSED
+            case "qGetTLSAddr":
+                address = timeline.scene.thread_local(*_numbers(rest))
+                return f"{address:x}" if address else _REFUSED
+        return ""
+
+    def _thread(self, number: int = 0) -> int:
+        """By default the selected one, whose memory is still read after it has gone."""
+        scene = self._timeline.scene
+        return next((n for n in (number, self._selected) if n in scene.threads), scene.current)
+
+    def _transfer(self, object_: str, _: str, annex: str, window: str) -> str:
+        is_vector = object_ == "auxv"
+        data = (
+            self._timeline.scene.auxiliary_vector() if is_vector else self._timeline.description.xml
+        )
+        offset, size = _numbers(window)
+        piece = data[offset : offset + size // 2].decode("latin-1")
+        escaped = re.sub(r"[#$}*]", lambda found: "}" + chr(ord(found[0]) ^ 0x20), piece)
+        return ("m" if offset + len(piece) < len(data) else "l") + escaped
+
+    def _set_point(self, number: int, address: int, size: int, *, is_wanted: bool) -> str:
+        point = Point(_KINDS[number], address, size)
+        if not is_wanted:
+            self._points.discard((number, point))
+            return "OK"
+        if address not in self._timeline.addresses or len(self._points) == MAX_POINTS:
+            return _REFUSED
+        self._points.add((number, point))
+        return "OK"
+
+    def _poll(self) -> None:
+        with suppress(EOFError):
+            if not self._gdb.is_interrupting and select.select([self._gdb], [], [], 0)[0]:
+                self._gdb.read_more()
+            if not self._gdb.is_interrupting:
+                return
+        raise Interrupted
+
+    def _resume(self, how: str, number: int = 0, is_locked: bool = False) -> str:
+        """The schedule says who runs, so a request to hold the other threads only mutes them."""
+        timeline, points = self._timeline, sorted({point for _, point in self._points})
         try:
-            if actions[0][0] in "sS":
-                thread = self._thread(int(actions[0].partition(":")[2] or "0", 16))
-                watches = {point for point in self._points if point[0] not in _BREAKPOINT_FIELDS}
-                stop = timeline.step(thread, self._points if actions[1:] else watches, self._gdb)
+            if how in ("c", "bc"):
+                stop = (timeline.run if how == "c" else timeline.run_back)(points, self._poll)
             else:
-                stop = timeline.run(self._points, self._gdb)
+                step = timeline.step if how == "s" else timeline.step_back
+                stop = step(self._thread(number), points, self._poll, is_alone=is_locked)
         except Ended:
             return self._ended()
-        if stop is None:
-            return self._stopped("T05")
-        if stop.interrupted or stop.watch:
-            return self._stopped("T02" if stop.interrupted else f"T05{stop.watch}")
-        is_hardware = f"1,{timeline.scene.cpu.pc:x},1" in self._points
-        return self._stopped(f"T05{_BREAKPOINT_FIELDS[str(int(is_hardware))]}")
+        return self._stopped(stop)
+
+    def _stopped(self, stop: Stop) -> str:
+        self._selected = 0
+        fields = "replaylog:begin;" if stop.reason == "start" else ""
+        if stop.point:
+            numbers = (number for number, point in self._points if point == stop.point)
+            fields = _FIELDS[min(numbers, default=0)].format(stop.point.address)
+        signal = "T02" if stop.reason == "interrupt" else "T05"
+        return f"{signal}{fields}thread:{self._timeline.scene.current:x};"
 
     def _ended(self) -> str:
         if not self._timeline.conclude().matches:
@@ -129,9 +183,11 @@ class Connection:
         try:
             match words:
                 case ["goto", event]:
-                    timeline.go_to(timeline.recording.find_event(event), self._gdb)
+                    timeline.go_to(event, self._poll)
                 case ["event"]:
-                    self._say(self._position())
+                    self._say(
+                        "The replay has ended." if timeline.has_ended else timeline.describe()
+                    )
                 case _:
                     raise BadInput("The commands are `goto CPU:ID|start|end` and `event`.")
         except (BadInput, NoAnswer) as error:
@@ -139,18 +195,9 @@ class Connection:
             return _REFUSED
         return "OK"
 
-    def _position(self) -> str:
-        event, recording = self._timeline.event, self._timeline.recording
-        if self._timeline.has_ended:
-            return "The replay has ended."
-        if event is None:
-            counts = enumerate(self._timeline.events_logged())
-            ahead = [f"{cpu}:{n}" for cpu, n in counts if n < recording.event_count(cpu)]
-            return f"Between events. The next on each CPU: {', '.join(ahead)}."
-        text = event.describe(recording.symbols)
-        if event.name == "outcome":
-            text = recording.summary.outcome.description
-        return f"At event {event.cpu}:{event.id}, in thread {event.thread}: {text}"
-
     def _say(self, line: str) -> None:
         self._gdb.send("O" + f"{printable(line)[:1000]}\n".encode().hex())
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(word, 16) for word in text.split(",")]

@@ -19,10 +19,15 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
+from ringprint.debug.command import CommandTravel
+from ringprint.debug.forwards import Forwards
+from ringprint.debug.image import ImageTravel
+from ringprint.debug.interface import Timeline, never_stop
+from ringprint.debug.program import Program, ProgramTravel
 from ringprint.debug.server import Connection
-from ringprint.debug.timeline import Timeline
-from ringprint.engines import Observed, engine_of
+from ringprint.engines import Observed, engine_of, tape_of
 from ringprint.qemu.gdb import Link
+from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Event, Recording, load_recording
 
 _MOST_CLIMBS = 16  # of `..` in a source's name
@@ -31,8 +36,8 @@ _SCRIPT = """\
 set confirm off
 set remotetimeout 2000000
 set print thread-events off
-set substitute-path / {folder}/absolute
-set directories {sources}
+set sysroot {folder}/root
+macro define errno (*(int *)$errno_location)
 define goto
   dont-repeat
   if $argc != 1
@@ -41,7 +46,7 @@ define goto
     monitor goto $arg0
     disconnect
     target extended-remote {socket}
-    monitor event
+    source {folder}/arrival
   end
 end
 document goto
@@ -54,7 +59,17 @@ document event
 Say at which event the replay is, or which events come next.
 end
 target extended-remote {socket}
-monitor event
+source {folder}/arrival
+"""
+_STORED_SOURCES = """\
+set substitute-path / {folder}/absolute
+set directories {sources}
+"""
+_OWN_FRAME = """\
+while $pc != {pc}
+  up-silently
+end
+frame
 """
 
 
@@ -86,15 +101,35 @@ def debug_replay(
     gdb = _find_gdb()
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder(parent=_plain_parent()))
-        timeline = stack.enter_context(closing(Timeline(original)))
-        progress(f"replaying to event {first.cpu}:{first.id}")
-        timeline.go_to(first)
+        timeline = stack.enter_context(timeline_at(original, event, progress))
         progress("")
         listener = stack.enter_context(socket.create_server(f"{folder}/gdb", family=socket.AF_UNIX))
-        command = [gdb, "-q", "-iex", "set auto-load off", *_write_files(original, folder)]
-        status = _serve([*command, *gdb_args], stdout, listener, timeline)
+        command = [gdb, "-q", "-iex", "set auto-load off", *_write_files(timeline, folder)]
+        status = _serve([*command, *gdb_args], stdout, listener, timeline, folder)
         progress("replaying to the end")
-        return Debugged(first, timeline.finish(), status)
+        return Debugged(first, timeline.conclude(), status)
+
+
+@contextmanager
+def timeline_at(
+    recording: Recording, event: str, progress: Progress = silent
+) -> Iterator[Timeline]:
+    program = None if recording.context.image else Program(recording)
+    with QemuProcess() as process:
+        progress("replaying")
+        tape = tape_of(recording, process, lambda line: progress(f"replaying: {line}"))
+        timeline: Timeline
+        if tape is None:
+            assert program  # as nothing else can do without one
+            timeline = process.enter_context(closing(Forwards(program)))
+        elif program:
+            timeline = ProgramTravel(program, tape)
+        elif recording.context.command:
+            timeline = CommandTravel(recording, tape, event)
+        else:
+            timeline = ImageTravel(recording, tape)
+        timeline.go_to(event, never_stop)
+        yield timeline
 
 
 def _find_gdb() -> str:
@@ -115,25 +150,53 @@ def _plain_parent() -> str:
     return usual if re.fullmatch(r"[\w/.-]{1,70}", usual, re.ASCII) else "/tmp"
 
 
-def _write_files(recording: Recording, folder: Path) -> list[str]:
+def _write_files(timeline: Timeline, folder: Path) -> list[str]:
     """Returns gdb's arguments for them. No name from the recording leads outside `folder`."""
+    files, stored = timeline.files(), timeline.recording.sources
     sources = folder.joinpath("relative", *["_"] * _MOST_CLIMBS)
     sources.mkdir(parents=True)
-    for name, text in recording.sources.items():
-        root = folder / "absolute" if name.startswith("/") else sources
-        path = Path(posixpath.normpath(root / name.lstrip("/")))
-        if path.is_relative_to(root if name.startswith("/") else folder / "relative"):
-            with suppress(OSError, ValueError):  # gdb will say that it has no such source
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(text)
-    (folder / "program").write_bytes(recording.program)
-    script = _SCRIPT.format(folder=folder, sources=sources, socket=folder / "gdb")
+    for name, text in stored.items():
+        top = folder / ("absolute" if name.startswith("/") else "relative")
+        with _room_for(top if name.startswith("/") else sources, name, top) as path:
+            path.write_bytes(text)
+    root = folder / "root"
+    for name, data in files.root.items():
+        with _room_for(root, name, root) as path:
+            path.write_bytes(data)
+    for name, target in files.links.items():
+        with _room_for(root, name, root) as path:
+            path.symlink_to(f"{root}{posixpath.normpath(f'/{target}')}")
+    script = (_STORED_SOURCES if stored else "") + _SCRIPT
+    script = script.format(folder=folder, sources=sources, socket=folder / "gdb")
     (folder / "commands").write_text(script)
-    return ["-se", str(folder / "program"), "-x", str(folder / "commands")]
+    (folder / "program").write_bytes(files.program)
+    program = ["-se", str(folder / "program")] if files.program else []
+    return [*program, "-x", str(folder / "commands")]
+
+
+@contextmanager
+def _room_for(start: Path, name: str, top: Path) -> Iterator[Path]:
+    """A path that lies within `top`. If it cannot be written, gdb will say that it is missing."""
+    path = Path(posixpath.normpath(start / name.lstrip("/")))
+    path = path if path.is_relative_to(top) else top / "outside"
+    with suppress(OSError, ValueError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError, ValueError):
+        yield path
+
+
+def _on_arrival(timeline: Timeline) -> str:
+    """What gdb is to do once it has connected."""
+    pc = None if timeline.has_ended else timeline.scene.own_frame()
+    return "monitor event\n" + (_OWN_FRAME.format(pc=pc) if pc else "")
 
 
 def _serve(
-    command: list[str], stdout: int | None, listener: socket.socket, timeline: Timeline
+    command: list[str],
+    stdout: int | None,
+    listener: socket.socket,
+    timeline: Timeline,
+    folder: Path,
 ) -> int:
     # A stranger's program must not make gdb ask a server for files.
     environment = {**os.environ, "DEBUGINFOD_URLS": ""}
@@ -144,8 +207,12 @@ def _serve(
         try:
             while gdb.poll() is None:
                 if select.select([listener], [], [], _POLL_S)[0]:
+                    (folder / "arrival").write_text(_on_arrival(timeline))
                     with closing(Link(listener.accept()[0])) as link:
-                        Connection(timeline, link).serve()
+                        connection = Connection(timeline, link)
+                        connection.serve()
+                    if connection.failure:
+                        raise connection.failure
         finally:
             gdb.terminate()  # rather than kill, so that it restores the terminal
     return gdb.returncode

@@ -8,6 +8,9 @@ from ringprint.base.progress import Progress, silent
 from ringprint.engines.images import ImageFiles, load_image
 from ringprint.engines.interface import Boot, Engine, Finding
 from ringprint.engines.rings.protocol import embeds_recorder
+from ringprint.engines.tape import Tape
+from ringprint.qemu.process import QemuProcess
+from ringprint.recording import Recording
 from ringprint.recording.context import Context
 from ringprint.scenario import Scenario
 
@@ -33,6 +36,13 @@ def prepare(
     if for_command:
         engine.check_offers(for_command)
     return engine.prepare(scenario, image, progress)
+
+
+def tape_of(recording: Recording, process: QemuProcess, progress: Progress) -> Tape | None:
+    """As Engine.tape. Every engine goes back on the interleaved engine's machine."""
+    from ringprint.engines.interleaved.tape import find_deck
+
+    return engine_of(recording.context).tape(recording, process, find_deck(), progress)
 
 
 def examine_host() -> list[Finding]:

@@ -12,7 +12,9 @@ from ringprint.base.progress import Progress
 from ringprint.compare import Comparison
 from ringprint.engines.images import ImageFiles
 from ringprint.engines.searching import Searcher, SearchTerms
+from ringprint.engines.tape import Deck, Tape
 from ringprint.qemu.find import find_qemu
+from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Bootable, Recording, RecordingWriter
 from ringprint.recording.context import NO_INPUT, Context, ImagePart, PlantedFault, Transport
 from ringprint.recording.layout import Lane, Window
@@ -159,8 +161,17 @@ class Engine(ABC):
         """
         raise cannot("races")
 
+    def tape(
+        self, original: Recording, process: QemuProcess, deck: Deck | None, progress: Progress
+    ) -> Tape | None:
+        """Replays so that it can go back, for as long as `process` lives.
+
+        `deck` is None if this host has none, and so is the result if that leaves only `debug`.
+        """
+        raise cannot("debug")
+
     def debug(self, original: Recording, attach: Callable[[socket.socket], None]) -> Observed:
-        """Replays from a paused start. `attach` is handed QEMU's gdb stub."""
+        """Replays from a paused start, and only forwards. `attach` is handed QEMU's gdb stub."""
         raise cannot("debug")
 
     def check_offers(self, command: str) -> None:
@@ -173,6 +184,11 @@ def cannot(command: str) -> BadInput:
         return BadInput(
             "`ringprint explore` cannot search an [image] that embeds the recorder, whose CPUs "
             "run in parallel. Build it without the recorder, or use `ringprint soak`."
+        )
+    if command == "debug":
+        return BadInput(
+            "`ringprint debug` needs a [program], a [command], or an unmodified [image] whose "
+            "vCPUs are interleaved. For that, record the image with --seed, or on several vCPUs."
         )
     return BadInput(
         f"`ringprint {command}` needs a [program] on ringprint's own kernel, and this is an "

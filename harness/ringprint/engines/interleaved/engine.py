@@ -3,16 +3,18 @@
 import secrets
 import struct
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.base.progress import Progress
-from ringprint.compare import Comparison
+from ringprint.base.scratch import scratch_folder
+from ringprint.compare import Comparison, compare
 from ringprint.compare.narrowing import Instruction
 from ringprint.elf.kernels import is_linux
 from ringprint.engines.images import ImageFiles, image_settings, read_file
 from ringprint.engines.inputs import read_input
-from ringprint.engines.interface import Boot, Export, Finding, Replay, Run, new_context
+from ringprint.engines.interface import Boot, Export, Finding, Observed, Replay, Run, new_context
 from ringprint.engines.interleaved.link import check_qemu
 from ringprint.engines.interleaved.linux.debian import (
     HOW_TO_GET_ONE,
@@ -24,6 +26,7 @@ from ringprint.engines.interleaved.linux.gather import gather
 from ringprint.engines.interleaved.linux.launcher import KERNEL_ARGUMENTS, launcher_initrd
 from ringprint.engines.interleaved.player import InterleavedPair, Player, entropy_of, setup_of
 from ringprint.engines.searching import Searcher, SearchTerms
+from ringprint.engines.tape import Deck, Tape
 from ringprint.engines.whole_machine.bisection import Pair, first_instruction
 from ringprint.engines.whole_machine.boot_files import write_inputs
 from ringprint.engines.whole_machine.engine import WholeMachineEngine, check_scenario, finish_replay
@@ -143,8 +146,39 @@ class InterleavedEngine(WholeMachineEngine):
         return Export(files, ("env", "-C", str(folder.absolute()), *qemu), (remark,))
 
     def check_offers(self, command: str) -> None:
-        if command != "explore":
+        if command not in ("explore", "debug"):
             super().check_offers(command)
+
+    def tape(
+        self, original: Recording, process: QemuProcess, deck: Deck | None, progress: Progress
+    ) -> Tape:
+        from ringprint.engines.interleaved.tape import play_interleaved
+
+        qemu, follows = find_qemu(), Replay(original.chunks)
+        context = self.replay_context(original.context, parallel=False, transport=None)
+        boot = Boot.following(original, context, follows)
+        check_pins(context, qemu, has_kernel="kernel" in boot.image)
+        check_qemu(qemu)
+
+        def start(own: QemuProcess) -> Player:
+            return _player(own, boot, _read(follows, Lane.INPUT), progress)
+
+        def play(player: Player, after_step: Callable[[], None]) -> Observed:
+            def on_step(instructions: int) -> None:
+                progress(f"{instructions // 10**6:,} million instructions")
+                after_step()
+
+            (limit,) = _LIMIT.unpack(_read(follows, Lane.SCHEDULE))
+            with (
+                scratch_folder() as folder,
+                boot.writer(folder / "replay", "", original=original) as writer,
+            ):
+                player.replay(limit, None, writer.append, on_step)
+                replayed = writer.finish()
+                comparison = self.narrow(compare(original, replayed), boot, original, progress)
+                return Observed(replayed.fingerprint, comparison)
+
+        return play_interleaved(boot, start, play, process)
 
     def searcher(self, boot: Boot, terms: SearchTerms) -> Searcher:
         # They are slow to import.

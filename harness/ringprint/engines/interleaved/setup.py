@@ -29,6 +29,18 @@ _DISK = (
 )
 
 
+def counting_options() -> list[str]:
+    """They make any machine's time a count of its instructions."""
+    return [
+        "-icount",
+        f"shift={_SHIFT},sleep=off",
+        "-seed",
+        "1",
+        "-global",
+        "apic-common.vapic=off",
+    ]
+
+
 @dataclass(frozen=True)
 class Setup:
     """All that a boot depends on, besides QEMU and its firmware."""
@@ -50,9 +62,9 @@ class Setup:
         """To run in the inputs' folder."""
         start = datetime.fromtimestamp(self.epoch_ns // 10**9, UTC)
         options = [
-            *("-machine", f"{self.board},vmport=off", "-global", "apic-common.vapic=off"),
+            *("-machine", f"{self.board},vmport=off"),
             *("-cpu", _CPU, "-smp", str(self.cpus), "-m", f"{self.memory >> 20}M"),
-            *("-icount", f"shift={_SHIFT},sleep=off", "-seed", "1"),
+            *counting_options(),
             *("-rtc", f"base={start:%Y-%m-%dT%H:%M:%S},clock=vm"),
             *kernel_options(self.inputs, self.append),
         ]

@@ -23,6 +23,7 @@ from ringprint.recording.context import (
     CHECKS,
     MEMORY_MODELS,
     Algorithm,
+    Context,
     Image,
     PerturbationKind,
 )
@@ -41,17 +42,27 @@ NO_FILES: Files = {}
 
 def command_line(qemu: Qemu, boot: Boot, store: Store, more: Files = NO_FILES) -> list[str]:
     """Lacks the character devices `wire` and, for a recording or an image, `console`."""
-    context = boot.context
-    cpus = 1 if context.scheduler == "seeded" else context.cpus
-    threads = "single" if _mode(boot) is Mode.REPLAY or cpus == 1 else "multi"
-    command = [
-        qemu.path,
-        *("-M", _BOARDS[context.image.machine] if context.image else _MICROVM),
-        *("-accel", f"tcg,thread={threads}", "-cpu", "qemu64", "-smp", str(cpus)),
-        *("-m", f"{context.memory >> 20}M"),
+    threads = "single" if _mode(boot) is Mode.REPLAY or vcpus_of(boot.context) == 1 else "multi"
+    return [
+        *(qemu.path, "-accel", f"tcg,thread={threads}"),
         *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
         *(("-sandbox", "on") if qemu.has_sandbox else ()),
-        *("-device", "isa-serial,chardev=wire,index=1"),
+        *machine_options(boot, store, more),
+    ]
+
+
+def vcpus_of(context: Context) -> int:
+    return 1 if context.scheduler == "seeded" else context.cpus
+
+
+def machine_options(
+    boot: Boot, store: Store, more: Files = NO_FILES, wire: str = "wire"
+) -> list[str]:
+    context = boot.context
+    command = [
+        *("-M", _BOARDS[context.image.machine] if context.image else _MICROVM),
+        *("-cpu", "qemu64", "-smp", str(vcpus_of(context)), "-m", f"{context.memory >> 20}M"),
+        *("-device", f"isa-serial,chardev={wire},index=1"),
         *("-kernel", store("kernel.elf", [boot.kernel])),
     ]
     if context.image:

@@ -173,10 +173,10 @@ def drain(
     deadline = time.monotonic() + patience_s
     while time.monotonic() < deadline or not has_deadline:
         message = Message.from_buffer_copy(wire.receive(ctypes.sizeof(Message)))
-        payload = wire.receive(message.size) if message.kind in _KINDS else b""
+        payload = wire.receive(payload_size(message))
         match message.kind:
             case MessageKind.PART if message.cpu < context.cpus:
-                lanes = _copy_part(transport, message.value, context)
+                lanes = copy_part(transport, message.value, context)
                 wire.send(bytes([message.cpu]))
                 for lane, data in lanes.items():
                     sink(message.cpu, lane, data)
@@ -185,25 +185,36 @@ def drain(
             case MessageKind.REPORT if listener:
                 listener(message.value, payload)
                 deadline = time.monotonic() + patience_s  # a search is many runs
-            case MessageKind.END if message.size == ctypes.sizeof(End):
-                end = End.from_buffer_copy(payload)
-                state = bytes(end.state) if context.guest_hash else None
-                return Ending(end.elapsed_ns / 1e9, bool(end.stalled), bool(end.perturbed), state)
-            case MessageKind.LIMIT:
-                raise BadInput(f"Past a limit: {payload.decode(errors='replace')}.")
-            case MessageKind.STUCK:
-                raise NoSafepoint(message.cpu, message.value)
-            case MessageKind.PANIC:
-                raise NoAnswer(f"The guest kernel panicked: {payload.decode(errors='replace')}.")
             case _:
-                advice = " Leave the second serial port to the recorder." if context.image else ""
-                raise NoAnswer(
-                    f"The guest sent a message that makes no sense: {bytes(message)!r}.{advice}"
-                )
+                return ending_in(message, payload, context)
     raise NoAnswer("The guest ran on far past its timeout.")
 
 
-def _copy_part(transport: Transport, address: int, context: Context) -> dict[Lane, bytes]:
+def payload_size(message: Message) -> int:
+    return int(message.size) if message.kind in _KINDS else 0
+
+
+def ending_in(message: Message, payload: bytes, context: Context) -> Ending:
+    """Of a guest's last message. Raises if that tells of anything but a run's proper end."""
+    match message.kind:
+        case MessageKind.END if message.size == ctypes.sizeof(End):
+            end = End.from_buffer_copy(payload)
+            state = bytes(end.state) if context.guest_hash else None
+            return Ending(end.elapsed_ns / 1e9, bool(end.stalled), bool(end.perturbed), state)
+        case MessageKind.LIMIT:
+            raise BadInput(f"Past a limit: {payload.decode(errors='replace')}.")
+        case MessageKind.STUCK:
+            raise NoSafepoint(message.cpu, message.value)
+        case MessageKind.PANIC:
+            raise NoAnswer(f"The guest kernel panicked: {payload.decode(errors='replace')}.")
+        case _:
+            advice = " Leave the second serial port to the recorder." if context.image else ""
+            raise NoAnswer(
+                f"The guest sent a message that makes no sense: {bytes(message)!r}.{advice}"
+            )
+
+
+def copy_part(transport: Transport, address: int, context: Context) -> dict[Lane, bytes]:
     start = b""
 
     def copy(offset: int, size: int, unit: int = 1) -> bytes:

@@ -76,14 +76,15 @@ enum ending {
 // All that the plugin adds to the state of the machine, so a snapshot holds it.
 extern struct schedule {
     uint64_t random, mean_slice;
-    uint64_t lone_slices; // in a row, that began with the other vCPUs asleep
-    uint64_t now;         // instructions since power-on, as of the last turn's end
-    uint64_t slice_end;   // a count, as is the next
-    uint64_t poll_at;     // when devices get their next turn
-    uint32_t cpu;         // whose slice it is
-    enum ending ending;   // why that slice is over, if it is
-    uint32_t stalls;      // attempts to go on since the last instruction
-    enum stop last_stop;  // once the machine cannot go on
+    uint64_t lone_slices;     // in a row, that began with the other vCPUs asleep
+    uint64_t now;             // instructions since power-on, as of the last turn's end
+    uint64_t slice_end;       // a count, as is the next
+    uint64_t poll_at;         // when devices get their next turn
+    uint32_t cpu;             // whose slice it is
+    enum ending ending;       // why that slice is over, if it is
+    uint32_t stalls;          // attempts to go on since the last instruction
+    enum stop last_stop;      // once the machine cannot go on
+    bool is_asleep[MAX_CPUS]; // since its last instruction
     struct holding {
         uint64_t begins_at, ends_at; // counts, or 0: of the variation, and of the current hold
         uint64_t arrivals;           // at the site of the next hold

@@ -60,6 +60,7 @@ enum {
     F(void, qemu_chr_be_write, void *device, const uint8_t *, int size)                            \
     F(void, qemu_system_reset_request, int reason)                                                 \
     F(void, qemu_system_shutdown_request, int reason)                                              \
+    F(void, cpu_reset, vcpu *)                                                                     \
     F(void, cpu_resume, vcpu *)                                                                    \
     F(void, main_loop_poll_add_notifier, struct notifier *)                                        \
     F(void, vm_start, void)                                                                        \

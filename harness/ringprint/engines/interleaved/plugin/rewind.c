@@ -168,6 +168,9 @@ static void load_and_keep_translations(const struct mark *mark)
     const struct copy *devices = &mark->devices;
     if (pwrite(options.state, devices->bytes, devices->size, 0) != (ssize_t)devices->size)
         fail("The saved machine cannot be written: %m.");
+    // QEMU saves no fault that is being delivered, and some registers only if they are in use.
+    for (unsigned n = 0; n < cpu_count; n++)
+        qemu.cpu_reset(*qemu.current_cpu = cpus[n]);
     qemu.memory_region_transaction_begin(); // whose end needs the truth
     *qemu.tcg_allowed = false;
     snapshot_load();

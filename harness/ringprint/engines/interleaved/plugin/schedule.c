@@ -20,7 +20,11 @@ enum {
 
 static const uint64_t RESERVED_FLAGS = 0xffc08028, EFER_LONG_MODE = 1 << 10;
 
-struct schedule schedule = {.mean_slice = BOOT_SLICE, .ending = ENDING_USED_UP};
+struct schedule schedule = {
+    .mean_slice = BOOT_SLICE,
+    .ending = ENDING_USED_UP,
+    .is_asleep = {[1 ... MAX_CPUS - 1] = true},
+};
 
 static uint64_t min(uint64_t a, uint64_t b)
 {
@@ -109,6 +113,9 @@ static enum stop take_turn(uint64_t until)
         end = min(end, start + turn.next_budget);
     if (breakpoint_begin_turn())
         end = start + 1;
+    // An INIT resets the vCPU's counter, so QEMU takes the turn's whole budget for spent.
+    if (schedule.is_asleep[schedule.cpu])
+        end = start + 1;
 
     int exit = turn_run(cpu, end - start);
     check_flags(cpu);
@@ -122,6 +129,8 @@ static enum stop take_turn(uint64_t until)
         schedule.ending = ENDING_HALT;
     else if (schedule.now >= schedule.slice_end)
         schedule.ending = ENDING_USED_UP;
+    if (schedule.now > start || schedule.ending == ENDING_HALT)
+        schedule.is_asleep[schedule.cpu] = schedule.ending == ENDING_HALT;
 
     if (qemu.qemu_reset_requested_get())
         return schedule.last_stop = STOP_RESET;

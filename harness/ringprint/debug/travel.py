@@ -1,0 +1,226 @@
+"""Moves through a run on a tape, forwards and backwards: by a step, or on to a point."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from ringprint.base.errors import NoAnswer
+from ringprint.debug.interface import Ended, Interrupted, Scene, Stop, Timeline, never_stop
+from ringprint.engines import Observed
+from ringprint.engines.tape import Lookout, Point, PointKind, Poll, Position, Sighting, Tape
+from ringprint.recording import Event, Recording
+
+_LONGEST_BLOCK = 512  # instructions that QEMU runs in one straight line
+_BLOCKS_AT_ONCE = 16  # whose instructions are listed, since gdb is likely to want more than one
+
+
+class Travel(Timeline):
+    """A subclass knows what was recorded: its threads, its files and where its events are."""
+
+    goes_back = True
+
+    def __init__(self, recording: Recording, tape: Tape) -> None:
+        self.recording, self.tape = recording, tape
+        self.first, self.last = tape.start, tape.end  # of the part of the run that gdb is shown
+        self.process = 0
+        self._scene: Scene | None = None
+        # All that a thread ran from the first of these sightings up to the position.
+        self._trail: tuple[Lookout, list[Sighting], Position] = Lookout(), [], 0
+
+    @abstractmethod
+    def _look(self, tape_thread: int | None) -> Scene:
+        """At the tape as it stands. The current thread is the given one, or else who runs."""
+
+    @abstractmethod
+    def _reach(self, name: str, event: Event, poll: Poll) -> Scene:
+        """Winds the tape to an event. `name` tells `start` and `end` from any other."""
+
+    @property
+    def has_ended(self) -> bool:
+        return self._scene is None
+
+    @property
+    def scene(self) -> Scene:
+        if self._scene is None:
+            raise Ended
+        return self._scene
+
+    def go_to(self, name: str, poll: Poll) -> None:
+        event = self.recording.find_event(name)
+        try:
+            self._scene, self.event = self._reach(name, event, poll), event
+        except Interrupted:
+            self._halt()
+
+    def conclude(self) -> Observed:
+        self._scene = self.event = None
+        self.tape.finish()
+        return self.tape.replay
+
+    def run(self, points: Sequence[Point], poll: Poll) -> Stop:
+        return self._move(partial(self._run, self._lookout(points), poll))
+
+    def run_back(self, points: Sequence[Point], poll: Poll) -> Stop:
+        return self._move(partial(self._run_back, self._lookout(points), poll))
+
+    def step(self, thread: int, points: Sequence[Point], poll: Poll, *, is_alone: bool) -> Stop:
+        return self._move(partial(self._step, thread, self._lookout(points), poll, is_alone))
+
+    def step_back(
+        self, thread: int, points: Sequence[Point], poll: Poll, *, is_alone: bool
+    ) -> Stop:
+        return self._move(partial(self._step_back, thread, self._lookout(points), poll, is_alone))
+
+    def _lookout(self, points: Sequence[Point]) -> Lookout:
+        return Lookout(points, self.process)
+
+    def _move(self, action: Callable[[], Stop]) -> Stop:
+        if self.has_ended:
+            raise Ended
+        self.event = None
+        try:
+            return action()
+        except Interrupted:
+            self._halt()
+            return Stop("interrupt")
+
+    def _halt(self) -> None:
+        self.event = None
+        self._arrive(min(max(self.tape.position & -2, self.first), self.last), None, never_stop)
+
+    def _arrive(self, position: Position, tape_thread: int | None, poll: Poll) -> None:
+        self.tape.go_to(position, poll)
+        self._scene = self._look(tape_thread)
+
+    def _stop_at(self, seen: Sighting, direction: int, poll: Poll) -> Stop:
+        """A watchpoint stops beyond its instruction, whichever way the replay is going."""
+        self._arrive(seen.position + direction * _is_access(seen), seen.thread, poll)
+        return Stop("point", seen.point) if seen.point else Stop("step")
+
+    def _ahead(self, lookout: Lookout, poll: Poll) -> Iterator[list[Sighting]]:
+        """All that is seen of one instruction after another. A breakpoint here is not."""
+        here = self.tape.position
+        while batch := self.tape.first(lookout, self.last + 1, poll):
+            batch = [s for s in batch if s.position > here or not s.point or _is_access(s)]
+            for position in dict.fromkeys(seen.position for seen in batch):
+                yield [seen for seen in batch if seen.position == position]
+            self.tape.go_to(self.tape.position + self.tape.position % 2, poll)
+
+    def _behind(
+        self, lookout: Lookout, end: Position, floor: Position, poll: Poll
+    ) -> Iterator[Sighting]:
+        """From the latest back. Each comes from a new scan, since only the last few are kept."""
+        while end > floor:
+            start = max(self.tape.shortcut_before(end), floor & -2)
+            self.tape.go_to(start, poll)
+            batch = [s for s in self.tape.last(lookout, end, poll) if s.position >= floor]
+            yield from reversed(batch)
+            end = batch[0].position if batch else start
+
+    def _run(self, lookout: Lookout, poll: Poll) -> Stop:
+        for seen, *_ in self._ahead(lookout, poll):
+            return self._stop_at(seen, 1, poll)
+        raise Ended
+
+    def _run_back(self, lookout: Lookout, poll: Poll) -> Stop:
+        if lookout.points:
+            for seen in self._behind(lookout, self.tape.position, self.first, poll):
+                return self._stop_at(seen, -1, poll)
+        self._go_to_start(poll)
+        return Stop("start")
+
+    def _go_to_start(self, poll: Poll) -> None:
+        self._arrive(self.first, None, poll)
+
+    def _step(self, thread: int, lookout: Lookout, poll: Poll, is_alone: bool) -> Stop:
+        scene = self.scene
+        own, pc, within = scene.tape_thread(thread), scene.pc(thread), scene.resumes_within(thread)
+        lookout = replace(lookout, thread=own, within=within)
+        while True:
+            for sightings in self._ahead(lookout, poll):
+                if own == sightings[0].thread or not is_alone:
+                    break
+            else:
+                raise Ended
+            seen = sightings[0]
+            if seen.thread != own or seen.pc != pc:
+                return self._stop_at(seen, 1, poll)
+            if _is_access(sightings[-1]):
+                return self._stop_at(sightings[-1], 1, poll)
+            # The instruction may have entered the kernel, and is done only when that returns.
+            self._arrive(min(seen.position + 1, self.last), own, poll)
+            if self.tape.position == self.last:
+                raise Ended
+            if thread in self.scene.threads and self.scene.is_running(thread):
+                return Stop("step")
+            lookout = replace(lookout, within=Lookout().within)
+
+    def _step_back(self, thread: int, lookout: Lookout, poll: Poll, is_alone: bool) -> Stop:
+        scene, here = self.scene, self.tape.position
+        own, within = scene.tape_thread(thread), scene.left_within(thread)
+        pc = scene.pc(thread) if within == Lookout().within else None
+        goal = next(
+            (
+                seen
+                for seen in self._footsteps(Lookout((), self.process, own, within), here, poll)
+                if seen.pc != pc or here - seen.position <= 2  # or else it only faulted there
+            ),
+            None,
+        )
+        floor = goal.position if goal else self.first
+        if any(point.kind != PointKind.BREAK for point in lookout.points) or (
+            lookout.points and here - floor > 2 and not is_alone
+        ):
+            for seen in self._behind(lookout, here, floor, poll):
+                if _is_access(seen) if seen.thread == own else not is_alone:
+                    return self._stop_at(seen, -1, poll)
+        if goal:
+            self._arrive(goal.position, own, poll)
+        if goal and self.scene.current == thread:  # and not an earlier one with its stack
+            return Stop("step")
+        self._arrive(here, own, poll)
+        return Stop("start")
+
+    def _footsteps(self, lookout: Lookout, end: Position, poll: Poll) -> Iterator[Sighting]:
+        """A thread's instructions from the latest back."""
+        traced, trail, trail_end = self._trail
+        if traced == lookout and trail and trail[0].position < end <= trail_end:
+            yield from (seen for seen in reversed(trail) if seen.position < end)
+            end = trail[0].position
+        coarse = replace(lookout, is_coarse=True)
+        while block := next(self._behind(coarse, end, self.first, poll), None):
+            start = max(block.position - 1 - 2 * 8 * _BLOCKS_AT_ONCE, self.first & -2)
+            self.tape.go_to(start, poll)
+            trail = self.tape.last(lookout, min(end, block.position + 2 * _LONGEST_BLOCK), poll)
+            self._trail = lookout, trail, end
+            yield from reversed(trail)
+            end = trail[0].position if trail else start
+
+    def _last_where(self, holds: Callable[[], bool], poll: Poll) -> None:
+        """Winds the tape to the last count at which something holds that then never does again."""
+        tape = self.tape
+        low, high = tape.position & -2, tape.end
+        tape.go_to(low, poll)
+        while not holds():
+            if low == tape.start:
+                raise NoAnswer("The replay never gets there.")
+            low, high = tape.shortcut_before(low), low
+            tape.go_to(low, poll)
+        reach = 1 << 12  # it doubles, so that a near goal is found without going far
+        while high - low > 2:
+            middle = low + min(reach, (high - low) // 4 * 2)
+            tape.go_to(middle, poll)
+            low, high, reach = (middle, high, 2 * reach) if holds() else (low, middle, reach)
+        tape.go_to(low, poll)
+
+
+def _is_access(seen: Sighting) -> bool:
+    return seen.point is not None and seen.point.kind != PointKind.BREAK
+
+
+def diverged_before(event: Event) -> NoAnswer:
+    return NoAnswer(
+        f"The replay diverged, and ended before event {event.cpu}:{event.id}. "
+        "`ringprint replay` says where. Choose an earlier event."
+    )
