@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import command_search
 import commands
+import debugging
 import linux
 import overhead
 import races
@@ -32,6 +33,7 @@ GROUPS = {
     "checking": (scale.checking, None),
     "long": (scale.long_runs, 1),
     "reports": (reports.long_run, 1),
+    "debugging": (debugging.going_back, 1),
     "linux": (linux.against_qemu, None),
     "commands": (commands.against_plain, None),
     "command-rate": (command_search.rate, None),

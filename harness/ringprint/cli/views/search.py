@@ -113,7 +113,6 @@ def _failure_view(failure: Failure) -> Parts:
         if context.image:
             limit = count(context.timeout_ms * INSTRUCTIONS_PER_MS, "instruction")
         unmet.append(f"The limit is {limit}. If the program needs more, raise --timeout.")
-    is_command = failure.recorded.context.command is not None
     said = failure.recorded.stderr.splitlines()[-1:] if failure.outcome.kind == "assert" else []
     return [
         Text.assemble(f"Schedule {failure.schedule:,}{also}: ", text(headline, BAD)),
@@ -122,8 +121,8 @@ def _failure_view(failure: Failure) -> Parts:
         Text(f"How it happens, with {shrunk}:"),
         *_story_view(failure),
         "",
-        Text("To see it again:" if is_command else "To debug it, or to see it again:"),
-        *([] if is_command else [pasteable("debug", failure.recording)]),
+        Text("To debug it, or to see it again:"),
+        pasteable("debug", failure.recording),
         pasteable("replay", failure.recording),
     ]
 
