@@ -220,6 +220,7 @@ def test_clocks_that_stand_still_are_refused(tmp_path):
     ("options", "words"),
     [
         (["--format", "pdf"], "html, perfetto, dot"),
+        (["--races", "--format", "dot"], "Only a page lists races"),
         (["--event", "first"], "CPU:ID"),
         (["--event", "0:99999"], "has no event 99999"),
         (["--event", "0:0"] * 9, "at most 8"),

@@ -2,10 +2,17 @@
 
 import os
 
-from support import record, replay, write
+from ringprint import load_recording
+from ringprint.recording.layout import STDOUT, Lane
+
+from support import PROGRAMS, answer, define, record, replay, write
+from support.forging import rewritten, streams_of
 from support.samples import golden
 from support.tiny_images import ticker
 
+TALLY, LATE_DEADLOCK, LONG_WRITE = (
+    PROGRAMS / "report" / name for name in ("tally.c", "late_deadlock.c", "long_write.c")
+)
 HOSTILE = '<img src=x onerror=alert(1)>"&amp;\\N[red]$data\x1b[2J\u202e'
 SHOWN = r'<img src=x onerror=alert(1)>"&amp;\N[red]$data\x1b[2J\u202e'
 _HOSTILE_PROGRAM = r"""
@@ -33,6 +40,33 @@ def diverged_image(folder):
     recorded = record(write(folder / "ticker.toml", text), folder / "ticker")
     replay(recorded, "--perturb", "memory:symbol=salt", "-o", folder / "flipped", status=1)
     return folder / "ticker", folder / "flipped"
+
+
+def explored(folder, name, *options):
+    """The first failure of the tally, which is expected to count two misses."""
+    text = f'[program]\nsources = ["{TALLY}"]\n[expect]\noutput = "misses: 2\\n"'
+    answer("explore", write(folder / "tally.toml", text), "-o", folder / name, *options, status=1)
+    return folder / name / "failure-1"
+
+
+def stalled_replay(folder):
+    recorded = record(
+        PROGRAMS / "replay/detour.c", folder / "detour", define("DETOUR", "for (;;) {}")
+    )
+    replay(recorded, "--perturb", "syscall-result:syscall=yield", "-o", folder / "stall", status=1)
+    return folder / "detour", folder / "stall"
+
+
+def with_other_output(path, copy, offset):
+    """A copy of a recording in which one byte of the output is one more."""
+    recording = load_recording(path)
+    streams = streams_of(recording)
+    for rows in (rows for (_, lane), rows in streams.items() if lane == Lane.IO):
+        for row in (row for row in rows if row["channel"] == STDOUT):
+            if 0 <= offset < row["size"]:
+                row["data"][offset] += 1
+            offset -= int(row["size"])
+    return rewritten(recording, copy, streams).path
 
 
 def hostile_recording(folder):

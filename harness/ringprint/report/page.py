@@ -12,9 +12,12 @@ from ringprint.report.page_data import page_data
 from ringprint.report.picture import Picture
 
 _ASSETS = files(__package__) / "assets"
-_STYLES = ("page", "summary", "timeline", "inspector")
+_STYLES = ("page", "summary", "story", "timeline", "inspector")
 # Joined into one module, so each may use what the others declare.
-_SCRIPTS = ("dom", "model", "summary", "tree", "overview", "lanes", "timeline", "inspector", "main")
+_SCRIPTS = (
+    *("dom", "preferences", "model", "axis", "verdict", "runs", "tree", "story"),
+    *("overview", "lanes", "timeline", "inspector", "navigation", "main"),
+)
 
 
 def render(picture: Picture) -> bytes:

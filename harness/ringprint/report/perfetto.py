@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 
-from ringprint.report.lanes import Key
+from ringprint.report.lanes import Key, levels
 from ringprint.report.picture import Picture, Side, short
 
 _STEP_NS = 1000
@@ -77,14 +77,15 @@ def _side(trace: _Trace, side: Side) -> None:
     ]
     for stint in side.stints:
         times = stint.start * _STEP_NS, stint.stop * _STEP_NS
-        trace.slice(cpus[stint.cpu][0], f"thread {stint.thread}", *times)
+        name = "running" if stint.thread is None else f"thread {stint.thread}"
+        trace.slice(cpus[stint.cpu][0], name, *times)
 
     # Slices of one track have to nest, and holds need not, so each level has its own.
-    levels = sorted({(hold.thread, hold.level) for hold in side.holds})
-    tracks = {level: trace.track(f"thread {level[0]} holds", group) for level in levels}
-    for hold in side.holds:
-        times = hold.start * _STEP_NS, hold.stop * _STEP_NS
-        trace.slice(tracks[hold.thread, hold.level], short(hold.lock), *times)
+    stacked = levels(side.holds, lambda hold: hold.thread)
+    rows = [(hold.thread, level) for hold, level in zip(side.holds, stacked, strict=True)]
+    tracks = {row: trace.track(f"thread {row[0]} holds", group) for row in sorted(set(rows))}
+    for hold, row in zip(side.holds, rows, strict=True):
+        trace.slice(tracks[row], short(hold.lock), hold.start * _STEP_NS, hold.stop * _STEP_NS)
 
     flows: dict[Key, bytes] = defaultdict(bytes)
     for cause, effect in side.arrows():

@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +12,18 @@ import numpy as np
 from ringprint.base.errors import BadEvidence
 from ringprint.base.text import printable
 from ringprint.compare import Comparison
+from ringprint.races import Race
 from ringprint.recording import Event, Recording
+from ringprint.recording.context import MAX_CPUS
 from ringprint.recording.layout import Lane
+from ringprint.recording.story import Unmet
 from ringprint.recording.stream import Stream
 from ringprint.report import lanes
-from ringprint.report.lanes import Hold, Key, Stint
+from ringprint.report.lanes import Hold, Key, Stint, Stretch
 
 _LONGEST_TEXT = 200
+_MOST_LINKS = 160
+_NEAR = 12  # steps of time on each side of an event that a story or a deadlock names
 
 END_OF_TIME = 1 << 32
 
@@ -24,6 +31,9 @@ END_OF_TIME = 1 << 32
 class Window(NamedTuple):
     start: int
     stop: int  # the first time after it
+
+
+_WHOLE = Window(0, END_OF_TIME)
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,8 @@ class Subject:
     comparison: Comparison | None
     chosen: Sequence[Event]
     remarks: Sequence[str]
+    unmet: Sequence[Unmet] = ()  # of the first recording
+    races: Sequence[Race] | None = None  # of the first recording, if they were looked for
 
     @property
     def labels(self) -> Sequence[str]:
@@ -57,23 +69,48 @@ class Subject:
     def title(self) -> str:
         first = self.recordings[0]
         verdict = self.comparison.verdict if self.comparison else first.summary.outcome.kind
-        return f"{short(first.context.name)}: {verdict}"
+        is_failure = self.unmet and verdict == "exit"
+        return f"{short(first.context.name)}: {'failed' if is_failure else verdict}"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Side:
+    """One run. Each format reads only as much of its stretches as it draws."""
+
     label: str
     recording: Recording
-    ranges: list[tuple[int, range]] = field(default_factory=list)  # CPUs, and their events shown
-    events: dict[Key, Event] = field(default_factory=dict)  # by time, and then CPU
-    causes: dict[Key, list[Key]] = field(default_factory=dict)
-    stints: list[Stint] = field(default_factory=list)
-    holds: list[Hold] = field(default_factory=list)
+    stretches: Sequence[Stretch]
+
+    @property
+    def detailed(self) -> int:
+        return sum(len(numbers) for _, numbers in self.ranges())
+
+    def ranges(self) -> Iterator[tuple[int, range]]:
+        """CPUs, and events of theirs that are shown."""
+        return (pair for each in self.stretches for pair in enumerate(each.numbers) if pair[1])
+
+    @cached_property
+    def events(self) -> dict[Key, Event]:
+        """By time, and then CPU."""
+        each = (self.recording.events_of(cpu, r.start, r.stop) for cpu, r in self.ranges())
+        ordered = sorted(chain.from_iterable(each), key=lambda event: (event.lamport, event.cpu))
+        return {(event.cpu, event.id): event for event in ordered}
+
+    @cached_property
+    def stints(self) -> list[Stint]:
+        return [stint for each in self.stretches for stint in lanes.stints(self.recording, each)]
+
+    @cached_property
+    def holds(self) -> list[Hold]:
+        return [hold for each in self.stretches for hold in lanes.holds(self.recording, each)]
 
     def arrows(self) -> Iterator[tuple[Key, Key]]:
         """Causes and their effects, where both are shown."""
-        for effect, causes in self.causes.items():
-            yield from ((cause, effect) for cause in causes if cause in self.events)
+        for cpu, numbers in self.ranges():
+            for at, other in np.argwhere(lanes.causes(self.recording, cpu, numbers)).tolist():
+                effect = cpu, numbers[at]
+                if (cause := (other, self.events[effect].vector[other] - 1)) in self.events:
+                    yield cause, effect
 
     def describe(self, event: Event) -> str:
         return short(event.describe(self.recording.symbols))
@@ -91,7 +128,7 @@ class Picture:
 
     @property
     def detailed(self) -> int:
-        return sum(len(side.events) for side in self.sides)
+        return sum(side.detailed for side in self.sides)
 
     @property
     def coverage(self) -> str:
@@ -116,40 +153,68 @@ def last_time(recording: Recording) -> int:
     return max((time_of(each, each.entries - 1) for each in streams if each.entries), default=0)
 
 
-def draw(subject: Subject, budget: int) -> Picture:
-    """Reads at most `budget` events, however long the runs are."""
+def draw(subject: Subject, budget: int, *, with_links: bool = False) -> Picture:
+    """Shows about `budget` events, however long the runs are.
+
+    `with_links` adds the few that those refer to, and that a story or a deadlock does.
+    """
     first = subject.comparison.first_divergence if subject.comparison else None
     marked = [*subject.chosen, *([first.recorded_event, first.replayed_event] if first else [])]
     times = [0, *map(last_time, subject.recordings), *(each.lamport for each in marked if each)]
     windows = choose_windows(subject.recordings, times, budget)
-    sides = [Side(*each) for each in zip(subject.labels, subject.recordings, strict=True)]
-    for side in sides:
-        for window in windows:
-            _read(side, window, budget)
+    sides = _sides(subject, windows, budget)
+    if with_links and windows != [_WHOLE]:
+        named = (time for each in subject.recordings for time in _named_times(each))
+        windows = _merged([*windows, *(Window(max(t - _NEAR, 0), t + _NEAR) for t in named)])
+        followed = (time for side in sides for time in _followed_times(side))
+        windows = _merged([*windows, *(Window(time, time + 1) for time in followed)])
+        sides = _sides(subject, windows, budget + 2 * _NEAR * _MOST_LINKS * MAX_CPUS)
     return Picture(subject, windows, sides)
 
 
-def _read(side: Side, window: Window, budget: int) -> None:
-    recording = side.recording
-    ranges = [events_in(each[Lane.EVENT], window) for each in recording.streams]
-    if len(side.events) + sum(map(len, ranges)) > 2 * budget:
-        raise BadEvidence(f"The clocks of {recording.path} stand still, so no run produced it.")
-    by_cpu = [list(recording.events_of(cpu, r.start, r.stop)) for cpu, r in enumerate(ranges)]
-    events = sorted((event for each in by_cpu for event in each), key=lambda event: event.lamport)
-    if not events:
-        return
-    start, stop = events[0].lamport, events[-1].lamport
-    side.ranges += enumerate(ranges)
-    side.events |= {(event.cpu, event.id): event for event in events}
-    side.holds += lanes.holds(recording, events, start, stop)
-    for cpu, (own, numbers) in enumerate(zip(by_cpu, ranges, strict=True)):
-        if not recording.context.contents.has_slices:  # which know no threads
-            side.stints += lanes.stints(recording, cpu, numbers.start, own, start, stop)
-        earlier = next(recording.events_of(cpu, numbers.start - 1, numbers.start), None)
-        clock = earlier.vector if earlier else (0,) * len(ranges)
-        for event in own:
-            side.causes[cpu, event.id] = lanes.causes(recording, event, clock, side.events)
-            clock = event.vector
+def _sides(subject: Subject, windows: Sequence[Window], budget: int) -> list[Side]:
+    sides = []
+    for label, recording in zip(subject.labels, subject.recordings, strict=True):
+        stretches = (_stretch(recording, window) for window in windows)
+        sides.append(Side(label, recording, [each for each in stretches if each]))
+        if sides[-1].detailed > 2 * budget:
+            raise BadEvidence(f"The clocks of {recording.path} stand still, so no run produced it.")
+    return sides
+
+
+def _stretch(recording: Recording, window: Window) -> Stretch | None:
+    streams = [each[Lane.EVENT] for each in recording.streams]
+    numbers = [events_in(stream, window) for stream in streams]
+    ends = [time_of(s, r[at]) for s, r in zip(streams, numbers, strict=True) if r for at in (0, -1)]
+    return Stretch(min(ends), max(ends), numbers) if ends else None
+
+
+def _named_times(recording: Recording) -> list[int]:
+    story = recording.story.lines if recording.story else ()
+    keys = [each.event for each in recording.summary.outcome.holds]
+    return _times_of(recording, [*keys, *(each.before_event for each in story)])
+
+
+def _followed_times(side: Side) -> list[int]:
+    """Of the events before a stretch that are, to one within it, the latest of their CPU."""
+    keys: list[Key | None] = []
+    for stretch in reversed(side.stretches):
+        for cpu, own in enumerate(stretch.numbers):
+            vectors = lanes.event_rows(side.recording, cpu, own)["vector"]
+            keys.append((cpu, own.start - 1) if own else None)
+            for other, numbers in enumerate(stretch.numbers):
+                counts = np.unique(vectors[vectors[:, other] <= numbers.start, other])
+                keys += [(other, count - 1) for count in counts.tolist()]
+    return _times_of(side.recording, keys)
+
+
+def _times_of(recording: Recording, keys: Sequence[Key | None]) -> list[int]:
+    known = [key for key in dict.fromkeys(keys) if key and has_event(recording, key)]
+    return [time_of(recording.streams[cpu][Lane.EVENT], id) for cpu, id in known[:_MOST_LINKS]]
+
+
+def has_event(recording: Recording, key: Key) -> bool:
+    return 0 <= key[1] < recording.event_count(key[0])
 
 
 def choose_windows(
@@ -158,10 +223,14 @@ def choose_windows(
     """Disjoint windows, in order, that hold `times` and at most `budget` events between them."""
     streams = [lanes[Lane.EVENT] for recording in recordings for lanes in recording.streams]
     if sum(stream.entries for stream in streams) <= budget:
-        return [Window(0, END_OF_TIME)]
+        return [_WHOLE]
     distinct = sorted(set(times))
+    return _merged([_around(streams, time, budget // len(distinct)) for time in distinct])
+
+
+def _merged(windows: Sequence[Window]) -> list[Window]:
     merged: list[Window] = []
-    for window in sorted(_around(streams, time, budget // len(distinct)) for time in distinct):
+    for window in sorted(windows):
         if merged and window.start <= merged[-1].stop:
             merged[-1] = Window(merged[-1].start, max(merged[-1].stop, window.stop))
         else:

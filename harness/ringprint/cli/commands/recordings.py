@@ -173,8 +173,9 @@ def show(
 @click.option("--output", "-o", type=PATH, metavar="FILE", required=True, help="A new file.")
 @choice("--format", "html|perfetto|dot", "By default, what FILE's suffix says, or else html.")
 @click.option(
-    "--event", "events", metavar="CPU:ID", multiple=True, help="Keep detail around this event."
+    "--event", "events", metavar="CPU:ID", multiple=True, help="Open at this event, in detail."
 )
+@click.option("--races", is_flag=True, help="Replay the run, and list its data races in the page.")
 @force_option
 def report(
     terminal: Terminal,
@@ -183,12 +184,13 @@ def report(
     output: Path,
     format: str | None,
     events: tuple[str, ...],
+    races: bool,
     force: bool,
 ) -> Answer:
     """Draw a run, or two side by side: a web page, a Perfetto trace or a Graphviz graph.
 
-    A long run is drawn in detail only around its first divergence, its end, its start and each
-    --event. The exit status is 0 once the file is written, whatever the verdict.
+    A very long run is drawn in detail only around its first divergence, its end, its start and
+    each --event. The exit status is 0 once the file is written, whatever the verdict.
     """
     from ringprint.api.report import write_report
     from ringprint.cli.answers import comparison_json
@@ -199,6 +201,7 @@ def report(
         output=output,
         format=format,
         events=events,
+        races=races,
         force=force,
         progress=terminal.progress,
     )

@@ -16,7 +16,7 @@ function fill(element, ...children) {
 
 function configure(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value ?? null);
     else if (name === "class") element.setAttribute(name, [value].flat().filter(Boolean).join(" "));
     else if (value != null) element.setAttribute(name, value);
   }
@@ -34,6 +34,8 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const button = (label, onclick, attributes = {}) =>
   html("button", { type: "button", onclick, ...attributes }, label);
+
+const quiet = (...text) => html("p", { class: "quiet" }, text);
 
 /** `text`, cut to what a monospace font of that size fits into `width` pixels. */
 function fitted(text, width, fontSize) {

@@ -36,12 +36,11 @@ function drawLanes(view) {
 
 function drawRuler(view) {
   const every = [1, 2, 5, 10, 20, 50].find(
-    (each) => each * view.step >= 36 + 7 * `${view.to}`.length,
+    (each) => each * view.step >= 36 + 7 * `${Math.ceil(view.to)}`.length,
   );
   const ticks = [];
-  for (let column = view.firstColumn; column <= view.lastColumn; column++) {
-    const time = view.report.axis.times[column];
-    if (time % every || view.report.axis.columns.get(time) !== column) continue;
+  for (const time of view.report.axis.between(view.from, view.to)) {
+    if (time % every) continue;
     const x = view.x(time);
     const margin = 3.5 * number(time).length;
     ticks.push(
@@ -67,90 +66,146 @@ function drawGap(view, { column, steps }) {
 
 function drawSide(view, side) {
   const overlaps = ({ start, stop }) => start <= view.to && stop >= view.from;
-  const stints = side.stints.filter(overlaps);
-  const holds = side.holds.filter((hold) => hold.level < view.levels && overlaps(hold));
-  const [from, to] = [view.from, view.to + 1].map((time) =>
-    bisect(side.events, (e) => e.time >= time),
-  );
-  const events = side.events.slice(from, to);
-  const idle = (cpu) => svg("path", { class: "idle", d: `M0 ${view.y(side, cpu)}H${view.width}` });
+  const holds = side.holds.filter(overlaps);
+  const events = (to) => side.lanes.flatMap((lane) => lane.between(view.from, to));
+  const steps = side.steps.filter((step) => step.lane);
+  const idle = (lane) => svg("path", { class: "idle", d: `M0 ${view.y(lane)}H${view.width}` });
   return svg(
     "g",
     { "data-side": side.label },
-    view.chosen.side === side && drawPast(view, view.chosen),
-    range(side.cpus).map(idle),
-    stints.map((stint) => drawStint(view, side, stint)),
-    stints.map((stint) => holds.map((hold) => drawHold(view, side, stint, hold))),
+    view.chosen.side === side && !view.chosen.isStep && drawPast(view, view.chosen),
+    side.lanes.map(idle),
+    side.stints.filter(overlaps).map((stint) => drawStint(view, side, stint)),
+    holds.map((hold) => hold.level < MOST_HOLD_ROWS && drawHold(view, side, hold)),
+    side.lanes.map((lane) => drawFurtherHolds(view, lane, holds)),
     // An arrow that ends beyond the right edge may still begin in view.
-    side.events.slice(from, to + 200).map((event) => drawArrows(view, event)),
-    events.map((event) => drawEvent(view, event)),
+    events(view.to + 100).map((event) => drawArrows(view, event)),
+    steps.map((step) => drawConflicts(view, step)),
+    events(view.to).map((event) => drawEvent(view, event)),
+    steps.map((step) => step.time >= view.from && step.time <= view.to && drawStep(view, step)),
   );
 }
 
 /** Shades each lane up to the last event that happened before the chosen one. */
 function drawPast(view, chosen) {
-  return chosen.side.lanes.map((lane, cpu) => {
-    const last = lane[bisect(lane, (event) => event.id >= chosen.vector[cpu]) - 1];
+  return chosen.side.lanes.map((lane) => {
+    const last = lane.at(bisect(lane.ids, (id) => id >= chosen.vector[lane.cpu]) - 1);
     const width = last ? clamp(view.x(last.time) + view.step / 2, 0, view.width) : 0;
-    const y = view.y(chosen.side, cpu) - view.above;
-    return svg("rect", { class: "past", x: 0, y, width, height: view.laneHeight });
+    const y = view.y(lane) - view.above;
+    return svg("rect", { class: "past", x: 0, y, width, height: view.laneHeight(lane) });
   });
 }
 
 function drawStint(view, side, { cpu, thread, start, stop }) {
   const [x, width] = view.span(start, stop);
-  const y = view.y(side, cpu);
+  const y = view.y(side.lanes[cpu]);
+  const isSlice = thread < 0;
   // The label sits between two columns, where no event can cover it.
-  const labelX =
-    Math.max(view.x(start), view.columnX(Math.ceil(view.columnAt(0) - 0.25))) + view.step / 2;
+  const { axis } = view.report;
+  const isFree = (time, at, times) =>
+    view.x(time) > -view.step / 4 && Number.isInteger(time) && times[at + 1] === time + 1;
+  const free = axis.between(Math.max(start, view.from), Math.min(stop, view.to)).find(isFree);
+  const labelX = free === undefined ? Infinity : view.x(free) + view.step / 2;
   const hasRoom = view.step >= (thread < 10 ? 26 : 40) && labelX + 8 < x + width;
   return svg(
     "g",
-    { class: ["stint", threadClass(thread)] },
-    svg("title", {}, `thread ${thread}`),
+    { class: ["stint", threadClass(isSlice ? cpu : thread)] },
+    svg("title", {}, isSlice ? `vCPU ${cpu} runs` : `thread ${thread}`),
     svg("rect", { x, y: y - 8, width, height: 16, rx: 3 }),
-    hasRoom && svg("text", { x: labelX, y: y + 3.5 }, `T${thread}`),
+    hasRoom && !isSlice && svg("text", { x: labelX, y: y + 3.5 }, `T${thread}`),
   );
 }
 
-/** The part of a hold during which its thread ran on one CPU. */
-function drawHold(view, side, stint, hold) {
-  const [start, stop] = [Math.max(stint.start, hold.start), Math.min(stint.stop, hold.stop)];
-  if (hold.thread !== stint.thread || start >= stop) return null;
-  const [x, width] = view.span(start, stop);
-  const y = view.y(side, stint.cpu) + 10 + HOLD_ROW * hold.level;
-  const labelX = Math.max(x, 0) + 4;
+/** Under the lane in which it was taken, whether or not its thread still runs there. */
+function drawHold(view, side, hold) {
+  const [x, width] = view.span(hold.start, hold.stop);
+  const y = view.y(side.lanes[hold.cpu]) + 10 + HOLD_ROW * hold.level;
+  const [labelX, taking] = [Math.max(x, 0) + 4, side.event(hold.cpu, hold.id)];
+  const room = x + width - labelX - 1;
+  const whole = `thread ${hold.thread} holds ${hold.lock}${taking?.file ? `, taken at ${shortPlaceOf(taking)}` : ""}`;
+  const label = [whole, `T${hold.thread} ${hold.lock}`].find(
+    (text) => fitted(text, room, 9) === text,
+  );
   return svg(
     "g",
-    { class: "hold" },
-    svg("title", {}, `thread ${hold.thread} holds ${hold.lock}`),
-    svg("rect", { x, y, width, height: HOLD_ROW - 1, rx: 3 }),
-    svg("text", { x: labelX, y: y + 8.5 }, fitted(hold.lock, x + width - labelX - 1, 9)),
+    { class: "hold", onclick: () => taking && view.choose(taking) },
+    svg("title", {}, whole),
+    svg("rect", { x, y, width: Math.max(width, 3), height: HOLD_ROW - 1, rx: 3 }),
+    svg("text", { x: labelX, y: y + 8.5 }, label ?? fitted(hold.lock, room, 9)),
   );
+}
+
+function drawFurtherHolds(view, lane, holds) {
+  const { length } = holds.filter(({ cpu, level }) => cpu === lane.cpu && level >= MOST_HOLD_ROWS);
+  const y = view.y(lane) + 18.5 + HOLD_ROW * MOST_HOLD_ROWS;
+  const text = `and ${number(length)} more, which the chosen event lists`;
+  return length > 0 && svg("text", { class: "further", x: 4, y }, text);
 }
 
 function drawArrows(view, effect) {
-  return causesOf(effect).map((cause) => {
-    if (cause.time > view.to) return null;
-    const down = Math.sign(effect.cpu - cause.cpu);
-    const [x1, y1] = [view.x(cause.time), view.y(cause.side, cause.cpu)];
-    const [x2, y2] = [view.x(effect.time) - 7, view.y(effect.side, effect.cpu) - 5 * down];
-    const [bend, lean] = [(x1 + x2) / 2, Math.min(10, (x2 - x1) / 2)];
-    const angle = down * 45;
-    const isChosen = effect === view.chosen || cause === view.chosen;
-    return svg(
-      "g",
-      { class: ["arrow", isChosen && "chosen"] },
-      svg("path", {
-        d: `M${x1} ${y1}C${bend} ${y1 + (y2 - y1) * 0.15} ${x2 - 2 * lean} ${y2 - down * 2 * lean} ${x2} ${y2}`,
-      }),
-      svg("path", {
-        class: "head",
-        d: "M1 0l-6 -2.8v5.6Z",
-        transform: `translate(${x2} ${y2}) rotate(${angle})`,
-      }),
-    );
-  });
+  return causesOf(effect).map((cause) => cause.time <= view.to && drawArrow(view, cause, effect));
+}
+
+function drawConflicts(view, step) {
+  const isInView = (earlier) => earlier.lane && earlier.time <= view.to && step.time >= view.from;
+  return step.conflicts.filter(isInView).map((each) => drawArrow(view, each, step, "conflict"));
+}
+
+function drawArrow(view, cause, effect, kind) {
+  const reach = (item) => (item.isStep ? stepWidth(view, item) / 2 : 0);
+  const down = Math.sign(effect.lane.cpu - cause.lane.cpu);
+  const far = 4 * view.width; // a browser draws a curve of millions of pixels slowly
+  const [x1, y1] = [Math.max(view.x(cause.time) + reach(cause), -far), view.y(cause.lane)];
+  const x2 = Math.min(view.x(effect.time) - Math.max(7, reach(effect) - 4), far);
+  const y2 = view.y(effect.lane) - (effect.isStep ? 9 : 5) * (down || (effect.isStep ? 1 : 0));
+  const [bend, lean] = [(x1 + x2) / 2, Math.min(10, (x2 - x1) / 2)];
+  const slope = down || 1;
+  const isChosen = effect === view.chosen || cause === view.chosen;
+  return svg(
+    "g",
+    { class: ["arrow", kind, isChosen && "chosen"] },
+    svg("path", {
+      d: `M${x1} ${y1}C${bend} ${y1 + (down ? (y2 - y1) * 0.15 : -24)} ${x2 - 2 * lean} ${y2 - slope * 2 * lean} ${x2} ${y2}`,
+    }),
+    svg("path", {
+      class: "head",
+      d: "M1 0l-6 -2.8v5.6Z",
+      transform: `translate(${x2} ${y2}) rotate(${slope * 45})`,
+    }),
+  );
+}
+
+const stepWidth = (view, step) => Math.min(step.columns * view.step - 4, step.pixels);
+
+/** A line of the story: its number and, for an access, what it read or wrote and where. */
+function drawStep(view, step) {
+  const width = Math.max(stepWidth(view, step), 3);
+  const where = `${step.actor === "thread" ? "T" : "vCPU "}${step.thread} ${shortPlaceOf(step)}`;
+  const isWhole = width === step.pixels;
+  return svg(
+    "g",
+    {
+      class: [
+        "step",
+        step.isAccess && "access",
+        step.isDecisive && "decisive",
+        step === view.chosen && "chosen",
+      ],
+      transform: `translate(${view.x(step.time)} ${view.y(step.lane)})`,
+      "data-step": step.number,
+      onclick: () => view.choose(step),
+    },
+    svg(
+      "title",
+      {},
+      `step ${step.number}: ${step.actor} ${step.thread} ${step.text}\n${placeOf(step)}`,
+    ),
+    svg("rect", { x: -width / 2, y: -9, width, height: 18, rx: step.isAccess ? 4 : 9 }),
+    svg("text", { y: 3.5 }, isWhole ? step.label : fitted(step.label, width - 4, STEP_FONT)),
+    step.isAccess &&
+      view.hasLabels &&
+      svg("text", { class: "where", y: -14 }, fitted(where, width, 9)),
+  );
 }
 
 function drawEvent(view, event) {
@@ -170,8 +225,9 @@ function drawEvent(view, event) {
         isFirst && "first",
         (isFirst || differs(event)) && "differs",
         event.name === "stuck" && "stuck",
+        event.isLaunchers && "launcher",
       ],
-      transform: `translate(${x} ${view.y(event.side, event.cpu)})`,
+      transform: `translate(${x} ${view.y(event.lane)})`,
       "data-event": nameOf(event),
       onclick: () => view.choose(event),
     },
@@ -189,31 +245,38 @@ function drawEvent(view, event) {
   );
 }
 
-function showLegend({ divergence }) {
+function showLegend({ divergence, sides }) {
+  const { hasSlices, steps } = sides[0];
+  const isTold = steps.some((step) => step.lane);
   const item = (label, ...shapes) =>
     html("span", {}, svg("svg", { viewBox: "-10 -9 20 18", width: 20, height: 18 }, shapes), label);
   const mark = (name, extra) =>
     svg("g", { class: ["event", name, extra] }, svg("path", { class: "mark", d: MARKS[name] }));
   const box = (name) => svg("rect", { class: name, x: -9, y: -5, width: 18, height: 10, rx: 3 });
+  const arrow = (kind) =>
+    svg(
+      "g",
+      { class: ["arrow", kind] },
+      svg("path", { d: "M-9 0H5" }),
+      svg("path", { class: "head", d: "M9 0l-6 -3v6Z" }),
+    );
   fill(
     byId("legend"),
-    item("thread", svg("g", { class: "stint thread-0" }, box())),
+    item(hasSlices ? "runs" : "thread", svg("g", { class: "stint thread-0" }, box())),
     item("switch", mark("context")),
-    item("lock", mark("take")),
-    item("unlock", mark("give")),
-    item("held", svg("g", { class: "hold" }, box())),
-    item("other sync", mark("sync")),
+    !hasSlices && [
+      item("lock", mark("take")),
+      item("unlock", mark("give")),
+      item("held", svg("g", { class: "hold" }, box())),
+      item("other sync", mark("sync")),
+    ],
     item("syscall", mark("syscall")),
-    item(
-      "cause",
-      svg(
-        "g",
-        { class: "arrow chosen" },
-        svg("path", { d: "M-9 0H5" }),
-        svg("path", { class: "head", d: "M9 0l-6 -3v6Z" }),
-      ),
-    ),
+    item("cause", arrow("chosen")),
     item("happened before", box("past")),
+    isTold && [
+      item("step of the story", svg("g", { class: "step access" }, box())),
+      item("conflict", arrow("conflict")),
+    ],
     divergence && item("differs", mark("sync", "differs")),
   );
 }

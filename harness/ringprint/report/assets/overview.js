@@ -1,7 +1,7 @@
 // The whole run in a strip: how many events each CPU has over time, and which part is in view.
 
 class Overview {
-  constructor(report, choose) {
+  constructor(report, guide) {
     this.report = report;
     this.element = byId("overview");
     this.rows = report.sides.flatMap((side) =>
@@ -12,8 +12,7 @@ class Overview {
     this.height = this.rowHeight * this.rows.length;
     this.view = svg("rect", { class: "view", y: 1, height: this.height + 6, rx: 2 });
     this.element.setAttribute("height", this.height + 14);
-    this.element.addEventListener("click", (click) => this.go(click, choose));
-    this.explain();
+    this.element.addEventListener("click", (click) => this.go(click, guide));
   }
 
   x(time) {
@@ -57,33 +56,19 @@ class Overview {
     configure(this.view, { x: Math.min(this.x(from), this.width - width), width });
   }
 
-  go(click, choose) {
-    const { binWidth, windows, sides, command } = this.report;
+  go(click, guide) {
+    const { binWidth, windows, sides } = this.report;
     const time = (click.offsetX / this.width) * this.bins * binWidth;
     const bin = clamp(Math.floor(time / binWidth), 0, this.bins - 1);
     const isShown = windows.some(
       ([start, stop]) => start < (bin + 2) * binWidth && stop > (bin - 1) * binWidth,
     );
-    if (isShown) {
-      this.explain();
-      return choose(nearest(sides.find((side) => side.events.length).events, time), { show: true });
-    }
-    const { cpu, bins } = this.rows.reduce((a, b) => (b.bins[bin] > a.bins[bin] ? b : a));
-    const id = bins.slice(0, bin).reduce((sum, each) => sum + each, 0);
-    this.explain(
-      "That part is summarised. For its events: ",
-      html("code", {}, `${command} --event ${cpu}:${id} -o detail.html`),
-    );
-  }
-
-  explain(...advice) {
-    const { coverage, axis } = this.report;
-    const rest = axis.gaps.length > 0 && " The rest are only counted, in the strip above.";
-    fill(
-      byId("coverage"),
-      coverage,
-      rest,
-      advice.length > 0 && html("span", { class: "advice" }, advice),
+    if (isShown) return guide.choose(sides.find((side) => side.first).nearest(time));
+    const { side, cpu, bins } = this.rows.reduce((a, b) => (b.bins[bin] > a.bins[bin] ? b : a));
+    guide.goTo(
+      side,
+      cpu,
+      bins.slice(0, bin).reduce((sum, each) => sum + each, 0),
     );
   }
 }

@@ -1,4 +1,4 @@
-// The verdict, and how each run ended.
+// The verdict: how one run ended, or where and why two differ.
 
 const ENDINGS = {
   assert: "Assertion failed",
@@ -10,50 +10,97 @@ const ENDINGS = {
   misuse: "Misuse of synchronisation",
   stalled: "Stalled",
 };
-const TALLY_ROWS = 8;
 
 const endedWell = (side) => side.outcome.kind === "exit" && side.outcome.status === 0;
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
 function showSubject({ sides }) {
-  const [{ name, cpus, settings }] = sides;
+  const [{ name, cpus, unit, settings }] = sides;
   fill(
     byId("subject"),
     html("b", {}, name),
-    [count(cpus, "CPU"), ...settings].map((each) => html("span", { class: "chip" }, each)),
+    [count(cpus, unit), ...settings].map((each) => html("span", { class: "chip" }, each)),
   );
 }
 
 function showVerdict(report, choose) {
   const [mood, headline, ...body] = report.comparison
     ? comparisonVerdict(report, choose)
-    : runVerdict(report.sides[0]);
+    : runVerdict(report);
   byId("verdict").classList.add(mood);
   fill(
     byId("verdict"),
     html("h1", {}, html("span", { class: "sign", "aria-hidden": true }), headline),
     body,
+    report.comparison && report.unmet.map(unmetView),
     report.remarks.length > 0 && html("pre", { class: "remarks" }, report.remarks.join("\n")),
   );
 }
 
-function runVerdict(side) {
+function runVerdict({ sides: [side], unmet, races }) {
   const { kind, status, lines, place, source } = side.outcome;
   const ofImage = status === 0 ? "Reached its end" : "Shut down early";
   const exited = side.isImage ? ofImage : `Exited with status ${status}`;
-  const headline = kind === "exit" ? exited : ENDINGS[kind];
+  const ending = kind === "exit" ? exited : (ENDINGS[kind] ?? capitalised(kind));
+  const isOfOutput = unmet.some(({ name }) => name.startsWith("output"));
+  const flaw = unmet.length
+    ? `Failed: ${isOfOutput ? "wrong output" : `not the expected ${unmet[0].name}`}`
+    : races?.length > 0 && count(races.length, "data race");
   return [
-    endedWell(side) ? "plain" : "bad",
-    headline ?? capitalised(kind),
-    html("p", {}, "This is one recording. It shows how the run went, and not whether it replays."),
+    endedWell(side) && !flaw ? "plain" : "bad",
+    (kind === "exit" && flaw) || ending,
+    unmet.map(unmetView),
     outcomeLines(lines),
-    source && facts([[place, source]], "place"),
+    source && !unmet.length && facts([[place, source]], "place"),
     facts([["fingerprint", side.tree.fingerprint]]),
+    quiet("This is one recording. It shows how the run went, and not whether it replays."),
   ];
 }
 
+function unmetView({ name, values, bytes }) {
+  const labels = ["expected", "actual"];
+  const value = (text, at) =>
+    html(
+      "div",
+      { class: ["value", at ? "now" : "was"] },
+      html("span", { class: "label" }, `${labels[at]} ${name}`),
+      html("pre", { tabindex: 0 }, text || "(nothing)"),
+    );
+  return [
+    html("div", { class: "values unmet" }, values.map(value)),
+    bytes && contrastView("They first differ", bytes, labels),
+  ];
+}
+
+/** Two runs of bytes around their first difference, which is marked. */
+function contrastView(words, { offset, line, sizes, before, sides }, labels) {
+  const row = ([differing, after], at) => [
+    html("dt", {}, labels[at]),
+    html(
+      "dd",
+      {},
+      before,
+      html("mark", { class: at ? "now" : "was" }, differing),
+      after,
+      html("span", { class: "quiet" }, ` (${count(sizes[at], "byte")})`),
+    ),
+  ];
+  return html(
+    "div",
+    { class: "contrast" },
+    html(
+      "p",
+      {},
+      `${words} at byte ${number(offset)}`,
+      line > 1 && `, in line ${number(line)}`,
+      ":",
+    ),
+    html("dl", {}, sides.map(row)),
+  );
+}
+
 function comparisonVerdict({ comparison, sides, divergence }, choose) {
-  const { verdict, coverage, differs, first, changes, trees } = comparison;
+  const { verdict, coverage, differs, first, changes, reasons, trees } = comparison;
   const context = changes.length > 0 && [
     html("h3", {}, "The context differs"),
     pairTable(
@@ -80,15 +127,49 @@ function comparisonVerdict({ comparison, sides, divergence }, choose) {
   const named = differs.length > 3 ? count(differs.length, "component") : differs.join(", ");
   const where = differs.length ? `in ${named}` : "by stalling";
   const planted = sides.filter((side) => side.planted);
+  const stalled = sides.filter((side) => side.outcome.kind === "stalled");
+  const stall = ({ label, outcome }) =>
+    html(
+      "p",
+      { class: "stall" },
+      html("b", {}, `The ${label} run stalled. `),
+      `${capitalised(outcome.lines[0])}.`,
+    );
+  const reason = ([what, fix, option]) =>
+    html("li", {}, html("b", {}, what), ` ${fix}`, option && [" ", html("code", {}, option), "."]);
+  const bytes = divergence && comparison.bytes[nameOf(divergence)];
+  const labels = sides.map((side) => side.label);
+  // Two runs' first events hold digests of their contexts, which tell a reader nothing.
+  const isOfContext =
+    changes.length > 0 &&
+    divergence?.name === "start" &&
+    first.field.startsWith("syscall.arguments");
   return [
     "bad",
-    ["Diverged ", html("span", { class: "where" }, where)],
+    [
+      "Diverged ",
+      html(
+        "span",
+        { class: "where" },
+        where,
+        differs.length > 0 && stalled.length > 0 && ", and stalled",
+      ),
+    ],
+    stalled.map(stall),
+    reasons.length > 0 && html("ul", { class: "reasons" }, reasons.map(reason)),
+    isOfContext &&
+      html("p", {}, "They differ from their first event, since they were started differently."),
     first &&
+      !isOfContext &&
       (first.narrowing
         ? firstCheckpoint(first, sides)
-        : firstDivergence(first, sides, divergence, choose)),
+        : firstDivergence(first, sides, divergence, bytes, choose)),
+    bytes && contrastView("Its bytes first differ", bytes, labels),
     facts(planted.map((side) => ["planted", `${side.planted} of the ${side.label} run`])),
     context,
+    comparison.output &&
+      !bytes &&
+      contrastView("Their output first differs", comparison.output, labels),
   ];
 }
 
@@ -100,7 +181,7 @@ function firstCheckpoint({ id, narrowing }, sides) {
   ];
 }
 
-function firstDivergence(first, sides, event, choose) {
+function firstDivergence(first, sides, event, bytes, choose) {
   const source = event?.side.sources.get(event.file)?.[event.line];
   const value = (side, at) =>
     html(
@@ -110,7 +191,7 @@ function firstDivergence(first, sides, event, choose) {
       html("code", {}, first.values[at] ?? "absent"),
       html("span", { class: "quiet" }, side.event(first.cpu, first.id)?.text),
     );
-  const name = `CPU ${first.cpu}, event ${first.id}`;
+  const name = `${sides[0].unit} ${first.cpu}, event ${first.id}`;
   return [
     html(
       "p",
@@ -118,11 +199,11 @@ function firstDivergence(first, sides, event, choose) {
       "The first difference is ",
       html("code", {}, first.field),
       " at ",
-      event ? button(name, () => choose(event, { show: true }), { class: "link" }) : name,
+      event ? button(name, () => choose(event), { class: "link" }) : name,
       event?.thread != null && `, in thread ${event.thread}`,
       ".",
     ),
-    html("div", { class: "values" }, sides.map(value)),
+    !(bytes && first.field === "io.data") && html("div", { class: "values" }, sides.map(value)),
     Boolean(event?.file) && facts([[placeOf(event), source?.trim()]], "place"),
   ];
 }
@@ -162,57 +243,4 @@ function pairTable(sides, rows) {
     rows.some(([, values]) => !isSame(values)) && html("thead", {}, headings),
     html("tbody", {}, rows.map(row)),
   );
-}
-
-function showRuns({ sides }) {
-  fill(byId("runs"), sides.map(runCard));
-}
-
-function runCard(side) {
-  const printed = (title, { text, cut }) => [
-    html("h3", {}, title, cut && ", first 64 KiB"),
-    text
-      ? html("pre", { class: "output", tabindex: 0 }, text)
-      : html("p", { class: "quiet" }, "None."),
-  ];
-  return html(
-    "section",
-    { class: "card" },
-    html("h2", {}, `The ${side.label} run `, html("code", { class: "quiet" }, side.path)),
-    html(
-      "p",
-      { class: ["ending", !endedWell(side) && "failed"] },
-      capitalised(side.outcome.lines.join("\n")),
-    ),
-    printed("Output", side.output),
-    side.stderr.text !== "" && printed("Standard error", side.stderr),
-    html("h3", {}, "Events"),
-    html("p", {}, eventTotals(side)),
-    tally(side.tally),
-  );
-}
-
-function eventTotals({ total, hasEvents, hasSlices, lockEvents, handoffs }) {
-  if (!hasEvents)
-    return `None: an unmodified image is seen only at its ${count(total, "checkpoint")}.`;
-  if (hasSlices) return `${number(total)} slices and system calls.`;
-  const locks = `${count(lockEvents, "lock event")} and ${count(handoffs, "hand-off")} between CPUs`;
-  return `${number(total)}, with ${locks}.`;
-}
-
-function tally(rows) {
-  const rest = rows.slice(TALLY_ROWS).reduce((sum, [, , each]) => sum + each, 0);
-  const shown = [...rows.slice(0, TALLY_ROWS), ...(rest ? [["", "others", rest]] : [])];
-  const most = Math.max(...shown.map(([, , each]) => each));
-  const row = ([kind, name, each]) => {
-    const bar = html("i");
-    bar.style.width = `${(100 * each) / most}%`;
-    return [
-      html("span", { class: "quiet" }, kind),
-      html("span", {}, name),
-      html("span", { class: "amount" }, number(each)),
-      html("span", {}, bar),
-    ];
-  };
-  return html("div", { class: "tally" }, shown.map(row));
 }
