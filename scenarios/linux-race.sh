@@ -15,4 +15,4 @@ add() {
 add & add & add & add &
 wait
 read -r count </tmp/count
-echo "counted $((count - 1000)) of 100"
+echo "lost $((1100 - count)) of 100"

@@ -22,6 +22,8 @@ from .api.runs import replay as replay
 from .api.scenarios import ScenarioResult as ScenarioResult
 from .api.scenarios import run as run
 from .api.setup import doctor as doctor
+from .api.sweeps import Sweep as Sweep
+from .api.sweeps import run_sweep as run_sweep
 from .base.errors import BadEvidence as BadEvidence
 from .base.errors import BadInput as BadInput
 from .base.errors import NoAnswer as NoAnswer

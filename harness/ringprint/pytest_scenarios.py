@@ -16,6 +16,7 @@ from ringprint.base.errors import RingprintError
 from ringprint.base.files import write_file
 from ringprint.base.text import distinct, printable
 from ringprint.scenario import Scenario
+from ringprint.scenario.grid import Grid
 from ringprint.scenario.load import load_scenario, looks_like_scenario
 
 _NOTE = "ringprint note"
@@ -40,17 +41,28 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
 
 
 class ScenarioFile(pytest.File):
-    """A test for [expect] and one for each case, which share a single recording."""
+    """A test for [expect] and one for each case, which share a single recording.
+
+    A sweep has a test for each combination, which runs only if it is selected.
+    """
 
     def collect(self) -> Iterator[pytest.Item]:
         try:
             self.scenario = load_scenario(self.path)
         except RingprintError as error:
             raise self.CollectError(printable(error, lines=True)) from None
-        # On pytest's command line, :: would end the name.
-        titles = [re.sub(":{2,}", ":", printable(case.title)) for case in self.scenario.cases]
-        for number, name in enumerate(["expectations", *distinct(titles, {"expectations"})]):
-            yield ScenarioTest.from_parent(self, name=name, number=number)
+        if self.scenario.sweep:
+            combinations = list(Grid(self.scenario))
+            names = _names([each.title for each in combinations])
+            for name, each in zip(names, combinations, strict=True):
+                verdict = functools.partial(_judge_whole, each.scenario)
+                yield ScenarioTest.from_parent(self, name=name, verdict=verdict)
+            return
+        titles = _names([case.title for case in self.scenario.cases])
+        for number, name in enumerate(["expectations", *titles]):
+            yield ScenarioTest.from_parent(
+                self, name=name, verdict=lambda n=number: self.verdicts[n]
+            )
 
     @functools.cached_property
     def verdicts(self) -> list[Verdict]:
@@ -58,13 +70,12 @@ class ScenarioFile(pytest.File):
 
 
 class ScenarioTest(pytest.Item):
-    def __init__(self, *, number: int, **arguments: Any) -> None:
+    def __init__(self, *, verdict: Callable[[], Verdict], **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.number = number
+        self._verdict = verdict
 
     def runtest(self) -> None:
-        assert isinstance(self.parent, ScenarioFile)
-        failure, note = self.parent.verdicts[self.number]
+        failure, note = self._verdict()
         if note:
             self.user_properties.append((_NOTE, note))
         if failure:
@@ -72,6 +83,17 @@ class ScenarioTest(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{printable(self.path.name)}: {self.name}"
+
+
+def _names(titles: list[str]) -> list[str]:
+    """On pytest's command line, :: would end a name."""
+    return distinct([re.sub(":{2,}", ":", printable(each)) for each in titles], {"expectations"})
+
+
+def _judge_whole(scenario: Scenario) -> Verdict:
+    verdicts = _judge(scenario)
+    failures = dict.fromkeys(each.failure for each in verdicts if each.failure)
+    return Verdict("\n".join(failures), verdicts[0].note)
 
 
 def _judge(scenario: Scenario) -> list[Verdict]:

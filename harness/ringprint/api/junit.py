@@ -1,4 +1,7 @@
-"""Results as JUnit XML: a suite for each scenario, and a test for its recording and each case."""
+"""Results as JUnit XML: a suite for each scenario, and a test for its recording and each case.
+
+A sweep has a test for each combination.
+"""
 
 import os
 from collections import Counter
@@ -7,6 +10,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ringprint.api.scenarios import ScenarioResult
+from ringprint.api.sweeps import Sweep
 from ringprint.base.errors import BadInput
 from ringprint.base.files import make_folder, write_output
 from ringprint.base.text import distinct, printable
@@ -27,10 +31,11 @@ def prepare_junit(path: Path) -> None:
         path.unlink()
 
 
-def write_junit(results: Sequence[ScenarioResult], path: Path) -> None:
+def write_junit(results: Sequence[ScenarioResult | Sweep], path: Path) -> None:
     root = Element("testsuites", name="ringprint")
     names = _suite_names([result.scenario for result in results])
-    root.extend([_suite(*each) for each in zip(names, results, strict=True)])
+    for name, result in zip(names, results, strict=True):
+        root.append(_sweep(name, result) if isinstance(result, Sweep) else _suite(name, result))
     _add_totals(root)
     indent(root)
     write_output(path, tostring(root, encoding="utf-8", xml_declaration=True))
@@ -71,6 +76,20 @@ def _suite(name: str, result: ScenarioResult) -> Element:
         _add(suite, "system-err", [recorded.stderr])
     _add_totals(suite)
     suite.set("time", f"{result.seconds + sum(done.seconds for done in result.cases):.3f}")
+    return suite
+
+
+def _sweep(name: str, sweep: Sweep) -> Element:
+    suite = Element("testsuite", name=name)
+    for title, row in zip(
+        distinct([printable(row.name) for row in sweep.rows]), sweep.rows, strict=True
+    ):
+        test = _test(suite, title, row.seconds)
+        if row.failure:
+            tag = "error" if row.error_kind else "failure"
+            _add(test, tag, row.failure, row.failure[0].partition("\n")[0])
+    _add_totals(suite)
+    suite.set("time", f"{sum(row.seconds for row in sweep.rows):.3f}")
     return suite
 
 

@@ -6,12 +6,12 @@ import re
 import shutil
 import time
 import unicodedata
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ringprint.api.runs import make_recording, replay
-from ringprint.base.errors import RingprintError
+from ringprint.base.errors import BadInput, RingprintError
 from ringprint.base.files import PathLike, check_file_destination, make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
@@ -20,7 +20,7 @@ from ringprint.compare.excerpt import outcome_lines
 from ringprint.compare.expectations import Check, check_case, check_recording
 from ringprint.engines.runs import Execution, Replayed
 from ringprint.pool import CheckCancelled, local_pool
-from ringprint.recording import Recording, check_destination
+from ringprint.recording import Recording, check_destination, load_recording
 from ringprint.scenario import Case, Scenario, resolve
 
 
@@ -75,6 +75,13 @@ class ScenarioResult:
         return [*lines, *outcome_lines(self.recorded.outcome), *_report_line(self.report)]
 
     @property
+    def failure(self) -> list[str]:
+        """All that went wrong, an error first, and how to see it again, in plain lines."""
+        cases = (f"{each.case.title}: {line}" for each in self.cases for line in each.failure)
+        error = [str(self.error)] if self.error else []
+        return [*error, *self.unmet_expectations, *cases, *self.reproduction]
+
+    @property
     def reports(self) -> list[Path]:
         """A web page for each failure."""
         return [each for each in (self.report, *(case.report for case in self.cases)) if each]
@@ -106,7 +113,9 @@ def run(
     **options: object,
 ) -> ScenarioResult:
     """Runs one scenario. Without `output`, its recording is kept only if it does not pass."""
-    (result,) = run_all([resolve(scenario, options)], output, force=force, progress=progress)
+    if (resolved := resolve(scenario, options)).is_sweep:
+        raise BadInput(f"{resolved.path} has a [sweep] or a [measure]. Call run_sweep for it.")
+    (result,) = run_all([resolved], output, force=force, progress=progress)
     if result.error:
         raise result.error
     return result
@@ -129,7 +138,7 @@ def run_all(
     kept: set[Path | None] = set()
     with _temporary(kept) if output is None else contextlib.nullcontext(Path(output)) as folder:
         make_folder(folder)
-        paths = [folder / name for name in _folder_names(scenarios)]
+        paths = [folder / name for name in folder_names(scenarios)]
         for scenario, path in zip(scenarios, paths, strict=True):
             check_destination(path, overwrite=force)
             for report in _report_paths(scenario, path):
@@ -164,7 +173,7 @@ def _temporary(kept: set[Path | None]) -> Iterator[Path]:
             raise
 
 
-def _folder_names(scenarios: Sequence[Scenario]) -> list[str]:
+def folder_names(scenarios: Sequence[Scenario]) -> list[str]:
     """Safe, and distinct even where letter case is not. None has a dot, as a replay's name has."""
     names: dict[str, str] = {}
     for scenario in scenarios:
@@ -191,26 +200,31 @@ def _report_paths(scenario: Scenario, path: Path) -> list[Path]:
     return [_report_path(each) for each in (path, *cases)]
 
 
-def _report(recording: Recording, replayed: Path | None, remarks: list[str]) -> Path:
-    from ringprint.api.report import write_report  # a run that passes has no need of it
-
-    path = _report_path(replayed or recording.path)
-    return write_report(recording, replayed, output=path, remarks=remarks).path
-
-
 def _run_one(
     task: tuple[Scenario, Path], _: CheckCancelled, *, keep: bool, force: bool, progress: Progress
 ) -> ScenarioResult:
     scenario, path = task
+    make = functools.partial(make_recording, scenario, path, force, progress)
+    return with_reports(judge(scenario, path, make, keep=keep, force=force, progress=progress))
+
+
+def judge(
+    scenario: Scenario,
+    path: Path,
+    make: Callable[[], tuple[Recording, Execution]],
+    *,
+    keep: bool,
+    force: bool,
+    progress: Progress,
+) -> ScenarioResult:
+    """Holds the recording that `make` leaves at `path` against [expect] and each case."""
     result, started = ScenarioResult(scenario), time.monotonic()
     try:
-        recording, recorded = make_recording(scenario, path, force, progress)
-        for stale in _report_paths(scenario, path) if force else ():
-            stale.unlink(missing_ok=True)
+        recording, recorded = make()
         checks = check_recording(scenario.expect, recording)
         result = ScenarioResult(scenario, recorded, checks, seconds=time.monotonic() - started)
-        if unmet := [check.shortfall for check in checks if not check.passed]:
-            result = replace(result, report=_report(recording, None, unmet))
+        for stale in _report_paths(scenario, path) if force else ():
+            stale.unlink(missing_ok=True)
         for number, case in enumerate(scenario.cases, 1):
             done = _run_case(case, recording, _case_path(path, number), force, progress)
             result = replace(result, cases=(*result.cases, done))
@@ -225,7 +239,7 @@ def _run_one(
 def _run_case(
     case: Case, recording: Recording, path: Path, force: bool, progress: Progress
 ) -> CaseResult:
-    """Keeps the replay, with a report, only if the case fails."""
+    """Keeps the replay only if the case fails."""
     started = time.monotonic()
     replayed = replay(
         recording,
@@ -237,9 +251,32 @@ def _run_case(
     )
     check = check_case(case, replayed.comparison, replayed.fault)
     seconds = time.monotonic() - started
-    if not check.passed:
-        remarks = [check.shortfall, *filter(None, [replayed.advice])]
-        return CaseResult(case, replayed, check, seconds, _report(recording, path, remarks))
-    shutil.rmtree(path)
-    replayed = replace(replayed, execution=replace(replayed.execution, path=None))
+    if check.passed:
+        shutil.rmtree(path)
+        replayed = replace(replayed, execution=replace(replayed.execution, path=None))
     return CaseResult(case, replayed, check, seconds)
+
+
+def with_reports(result: ScenarioResult) -> ScenarioResult:
+    """Writes a page beside the recording or the replay of each failure."""
+    if result.recorded is None or all(check.passed for check in result.all_checks):
+        return result
+    from ringprint.api.report import write_report  # a run that passes has no need of it
+
+    def report(replayed: Path | None, *remarks: str | None) -> Path:
+        path = _report_path(replayed or recording.path)
+        said = [remark for remark in remarks if remark]
+        return write_report(recording, replayed, output=path, remarks=said).path
+
+    def reported(case: CaseResult) -> CaseResult:
+        remarks = case.check.shortfall, case.replayed.advice
+        return replace(case, report=report(case.replayed.execution.path, *remarks))
+
+    try:
+        recording = load_recording(result.recorded)
+        if unmet := [check.shortfall for check in result.checks if not check.passed]:
+            result = replace(result, report=report(None, *unmet))
+        cases = tuple(case if case.check.passed else reported(case) for case in result.cases)
+    except RingprintError as error:
+        return replace(result, error=result.error or error)
+    return replace(result, cases=cases)

@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 force_option = click.option("--force", is_flag=True, help="Replace what an earlier run wrote.")
-jobs_option = click.option(
-    "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Processes to use."
-)
 
 POOL_KEYS = ("jobs", "cluster", "cluster_wait")
 _OPTIONS = [

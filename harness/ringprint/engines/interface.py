@@ -174,6 +174,10 @@ class Engine(ABC):
         """Replays from a paused start, and only forwards. `attach` is handed QEMU's gdb stub."""
         raise cannot("debug")
 
+    def time_dumps(self, boot: Boot, progress: Progress) -> float:
+        """The seconds that it takes to dump the memories of two finished runs and compare them."""
+        raise BadInput('The measure seconds = "dump" needs a [program] on ringprint\'s own kernel.')
+
     def check_offers(self, command: str) -> None:
         """Refuses explore, races, debug or recheck before any work is done for it."""
         raise cannot(command)

@@ -2,6 +2,7 @@
 
 import heapq
 import re
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -214,3 +215,19 @@ class Recording(Bootable):
 
         merged = heapq.merge(*map(pieces, range(self.context.cpus)), key=lambda piece: piece[0])
         return (piece[1:] for piece in merged)
+
+
+def seconds_to_fingerprint(recording: Recording) -> float:
+    """To hash its entries and build the whole tree again, without reading or unpacking them."""
+    streams, seconds = empty_streams(recording.path, recording.context), 0.0
+    for cpu, lanes in enumerate(streams):
+        for lane in COMPONENTS:
+            for chunk in recording.chunks(cpu, lane):
+                started = time.perf_counter()
+                lanes[lane].absorb(memoryview(chunk))
+                seconds += time.perf_counter() - started
+    started = time.perf_counter()
+    root = fingerprint_of(streams, recording.context.hash).root
+    seconds += time.perf_counter() - started
+    assert root == recording.fingerprint
+    return seconds

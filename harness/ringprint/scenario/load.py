@@ -14,6 +14,7 @@ from ringprint.base.resources import SCENARIOS
 from ringprint.driver.script import is_linked
 from ringprint.recording.context import IMAGE_PARTS
 from ringprint.recording.reader import looks_like_recording
+from ringprint.scenario.grid import Grid
 from ringprint.scenario.model import Image, Scenario, Tables, matching
 from ringprint.scenario.problems import suggestion, validated
 from ringprint.scenario.text import read_toml
@@ -51,9 +52,12 @@ def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
     name = tables.name or os.fsencode(
         path.name if workplace or is_linked(path) else path.stem
     ).decode(errors="replace")
-    return Scenario.model_construct(
+    loaded = Scenario.model_construct(
         **{**dict(tables), "name": name, "path": path, "workplace": workplace}
     )
+    for variant in Grid(loaded).subjects() if loaded.sweep else ():
+        _check_paths(variant, path)
+    return loaded
 
 
 def find_scenarios(scenario: str | os.PathLike[str]) -> list[Path]:

@@ -11,7 +11,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    model_validator,
+)
 
 from ringprint.base.errors import BadInput
 from ringprint.recording import context
@@ -358,9 +366,38 @@ class Policy(Table):
         return self
 
 
+COLUMNS = ("fingerprint", "events", "outcome", "passed")  # that every sweep's table has
+
+
+class Cost(Table):
+    """A measure that ringprint takes itself."""
+
+    seconds: Annotated[Literal["run", "fingerprint", "dump"], AnyCase]
+
+
+def _measure(value: object) -> "str | Cost":
+    if isinstance(value, dict | Cost):
+        return Cost.model_validate(value)
+    example = r"as in 'lost (\d+)'"
+    try:
+        if not isinstance(value, str) or not re.compile(value).groups:
+            raise ValueError(f"write a pattern with brackets round what is to be read, {example}")
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"that is no regular expression ({error}); write one, {example}") from None
+    return value
+
+
+class Plot(Table):
+    x: Text = ""
+    y: Many[Text] = ()
+    x_label: Text = ""
+    y_label: Text = ""
+
+
 # What only ringprint's own kernel acts on.
 _FOR_PROGRAMS = ("record.order", "record.scheduler", "policy")
-_SUBJECTS = ("program", "image", "command")
+SUBJECTS = ("program", "image", "command")
+_SWEEP_TABLES = ("sweep", "measure", "plot")
 
 
 class Tables(Table):
@@ -376,11 +413,30 @@ class Tables(Table):
     policy: Policy | None = None
     image: Image | None = None
     command: Command | None = None
+    sweep: values.Axes = {}
+    measure: dict[str, Annotated[str | Cost, PlainValidator(_measure)]] = {}
+    plot: Plot | None = None
+
+    @property
+    def is_sweep(self) -> bool:
+        return bool(self.sweep or self.measure)
+
+    @model_validator(mode="after")
+    def _columns_exist(self) -> Self:
+        for name in self.measure:
+            if name in (*COLUMNS, *self.sweep) or not name.strip():
+                raise ValueError(f"the table cannot have a measure named {name!r}; rename it")
+        numbers = [*self.measure, "events"]
+        x, y = (self.plot.x, self.plot.y) if self.plot else ("", ())
+        for name, known in [(x, [*self.sweep, *numbers])] * bool(x) + [(n, numbers) for n in y]:
+            if name not in known:
+                raise ValueError(f"[plot] names {name!r}; choose from {', '.join(known)}")
+        return self
 
     @property
     def subject(self) -> str:
         """The name of the table that says what runs."""
-        return next(filter(self.sets, _SUBJECTS))
+        return next(filter(self.sets, SUBJECTS))
 
     def sets(self, key: str) -> bool:
         """Whether a table, or a key such as "record.order", was given and is no mere default."""
@@ -390,7 +446,7 @@ class Tables(Table):
 
     def check_subject(self, source: str) -> None:
         """Raises BadInput unless there is one thing to run, with only the keys that apply to it."""
-        first, *others = [*filter(self.sets, _SUBJECTS)] or [""]
+        first, *others = [*filter(self.sets, SUBJECTS)] or [""]
         if others:
             raise BadInput(
                 f"{source}: [{others[0]}] takes the place of [{first}]. Remove one of them."
@@ -449,7 +505,10 @@ class Scenario(Tables):
         """The scenario as it is run, with the defaults and options filled in."""
         # Some defaults are of keys that an image or a command refuses.
         tables = self.model_dump(
-            exclude_none=True, exclude_unset=not self.program, exclude={"case"}, by_alias=True
+            exclude_none=True,
+            exclude_unset=not self.program,
+            exclude={"case", *_SWEEP_TABLES},
+            by_alias=True,
         )
         cases = [case.model_dump(exclude_defaults=True, by_alias=True) for case in self.case]
         if self.program:
@@ -466,7 +525,8 @@ class Scenario(Tables):
     def with_options(self, **options: object) -> "Scenario":
         """A copy with keys of its tables replaced. None changes nothing."""
         given = {key: value for key, value in options.items() if value is not None}
-        changed: dict[str, Any] = {}
+        sweep = dict(self.sweep)  # in which an option leaves its key a single value
+        changed: dict[str, Any] = {"sweep": sweep}
         subject = self.subject
         if self.command and "args" in given:
             args = validated(_Arguments, {"args": given.pop("args")}, "Wrong option").args
@@ -475,6 +535,8 @@ class Scenario(Tables):
             table: Table = getattr(self, name)
             own = {key: given.pop(key) for key in type(table).model_fields if key in given}
             changed[name] = _replaced(table, own)
+            for key in (key for key in own if f"{name}.{key}" in sweep):
+                sweep[f"{name}.{key}"] = (getattr(changed[name], key),)
         if given:
             whose = {"image": " for an image", "command": " for a command"}
             raise BadInput(

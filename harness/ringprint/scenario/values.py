@@ -2,9 +2,10 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from unicodedata import normalize
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -23,6 +24,8 @@ _DURATION_UNITS = {
     **dict.fromkeys(["d", "day", "days"], 86400),
 }
 MAX_PHRASES, MAX_PHRASE_BYTES = 32, 255  # in each of the two lists
+MAX_COMBINATIONS = 100_000
+_RANGE_KEYS = {"from", "to", "step"}
 _LAST_YEAR = 2200  # nanoseconds since 1970 must fit in 63 bits
 
 
@@ -153,6 +156,51 @@ def _moment(value: object, other_choice: str = "") -> datetime:
     return moment.astimezone(UTC)
 
 
+def _dotted(table: object) -> object:
+    """TOML reads machine.cpus without quotes as a table within a table."""
+    if not isinstance(table, dict):
+        raise ValueError('write a table, with a line such as "machine.cpus" = [1, 2, 4]')
+    flat: dict[str, object] = {}
+    for written, value in _leaves(table, ()):
+        parts = [part.strip() for part in written.split(".", 2)]
+        key = ".".join([part.lower().replace("-", "_") for part in parts[:2]] + parts[2:])
+        if key in flat:
+            raise ValueError(f"{key} is given twice; remove one")
+        flat[key] = value
+    return flat
+
+
+def _leaves(table: dict[str, object], above: tuple[str, ...]) -> Iterator[tuple[str, object]]:
+    for key, value in table.items():
+        if isinstance(value, dict) and value and not _RANGE_KEYS & set(map(str.lower, value)):
+            yield from _leaves(value, (*above, key))
+        else:
+            yield ".".join((*above, key)), value
+
+
+def _axis(value: object) -> object:
+    if not isinstance(value, dict):
+        listed = _one_or_many(value)
+    else:
+        given = {"step": 1} | {key.lower(): each for key, each in value.items()}
+        whole = (re.fullmatch(r"-?[0-9]{1,20}", str(each).strip()) for each in given.values())
+        if given.keys() != _RANGE_KEYS or not all(whole):
+            raise ValueError(
+                "write whole numbers, as in { from = 1, to = 20 }, perhaps with a step"
+            )
+        first, last, step = (int(given[key]) for key in ("from", "to", "step"))
+        if step < 1 or first > last:
+            raise ValueError(
+                "a range counts upwards; put the lower number first, and step by 1 or more"
+            )
+        if (last - first) // step >= MAX_COMBINATIONS:
+            raise ValueError(f"a sweep has at most {MAX_COMBINATIONS:,} combinations; shorten it")
+        listed = tuple(range(first, last + 1, step))
+    if not listed:
+        raise ValueError("list at least one value")
+    return listed
+
+
 AnyCase = BeforeValidator(_folded)
 AnySpelling = BeforeValidator(_algorithm)
 Integer = Annotated[int, BeforeValidator(_integer)]
@@ -167,3 +215,6 @@ Environment = Annotated[dict[str, Text], BeforeValidator(_environment)]
 Phrases = Annotated[Many[Annotated[Text, AfterValidator(_phrase)]], Field(max_length=MAX_PHRASES)]
 Moment = Annotated[datetime, BeforeValidator(lambda value: _moment(value))]
 Clock = Annotated[Literal["real"] | datetime, BeforeValidator(_clock)]
+Axes = Annotated[
+    dict[str, Annotated[tuple[Any, ...], BeforeValidator(_axis)]], BeforeValidator(_dotted)
+]

@@ -93,7 +93,9 @@ def replay_both_ways(parcel: Parcel, check_cancelled: CheckCancelled) -> Replays
 def pack(folder: Path) -> Parcel:
     files = [path for path in folder.rglob("*") if path.is_file()]
     if sum(path.stat().st_size for path in files) > MAX_PARCEL_BYTES:
-        raise NoAnswer("The recording is past a soak's limit of 1 GiB. Make the run shorter.")
+        raise NoAnswer(
+            "The recording is too large to pass on: the limit is 1 GiB. Make the run shorter."
+        )
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 

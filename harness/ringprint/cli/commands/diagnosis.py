@@ -107,7 +107,7 @@ def explore(
     data = {**vars(result), "seed": str(result.seed), "failures": failures}
     if failures or result.stopped != "interrupt":
         return Answer(data, int(bool(failures)))
-    from ringprint.cli.answers import error_json
+    from ringprint.api.answers import error_json
 
     error = NoAnswer("Interrupted before the search was over.")
     terminal.error(error)
@@ -139,7 +139,7 @@ def races(terminal: Terminal, path: Path) -> Answer:
 )
 def debug(terminal: Terminal, path: Path, event: str, args: list[str] | None) -> Answer:
     """Open gdb on a replay, stopped at an event. ARGS go to gdb."""
-    from ringprint.cli.answers import comparison_json
+    from ringprint.api.answers import comparison_json
 
     def progress(message: str) -> None:
         if message:

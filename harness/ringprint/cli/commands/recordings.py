@@ -47,7 +47,7 @@ def replay(
 
     REC may also be a kit from `ringprint challenge`. Then --sign writes an answer, to the file -o.
     """
-    from ringprint.cli.answers import answered_json, replayed_json
+    from ringprint.api.answers import answered_json, replayed_json
     from ringprint.recording.reader import looks_like_kit
 
     if looks_like_kit(recording):
@@ -95,7 +95,7 @@ def replay(
 @click.argument("second", metavar="REC2", type=PATH)
 def diff(terminal: Terminal, first: Path, second: Path) -> Answer:
     """Find where two recordings first differ."""
-    from ringprint.cli.answers import comparison_json
+    from ringprint.api.answers import comparison_json
     from ringprint.compare.excerpt import excerpt
 
     old, new = (ringprint.load_recording(at, progress=terminal.progress) for at in (first, second))
@@ -124,7 +124,7 @@ def show(
     limit: int | None,
 ) -> Answer:
     """Say what a recording holds."""
-    from ringprint.cli.answers import recording_json
+    from ringprint.api.answers import recording_json
     from ringprint.compare.excerpt import event_line
 
     recording = ringprint.load_recording(path, progress=terminal.progress)
@@ -192,8 +192,8 @@ def report(
     A very long run is drawn in detail only around its first divergence, its end, its start and
     each --event. The exit status is 0 once the file is written, whatever the verdict.
     """
+    from ringprint.api.answers import comparison_json
     from ringprint.api.report import write_report
-    from ringprint.cli.answers import comparison_json
 
     written = write_report(
         first,

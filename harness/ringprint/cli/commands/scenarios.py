@@ -1,22 +1,31 @@
 """The commands that take a scenario."""
 
 import contextlib
+import itertools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import ringprint
+from ringprint.base.errors import BadInput
 from ringprint.base.text import printable, shell_line
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import (
+    POOL_KEYS,
     complete_scenario,
     configured,
     force_option,
-    jobs_option,
+    pool_options,
     scenario_options,
 )
 from ringprint.cli.terminal import Terminal
+
+if TYPE_CHECKING:
+    from ringprint.api.scenarios import ScenarioResult
+    from ringprint.scenario import Scenario
+
+_MOST_ERRORS = 5  # of a sweep's, that are printed
 
 
 @command(
@@ -24,6 +33,7 @@ from ringprint.cli.terminal import Terminal
     "ringprint run ./my-test --include testdata --seed 7 -- --verbose",
     "ringprint run queue.c --cpus 8 --cflags=-O2 -- 1000",
     "ringprint run scenarios/ --jobs 2 --junit results.xml -o recordings",
+    "ringprint run lost-updates --jobs 2 --table lost.csv --plot lost.svg",
     program_args=True,
 )
 @click.argument(
@@ -32,7 +42,9 @@ from ringprint.cli.terminal import Terminal
 @click.option("--output", "-o", type=PATH, metavar="DIR", help="Keep the recordings here.")
 @force_option
 @click.option("--junit", type=PATH, metavar="FILE", help="Also write the results as JUnit XML.")
-@jobs_option
+@click.option("--table", type=PATH, metavar="FILE.csv", help="Write a row for each combination.")
+@click.option("--plot", type=PATH, metavar="FILE.svg", help="Draw a sweep, also as .pdf or .png.")
+@pool_options
 @scenario_options
 def run(
     terminal: Terminal,
@@ -40,7 +52,8 @@ def run(
     output: Path | None,
     force: bool,
     junit: Path | None,
-    jobs: int,
+    table: Path | None,
+    plot: Path | None,
     **options: Any,
 ) -> Answer:
     """Record, replay each case, and check every expectation.
@@ -48,15 +61,60 @@ def run(
     A SCENARIO is a TOML file, a C or C++ file, a program that ringprint-cc linked, a Linux
     executable or script, a bundled name, or a folder of TOML files. Without -o, recordings go to a
     temporary folder, and stay there after a failure or with --json.
+
+    A scenario with a [sweep] is run once for each combination. After an interruption, the same
+    command goes on where it stopped.
     """
-    from ringprint.api.junit import prepare_junit, write_junit
-    from ringprint.api.scenarios import run_all
-    from ringprint.cli.answers import error_json, scenario_json
+    from ringprint.api.answers import error_json, scenario_json
+    from ringprint.api.scenarios import folder_names
+    from ringprint.pool import PoolChoice
     from ringprint.scenario import find_scenarios
 
     if junit:
+        from ringprint.api.junit import prepare_junit, write_junit
+
         prepare_junit(junit)
+    pool = {key: options.pop(key) for key in POOL_KEYS}
+    jobs = PoolChoice.of(*pool.values()).jobs or 1
     scenarios = [configured(path, options) for name in names for path in find_scenarios(name)]
+    if (table or plot) and len(scenarios) > 1:
+        raise BadInput(f"A table or a plot is of one scenario, not {len(scenarios)}. Name one.")
+    swept = [each for each in scenarios if each.is_sweep or table or plot]
+    plain = [each for each in scenarios if not (each.is_sweep or table or plot)]
+    if pool["cluster"] and not swept:
+        raise BadInput(
+            "--cluster shares out the combinations of a [sweep], and there is none. Leave it out, "
+            "or use `ringprint soak` to run scenarios on a cluster."
+        )
+    results = _run_plain(terminal, plain, output, force, jobs) if plain else []
+    sweeps: list[ringprint.Sweep] = []
+    for scenario, name in zip(swept, folder_names([*plain, *swept])[len(plain) :], strict=True):
+        from ringprint.cli.views.sweeps import sweep_view
+
+        files: dict[str, Any] = {"table": table, "plot": plot, "force": force}
+        folder = output and output / name
+        sweep = ringprint.run_sweep(scenario, folder, **files, **pool, progress=terminal.progress)
+        terminal.show(*[""] * bool(results or sweeps), *sweep_view(sweep))
+        for error in sweep.errors[:_MOST_ERRORS]:
+            terminal.error(error)
+        sweeps.append(sweep)
+    if junit:
+        write_junit([*results, *sweeps], junit)
+
+    errors = [result.error for result in results if result.error]
+    errors += [error for sweep in sweeps for error in sweep.errors]
+    worst = max(errors, key=lambda error: error.exit_code, default=None)
+    passed = all(result.passed for result in results) and all(each.passed for each in sweeps)
+    rows = (row.to_json() for sweep in sweeps for row in sweep.rows)
+    data = {"scenarios": itertools.chain(map(scenario_json, results), rows), **error_json(worst)}
+    return Answer(data, worst.exit_code if worst else int(not passed))
+
+
+def _run_plain(
+    terminal: Terminal, scenarios: "list[Scenario]", output: Path | None, force: bool, jobs: int
+) -> "list[ScenarioResult]":
+    from ringprint.api.scenarios import run_all
+
     running = run_all(
         scenarios, output, keep=terminal.as_json, force=force, jobs=jobs, progress=terminal.progress
     )
@@ -70,18 +128,11 @@ def run(
                 terminal.show(*scenario_view(result, alone=len(scenarios) == 1))
             if result.error:
                 terminal.error(result.error)
-    if junit:
-        write_junit(results, junit)
     if not terminal.as_json:
         from ringprint.cli.views.results import totals_view
 
         terminal.show(*totals_view(results))
-
-    errors = [result.error for result in results if result.error]
-    worst = max(errors, key=lambda error: error.exit_code, default=None)
-    passed = all(result.passed for result in results)
-    data = {"scenarios": [scenario_json(result) for result in results], **error_json(worst)}
-    return Answer(data, worst.exit_code if worst else int(not passed))
+    return results
 
 
 @command(
@@ -95,7 +146,7 @@ def run(
 @scenario_options
 def record(terminal: Terminal, scenario: str, output: Path, force: bool, **options: Any) -> Answer:
     """Make a recording, however the program ends."""
-    from ringprint.cli.answers import execution_json
+    from ringprint.api.answers import execution_json
 
     execution = ringprint.record(
         configured(scenario, options), output, force=force, progress=terminal.progress

@@ -16,7 +16,7 @@ from ringprint.cli.terminal import Terminal
 @command("ringprint doctor")
 def doctor(terminal: Terminal) -> Answer:
     """Check, by booting, that this machine can run ringprint."""
-    from ringprint.cli.answers import error_json
+    from ringprint.api.answers import error_json
 
     findings = ringprint.doctor(progress=terminal.progress)
     failed = [finding for finding in findings if finding.status == "failed"]

@@ -42,7 +42,7 @@ def soak(terminal: Terminal, names: tuple[str, ...], output: Path | None, **opti
     a TOML file, a C file, a bundled name, or a folder of TOML files. With -o, the same command
     goes on from where it was interrupted.
     """
-    from ringprint.cli.answers import error_json
+    from ringprint.api.answers import error_json
     from ringprint.scenario import find_scenarios
     from ringprint.soak import soak_scenarios
 

@@ -23,6 +23,7 @@ from ringprint.engines.images import ImageFiles
 from ringprint.engines.inputs import read_input
 from ringprint.engines.interface import Boot, Observed, Replay, new_context
 from ringprint.engines.rings.boot import Files
+from ringprint.engines.rings.dumps import time_dumps
 from ringprint.engines.rings.engine import RingsEngine
 from ringprint.engines.rings.protocol import protocol_of
 from ringprint.engines.rings.search import KernelSearcher
@@ -91,6 +92,9 @@ class ProgramEngine(RingsEngine):
             "This was recorded with order sync, under which a data race makes a replay "
             'diverge. To replay races exactly, record with --order memory (order = "memory").'
         )
+
+    def time_dumps(self, boot: Boot, progress: Progress) -> float:
+        return time_dumps(boot, progress)
 
     def check_offers(self, command: str) -> None:
         """It offers all of them."""
