@@ -1,21 +1,21 @@
 """What the harness costs: start-up, hashing, and runs of 10 and 100 million events."""
 
+import functools
+import itertools
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import ringprint
 from blake3 import blake3
 from measuring import HERE, PROGRAMS, THREADS, discard, plain_boot, scenario, timed
-from ringprint.engines.rings.boot import command_line
-from ringprint.engines.rings.session import drain, run_guest
-from ringprint.engines.rings.transports import Qmp, Wire
-from ringprint.qemu.find import find_qemu
-from ringprint.qemu.process import QemuProcess
+from ringprint.base.progress import silent
+from ringprint.engines import prepare
+from ringprint.engines.rings.dumps import time_dumps
+from ringprint.engines.rings.session import run_guest
 from ringprint.recording.layout import COMPONENTS
-from ringprint.recording.recording import empty_streams, fingerprint_of
+from ringprint.recording.recording import seconds_to_fingerprint
 
 MILLION = 1_000_000
 # Runs a command, and ends with the harness's own peak memory in KiB, which leaves QEMU's out.
@@ -54,51 +54,18 @@ def checking(table):
         for label, samples in (("100", 35), ("10 million", 5 * MILLION)):
             path = Path(folder, str(samples))
             ringprint.record(scenario("locks", samples, order="sync"), path)
-            tree, flat = _hash_both_ways(ringprint.load_recording(path))
-            ratio = _dump_and_compare() / tree
-            table.add(f"dumping both memories ÷ fingerprinting, {label} events", ratio)
-        table.add("fingerprinting 10 million events ÷ flat BLAKE3", tree / flat, most=3)
+            recording = ringprint.load_recording(path)
+            tree = seconds_to_fingerprint(recording)
+            dumps = time_dumps(prepare(scenario("locks", 35, order="sync")), silent)
+            table.add(f"dumping two memories ÷ two fingerprints, {label} events", dumps / tree / 2)
+        table.add("fingerprinting 10 million events ÷ flat BLAKE3", tree / _flat(recording), most=3)
 
 
-def _hash_both_ways(recording):
-    """Seconds to build the whole tree from the raw streams, and to hash the same bytes flat."""
-    context = recording.context
-    streams = empty_streams(recording.path, context.cpus, context.hash)
-    flat_hasher, tree, flat = blake3(), 0, 0
-    for cpu, lanes in enumerate(streams):
-        for lane in COMPONENTS:
-            for chunk in map(memoryview, recording.chunks(cpu, lane)):
-                tree += timed(lambda: lanes[lane].absorb(chunk))  # noqa: B023
-                flat += timed(lambda: flat_hasher.update(chunk))  # noqa: B023
-
-    def finish():
-        assert fingerprint_of(streams, context.hash).root == recording.fingerprint
-
-    return tree + timed(finish), flat
-
-
-def _dump_and_compare():
-    """Seconds to save two finished guests' memories by QMP and compare them."""
-    boot = plain_boot(ringprint.load_scenario(HERE / "programs" / "nothing.c"))
-    with ExitStack() as stack:
-        monitors = []
-        for _ in range(2):
-            process = stack.enter_context(QemuProcess())
-            wire, monitor = Wire(process), Qmp(process)
-            command = command_line(find_qemu(), boot, lambda _, c, p=process: p.file(c).path)
-            process.start(
-                [*command, *wire.options, *monitor.options, "-chardev", "null,id=console"]
-            )
-            monitor.connect()
-            drain(wire, monitor, boot.context, discard, None)
-            monitors.append(monitor)
-        size, piece = boot.context.memory, 64 << 20
-        return timed(
-            lambda: [
-                monitors[0].copy(start, piece) == monitors[1].copy(start, piece)
-                for start in range(0, size, piece)
-            ]
-        )
+def _flat(recording):
+    """Seconds to hash the same bytes with no tree."""
+    hasher, streams = blake3(), itertools.product(range(recording.context.cpus), COMPONENTS)
+    chunks = (chunk for cpu, lane in streams for chunk in recording.chunks(cpu, lane))
+    return sum(timed(functools.partial(hasher.update, chunk)) for chunk in chunks)
 
 
 def long_runs(table):

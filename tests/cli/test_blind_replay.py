@@ -12,31 +12,10 @@ from ringprint.evidence import blind, load_private_key, load_public_key
 from ringprint.evidence.signing import Envelope, PrivateKey, public_hex
 from ringprint.recording.kit import open_kit
 from ringprint.recording.layout import COMPONENTS
-from support import answer, cli, record, record_c, replay, tiny_images
+from support import PROGRAMS, answer, cli, record, record_c, replay, tiny_images
 from support.forging import flipped, rewritten, sealed, streams_of
 from support.samples import golden
 
-PROGRAM = r"""
-    #include <pthread.h>
-    #include <stdio.h>
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static long total;
-    static void *add(void *unused) { // a remark that only the source has
-        for (int i = 0; i < 50; i++) {
-            pthread_mutex_lock(&lock);
-            total += 123457;
-            pthread_mutex_unlock(&lock);
-        }
-        return unused;
-    }
-    int main(void) {
-        pthread_t other;
-        pthread_create(&other, 0, add, 0);
-        add(0);
-        pthread_join(other, 0);
-        printf("total %ld\n", total);
-    }
-"""
 CLAIM = Path("audit/claim.json")
 
 
@@ -44,7 +23,7 @@ CLAIM = Path("audit/claim.json")
 def prepared(tmp_path_factory):
     folder = tmp_path_factory.mktemp("blind")
     alice, bob, _ = (ringprint.keygen(folder / name) for name in ("alice", "bob", "eve"))
-    Path(record_c(folder, PROGRAM)["recording"]).rename(folder / "rec")
+    Path(record_c(folder, PROGRAMS / "cli" / "locked_total.c")["recording"]).rename(folder / "rec")
     made = answer("challenge", folder / "rec", "--key", alice.private, "-o", folder / "audit")
     replay(made["kit"], "--sign", bob.private, "-o", folder / "answer")
     return folder

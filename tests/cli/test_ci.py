@@ -11,6 +11,7 @@ import ringprint
 from junitparser import Error, Failure, JUnitXml
 from ringprint.api.junit import write_junit
 from support import DEADLINE_S, PYTEST, ROOT, answer, cli, write
+from support.sweeps import sweep_file
 
 HOSTILE = r"<b>&]]>[red]\u001b[2J"
 KEPT = {"same", "same.case-2", "same.case-2.html", "same-2", "same-2.html"}
@@ -141,6 +142,13 @@ def test_pytest_collects_scenarios_only_when_asked(suite, scratch):
     reports = list(scratch.glob("*/*.html"))
     assert len(reports) == 2
     assert all(f"Report: {report}" in finished.stdout for report in reports)
+
+
+def test_each_combination_of_a_sweep_is_a_test(tmp_path):
+    sweep_file(tmp_path, '"expect.status" = [0, 1]\n"program.args" = ["5"]')
+    finished = run_pytest(tmp_path, "--ringprint")
+    assert "grid.toml::status=0,args=5 PASSED" in finished.stdout
+    assert "grid.toml::status=1,args=5 FAILED" in finished.stdout
 
 
 def test_a_scenario_s_test_can_be_selected_and_skipped(tmp_path):

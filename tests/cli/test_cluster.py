@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import ringprint
@@ -19,6 +20,7 @@ from ringprint.soak import soak_scenarios
 from support import COMMAND, DEADLINE_S, ROOT, answer, cli, cli_process, tiny_images, write
 from support.clusters import Cluster, is_gone, qemus_of, until
 from support.racing import RACY_COUNTER
+from support.sweeps import check_resuming, sweep_file
 
 BUGS = ROOT / "tests/programs/bugs"
 WORKERS = ("alpha", "beta")
@@ -88,6 +90,21 @@ def test_a_soak_replays_on_the_other_worker_and_names_both(cluster, tmp_path):
         }
         assert ringprint.diff(kept["recording"], kept["replay"]).verdict == "diverged"
     assert [cluster.files_of(name) for name in WORKERS] == [[], []]  # nor did they build
+
+
+def test_a_sweep_that_is_killed_goes_on_to_the_table_of_one_job(cluster, tmp_path):
+    check_resuming(tmp_path, "--cluster", cluster.address)
+
+
+def test_a_sweep_s_failures_come_back_with_their_reports(cluster, tmp_path):
+    cases = '[[case]]\nperturb = "io"\nverdict = "match"'
+    path = sweep_file(tmp_path, '"machine.cpus" = [2]', cases)
+    (row,) = answer("run", path, "--cluster", cluster.address, "-o", tmp_path / "kept", status=1)[
+        "scenarios"
+    ]
+    (case,) = row["cases"]
+    assert answer("diff", row["recording"], case["recording"], status=1)["differs"]
+    assert Path(case["report"]).parent == Path(row["recording"]).parent
 
 
 def test_images_soak_too(cluster, tmp_path):

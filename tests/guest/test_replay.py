@@ -11,7 +11,8 @@ from support.racing import RACY_COUNTER, assert_raced, race_and_replay
 
 # tests/engines/test_commands.py runs linux-race, and `make test-linux` the other.
 ON_LINUX = {"linux", "linux-race"}
-LIBRARY = sorted({path.stem for path in (ROOT / "scenarios").glob("*.toml")} - ON_LINUX)
+SWEEPS = {"fingerprint-cost", "lost-updates"}  # of which tests/cli/test_sweeps.py runs a part
+LIBRARY = sorted({path.stem for path in (ROOT / "scenarios").glob("*.toml")} - ON_LINUX - SWEEPS)
 # Ten pair each level with each count of CPUs. `make stress` goes on to 500.
 GENERATED = range(int(os.environ.get("RINGPRINT_GENERATED_PROGRAMS", 10)))
 

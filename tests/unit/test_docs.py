@@ -24,7 +24,15 @@ def blocks(text):
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/your-program.md", "docs/python.md", "docs/linux.md", "docs/cxx.md"]
+    "name",
+    [
+        "README.md",
+        "docs/your-program.md",
+        "docs/python.md",
+        "docs/linux.md",
+        "docs/cxx.md",
+        "docs/sweeps.md",
+    ],
 )
 def test_a_reader_can_follow(name, tmp_path, monkeypatch):
     """A command has to exit with 0, unless its comment says "exits with N"."""
@@ -63,10 +71,14 @@ def test_every_key_name_and_command_is_listed():
         model.Expect,
         model.Explore,
         model.Case,
+        model.Plot,
     )
     keys = [field.alias or key for table in tables for key, field in table.model_fields.items()]
     perturbations = [word for kind, own in KEYS.items() for word in (kind, *own)]
-    scenarios, commands = page("docs/scenarios.md"), page("docs/commands.md")
+    scenarios, commands = (
+        page("docs/scenarios.md") + page("docs/sweeps.md"),
+        page("docs/commands.md"),
+    )
     assert not [
         word for word in (*keys, *perturbations, *bundled_names()) if f"`{word}`" not in scenarios
     ]

@@ -128,16 +128,17 @@ def _changed(table: Table | None, chosen: dict[str, Any]) -> dict[str, Any]:
         _, key, *entry = dotted.split(".", 2)
         value = chosen[dotted]
         if entry:
-            value = {**_entries(given.get(key) or {}), entry[0]: value}
+            value = {**_entries(key, given.get(key) or {}), entry[0]: value}
         given[key] = value
     return given
 
 
-def _entries(listed: Any) -> dict[str, Any]:
-    """Takes ["A=1", "B"] as a compiler takes its macros."""
-    if isinstance(listed, dict):
-        return listed
-    pairs = (str(each).partition("=") for each in ([listed] if isinstance(listed, str) else listed))
+def _entries(key: str, listed: object) -> dict[str, str]:
+    """However they were written. A macro without a value is 1, as it is to a compiler."""
+    given = getattr(validated(model.Program, {key: listed}, "[sweep]"), key)
+    if isinstance(given, dict):
+        return given
+    pairs = (each.partition("=") for each in given)
     return {name: value if equals else "1" for name, equals, value in pairs}
 
 
