@@ -120,7 +120,7 @@ static int64_t log_call(struct call *call, const struct petition *petition, int6
     struct thread *self = call->self;
     size_t moved = call->moves_bytes ? max(result, 0) : 0;
     rp_perturb_call(self->log, &result, call->buffer, moved);
-    if (!is_logging())
+    if (is_only_counted(self->log))
         return result;
     struct rp_syscall_entry entry = {.number = call->number, .result = result};
     memcpy(entry.arguments, call->arguments, sizeof entry.arguments);

@@ -14,10 +14,15 @@ static struct known_stack {
     uint64_t hash, number;
 } *known_stacks;
 
+void prepare_stacks(void)
+{
+    known_stacks = allocate(sizeof *known_stacks << STACK_BITS);
+}
+
 bool start_tracing(void)
 {
     if (rp_config.mode == RP_MODE_REPLAY && rp_file_find(TRACE_FILE))
-        known_stacks = allocate(sizeof *known_stacks << STACK_BITS);
+        prepare_stacks();
     return known_stacks;
 }
 
@@ -56,7 +61,7 @@ static bool is_frame(const struct thread *thread, uint64_t base, uint64_t inner)
     return (base >= max(inner, top - RP_STACK_SIZE)) & (base <= top - 16);
 }
 
-uint32_t trace_stack(const struct thread *self)
+INLINED uint32_t number_stack(const struct thread *self, stack_teller *tell)
 {
     uint64_t pcs[MOST_FRAMES], hash = mix(0, pcs[0] = self->frame->rip - 2);
     unsigned depth = 1;
@@ -70,30 +75,46 @@ uint32_t trace_stack(const struct thread *self)
     struct known_stack *known = &known_stacks[hash >> (64 - STACK_BITS)];
     if (known->hash != hash) {
         *known = (struct known_stack){hash, next_stack++};
-        for (unsigned index = 0; index < depth; index++)
-            append_to_trace(
-                (struct trace_entry){pcs[index], .stack = known->number, .kind = TRACE_FRAME});
+        tell(known->number, pcs, depth);
     }
     return known->number;
 }
 
-// So that the harness can name a local variable. Its owner is in the kernel, like all but `self`.
-void trace_owner(const struct thread *self, uint64_t address)
+static void trace_frames(uint32_t stack, const uint64_t *pcs, unsigned depth)
 {
-    const struct thread *owner = stack_owner(address);
-    if (!owner || owner == self || !owner->frame)
-        return;
+    for (unsigned index = 0; index < depth; index++)
+        append_to_trace((struct trace_entry){pcs[index], .stack = stack, .kind = TRACE_FRAME});
+}
+
+uint32_t trace_stack(const struct thread *self)
+{
+    return number_stack(self, trace_frames);
+}
+
+struct owning_frame frame_with(const struct thread *owner, uint64_t address)
+{
+    if (!owner->frame)
+        return (struct owning_frame){0};
     uint64_t pc = owner->frame->rip, inner = owner->frame->rsp, base = owner->frame->rbp;
     for (unsigned depth = 0; depth < MOST_FRAMES && is_frame(owner, base, inner); depth++) {
-        if (address < base) {
-            append_to_trace((struct trace_entry){base, pc - 1, .kind = TRACE_OWNER});
-            return;
-        }
+        if (address < base)
+            return (struct owning_frame){base, pc - 1};
         const uint64_t *link = (const uint64_t *)base;
         pc = link[1];
         inner = base + 16;
         base = link[0];
     }
+    return (struct owning_frame){0};
+}
+
+void trace_owner(const struct thread *self, uint64_t address)
+{
+    const struct thread *owner = stack_owner(address);
+    if (!owner || owner == self)
+        return;
+    struct owning_frame frame = frame_with(owner, address);
+    if (frame.base)
+        append_to_trace((struct trace_entry){frame.base, frame.pc, .kind = TRACE_OWNER});
 }
 
 void trace_access(const struct thread *self, uint64_t address, uint32_t hook, bool is_quick)

@@ -37,6 +37,8 @@ HOT bool on_syscall(struct thread *self)
         frame->rax = rp_is_sync(number)     ? synchronise(self)
                      : is_heap_call(number) ? heap_call(self)
                                             : system_call(self);
+        if (rp_rarely(scheduler.after_call))
+            scheduler.after_call(self);
         recall_stack(self);
         if (rp_rarely(self->has_signal))
             deliver_signal(self, !(rp_is_sync(number) && flags & RP_INTERNAL));

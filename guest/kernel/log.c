@@ -6,6 +6,8 @@
 
 _Static_assert(SAVED_REGISTERS == RP_SAVED_REGISTERS, "an event holds a frame's saved registers");
 
+RUN_STATE uint32_t unlogged_events[RP_MAX_CPUS];
+
 RP_INLINE struct rp_thread_state state_of(const struct rp_cpu *log, struct thread *thread)
 {
     const uint64_t *saved = has_perturbation() ? perturb_thread(log, thread) : thread->frame->saved;
@@ -14,7 +16,7 @@ RP_INLINE struct rp_thread_state state_of(const struct rp_cpu *log, struct threa
 
 void log_syscall(struct rp_cpu *log, struct thread *thread, struct rp_syscall_entry entry)
 {
-    if (!is_logging())
+    if (is_only_counted(log))
         return;
     entry.thread = thread->id;
     rp_write_call(log, &kernel_clock, state_of(log, thread), entry);
@@ -54,7 +56,7 @@ void log_detail(struct thread *thread, enum rp_detail detail, const uint64_t wor
 INLINED void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync operation,
                       uint64_t address, int result, uint32_t other)
 {
-    if (!is_logging())
+    if (is_only_counted(thread->log))
         return;
     struct rp_lock_entry entry = {0, thread->id, address, operation, result, other};
     rp_write_lock(thread->log, clock, state_of(thread->log, thread), entry);
@@ -63,7 +65,7 @@ INLINED void log_sync(struct thread *thread, union rp_clock *clock, enum rp_sync
 void log_switch(struct rp_cpu *log, struct thread *previous, struct thread *next,
                 enum reason reason)
 {
-    if (!is_logging())
+    if (is_only_counted(log))
         return;
     // Only a perturbation makes an idle CPU switch to nothing.
     struct thread *subject = previous->frame ? previous : next->frame ? next : &threads[0];

@@ -3,9 +3,19 @@
 
 #include "kernel/scheduler.h"
 
+// In a trial run, how many events each CPU would have had so far.
+extern uint32_t unlogged_events[RP_MAX_CPUS];
+
 RP_INLINE bool is_logging(void)
 {
     return RP_RECORDING && scheduler.logs_events;
+}
+
+RP_INLINE bool is_only_counted(const struct rp_cpu *log)
+{
+    if (RP_RECORDING && !is_logging())
+        unlogged_events[log->index]++;
+    return !is_logging();
 }
 
 void log_syscall(struct rp_cpu *log, struct thread *thread, struct rp_syscall_entry entry);

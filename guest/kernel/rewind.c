@@ -9,7 +9,7 @@
 
 extern char run_state[], run_state_end[];
 
-static const char *first_state, *marked_state;
+static const char *marked_state;
 
 // The thread that stands at the mark. Its kernel stack cannot be protected, since faults use it.
 static struct thread *marker;
@@ -24,7 +24,7 @@ static const char *copy_of(const char *start, const void *end)
 
 void prepare_rewind(void)
 {
-    first_state = marked_state = copy_of(run_state, run_state_end);
+    marked_state = copy_of(run_state, run_state_end);
     mark_pages();
 }
 
@@ -50,12 +50,6 @@ void move_mark(struct thread *self, void (*leave)(void))
     leave_run = leave;
     save_vectors(&self->vectors);
     suspend_stack(&self->kernel_sp, mark_and_leave);
-}
-
-void unmove_mark(void)
-{
-    marked_state = first_state;
-    unmark_pages();
 }
 
 void resume_run(struct cpu *cpu)

@@ -12,7 +12,6 @@ void rewind_run(void);
 // With no stripe but the CPU's token. Gives up the run, and calls `leave`, which must not return.
 // This returns in each run that resume_run starts.
 void move_mark(struct thread *self, void (*leave)(void));
-void unmove_mark(void);
 
 // After a rewind to a mark that has moved. Returns when no thread can run, with the kernel's
 // stripe.

@@ -63,6 +63,7 @@ struct scheduler {
     void (*before_copy)(struct thread *self, uint64_t address, uint64_t size, bool write);
     void (*admit)(struct thread *thread); // which is new, and not yet ready
     void (*after_join)(void);
+    void (*after_call)(struct thread *self); // whose result is in its frame
     // Takes over the end of a run, with the kernel's stripe, and never returns.
     void (*end_run)(struct ending ending);
 };

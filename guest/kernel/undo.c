@@ -103,12 +103,6 @@ void mark_pages(void)
     flush_tlb();
 }
 
-void unmark_pages(void)
-{
-    saved_before_mark = 0;
-    has_saved_entries = true;
-}
-
 static bool is_blank(const uint64_t *page)
 {
     uint64_t bits = 0;
@@ -143,7 +137,6 @@ static void save(uint64_t *page)
         (struct saved){page, is_blank(page) ? NULL : copy_page(allocate(PAGE_SIZE), page)};
 }
 
-// A page that was saved under both marks ends up with the older copy.
 void restore_pages(void)
 {
     for (size_t index = saved_count; index > saved_before_mark; index--)

@@ -11,7 +11,6 @@ void *allocate_run_table(size_t size); // as allocate does, but it is put back l
 
 void mark_pages(void); // at most twice in a boot
 void restore_pages(void);
-void unmark_pages(void); // the second mark, so that the first holds again
 
 // For paging.c.
 uint64_t write_right(void); // what makes an entry of a page table writable, and its page covered

@@ -126,14 +126,6 @@ bool step_matters(const struct step *step)
     }
 }
 
-bool is_contested(uint64_t address)
-{
-    for (unsigned index = 0; index < known.site_count; index++)
-        if (known.sites[index].address == address)
-            return true;
-    return false;
-}
-
 static void note_site(struct visit own, struct visit rival, const struct step *step, bool writes)
 {
     uint16_t *slot = slot_of(own.site);

@@ -35,6 +35,5 @@ void learn(const struct actor *actor);
 void note_join(void);
 
 bool step_matters(const struct step *step);
-bool is_contested(uint64_t address);
 uint32_t last_writer(uint64_t address); // a site, or NO_SITE
 bool has_seen_pair(uint32_t read, uint32_t write);

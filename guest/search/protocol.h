@@ -8,6 +8,7 @@
 #define PHRASES_FILE "opt/ringprint/phrases"
 #define BOUND_FILE "opt/ringprint/bound"
 #define SHARE_FILE "opt/ringprint/share"
+#define DETOURS_FILE "opt/ringprint/detours"
 
 #define MAX_SWITCHES 65536
 #define ROUND_SCHEDULES 500 // in version 1, and else the least that rounds grow to
@@ -38,6 +39,8 @@ enum search_goal {
     GOAL_FIND_FIRST,
     GOAL_FIND_ALL,
     GOAL_SHRINK, // the last of the schedules
+    // Since version 2:
+    GOAL_DETOUR, // from the boot's plan. `end` counts the detours
 };
 
 // The fw_cfg file SEARCH_FILE. The expected output follows it.
@@ -78,13 +81,14 @@ enum report {
     REPORT_PROGRESS, // struct progress, now and then and at the end
     REPORT_FAILURE,  // struct failure, one for each cause: at the end, or when they change
     REPORT_SWITCHES, // some of the shrunk plan
-    REPORT_NOTES,    // some of the story
+    REPORT_NOTES,    // some of the story, in version 1
     REPORT_SHRUNK,   // struct shrunk
     // Since version 2:
     REPORT_ROUND,       // struct round. Progress and failures are those of this round from here on
     REPORT_FIRST_STEPS, // a uint64_t: how far the first run has come
     REPORT_COVERAGE,    // struct coverage, after the failures that it counts
     REPORT_PLANNED,     // struct symptom: the switches since the last of these lead to it
+    REPORT_DETOURED,    // struct detoured, after the switches of the run that passed
 };
 
 struct round {
@@ -134,34 +138,81 @@ struct coverage {
 
 struct shrunk {
     uint64_t preemptions_before, preemptions;
-    uint64_t notes_left_out; // at the start of the story
+    uint64_t notes_left_out; // at the start of the story, in version 1
 };
 
 enum note_kind {
     NOTE_STEP,
-    NOTE_GAP, // `value` steps of this thread are left out
+    NOTE_GAP, // `value` steps of this thread are left out. Only in version 1, like NOTE_SPINS
     NOTE_PREEMPTED,
     NOTE_SPINS,
     NOTE_LEAVES,  // the CPU of its own accord
     NOTE_OVERDUE, // its sleep ended while others were held up
     NOTE_LAST,    // the run ends in this thread
     // Since version 2:
-    NOTE_SLICE,    // in a run that never ends, it has used up a time slice
-    NOTE_REPEATS,  // stretches that only repeat earlier ones are left out
-    NOTE_SPURIOUS, // a wait returns, or a weak compare-and-swap fails, for no reason
-    NOTE_SKIPS,    // it wakes a thread that `value` others have waited longer than
-    NOTE_REUSES,   // malloc gives it a block that has just been freed, as it will from now on
-    // The access of the note before passed over this thread's store of `value`:
-    NOTE_STALE,     // it only read
-    NOTE_OVERTAKEN, // it wrote
+    NOTE_SLICE, // it has used up a time slice
+    // These five come before the note on their step:
+    NOTE_SPURIOUS,  // a wait returns, or a weak compare-and-swap fails, for no reason
+    NOTE_SKIPS,     // it wakes a thread that `value` others have waited longer than
+    NOTE_REUSES,    // malloc gives it a block that has just been freed, as it will from now on
+    NOTE_STALE,     // it reads, and passes over the store of `value` by the thread `argument`
+    NOTE_OVERTAKEN, // likewise, and it writes
+    NOTE_COPIES,    // the kernel accesses its memory, for a call whose note follows
+    NOTE_RETURNS,   // from the call in which it left the CPU
+    NOTE_PENDING,   // at the end, it could have taken this step
+    NOTE_STUCK,     // at the end, it is still in this call
+    NOTE_FRAMES,    // the note starts with the next pcs of `stack`, each a uint32_t
+    NOTE_BEGINS, // a run. The notes so far are of its set-up if that has `value` steps, and not 0
 };
 
+// Of version 1, whose kernel chose a story's steps itself.
 struct note {
     uint64_t address, value;
     uint32_t thread, pc;
     uint32_t what; // an access's hook, or a call's number
     uint16_t kind;
     uint8_t is_access, has_value;
+};
+
+#define FRAMES_A_NOTE 6
+
+enum trait {
+    TRAIT_ACCESS = 1, // and no call
+    TRAIT_VALUE = 2,
+    TRAIT_HIDDEN = 4,   // there is no choice of a thread before it
+    TRAIT_INTERNAL = 8, // on one of libc's own locks
+    TRAIT_LIBRARY = 16,
+    TRAIT_OWN_STACK = 32,
+};
+
+// Since version 2. They are many, so they go through the ring, as CPU 0's RP_LANE_IO.
+struct step_note {
+    uint64_t address;  // or a call's first argument, or the block that it allocates
+    uint64_t value;    // that an access reads or leaves, or a call's result
+    uint64_t argument; // a call's second, or the size of its block. What an update found
+    uint32_t thread, pc;
+    uint32_t what; // an access's hook, or a call's number
+    uint16_t kind;
+    uint8_t traits, cpu;
+    uint32_t stack, own_step, step;
+    uint32_t event;    // the next of `cpu` in a recording of this run
+    uint32_t owner_pc; // in the frame that `address` lies in, or 0
+    int32_t owner_offset;
+};
+
+// The fw_cfg file DETOURS_FILE is a list of these.
+struct detour {
+    uint64_t address;
+    uint32_t size, writes;
+    uint32_t call;             // if not 0, the other's step is such a call, at any address
+    uint32_t other;            // the thread that is to come first, or RP_NONE for any
+    uint32_t thread, own_step; // where it is held back
+    uint64_t is_answer;        // nobody is held back: its unusual choice there goes the usual way
+};
+
+struct detoured {
+    uint32_t tried, passes; // the last of them
+    uint32_t other, other_step;
 };
 
 _Static_assert(sizeof(struct planned_switch) == 16, "version 1 is frozen");

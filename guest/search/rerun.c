@@ -12,7 +12,7 @@
 struct search search;
 struct share share;
 struct set_up set_up;
-struct act racers[2];
+const struct thread *last_subject;
 
 static void *return_point[5];
 static struct result result;
@@ -90,12 +90,6 @@ void watch_set_up(struct thread *self)
     move_mark(self, leave_run);
 }
 
-void forget_set_up(void)
-{
-    unmove_mark();
-    set_up = (struct set_up){0};
-}
-
 uint32_t measure_patience(uint32_t least, uint64_t most_steps)
 {
     uint64_t cutoff = step_cutoff;
@@ -135,13 +129,14 @@ void judge_run(struct ending ending)
     enum outcome outcome = ending.outcome;
     uint64_t steps = steps_taken() - set_up.steps;
     result = (struct result){{outcome, ending.cause, ending.status, false, 0}, true, steps};
+    last_subject = ending.subject;
     if (outcome == OUTCOME_DEADLOCK) {
         result.symptom.place = deadlock_place();
     } else if (outcome == OUTCOME_TIMEOUT) {
         result.symptom.place = ending.address;
         result.has_failed = !is_about_to_exit();
     } else if (outcome == OUTCOME_RACE) { // the same race, whichever access came first
-        memcpy(racers, ending.finding->acts, sizeof racers);
+        const struct act *racers = ending.finding->acts;
         result.symptom.place = scramble(scramble(racers[0].pc)) + scramble(scramble(racers[1].pc));
     } else if (outcome != OUTCOME_EXIT) {
         result.symptom.place = ending.subject->pc;

@@ -21,7 +21,7 @@ struct set_up {
 extern struct search search;
 extern struct share share;
 extern struct set_up set_up;
-extern struct act racers[2]; // of the latest run that ended in a race
+extern const struct thread *last_subject; // whom the end of the latest run befell, if anyone
 
 RP_INLINE bool is_same(struct symptom a, struct symptom b)
 {
@@ -35,8 +35,7 @@ RP_INLINE bool is_at_limit(struct symptom symptom)
 }
 
 void load_search(void);
-void run_set_up(void);    // before any other run
-void forget_set_up(void); // so that runs start from the beginning again
+void run_set_up(void); // before any other run
 
 // Under the guide that choice.h was last given. The search learns only from the first.
 struct result run_program(void);

@@ -3,6 +3,7 @@
 
 #include "kernel/apic.h"
 #include "kernel/rewind.h"
+#include "search/detours.h"
 #include "search/exhaustive/exhaust.h"
 #include "search/knowledge.h"
 #include "search/output.h"
@@ -12,6 +13,7 @@
 #include "search/serial.h"
 #include "search/shrink.h"
 #include "search/steer.h"
+#include "search/story.h"
 
 #define MAX_CAUSES 1024
 #define PROGRESS_NS 100000000
@@ -126,11 +128,14 @@ static void run(struct cpu *cpu)
     load_plan();
     prepare_rewind();
     is_first_run = true;
-    run_set_up();
+    bool has_failure = search.goal == GOAL_SHRINK || search.goal == GOAL_DETOUR;
+    (has_failure ? tell_set_up : run_set_up)();
     is_learning = true;
-    is_first_run = search.goal != GOAL_SHRINK;
+    is_first_run = !has_failure;
     if (search.goal == GOAL_SHRINK)
         shrink_last();
+    else if (search.goal == GOAL_DETOUR)
+        try_detours();
     else if (search.strategy == STRATEGY_EXHAUSTIVE)
         exhaust();
     else
@@ -140,9 +145,13 @@ static void run(struct cpu *cpu)
 
 static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
 {
+    if (rp_rarely(is_telling))
+        finish_note();
     await_turn(self, hook, address);
     if (rp_rarely(is_first_run))
         watch_first_run(self);
+    if (rp_rarely(is_telling))
+        note_step(self, hook, address);
     struct actor *actor = actor_of(self);
     if (is_learning && !actor->step.is_hidden) {
         learn(actor);

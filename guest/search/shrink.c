@@ -56,7 +56,7 @@ static bool try_edited(void)
     uint64_t cutoff = step_cutoff;
     if (!is_at_limit(symptom))
         step_cutoff = 4 * current->steps + 20000;
-    bool fails = fails_the_same(try_schedule(edited, seen));
+    bool fails = fails_the_same(try_guide(follow_schedule, edited, seen));
     step_cutoff = cutoff;
     if (!fails || !is_simpler(seen, current->departures, current->count))
         return false;
@@ -223,7 +223,7 @@ static void start_afresh(uint64_t schedule)
     }
 }
 
-// A boot with a plan shrinks that. The schedule then only shows which steps are worth telling.
+// A boot with a plan shrinks that. The schedule then only teaches the fresh starts.
 static struct result run_failure(uint64_t schedule)
 {
     struct result result = run_schedule(schedule);
@@ -261,7 +261,7 @@ void shrink(uint64_t schedule)
     plan = best_plan;
     step_cutoff = NEVER; // the story is of the run that will be recorded
     shrunk.preemptions = best_preemptions;
-    shrunk.notes_left_out = tell_story(symptom);
+    tell_story(symptom);
     report(REPORT_SWITCHES, plan->switches, plan->count, sizeof *plan->switches);
     report(REPORT_SHRUNK, &shrunk, 1, sizeof shrunk);
 }

@@ -24,6 +24,8 @@ static struct link {
     uint32_t next_of_thread, next_at_site;
 } *links;
 
+struct thread *held_back;
+
 static const struct schedule *wanted;
 static struct schedule *seen;
 static bool keeps_slices;
@@ -152,14 +154,14 @@ static const struct stretch *next_stretch(const struct thread *thread)
     return index == RP_NONE ? NULL : &wanted->stretches[index];
 }
 
-// Null if all that can run have waited in vain since anything last happened.
-static struct thread *first_in_line(void)
+struct thread *first_in_line(void)
 {
     struct thread *first = NULL;
     uint32_t first_index = RP_NONE;
     for (struct thread *thread = run_queue.first; thread; thread = thread->next) {
         const struct slot *slot = slot_of(thread->id, THREAD_ITSELF);
-        if (slot->count != progress && (!first || slot->stretch < first_index))
+        if (thread != held_back && slot->count != progress &&
+            (!first || slot->stretch < first_index))
             first = thread, first_index = slot->stretch;
     }
     struct thread *sleeper = wakeable_sleeper();
@@ -224,7 +226,7 @@ static uint32_t follow_answers(const struct choice *choice)
     return choice->usual;
 }
 
-static uint32_t follow(const struct choice *choice)
+uint32_t follow_schedule(const struct choice *choice)
 {
     return choice->kind == CHOICE_THREAD     ? follow_stretches(choice->self)->id
            : choice->kind == CHOICE_PATIENCE ? wanted->patience
@@ -251,11 +253,11 @@ struct result watch_plan(struct schedule *into)
     return watch_run(into);
 }
 
-struct result try_schedule(const struct schedule *schedule, struct schedule *into)
+struct result try_guide(guide *guide, const struct schedule *schedule, struct schedule *into)
 {
     run++;
     wanted = schedule;
     link_stretches();
-    write_plan(follow, watch);
+    write_plan(guide, watch);
     return watch_run(into);
 }

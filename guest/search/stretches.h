@@ -48,6 +48,13 @@ struct schedule {
 // `are_endless`, time slices always hold, and the end of one is no preemption.
 void prepare_stretches(bool are_endless);
 
+// The guide of a run that follows a schedule, and whom it would let go next: null if all that can
+// run have waited in vain since anything last happened.
+uint32_t follow_schedule(const struct choice *choice);
+struct thread *first_in_line(void);
+extern struct thread *held_back; // is never first in line
+
 // Each runs the program, and writes what happened to `seen`.
 struct result watch_plan(struct schedule *seen);
-struct result try_schedule(const struct schedule *wanted, struct schedule *seen); // into the plan
+// `guide` is follow_schedule, or calls it at every choice. The run goes into the plan.
+struct result try_guide(guide *guide, const struct schedule *wanted, struct schedule *seen);

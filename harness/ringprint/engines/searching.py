@@ -1,13 +1,14 @@
 """What an engine that can search is asked, and what it answers."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum, IntFlag
+from enum import IntFlag
 from typing import Literal, NamedTuple, Protocol
 
 from ringprint.base.errors import BadInput
 from ringprint.base.halt import Halt
+from ringprint.engines.notes import Notes
 from ringprint.recording.context import Variation
 from ringprint.recording.layout import ENDLESS_SPIN, OutcomeKind
 
@@ -22,23 +23,6 @@ COMMAND_STRATEGIES = ("mix", "random", "pct", "pos", "pause")
 IMAGE_STRATEGIES = ("mix", "random", "pause")
 
 Stop = Literal["time", "interrupt"]  # what ended a search before its last schedule
-
-
-class NoteKind(IntEnum):
-    STEP = 0
-    GAP = 1
-    PREEMPTED = 2
-    SPINS = 3
-    LEAVES = 4
-    OVERDUE = 5
-    LAST = 6
-    SLICE = 7
-    REPEATS = 8
-    SPURIOUS = 9
-    SKIPS = 10
-    REUSES = 11
-    STALE = 12
-    OVERTAKEN = 13
 
 
 class Gap(IntFlag):
@@ -139,17 +123,26 @@ class Round:
     first_steps: int = 0  # while the first run, which comes before any round, is under way
 
 
-class Note(NamedTuple):
-    """One step of a shrunk schedule's story."""
+class Detour(NamedTuple):
+    """One change to a failing schedule. guest/search/protocol.h says what each field means."""
 
-    kind: int  # a NoteKind
     thread: int
-    pc: int
-    is_access: int
-    what: int  # an access's hook, or a call's number
-    address: int
-    has_value: int
-    value: int
+    own_step: int
+    other: int = 0
+    address: int = 0
+    size: int = 0
+    writes: bool = False
+    call: int = 0
+    is_answer: bool = False
+
+
+@dataclass(frozen=True)
+class Detoured:
+    tried: int = 0
+    notes: Notes | None = None  # on the last that was tried, if that passed
+    plan: tuple[tuple[int, int], ...] = ()
+    other: int = 0  # the thread that came first there, with the number of its step
+    other_step: int = 0
 
 
 class Line(NamedTuple):
@@ -160,6 +153,12 @@ class Line(NamedTuple):
     is_preemption: bool = False
     file: str | None = None
     line: int | None = None
+    operation: str | None = None  # these are as in a StoryLine
+    variable: str | None = None
+    value: str | None = None
+    before_event: tuple[int, int] | None = None
+    stack: tuple[tuple[str | None, str | None, int | None], ...] = ()
+    is_key: bool = False
 
 
 @dataclass(frozen=True)
@@ -167,11 +166,12 @@ class Shrunk:
     plan: tuple[tuple[int, int], ...]
     preemptions_before: int
     preemptions: int
-    notes: tuple[Note, ...]
+    notes: Notes | None
     notes_left_out: int
     sites: tuple[int, ...] = ()  # of a command, which has lines in place of notes
     lines: tuple[Line, ...] = ()
     variation: Variation | None = None  # of an image, in place of a plan
+    try_detours: Callable[[Sequence[Detour]], Detoured] | None = None  # until one passes
 
 
 @dataclass(frozen=True)

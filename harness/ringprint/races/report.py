@@ -91,7 +91,7 @@ class Report:
         self._lines: set[tuple[_Variable, frozenset[object]]] = set()
         self._frames, self._place = cache(self._read_frames), cache(self._read_place)
         self._path = cache(self._read_path)
-        self._local, self._calls = cache(names.local), cache(names.calls)
+        self._local = cache(names.local)
 
     @property
     def races(self) -> tuple[Race, ...]:
@@ -178,9 +178,5 @@ class Report:
         return tuple(innermost.values())[:_PATH_LENGTH]
 
     def _read_frames(self, stack: int | None) -> tuple[Frame, ...]:
-        """Of libc, keeps only the function that the program called."""
         pcs = () if stack is None else self._pcs_of(stack)
-        frames = [Frame(function, *place) for pc in pcs for function, place in self._calls(pc)]
-        callers = [*frames[1:], None]
-        kept = [f for f, by in zip(frames, callers, strict=False) if f.file or (by and by.file)]
-        return tuple(kept or frames)
+        return tuple(Frame(*each) for each in self._namer.frames(pcs))

@@ -29,7 +29,7 @@ class Namer:
     """`pcs` is always the call stack of an access, from the innermost call out."""
 
     def __init__(self, names: Names, sources: Mapping[str, bytes]) -> None:
-        self._names = names
+        self._names, self._calls = names, cache(names.calls)
         self._lines_of = cache(lambda file: sources.get(file, b"").splitlines())
         self._lines_at = cache(lambda pc: list(self._read_lines(pc)))
 
@@ -38,6 +38,14 @@ class Namer:
         if line is None or not 0 < line <= len(lines):
             return None
         return lines[line - 1].decode(errors="replace").strip()
+
+    def frames(self, pcs: Sequence[int]) -> list[tuple[str | None, str | None, int | None]]:
+        """Each with its function, file and line. Of a library, only what the program called."""
+        frames = [(function, *place) for pc in pcs for function, place in self._calls(pc)]
+        callers = [*frames[1:], None]
+        return [
+            f for f, by in zip(frames, callers, strict=False) if f[1] or (by and by[1])
+        ] or frames
 
     def datum(
         self, address: int, access: Access, pcs: Sequence[int], owner: tuple[int, int] | None = None
@@ -79,7 +87,7 @@ class Namer:
         return lines
 
     def _read_lines(self, pc: int) -> Iterator[_Line]:
-        calls = zip(self._names.calls(pc), self._names.scopes(pc), strict=False)
+        calls = zip(self._calls(pc), self._names.scopes(pc), strict=False)
         for at, ((_, place), scope) in enumerate(calls):
             if place.file:
                 text = self.source(*place) or ""

@@ -27,13 +27,26 @@ class StoryLine:
     line: int | None = None
     source: str | None = None
     is_unusual: bool = False  # no preemption, but something else that the failure needs
-    operation: str | None = None  # read, write, update, switch, gap, end, or the name of a call
+    operation: str | None = None  # read, write, update, fence, switch, gap, end, or a call's name
     variable: str | None = None
     value: str | None = None
     before_event: tuple[int, int] | None = None  # the next on its CPU, as the CPU and an id
     conflicts: tuple[int, ...] = ()  # the earlier lines of other threads whose order matters to it
     stack: tuple[StoryFrame, ...] = ()  # from the innermost call out
-    block: str | None = None  # what the variable lies in, as "the block allocated at pool.c:88"
+    block: str | None = None  # the name of the StoryBlock that the variable lies in
+    is_key: bool = False  # the ending, a departure, or one of the two steps whose order decides
+
+
+@dataclass(frozen=True)
+class StoryBlock:
+    """A block of the heap, and who allocated it."""
+
+    name: str  # such as "block 1"
+    size: int
+    thread: int
+    file: str | None
+    line: int | None
+    stack: tuple[StoryFrame, ...]
 
 
 @dataclass(frozen=True)
@@ -60,6 +73,7 @@ class Story:
     passing: PassingSchedule | None = None
     schedules_tried: int = 0  # in the search for `passing`
     unmet: tuple[Unmet, ...] = ()
+    blocks: tuple[StoryBlock, ...] = ()
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self), separators=(",", ":")).encode()

@@ -34,12 +34,12 @@ from ringprint.engines.searching import (
 from ringprint.pool import PoolChoice, duration
 from ringprint.recording import Outcome, Recording, check_destination
 from ringprint.recording.layout import OutcomeKind
-from ringprint.recording.story import Story, StoryLine, Unmet
+from ringprint.recording.story import PassingSchedule, Story, StoryBlock, StoryLine, Unmet
 from ringprint.scenario import Scenario, resolve
 from ringprint.scenario.model import Explore
 from ringprint.search import exhaustive
 from ringprint.search.sharing import search
-from ringprint.search.story import tell, with_sources
+from ringprint.search.story import tell
 
 DEFAULT_SCHEDULES = 2000
 DEFAULT_CHECKS = ("heap", "sync")
@@ -68,6 +68,9 @@ class Failure:
     story: tuple[StoryLine, ...]
     story_left_out: int  # lines at its start
     is_at_limit: bool = False  # it took all its steps, so more might have let it end
+    blocks: tuple[StoryBlock, ...] = ()  # of the heap, that the story mentions
+    passing: PassingSchedule | None = None  # the nearest, if one was found
+    schedules_tried: int = 0  # in the search for that
 
     @property
     def outcome(self) -> Outcome:
@@ -396,9 +399,8 @@ def _hand_over(
 
     def record(shrunk: Shrunk) -> Run:
         def teller(recording: Recording) -> Story:
-            lines = (*tell(shrunk.notes, recording), *with_sources(shrunk.lines))
             unmet = (Unmet(each.name, each.expected, each.actual) for each in unmet_by(recording))
-            stories.append(Story(lines, unmet=tuple(unmet)))
+            stories.append(replace(tell(shrunk, recording), unmet=tuple(unmet)))
             return stories[-1]
 
         plan = None if shrunk.variation else shrunk.plan
@@ -432,6 +434,9 @@ def _hand_over(
         story=stories[-1].lines,
         story_left_out=shrunk.notes_left_out,
         is_at_limit=hit.symptom.is_at_limit,
+        blocks=stories[-1].blocks,
+        passing=stories[-1].passing,
+        schedules_tried=stories[-1].schedules_tried,
     )
 
 

@@ -1,177 +1,183 @@
-"""Puts the guest's notes on a shrunk schedule into words."""
+"""Tells a shrunk schedule: the steps that matter, and the nearest schedule that passes."""
 
 import linecache
 import os
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from dataclasses import replace
 
-from ringprint.build.accesses import Hook
-from ringprint.compare.excerpt import source_line
-from ringprint.elf.expressions import Access
-from ringprint.engines.searching import Line, Note, NoteKind
+import numpy as np
+
+from ringprint.engines.notes import ANSWERS, PREEMPTIONS, Note, NoteKind, Notes
+from ringprint.engines.searching import Detoured, Line, Shrunk
 from ringprint.recording import Recording
-from ringprint.recording.events import is_sync, object_size, syscall_name
-from ringprint.recording.layout import LINUX_CALLS, Sync, Syscall
-from ringprint.recording.story import StoryLine
+from ringprint.recording.layout import Sync
+from ringprint.recording.naming import HEAP
+from ringprint.recording.story import PassingSchedule, Story, StoryFrame, StoryLine
+from ringprint.search.conflicts import TAKEN, Conflicts
+from ringprint.search.detours import Proposal, proposals
+from ringprint.search.relevance import Relevance
+from ringprint.search.wording import Blocks, Wording
 
-_HOOK_SIZE_SHIFT = 8
-_REMARKS = (NoteKind.STALE, NoteKind.OVERTAKEN)  # on the note before
-
-_UNUSUAL = (NoteKind.SPURIOUS, NoteKind.SKIPS, NoteKind.REUSES)
-
-# What a thread does in a call: as a step, when it has to leave the CPU, and when it comes back.
-_CALLS: dict[int, tuple[str, ...]] = {
-    Syscall.EXIT: ("exits",),
-    Syscall.WRITE: ("writes output", "waits to write", "goes on writing"),
-    Syscall.READ: ("reads input", "waits for input", "gets its input"),
-    Syscall.OPEN: ("opens a file",),
-    Syscall.CLOSE: ("closes a descriptor",),
-    Syscall.SEEK: ("seeks in a file",),
-    Syscall.SPAWN: ("creates a thread",),
-    Syscall.SLEEP: ("sleeps",),
-    Syscall.YIELD: ("yields",),
-    Syscall.ALLOCATE: ("allocates a block",),
-    Syscall.RESIZE: ("resizes {}",),
-    Syscall.FREE: ("frees {}",),
-    Sync.INIT: ("initialises {}",),
-    Sync.DESTROY: ("destroys {}",),
-    Sync.LOCK: ("locks {}", "waits to lock {}", "tries again to lock {}"),
-    Sync.READ_LOCK: ("read-locks {}", "waits to read-lock {}", "tries again to read-lock {}"),
-    Sync.UNLOCK: ("unlocks {}",),
-    Sync.WAIT: ("waits on {}", "waits on {}", "wakes from waiting on {}"),
-    Sync.SIGNAL: ("signals {}",),
-    Sync.BROADCAST: ("broadcasts on {}",),
-    Sync.SEM_WAIT: ("takes from {}", "waits on {}", "tries again to take from {}"),
-    Sync.SEM_POST: ("posts {}",),
-    Sync.SEM_VALUE: ("reads the count of {}",),
-    Sync.BARRIER: ("arrives at {}", "waits at {}", "passes {}"),
-    Sync.START: ("starts {}",),
-    Sync.JOIN: ("joins {}", "waits to join {}", "joins {}"),
-    Sync.DETACH: ("detaches {}",),
-    Sync.THREAD_EXIT: ("ends",),
+_LEAST_GAP = 1000  # steps
+_MOST_GAPS = 4
+_USUAL = {
+    NoteKind.SPURIOUS: "with no spurious event",
+    NoteKind.SKIPS: "and wakes the longest waiter",
+    NoteKind.REUSES: "and gets one that was not just freed",
+    NoteKind.STALE: "and sees the newest store",
+    NoteKind.OVERTAKEN: "and its store counts as the latest",
 }
 
 
-def tell(notes: Sequence[Note], recording: Recording) -> Iterator[StoryLine]:
-    waiting: set[int] = set()  # threads whose next step finishes the call in which they left
-    for note, following in zip_longest(notes, notes[1:]):
-        if note.kind in _REMARKS:
-            continue
-        if note.kind == NoteKind.GAP:
-            steps = f"{note.value:,} other step{'s' * (note.value != 1)}"
-            yield StoryLine(note.thread, f"... {steps}")
-            waiting.discard(note.thread)
-            continue
-        if note.kind == NoteKind.REPEATS:
-            yield StoryLine(note.thread, "... the same steps repeat")
-            continue
-        if note.kind == NoteKind.LAST:
-            yield _last_line(note, recording)
-            continue
-        action = _action(note, recording, is_back=note.thread in waiting)
-        remark = _remark(note, following) if following and following.kind in _REMARKS else ""
+def tell(shrunk: Shrunk, recording: Recording) -> Story:
+    if shrunk.notes is None:
+        return Story(tuple(_with_sources(shrunk.lines)))
+    if recording.context.runtime == 1:
+        return Story(tuple(_as_chosen(shrunk.notes, recording)))
+    return _Teller(shrunk.notes, recording).tell(shrunk)
+
+
+class _Teller:
+    def __init__(self, notes: Notes, recording: Recording) -> None:
+        marks = recording.symbols.marks
+        self._own_data = [
+            range(marks["__rp_data_start"], marks["__rp_data_end"]),
+            range(marks["__rp_bss_start"], HEAP),
+        ]
+        self._recording, self._blocks = recording, Blocks()
+        self._run = Conflicts(notes, self._own_data)
+        self._words = Wording(notes, self._run, recording, self._blocks)
+
+    def tell(self, shrunk: Shrunk) -> Story:
+        run, recording = self._run, self._recording
+        relevance = Relevance(run, recording.summary.outcome, recording.symbols.place)
+        costs = relevance.chosen()
+        proposed = proposals(run, costs) if shrunk.try_detours else []
+        found = Detoured()
+        if shrunk.try_detours and proposed:
+            found = shrunk.try_detours([each.detour for each in proposed])
+        passed = proposed[found.tried - 1] if found.notes else None
+        pair = tuple(at for at in (passed.step, passed.other) if at is not None) if passed else ()
+        if any(costs.get(at) != 0 for at in pair):
+            costs = relevance.chosen(pair)
+        steps = sorted(costs)
+        self._words.learn_names(steps)
+        lines = self._lines(steps, {each for at in pair for each in (at, *run.same_step(at))})
+        passing = self._passing(passed, found, steps) if passed else None
+        blocks = tuple(self._blocks.told.values())
+        return Story(lines, passing, found.tried, blocks=blocks)
+
+    def _lines(self, steps: list[int], decisive: set[int]) -> tuple[StoryLine, ...]:
+        run, answers = self._run, {}
+        for at in run.of_kind(*ANSWERS):
+            if same := run.same_step(at):
+                answers[same[-1 if run.kinds[at] == NoteKind.SPURIOUS else 0]] = run.note(at)
+        times = [0, *(run.note(at).step for at in steps)]
+        gaps = dict(zip(steps, np.diff(times).tolist(), strict=True))
+        told_gaps = sorted(steps, key=lambda at: -gaps[at])[:_MOST_GAPS]
+        lines: list[StoryLine] = []
+        numbers: dict[int, int] = {}  # of the steps' lines
+        for at in steps:
+            if at in told_gaps and gaps[at] > _LEAST_GAP:
+                lines.append(_gap(run.note(at).thread, gaps[at] - 1))
+            line = self._words.line(at, answers.get(at))
+            if run.kinds[at] == NoteKind.LAST:
+                line = _ending(line, self._recording)
+            rivals = {run.threads[each]: each for each in numbers if run.conflict(each, at)}
+            conflicts = tuple(sorted(numbers[each] for each in rivals.values()))
+            is_key = (
+                at in decisive or at in answers or run.kinds[at] in (*PREEMPTIONS, NoteKind.LAST)
+            )
+            waits = run.kinds[run.same_step(at)[-1:]].tolist() == [NoteKind.STUCK]
+            numbers[at] = len(lines)
+            lines.append(replace(line, conflicts=conflicts, is_key=bool(is_key or waits)))
+        return tuple(lines)
+
+    def _passing(self, passed: Proposal, found: Detoured, told: list[int]) -> PassingSchedule:
+        assert found.notes
+        run = Conflicts(found.notes, self._own_data)
+        words = Wording(found.notes, run, self._recording, self._blocks, is_recorded=False)
+        note = self._run.note(passed.step)
+        own = _step_like(run, note.thread, note.own_step, note.pc)
+        own = own or _step_like(run, note.thread, passed.detour.own_step)
+        first = [] if passed.detour.is_answer else _step_like(run, found.other, found.other_step)
+        deed = f"thread {note.thread} {words.deed(own[0]) if own else 'goes on'}"
+        if passed.detour.is_answer:
+            description = f"{deed}, {_USUAL[NoteKind(note.kind)]}"
+        else:
+            description = (
+                f"thread {found.other} {words.deed(first[0]) if first else 'goes on'} before {deed}"
+            )
+        steps = sorted({*first[:1], *own[:1], *self._other_outcome(run, told)})
+        return PassingSchedule(description, tuple(map(words.line, steps)), found.plan)
+
+    def _other_outcome(self, run: Conflicts, told: list[int]) -> list[int]:
+        """The passing run's counterpart of the read that the failure came from, if it differs."""
+        reads = [
+            at for at in told[-3:] if self._run.reads[at] and self._run.kinds[at] == NoteKind.STEP
+        ]
+        for note in map(self._run.note, reads[::-1]):
+            same = _step_like(run, note.thread, note.own_step, note.pc) if note.is_access else []
+            if same and run.note(same[0]).value != note.value:
+                return same
+        return []
+
+
+def _step_like(run: Conflicts, thread: int, own_step: int, pc: int | None = None) -> list[int]:
+    """The notes on a thread's step of this number, if that is at this instruction."""
+    steps = run.of_thread(thread)
+    rows = run.notes.steps[steps]
+    is_one = (rows["own_step"] == own_step) & np.isin(rows["kind"], TAKEN[:3])
+    return list(steps[is_one if pc is None else is_one & (rows["pc"] == pc)].tolist())
+
+
+def _gap(thread: int, steps: int) -> StoryLine:
+    return StoryLine(thread, f"... {steps:,} other step{'s' * (steps != 1)}", operation="gap")
+
+
+def _ending(line: StoryLine, recording: Recording) -> StoryLine:
+    outcome = recording.summary.outcome
+    file, number = (outcome.file, outcome.line) if outcome.file else (line.file, line.line)
+    # Run-time 1 tells only the start of a run that reaches the step limit.
+    thread = line.thread if outcome.thread is None else outcome.thread
+    place = file, number, recording.namer.source(file, number)
+    return StoryLine(
+        thread,
+        outcome.description,
+        False,
+        *place,
+        False,
+        "end",
+        before_event=line.before_event,
+        stack=line.stack,
+    )
+
+
+def _as_chosen(notes: Notes, recording: Recording) -> Iterator[StoryLine]:
+    """The kernel of run-time 1 has chosen the steps."""
+    steps, waiting = notes.steps.copy(), set()  # threads that are in a call in which they left
+    words = Wording(replace(notes, steps=steps), None, recording, Blocks())
+    for at in range(len(steps)):
+        note: Note = notes.at(at)
+        if note.kind == NoteKind.STEP and note.thread in waiting:
+            steps["kind"][at] = NoteKind.RETURNS
         if note.kind != NoteKind.OVERDUE:
             waiting.discard(note.thread)
-        if note.kind == NoteKind.LEAVES and len(_forms(note.what)) > 2:
+        if note.kind == NoteKind.LEAVES and Sync.LOCK <= note.call <= Sync.JOIN:
             waiting.add(note.thread)
-        file, line = recording.symbols.place(note.pc)
-        is_preemption = note.kind in (NoteKind.PREEMPTED, NoteKind.OVERDUE)
-        source = source_line(recording, file, line)
-        is_unusual = note.kind in _UNUSUAL or bool(remark)
-        told = note.thread, action + remark, is_preemption, file, line, source, is_unusual
-        if note.is_access and note.kind == NoteKind.STEP:
-            operation = "write" if note.what & Hook.WRITE else "read"
-            value = _value(note) if note.has_value else None
-            yield StoryLine(*told, operation, _name(note, recording), value)
+        if note.kind == NoteKind.GAP:
+            yield _gap(note.thread, note.value)
         else:
-            yield StoryLine(*told)
+            yield (
+                _ending(words.line(at), recording) if note.kind == NoteKind.LAST else words.line(at)
+            )
 
 
-def with_sources(lines: Sequence[Line]) -> Iterator[StoryLine]:
+def _with_sources(lines: Sequence[Line]) -> Iterator[StoryLine]:
     """A command's recording has no sources, so they are read from where it was compiled."""
     linecache.checkcache()
     for each in lines:
         is_here = each.file and os.path.isfile(each.file)  # noqa: PTH113 - any name is safe
         source = linecache.getline(each.file or "", each.line or 0).strip() if is_here else ""
-        yield StoryLine(*each, source or None)
-
-
-def _last_line(note: Note, recording: Recording) -> StoryLine:
-    outcome = recording.summary.outcome
-    file, line = (outcome.file, outcome.line) if outcome.file else recording.symbols.place(note.pc)
-    source = source_line(recording, file, line)
-    # Run-time 1 tells only the start of a run that reaches the step limit.
-    thread = note.thread if outcome.thread is None else outcome.thread
-    return StoryLine(thread, outcome.description, False, file, line, source)
-
-
-def _action(note: Note, recording: Recording, *, is_back: bool) -> str:
-    match note.kind:
-        case NoteKind.PREEMPTED:
-            return f"is switched out before it {_deed(note, recording, 0)}"
-        case NoteKind.SPINS:
-            return "spins, and gives way"
-        case NoteKind.SLICE:
-            return "has had its turn, and gives way"
-        case NoteKind.OVERDUE:
-            return "runs out its time while the others are held up"
-        case NoteKind.LEAVES:
-            return _deed(note, recording, 1)
-        case NoteKind.SPURIOUS if note.is_access:
-            return f"{_deed(note, recording, 0)}, and fails spuriously"
-        case NoteKind.SPURIOUS:
-            return f"{_deed(note, recording, 2)}, spuriously"
-        case NoteKind.SKIPS:
-            longer = f"{note.value} longer waiter{'s' * (note.value != 1)}"
-            return f"{_deed(note, recording, 0)}, passing over {longer}"
-        case NoteKind.REUSES:
-            return "gets a block that was just freed"
-    return _deed(note, recording, 2 if is_back else 0)
-
-
-def _deed(note: Note, recording: Recording, form: int) -> str:
-    name = _name(note, recording)
-    if not note.is_access:
-        forms = _forms(note.what)
-        subject = (
-            f"thread {note.address}" if is_sync(note.what) and note.what >= Sync.START else name
-        )
-        return forms[min(form, len(forms) - 1)].format(subject)
-    if note.what & Hook.FENCE:
-        return "passes a fence"
-    if not note.what & (Hook.READ | Hook.WRITE):
-        return "goes on"
-    if note.what & Hook.READ and note.what & Hook.WRITE:
-        verb = "compares and swaps" if note.what & Hook.COMPARE else "updates"
-        return f"{verb} {name}, now {_value(note)}" if note.has_value else f"{verb} {name}"
-    verb = "writes" if note.what & Hook.WRITE else "reads"
-    return f"{verb} {name} = {_value(note)}" if note.has_value else f"{verb} {name}"
-
-
-def _name(note: Note, recording: Recording) -> str:
-    size = note.what >> _HOOK_SIZE_SHIFT if note.is_access else object_size(note.what)
-    return recording.namer.name(note.address, Access(size), [note.pc])
-
-
-def _remark(access: Note, newest: Note) -> str:
-    """What a weak access passed over."""
-    rival, value = f"thread {newest.thread}", _value(newest) if newest.has_value else "a new value"
-    if newest.kind == NoteKind.OVERTAKEN:
-        return f", but {rival}'s store of {value} counts as later"
-    again = " again" * (newest.has_value and access.value == newest.value)
-    return f", though {rival} has stored {value}{again}"
-
-
-def _forms(call: int) -> tuple[str, ...]:
-    if call < LINUX_CALLS:
-        return _CALLS.get(call, ("goes on",))
-    name = syscall_name(call)
-    name += " on {}" if name == "futex" else ""
-    return f"calls {name}", f"waits in {name}", f"comes back from {name}"
-
-
-def _value(note: Note) -> str:
-    """The type is not known, so small numbers are taken as signed and large ones as bits."""
-    bits = 8 * (note.what >> _HOOK_SIZE_SHIFT)
-    signed = note.value - (note.value >> bits - 1 << bits)
-    return str(signed) if abs(signed) < 1 << 22 else f"{note.value:#x}"
+        stack = tuple(StoryFrame(*frame) for frame in each.stack)
+        yield StoryLine(**{**each._asdict(), "stack": stack}, source=source or None)

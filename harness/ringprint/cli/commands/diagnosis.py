@@ -101,6 +101,8 @@ def explore(
             "preemptions": failure.preemptions,
             "preemptions_before": failure.preemptions_before,
             "story": [asdict(line) for line in failure.story],
+            "blocks": [asdict(block) for block in failure.blocks],
+            "passing": failure.passing and asdict(failure.passing),
         }
         for failure in result.failures
     ]

@@ -2,34 +2,39 @@
 
 import ctypes
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
+
+import numpy as np
 
 from ringprint.base.halt import Halt
 from ringprint.engines.interface import Boot
+from ringprint.engines.notes import NOTE, NoteReader, Notes, Trait
 from ringprint.engines.rings import search_protocol as protocol
 from ringprint.engines.rings.launch import step_limit_of
 from ringprint.engines.rings.protocol import protocol_of
 from ringprint.engines.rings.search_protocol import Goal, Report
-from ringprint.engines.rings.session import Listener, run_guest
+from ringprint.engines.rings.session import Listener, Sink, run_guest
 from ringprint.engines.searching import (
     ROUND_SCHEDULES,
     STRATEGIES,
     Coverage,
+    Detour,
+    Detoured,
     Findings,
     Gap,
     Hit,
-    Note,
     Round,
     SearchTerms,
     Shrunk,
     Symptom,
 )
 from ringprint.recording.context import MAX_MEMORY
+from ringprint.recording.layout import Lane
 
 Struct = TypeVar("Struct", bound=ctypes.Structure)
-Named = TypeVar("Named", Note, Symptom)
 _LEAST_ENDLESS_STEPS = 100_000
 _OLD_ROUNDS_A_BOOT = 4
 
@@ -54,7 +59,7 @@ class _Rounds:
             self._hits = {}
         elif kind == Report.FAILURE:
             for each in _unpack(protocol.Failure, payload):
-                symptom = _named(Symptom, each.symptom)
+                symptom = _symptom(each.symptom)
                 first = self._round.first
                 if not self._has_begun:  # version 1, whose rounds are all alike
                     first = each.schedule - each.schedule % ROUND_SCHEDULES
@@ -81,7 +86,7 @@ class _Exhaustion:
 
     def listen(self, kind: int, payload: bytes) -> None:
         if kind == Report.PLANNED:
-            symptom = _named(Symptom, protocol.Symptom.from_buffer_copy(payload))
+            symptom = _symptom(protocol.Symptom.from_buffer_copy(payload))
             self._plans[symptom] = _plan(self._parts.pop(Report.SWITCHES, b""))
         elif kind == Report.COVERAGE:
             self._tell(protocol.Coverage.from_buffer_copy(payload))
@@ -91,7 +96,7 @@ class _Exhaustion:
     def _tell(self, done: protocol.Coverage) -> None:
         hits = []
         for each in _unpack(protocol.Failure, self._parts.pop(Report.FAILURE, b"")):
-            symptom = _named(Symptom, each.symptom)
+            symptom = _symptom(each.symptom)
             plan = self._plans[symptom]
             hits.append(Hit(symptom, each.schedule, each.count, each.longest_pass, plan=plan))
         ends = bool(done.is_finished), bool(done.has_met_bound)
@@ -99,6 +104,21 @@ class _Exhaustion:
         counts = done.schedules, done.steps, done.most_threads
         limits = done.step_limit, done.set_up_steps
         self._on_news(Findings(*counts, tuple(hits), *limits, coverage=coverage))
+
+
+class _Telling:
+    """Gathers what a boot reports of one failure."""
+
+    def __init__(self) -> None:
+        self.reports: dict[int, bytearray] = defaultdict(bytearray)
+        self.reader = NoteReader()
+
+    def listen(self, kind: int, payload: bytes) -> None:
+        self.reports[kind] += payload
+
+    def take(self, _: int, lane: Lane, data: bytes) -> None:
+        if lane == Lane.IO:
+            self.reader.feed(data)
 
 
 @dataclass(frozen=True)
@@ -151,25 +171,40 @@ class KernelSearcher:
             planned = KernelSearcher(replace(self.boot, context=context), mix)
             first = replace(hit, schedule=0, plan=None)
             return planned.shrink(first, in_full=in_full, hurried=hurried)
-        cutoff = max(4 * hit.longest_pass, _LEAST_ENDLESS_STEPS)
+        cutoff = _endless_steps(hit)
         if in_full or not hit.symptom.is_at_limit or cutoff >= step_limit_of(self.boot.context):
             cutoff = 0
-        reports: dict[int, bytearray] = defaultdict(bytearray)
-
-        def listen(kind: int, payload: bytes) -> None:
-            reports[kind] += payload
-
-        earlier = range(hit.round_start, hit.schedule + 1)
-        self._boot(Goal.SHRINK, earlier, listen, protocol.Share(is_hurried=hurried), cutoff)
-        if cutoff and not reports[Report.SHRUNK]:
+        told, earlier = _Telling(), range(hit.round_start, hit.schedule + 1)
+        share = protocol.Share(is_hurried=hurried)
+        self._boot(Goal.SHRINK, earlier, told.listen, share, cutoff, sink=told.take)
+        if cutoff and not told.reports[Report.SHRUNK]:
             return self.shrink(hit, in_full=True, hurried=hurried)
-        (result,) = _unpack(protocol.Shrunk, reports[Report.SHRUNK])
+        (result,) = _unpack(protocol.Shrunk, told.reports[Report.SHRUNK])
+        plan, is_old = _plan(told.reports[Report.SWITCHES]), protocol_of(self.boot.kernel) == 1
         return Shrunk(
-            _plan(reports[Report.SWITCHES]),
+            plan,
             result.preemptions_before,
             result.preemptions,
-            tuple(_named(Note, each) for each in _unpack(protocol.Note, reports[Report.NOTES])),
+            _old_notes(told.reports[Report.NOTES]) if is_old else told.reader.finish(),
             result.notes_left_out,
+            try_detours=None if is_old or hurried else partial(self._try_detours, hit, plan),
+        )
+
+    def _try_detours(
+        self, hit: Hit, plan: tuple[tuple[int, int], ...], detours: Sequence[Detour]
+    ) -> Detoured:
+        context = self.boot.context.model_copy(update={"plan": plan})
+        planned, told = KernelSearcher(replace(self.boot, context=context), self.terms), _Telling()
+        cutoff = _endless_steps(hit) if hit.symptom.is_at_limit else 0
+        file = b"".join(bytes(protocol.Detour(**each._asdict())) for each in detours)
+        share = protocol.Share()
+        planned._boot(
+            Goal.DETOUR, range(len(detours)), told.listen, share, cutoff, None, told.take, file
+        )
+        (done,) = _unpack(protocol.Detoured, told.reports[Report.DETOURED])
+        notes = told.reader.finish() if done.passes else None
+        return Detoured(
+            done.tried, notes, _plan(told.reports[Report.SWITCHES]), done.other, done.other_step
         )
 
     def _boot(
@@ -180,6 +215,8 @@ class KernelSearcher:
         share: protocol.Share,
         step_limit: int = 0,
         halt: Halt | None = None,
+        sink: Sink = lambda *_: None,
+        detours: bytes = b"",
     ) -> None:
         terms = self.terms
         order = protocol.Search(
@@ -194,6 +231,8 @@ class KernelSearcher:
             else len(terms.good_output),
         )
         files = {"search": bytes(order) + (terms.good_output or b"")}
+        if detours:
+            files["detours"] = detours
         if terms.phrases:
             phrases = protocol.Phrases(len(terms.phrases))
             for at, (text, is_wanted) in enumerate(terms.phrases):
@@ -209,7 +248,7 @@ class KernelSearcher:
             files["share"] = bytes(share)
             memory = {"memory": min(2 * boot.context.memory, MAX_MEMORY)}
             boot = replace(boot, context=boot.context.model_copy(update=memory))
-        run_guest(boot, lambda *_: None, listener, files=files, halt=halt)
+        run_guest(boot, sink, listener, files=files, halt=halt)
 
 
 def _unpack(kind: type[Struct], data: bytes | bytearray) -> Iterator[Struct]:
@@ -220,5 +259,18 @@ def _plan(data: bytes | bytearray) -> tuple[tuple[int, int], ...]:
     return tuple((each.turn, each.thread) for each in _unpack(protocol.PlannedSwitch, data))
 
 
-def _named(kind: type[Named], struct: ctypes.Structure) -> Named:
-    return kind(*(getattr(struct, name) for name in kind._fields))
+def _symptom(struct: ctypes.Structure) -> Symptom:
+    return Symptom(*(getattr(struct, name) for name in Symptom._fields))
+
+
+def _endless_steps(hit: Hit) -> int:
+    return max(4 * hit.longest_pass, _LEAST_ENDLESS_STEPS)
+
+
+def _old_notes(data: bytearray) -> Notes:
+    old = np.frombuffer(data, np.dtype(protocol.Note))
+    steps = np.zeros(len(old), NOTE)
+    for name in ("address", "value", "thread", "pc", "what", "kind"):
+        steps[name] = old[name]
+    steps["traits"] = old["is_access"] * Trait.ACCESS.value | old["has_value"] * Trait.VALUE.value
+    return Notes(steps, steps[:0])

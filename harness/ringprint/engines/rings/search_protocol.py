@@ -13,6 +13,7 @@ class Goal(IntEnum):
     FIND_FIRST = 0
     FIND_ALL = 1
     SHRINK = 2
+    DETOUR = 3
 
 
 class Report(IntEnum):
@@ -25,6 +26,7 @@ class Report(IntEnum):
     FIRST_STEPS = 6
     COVERAGE = 7
     PLANNED = 8
+    DETOURED = 9
 
 
 class PlannedSwitch(Structure):
@@ -80,6 +82,18 @@ class Note(Structure):
         ("kind", c_uint16),
         *fields(c_uint8, "is_access has_value"),
     )
+
+
+class Detour(Structure):
+    _fields_ = (
+        ("address", c_uint64),
+        *fields(c_uint32, "size writes call other thread own_step"),
+        ("is_answer", c_uint64),
+    )
+
+
+class Detoured(Structure):
+    _fields_ = fields(c_uint32, "tried passes other other_step")
 
 
 class Phrase(Structure):

@@ -68,7 +68,7 @@ class ImageSearcher:
             lines, holds, trial = tell(bench, best, self.boot)
         if self._symptom(trial) != hit.symptom:
             raise sharing.unrepeated(hit)
-        return Shrunk((), len(hit.variation.holds), holds, (), 0, lines=lines, variation=best)
+        return Shrunk((), len(hit.variation.holds), holds, None, 0, lines=lines, variation=best)
 
     def _run_first(self, bench: Bench) -> Trial:
         """With no hold. Every round learns from it."""

@@ -69,7 +69,7 @@ class CommandSearcher:
             best = shrink(found.account, attempt, 0 if hurried else runs)
             lines, left_out = Teller(modules).tell(bench, replace(guide, plan=best.plan))
         before = found.account.preemptions
-        return Shrunk(best.plan, before, best.preemptions, (), left_out, hit.sites, lines)
+        return Shrunk(best.plan, before, best.preemptions, None, left_out, hit.sites, lines)
 
     def _run_first(self, bench: Bench) -> Trial:
         """With the usual choices throughout. Every round learns from it."""

@@ -1,0 +1,225 @@
+"""Chooses the steps that a failure depends on.
+
+It starts from the ending, and from each departure that the shrinker could not drop. From a step it
+goes on to the write that it read, the steps of other threads that it conflicts with, and the reads
+of its own thread that came just before. Each link has a cost, and the cheapest steps are kept.
+Values in registers are not seen, so the last kind of link is a guess, and costs most.
+"""
+
+import heapq
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+from math import log10
+
+import numpy as np
+
+from ringprint.engines.notes import ANSWERS, PREEMPTIONS, NoteKind, Trait
+from ringprint.recording import Outcome
+from ringprint.recording.layout import STDOUT, Sync, Syscall
+from ringprint.search.conflicts import FUTEX, ON_FILES, TAKEN, TAKES, Conflicts
+
+MOST_STEPS = 21  # which leaves room under 30 lines for the gaps, and for what a detour adds
+_MOST_COST = 4.5
+_MOST_DEPARTURES = 10  # the latest
+_MOST_WAITERS = 8
+_MOST_VISITS = 200
+_LOOKED_AT = 400  # of a thread's nearest steps
+_WAITS = (Sync.WAIT, Sync.SEM_WAIT, Sync.BARRIER, FUTEX)
+_WAKES = (Sync.SIGNAL, Sync.BROADCAST, Sync.SEM_POST, FUTEX)
+
+_Links = Iterator[tuple[float, int | None]]  # each with its cost
+
+
+class Relevance:
+    def __init__(self, run: Conflicts, outcome: Outcome, line_of: Callable[[int], object]) -> None:
+        self._run, self._outcome, self._line_of = run, outcome, cache(line_of)
+        is_taken = np.isin(run.kinds, TAKEN)
+        of_files = np.isin(run.calls, ON_FILES)
+        is_memory = run.calls == 0
+        is_telling = is_memory | np.isin(run.calls, (*_WAITS, *_WAKES, Syscall.FREE))
+        self._is_of_files = is_taken & of_files
+        is_library_call = run.traits & Trait.INTERNAL > 0
+        self._is_shared = is_taken & (of_files | (run.is_shared & (is_telling | is_library_call)))
+        self._is_input = (
+            self._is_shared
+            & run.reads
+            & ~np.isin(run.calls, (*_WAKES[:3], Syscall.WRITE))
+            & ~is_library_call
+        )
+        self._is_own_read = is_taken & is_memory & run.reads & (run.traits & Trait.LIBRARY == 0)
+        pcs, counts = np.unique(run.notes.steps["pc"], return_counts=True)
+        self._visits = dict(zip(pcs.tolist(), counts.tolist(), strict=True))
+
+    def chosen(self, decisive: tuple[int, ...] = ()) -> dict[int, float]:
+        """Each step with its cost, the cheapest first. `decisive` are known to matter."""
+        queue = [(cost, -at) for cost, at in self._seeds(decisive) if at is not None]
+        heapq.heapify(queue)
+        costs: dict[int, float] = {}
+        seen: set[int] = set()
+        while queue and len(costs) < MOST_STEPS and len(seen) < _MOST_VISITS:
+            cost, negated = heapq.heappop(queue)
+            if -negated in seen:
+                continue
+            seen.add(at := -negated)
+            if (shown := self._shown(at)) is not None:
+                costs.setdefault(shown, cost)
+            for more, other in self._links(at):
+                if other is not None:
+                    more += 3 * self._run.is_bookkeeping(other)
+                    if cost + more <= _MOST_COST:
+                        heapq.heappush(queue, (cost + more, -other))
+            if cost <= 2.5 and self._is_shared[at]:
+                for more, other in self._locking_around(at):
+                    heapq.heappush(queue, (max(cost + more, _MOST_COST - 1), -other))
+        return costs
+
+    def _shown(self, at: int) -> int | None:
+        """The step whose line stands for this one."""
+        run, kind = self._run, self._run.kinds[at]
+        if kind == NoteKind.COPIES:
+            return next(iter(run.same_step(at)), at)
+        if kind in ANSWERS:
+            steps = run.same_step(at)
+            return steps[-1 if kind == NoteKind.SPURIOUS else 0] if steps else None
+        if kind in (NoteKind.PENDING, NoteKind.STUCK):  # whose thread's last note may tell of it
+            last = next(run.own(at, -1, run.kinds >= 0), at)
+            is_same = run.note(last).own_step == run.note(at).own_step
+            is_told = run.kinds[last] in (NoteKind.PREEMPTED, NoteKind.LEAVES)
+            return last if is_same and is_told and run.note(last).what == run.note(at).what else at
+        return at
+
+    def _seeds(self, decisive: tuple[int, ...]) -> _Links:
+        run = self._run
+        yield from ((0, at) for at in decisive)
+        yield from ((0, at) for at in run.of_kind(*PREEMPTIONS, *ANSWERS)[-_MOST_DEPARTURES:])
+        for at in run.of_kind(NoteKind.LAST):
+            yield -1, at
+            yield from ((0, each) for each in self._acts(at))
+        if self._outcome.kind in ("deadlock", "timeout"):
+            ends = run.of_kind(NoteKind.STUCK, NoteKind.PENDING)
+            waiters = [at for at in ends if run.calls[at] != Sync.JOIN] or ends
+            yield from ((0, at) for at in waiters[-_MOST_WAITERS:])
+        if self._outcome.kind == "exit":
+            writes = [at for at in run.where(Syscall.WRITE)[-64:] if run.note(at).address == STDOUT]
+            yield from ((2 + n, at) for n, at in enumerate(writes[:-3:-1]))
+
+    def _acts(self, last: int) -> Iterator[int]:
+        """The steps that a check has blamed."""
+        run = self._run
+        for act in self._outcome.acts:
+            if act.operation == "allocate":
+                continue
+            steps = run.of_thread(act.thread)
+            steps = steps[np.isin(run.kinds[steps], TAKEN)]
+            pcs = run.notes.steps["pc"][steps]
+            there = [
+                pc for pc in np.unique(pcs).tolist() if self._line_of(pc) == (act.file, act.line)
+            ]
+            steps = steps[np.isin(pcs, there)][::-1][:_LOOKED_AT].tolist()
+            blamed = [at for at in run.same_step(last) if at != last]
+            fits = (at for at in steps if any(at == b or run.conflict(at, b) for b in blamed))
+            is_call = act.operation not in ("read", "write", "atomic_read", "atomic_write")
+            alike = (at for at in steps if bool(run.calls[at]) == is_call)
+            yield from islice((*islice(fits, 1), *islice(alike, 1)), 1)
+
+    def _links(self, at: int) -> _Links:
+        run, note = self._run, self._run.note(at)
+        if note.kind in (*PREEMPTIONS, *ANSWERS, NoteKind.COPIES):
+            yield from ((0.25, each) for each in run.same_step(at))
+        if note.kind == NoteKind.STALE:
+            yield from ((1, run.source(each, run.note(each).value)) for each in run.same_step(at))
+        if note.kind in PREEMPTIONS:
+            yield from self._near(at, -1, self._is_shared, 0.5)
+            yield from self._near(at, 1, self._is_shared, 1.5)
+            yield from self._just_released(at)
+        elif note.kind == NoteKind.LAST:
+            yield from self._links_of_ending(at)
+        elif note.kind == NoteKind.STUCK or (note.call in TAKES and note.result != 0):
+            yield from self._links_of_wait(at)
+        elif note.kind not in ANSWERS and not (run.is_locking[at] or note.call == Sync.THREAD_EXIT):
+            yield from self._links_of_step(at)
+
+    def _just_released(self, at: int) -> _Links:
+        """The critical section that a thread has left as it is switched out."""
+        run = self._run
+        steps = islice(run.own(at, -1, self._is_own_read | self._is_shared | run.is_locking), 3)
+        for each in steps:
+            if run.calls[each] == Sync.UNLOCK and run.is_shared[each]:
+                yield 2, each
+                yield 2.5, next(run.own(each, -1, self._is_own_read | self._is_shared), None)
+
+    def _links_of_ending(self, at: int) -> _Links:
+        run = self._run
+        if self._outcome.kind == "fault":
+            yield from ((0, each) for each in run.same_step(at))
+        yield from self._near(at, -1, self._is_input, 0.5)
+        # What the failing line read of the thread's own memory helps to make sense of it.
+        reads = list(islice(run.own(at, -1, self._is_own_read), 3))
+        line = self._line(reads[0]) if reads and self._outcome.kind == "exit" else self._line(at)
+        yield from ((2, each) for each in reads if self._line(each) == line)
+
+    def _links_of_wait(self, at: int) -> _Links:
+        run = self._run
+        if run.calls[at] in TAKES:
+            for holder in run.holders(at):
+                yield 0.25, holder
+                if run.threads[holder] != run.threads[at]:
+                    yield from self._near(holder, 1, self._is_shared, 1.5)
+                    yield 1.5, next(run.own(holder, 1, run.calls == Sync.THREAD_EXIT), None)
+            return
+        steps = run.alike(at)
+        wakes = steps[np.isin(run.calls[steps], _WAKES) & (run.threads[steps] != run.threads[at])]
+        yield from ((0.75 + 2 * n, each) for n, each in enumerate(wakes[:-3:-1].tolist()))
+        yield from self._near(at, -1, self._is_input & (run.calls == 0), 0.5)
+        yield from ((2.5, each) for each in run.held_at(at)[:2])
+
+    def _links_of_step(self, at: int) -> _Links:
+        run, note = self._run, self._run.note(at)
+        if note.kind in (NoteKind.RETURNS, NoteKind.LEAVES):
+            yield from ((1, each) for each in run.same_step(at))
+        if note.is_access and run.reads[at] and (source := run.source(at)) is not None:
+            is_set_up = run.threads[source] != note.thread and not run.is_shared[source]
+            is_early = not run.started_at or source < min(run.started_at.values())
+            yield 3.5 if is_early else 2 if is_set_up or not run.is_shared[at] else 0.75, source
+        for direction, cost in ((-1, 1.25), (1, 1.25)):
+            other = run.rival(at, direction)
+            if other is not None and not run.is_bound(*sorted((at, other))):
+                yield cost, other
+        if self._is_of_files[at]:  # such as the two ends of a pipe, or two uses of a path
+            others = np.flatnonzero(self._is_of_files & (run.threads != note.thread))
+            middle = int(others.searchsorted(at))
+            yield from ((2.25, each) for each in others[max(middle - 1, 0) : middle + 1].tolist())
+        yield from self._near(at, -1, self._is_input, 1.5 if run.writes[at] else 2)
+
+    def _near(self, at: int, direction: int, mask: np.ndarray, cost: float) -> _Links:
+        """The thread's nearest steps, one for each address and direction of access."""
+        run, own_line = self._run, self._line(at)
+        seen: set[tuple[int, bool]] = set()
+        for each in islice(run.own(at, direction, mask), _LOOKED_AT):
+            key = int(run.starts[each]), bool(run.writes[each])
+            if key in seen or (seen and run.is_bookkeeping(each) and cost > 1):
+                continue
+            is_same_data = run.sizes[at] and run.starts[at] == run.starts[each]
+            if is_same_data or self._line(each) == own_line:
+                yield min(cost, 0.75) + 0.25 * len(seen), each
+            else:
+                yield cost + 1.25 * len(seen) + self._routine(each, at), each
+            seen |= set() if run.is_bookkeeping(each) else {key}
+            if len(seen) == 4:
+                return
+
+    def _routine(self, at: int, beside: int) -> float:
+        """A step that a run takes far more often than the one beside it probably has other work."""
+        visits, other = (self._visits[self._run.note(each).pc] for each in (at, beside))
+        return 2 * max(log10(visits / other / 4), 0)
+
+    def _locking_around(self, at: int) -> Iterator[tuple[float, int]]:
+        run = self._run
+        for taken in run.held_at(at)[:1]:
+            yield 2, taken
+            releases = run.own(at, 1, run.is_locking & (run.starts == run.starts[taken]))
+            yield from ((2.25, each) for each in islice(releases, 1))
+
+    def _line(self, at: int) -> object:
+        return self._line_of(self._run.note(at).pc)
