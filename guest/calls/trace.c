@@ -98,7 +98,7 @@ struct owning_frame frame_with(const struct thread *owner, uint64_t address)
     uint64_t pc = owner->frame->rip, inner = owner->frame->rsp, base = owner->frame->rbp;
     for (unsigned depth = 0; depth < MOST_FRAMES && is_frame(owner, base, inner); depth++) {
         if (address < base)
-            return (struct owning_frame){base, pc - 1};
+            return (struct owning_frame){base, pc - 1, base - inner};
         const uint64_t *link = (const uint64_t *)base;
         pc = link[1];
         inner = base + 16;

@@ -26,7 +26,7 @@ uint32_t number_stack(const struct thread *self, stack_teller *tell);
 
 // So that the harness can name a local variable. Its owner is in the kernel.
 struct owning_frame {
-    uint64_t base, pc; // both 0 for none
+    uint64_t base, pc, size; // all 0 for none
 };
 struct owning_frame frame_with(const struct thread *owner, uint64_t address);
 

@@ -192,12 +192,12 @@ struct step_note {
     uint64_t argument; // a call's second, or the size of its block. What an update found
     uint32_t thread, pc;
     uint32_t what; // an access's hook, or a call's number
-    uint16_t kind;
-    uint8_t traits, cpu;
+    uint8_t kind, traits;
+    uint16_t frame_words; // between the stack pointer and the frame pointer of `owner_pc`
     uint32_t stack, own_step, step;
-    uint32_t event;    // the next of `cpu` in a recording of this run
-    uint32_t owner_pc; // in the frame that `address` lies in, or 0
-    int32_t owner_offset;
+    uint32_t event;       // the next of its CPU in a recording, times RP_MAX_CPUS, plus that CPU
+    uint32_t owner_pc;    // in the frame that `address` lies in, or 0
+    int32_t owner_offset; // from its frame pointer
 };
 
 // The fw_cfg file DETOURS_FILE is a list of these.

@@ -42,6 +42,7 @@ static void locate(struct step_note *note, const struct thread *thread)
     struct owning_frame frame = owner ? frame_with(owner, note->address) : (struct owning_frame){0};
     note->owner_pc = frame.pc;
     note->owner_offset = note->address - frame.base;
+    note->frame_words = min(frame.size / 8, UINT16_MAX);
     note->traits |= owner == thread ? TRAIT_OWN_STACK : 0;
 }
 
@@ -62,11 +63,10 @@ static OUTLINED struct step_note note_of(const struct thread *thread, enum note_
         .traits = (step->call ? 0 : TRAIT_ACCESS) | (step->is_hidden ? TRAIT_HIDDEN : 0) |
                   (is_internal ? TRAIT_INTERNAL : 0) |
                   (is_in_program(frame->rip) ? 0 : TRAIT_LIBRARY),
-        .cpu = thread->log->index,
         .stack = number_stack(thread, send_frames),
         .own_step = actor->steps,
         .step = steps_taken(),
-        .event = unlogged_events[thread->log->index],
+        .event = unlogged_events[thread->log->index] * RP_MAX_CPUS + thread->log->index,
     };
     locate(&note, thread);
     return note;
@@ -152,7 +152,7 @@ static void note_result(struct thread *self)
         return;
     if (!has_begun) {
         begun = note_of(self, NOTE_RETURNS);
-        begun.event--; // the call's own, which it has just logged
+        begun.event -= RP_MAX_CPUS; // the call's own, which it has just logged
     }
     begun.value = self->frame->rax;
     begun.traits |= TRAIT_VALUE;

@@ -32,7 +32,7 @@ def test_freeing_what_is_in_use_is_found_with_either_allocator(checks, tmp_path)
 
 def test_a_use_after_free_is_searched_for_and_told(tmp_path):
     failure = check_finding("heap", "check_then_use", tmp_path)
-    assert any(line["action"].startswith("frees heap") for line in failure["story"])
+    assert any(line["action"].startswith("frees block 1") for line in failure["story"])
     shown = cli("show", failure["recording"]).stdout
     line = marked_line(HEAP, "check_then_use", "free")
     assert f"thread 0 freed the block at heap.c:{line}" in shown

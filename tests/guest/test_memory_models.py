@@ -92,13 +92,15 @@ def test_a_stale_load_is_shrunk_told_and_replayed(tmp_path):
     options = ("--memory-model", "c11", "-o", tmp_path, "--", "stale_for_ever")
     (failure,) = failures(*ORDERED, *options)
     assert failure["outcome"]["description"].startswith("livelock")
-    assert story_of(failure) == ["reads shared = 0, though thread 1 has stored 1"]
+    assert story_of(failure) == ["reads shared.data = 0, though thread 1 has stored 1"]
     assert replay(failure["recording"])["outcome"] == failure["outcome"]
 
 
 def test_so_is_a_store_that_is_overtaken(tmp_path):
     (failure,) = failures(*ORDERED, "--memory-model", "c11", "-o", tmp_path, "--", "overtaken")
-    assert story_of(failure) == ["writes shared = 2, but thread 1's store of 1 counts as later"]
+    assert story_of(failure) == [
+        "writes shared.data = 2, but thread 1's store of 1 counts as later"
+    ]
 
 
 def test_races_follow_the_store_that_was_read_in_a_search_and_in_its_recording(tmp_path):

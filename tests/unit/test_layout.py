@@ -4,6 +4,7 @@ import ctypes
 import io
 import re
 
+import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 from ringprint.base.errors import BadInput
@@ -11,7 +12,7 @@ from ringprint.base.resources import GUEST
 from ringprint.build import toolchain
 from ringprint.build.runtimes import kernel_of
 from ringprint.elf.kernels import symbol_address
-from ringprint.engines import searching
+from ringprint.engines import notes, searching
 from ringprint.engines.rings import protocol as boot_protocol
 from ringprint.engines.rings import search_protocol as protocol
 from ringprint.recording import layout
@@ -77,7 +78,8 @@ def test_an_entry_has_the_fields_of_its_structure(dwarf, lane):
         (protocol.Goal, "GOAL_"),
         (protocol.Report, "REPORT_"),
         (searching.Gap, "GAP_"),
-        (searching.NoteKind, "NOTE_"),
+        (notes.NoteKind, "NOTE_"),
+        (notes.Trait, "TRAIT_"),
     ],
 )
 def test_an_enumeration_has_the_kernels_numbers(dwarf, enumeration, prefix):
@@ -114,12 +116,18 @@ def test_the_constants_are_the_headers():
         "failure",
         "shrunk",
         "note",
+        "detour",
+        "detoured",
         "phrase",
         "phrases",
     ],
 )
 def test_the_search_has_the_kernels_structures(dwarf, name):
     assert_same_fields(getattr(protocol, name.title().replace("_", "")), dwarf[0][name])
+
+
+def test_a_steps_note_is_the_kernels(dwarf):
+    assert_same_fields(np.ctypeslib.as_ctypes_type(notes.NOTE), dwarf[0]["step_note"])
 
 
 def assert_same_fields(ours, theirs):

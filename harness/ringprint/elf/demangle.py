@@ -39,6 +39,7 @@ def _leading_scopes(symbol: str) -> str:
 
 
 def _without_types(name: str) -> str:
+    name = name.partition(" requires ")[0]
     operators = _OPERATOR.findall(name)  # whose brackets do not pair, so they stand aside
     numbers = iter(range(len(operators)))
     name, removed = _OPERATOR.sub(lambda _: f"\0{next(numbers)}\0", name), 1

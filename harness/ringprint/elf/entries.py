@@ -86,7 +86,7 @@ _PRESENT, _LINE_STRING_AT, _IMPLICIT, _RANGES_INDEX = 0x19, 0x1F, 0x21, 0x23
 _REFERENCES = range(0x11, 0x16)
 _STRING_INDEXES = (0x1A, *range(0x25, 0x29))
 _ADDRESS_INDEXES = (0x1B, *range(0x29, 0x2D))
-_OP_ADDRESS, _OP_ADDRESS_INDEX = 0x03, 0xA1
+_OP_ADDRESS, _OP_ADDRESS_INDEX, _OP_PIECE = 0x03, 0xA1, 0x93
 
 
 def number_at(data: bytes, at: int, *, is_signed: bool = False) -> tuple[int, int]:
@@ -178,16 +178,27 @@ class Entry:
         is_address = self._fields[At.HIGH_PC][0] in (_ADDRESS, *_ADDRESS_INDEXES)
         return [range(low, high if is_address else low + high)]
 
-    @property
-    def address(self) -> int | None:
-        """Of a global or static variable that the optimiser has left in one piece."""
-        place = self.own(At.LOCATION)
-        if not isinstance(place, bytes) or not place:
-            return None
-        if place[0] == _OP_ADDRESS_INDEX and (index := number_at(place, 1))[1] == len(place):
-            return self.unit.address(index[0])
-        is_plain = place[0] == _OP_ADDRESS and len(place) == 9
-        return int.from_bytes(place[1:], "little") if is_plain else None
+    def pieces(self) -> Iterator[tuple[int, int]]:
+        """Of a global or static variable, which the optimiser may split: address and offset."""
+        place, at, offset = self.own(At.LOCATION), 0, 0
+        while isinstance(place, bytes) and at < len(place):
+            address = None
+            if place[at] == _OP_ADDRESS:
+                address, at = _field(place, at + 1, _ADDRESS)
+            elif place[at] == _OP_ADDRESS_INDEX:
+                index, at = number_at(place, at + 1)
+                address = self.unit.address(index)
+            if at < len(place) and place[at] != _OP_PIECE:
+                return
+            if address:
+                yield address, offset
+            size, at = number_at(place, at + 1) if at < len(place) else (0, at)
+            offset += size
+
+
+class Variable(NamedTuple):
+    entry: Entry
+    offset: int  # of the piece that a symbol stands for
 
 
 class _Tree(NamedTuple):
@@ -264,8 +275,9 @@ class Unit:
         return _Code(self._having(At.FRAME_BASE, self.tree.functions))
 
     @cached_property
-    def variables(self) -> dict[int | None, Entry]:
-        return {each.address: each for each in self._having(At.LOCATION, self.tree.variables)}
+    def variables(self) -> dict[int, Variable]:
+        entries = self._having(At.LOCATION, self.tree.variables)
+        return {at: Variable(each, offset) for each in entries for at, offset in each.pieces()}
 
     def _having(self, name: At, offsets: list[int]) -> list[Entry]:
         items = self.abbreviations.items()
@@ -337,7 +349,7 @@ class Dwarf:
         top = self._code.at(pc)
         return top.unit.scopes_at(pc) if top else []
 
-    def variable_at(self, start: int) -> Entry | None:
+    def variable_at(self, start: int) -> Variable | None:
         """Looks only in the units that mention the address."""
         spelt = start.to_bytes(8, "little")
         units = [self.unit_at(at) for at in _places_of(bytes([_OP_ADDRESS]) + spelt, self.info)]

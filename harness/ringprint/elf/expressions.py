@@ -50,6 +50,7 @@ class _Reach(NamedTuple):
     path: str  # from there, such as `.slots[i].next`
     type: Entry | None
     is_target: bool | None = None  # of an assignment. None if it is both read and written
+    is_called: bool = False  # the line calls one of its methods
 
 
 def words_of(line: str) -> set[str]:
@@ -67,7 +68,8 @@ def by_offset(line: str, scope: Scope, access: Access, *, is_own_line: bool) -> 
     for reach in _reaches(line, scope):
         datum = _at_offset(reach, access, words)
         fills = size_of(reach.pointee) == access.block_size
-        if datum and (is_own_line or fills) and _leads_to(reach, datum.name):
+        may_be = not reach.is_called if is_own_line else fills and reach.base[0] == "*"
+        if datum and may_be and _leads_to(reach, datum.name):
             is_exact = size_of(reach.type) == access.size
             found.append(((is_exact, _has_direction(reach, access), fills), reach, datum))
     for name, kind in scope.items() if not found else ():
@@ -86,7 +88,11 @@ def by_kind(line: str, scope: Scope, access: Access) -> Datum | None:
     for reach in _reaches(line, scope):
         datum = part_of(reach.path, reach.type, 0, access.size)
         is_whole = datum.name == reach.path and datum.type
-        if is_whole and (access.size == LOCK or _has_direction(reach, access)):
+        if (
+            is_whole
+            and not reach.is_called
+            and (access.size == LOCK or _has_direction(reach, access))
+        ):
             found.append((reach, datum))
     is_hidden = access.size != LOCK and _MACRO.search(line[:_LONGEST_LINE])
     return None if is_hidden else _agreed(found)
@@ -137,7 +143,8 @@ def _at_offset(reach: _Reach, access: Access, words: set[str]) -> Datum | None:
         return None
     for each in (offset, offset % size):
         datum = part_of("", reach.pointee, each, access.size, words)
-        if not datum.name.startswith("+") and (each < size or "[" in datum.name):
+        is_part = datum.type if access.size == LOCK else not datum.name.startswith("+")
+        if is_part and (each < size or "[" in datum.name):
             return datum
     return None
 
@@ -190,6 +197,7 @@ def _follow(reach: _Reach, line: str, start: int, at: int) -> Iterator[_Reach]:
         plain, suffix = bare(reach.type), _SUFFIX.match(line, at)
         text, pointee = _joined(reach.base, reach.path), _pointee(reach.type)
         if plain and plain.tag in REFERENCES:
+            yield from [reach._replace(is_target=False)] * bool(reach.base)
             reach = _Reach(text, pointee, "", pointee)
             plain, pointee = bare(pointee), _pointee(pointee)
         if not suffix or not plain:
@@ -201,7 +209,7 @@ def _follow(reach: _Reach, line: str, start: int, at: int) -> Iterator[_Reach]:
         if suffix[1]:
             if not (kind := _member(reach.type, suffix[2])):
                 at = suffix.start()  # a method, which may do anything to its object
-                yield from [reach] * bool(reach.base)
+                yield from [reach._replace(is_called=True)] * bool(reach.base)
                 return
             reach = reach._replace(path=f"{reach.path}.{suffix[2]}", type=kind)
         elif is_array:

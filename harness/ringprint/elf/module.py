@@ -89,10 +89,10 @@ class Module:
         """The part of a global or static variable at an address, as the source spells it."""
         with suppress(Exception):
             name, offset = _symbol_at(address, *self._variables)
-            entry = None
+            variable = None
             with suppress(Exception):
-                entry = self._entries.variable_at(address - offset)
-            return global_datum(name, entry, offset, size, words)
+                variable = self._entries.variable_at(address - offset)
+            return global_datum(name, variable, offset, size, words)
         return None
 
     def unwind_entry(self, pc: int) -> int:

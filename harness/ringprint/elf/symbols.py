@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from ringprint.elf.budget import Budget
 from ringprint.elf.data import Datum, part_of, size_of
 from ringprint.elf.demangle import plain_name
-from ringprint.elf.entries import At, Dwarf, Entry, Tag, number_at
+from ringprint.elf.entries import At, Dwarf, Entry, Tag, Variable, number_at
 from ringprint.elf.lines import rows_of
 from ringprint.elf.sections import ABSOLUTE, FUNCTION, VARIABLE, Symbol, section_data, symbols_in
 
@@ -30,6 +30,7 @@ _PATH_IN_PLACE = b"\x01\x08"  # as DW_FORM_string, which Go uses
 _MAX_FOLDERS_IN_PLACE = 4096
 
 _DW_OP_FBREG = b"\x91"
+_FROM_STACK_POINTER = b"\x77"  # DW_OP_breg7
 _FRAME_POINTER = b"\x56"  # DW_OP_reg6
 _STEPS = 20_000_000  # for all questions to DWARF's entries, of which a step reads about two
 _SYSCALL = b"\x0f\x05"
@@ -63,7 +64,7 @@ class Symbols:
     def __init__(self, elf: bytes) -> None:
         self._data = elf
         self._units: list[LineTable] = []
-        self._entries: dict[int, Entry | None] = {}  # of variables, by their starts
+        self._entries: dict[int, Variable | None] = {}  # of variables, by their starts
         self._unread = self._read_units()
         self._reading = threading.Lock()  # recordings of one program share this, across threads
 
@@ -173,13 +174,14 @@ class Symbols:
 
 
 def global_datum(
-    symbol: str, entry: Entry | None, offset: int, size: int, words: Container[str] = ()
+    symbol: str, variable: Variable | None, offset: int, size: int, words: Container[str] = ()
 ) -> Datum:
     """A part of the variable that has this symbol, and this entry if DWARF has one."""
     name, kind = plain_name(symbol), None
     with suppress(Exception):
-        # In C, the symbol of a function's static variable has more than its name.
-        if entry:
+        # In C, the symbol of a piece or of a function's static variable has more than its name.
+        if variable:
+            entry, offset = variable.entry, offset + variable.offset
             name, kind = entry.name if "." in name and entry.name else name, entry.get(At.TYPE)
     return part_of(name, kind, offset, size, words)
 
@@ -277,8 +279,8 @@ class Names(Symbols):
     def type_of(self, variable: str) -> Entry | None:
         """Of a global one."""
         with suppress(Exception):
-            entry = self._dwarf.variable_at(self._starts[variable])
-            return entry.get(At.TYPE) if entry else None
+            found = self._dwarf.variable_at(self._starts[variable])
+            return found.entry.get(At.TYPE) if found else None
         return None
 
     @cached_property
@@ -295,21 +297,23 @@ class Names(Symbols):
         found = self._function_at(pc)
         return found[0] if found else None
 
-    def local(self, pc: int, offset: int) -> tuple[str, Entry, int] | None:
+    def local(self, pc: int, offset: int, frame_size: int = 0) -> tuple[str, Entry, int] | None:
         """The variable at an offset from the frame pointer at `pc`, its type, and the offset in it.
 
-        Variables of different blocks may share a place, so those in scope come first.
+        Variables of different blocks may share a place, so those in scope come first. In a frame
+        that is aligned anew, places count from the stack pointer, which takes `frame_size`.
         """
         with suppress(Exception):
             scopes = self._dwarf.scopes_at(pc)
             if scopes[0].own(At.FRAME_BASE) != _FRAME_POINTER:
                 return None
+            shifts = {_DW_OP_FBREG: 0} | ({_FROM_STACK_POINTER: frame_size} if frame_size else {})
             inside = (each for scope in scopes[::-1] for each in scope.children)
             for each in chain(inside, _descendants(scopes[0])):
                 place = each.own(At.LOCATION)
-                if isinstance(place, bytes) and place[:1] == _DW_OP_FBREG and each.name:
+                if isinstance(place, bytes) and place[:1] in shifts and each.name:
                     start, end = number_at(place, 1, is_signed=True)
-                    kind = each.get(At.TYPE)
+                    start, kind = start - shifts[place[:1]], each.get(At.TYPE)
                     # A class that only the library describes has no size.
                     if end == len(place) and 0 <= offset - start < (size_of(kind) or 1):
                         return each.name, kind, offset - start

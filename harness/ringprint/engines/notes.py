@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ringprint.recording.context import MAX_CPUS
 from ringprint.recording.layout import Entries
 
 FRAMES_A_NOTE = 6
@@ -60,7 +61,7 @@ class Note(NamedTuple):
     what: int
     kind: int
     traits: int
-    cpu: int = 0
+    frame_words: int = 0
     stack: int = 0
     own_step: int = 0
     step: int = 0
@@ -73,6 +74,11 @@ class Note(NamedTuple):
         return bool(self.traits & Trait.ACCESS)
 
     @property
+    def next_event(self) -> tuple[int, int]:
+        """The CPU and an id."""
+        return self.event % MAX_CPUS, self.event // MAX_CPUS
+
+    @property
     def call(self) -> int:
         return 0 if self.is_access else self.what
 
@@ -82,7 +88,7 @@ class Note(NamedTuple):
         return self.value - (self.value >> 63 << 64) if self.traits & Trait.VALUE else None
 
 
-_FORMATS = ["<u8"] * 3 + ["<u4"] * 3 + ["<u2", "u1", "u1"] + ["<u4"] * 5 + ["<i4"]
+_FORMATS = ["<u8"] * 3 + ["<u4"] * 3 + ["u1", "u1", "<u2"] + ["<u4"] * 5 + ["<i4"]
 NOTE = np.dtype(list(zip(Note._fields, _FORMATS, strict=True)))
 
 

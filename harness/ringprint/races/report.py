@@ -104,7 +104,7 @@ class Report:
             return
         self._lines.add(lines)
         owner = later.owner or earlier.owner
-        local = owner and (owner[1], address - owner[0])
+        local = owner and (owner[1], address - owner[0], 0)
         offset = address - region.start if region and variable.allocated_by else None
         first, second = (
             self._described(each, self._name(address, offset, local, each))
@@ -129,7 +129,7 @@ class Report:
         )
 
     def _name(
-        self, address: int, offset: int | None, owner: tuple[int, int] | None, access: Access
+        self, address: int, offset: int | None, owner: tuple[int, int, int] | None, access: Access
     ) -> str | None:
         pcs = () if access.stack is None or access.frees else self._pcs_of(access.stack)
         writes = None if access.atomic or access.operation else access.write

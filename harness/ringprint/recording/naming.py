@@ -12,6 +12,7 @@ from ringprint.elf.symbols import Names
 # Where each starts, as in guest/kernel/uapi.h.
 HEAP, STACKS, MAPS = 0x1_0000_0000, 0x4_0000_0000, 0x9_0000_0000
 _REGIONS = {MAPS: "mapped ", STACKS: "stack ", HEAP: "heap "}
+NULL_PAGES = 1 << 16
 _MOST_LINES = 4  # of a call stack, on which a name is looked for
 
 
@@ -48,12 +49,22 @@ class Namer:
         ] or frames
 
     def datum(
-        self, address: int, access: Access, pcs: Sequence[int], owner: tuple[int, int] | None = None
+        self,
+        address: int,
+        access: Access,
+        pcs: Sequence[int],
+        owner: tuple[int, int, int] | None = None,
     ) -> Datum | None:
-        """`owner` is a pc and an offset from the frame pointer there, for memory on a stack."""
+        """For memory on a stack, `owner` has the arguments of `Names.local`."""
         lines = self._lines(pcs)
         words = words_of(lines[0].text) if lines else set()
-        if address < HEAP:
+        if address < NULL_PAGES:
+            access = access._replace(offset=address)
+            lines = [
+                each._replace(scope={n: k for n, k in each.scope.items() if n != "this"})
+                for each in lines[:1]
+            ]
+        elif address < HEAP:
             return self._names.datum(address, access.size, words)
         if owner and (local := self._names.local(*owner)):
             return part_of(*local, access.size, words)

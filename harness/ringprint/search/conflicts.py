@@ -3,7 +3,7 @@
 A step is known by its index among the run's notes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -41,9 +41,14 @@ class Block(NamedTuple):
 
 
 class Conflicts:
-    def __init__(self, notes: Notes, own_data: list[range]) -> None:
-        """`own_data` has the program's global variables, as against those of its libraries."""
-        self.notes, self._own_data = notes, own_data
+    def __init__(self, notes: Notes, marks: Mapping[str, int]) -> None:
+        """`marks` are the program's, which tell its code and variables from its libraries'."""
+        self.notes = notes
+        self._own_code = range(marks["__rp_text_start"], marks["__rp_text_end"])
+        self._own_data = [
+            range(marks["__rp_data_start"], marks["__rp_data_end"]),
+            range(marks["__rp_bss_start"], HEAP),
+        ]
         self.note, self.touching = cache(notes.at), cache(self._touching)
         self.of_thread = cache(lambda thread: np.flatnonzero(self.threads == thread))
         steps = notes.steps
@@ -147,25 +152,39 @@ class Conflicts:
         is_first = np.append(True, np.diff(self.starts[steps]) != 0)
         firsts, group = np.flatnonzero(is_first), is_first.cumsum() - 1
         threads = self.threads[steps]
-        born = np.full(int(threads.max()) + 1, len(self.kinds))
+        born = np.full(int(threads.max()) + 1, -1)
         for thread, at in self.started_at.items():
             born[thread : thread + 1] = at
-        several = np.minimum.reduceat(threads, firsts) != np.maximum.reduceat(threads, firsts)
-        is_late = steps > np.minimum.reduceat(born[threads], firsts)[group]
-        changes = np.logical_or.reduceat(self.writes[steps] & is_late, firsts)
+        # What the first thread does before any of the others is started only sets it up for them.
+        is_founder = threads == threads[firsts][group]
+        joined = np.minimum.reduceat(np.where(is_founder, len(self.kinds), born[threads]), firsts)
+        counts = ~is_founder | (steps > joined[group])
+        least = np.minimum.reduceat(np.where(counts, threads, len(born)), firsts)
+        several = least < np.maximum.reduceat(threads * counts, firsts)
+        changes = np.logical_or.reduceat(self.writes[steps] & counts, firsts)
         # A stack serves one thread after another.
         is_lent = np.logical_or.reduceat(self.traits[steps] & Trait.OWN_STACK == 0, firsts)
         return np.asarray((several & changes & is_lent)[group])
 
+    @cached_property
+    def is_foreign_read(self) -> Entries:
+        """For each step: it reads what another thread could write, and no captured reference."""
+        values = self.notes.steps["value"]
+        is_reference = (values >= STACKS) & (values < MAPS) & (self.sizes == 8)
+        is_read = (self.kinds == NoteKind.STEP) & (self.calls == 0) & self.reads & ~is_reference
+        return np.asarray(is_read & (self.traits & Trait.OWN_STACK == 0))
+
     def is_bookkeeping(self, at: int) -> bool:
         """Whether a library accesses its own variables, or what it keeps of a thread or lock."""
         note = self.note(at)
+        if note.traits & Trait.INTERNAL:
+            return not any(pc in self._own_code for pc in self.notes.pcs(note))
         if not note.is_access or not note.traits & Trait.LIBRARY:
             return False
         if note.address < HEAP:
             return not any(note.address in span for span in self._own_data)
-        is_lock = len(self.touching(int(_OBJECTS) + note.address, 1)) > 0
-        return is_lock or (STACKS <= note.address < MAPS and not note.owner_pc)
+        is_lock = (self.calls[self.touching(int(_OBJECTS) + note.address, 1)] != FUTEX).any()
+        return bool(is_lock) or (STACKS <= note.address < MAPS and not note.owner_pc)
 
     @cached_property
     def _blocks(self) -> tuple[Entries, Entries, Entries]:

@@ -1,6 +1,7 @@
 """Proposes single changes to a failing schedule. The kernel finds the first that passes."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from ringprint.engines.searching import Detour
 from ringprint.recording.layout import NONE, Sync
 from ringprint.search.conflicts import ON_FILES, TAKES, Conflicts
 
-_MOST_DETOURS = 24
+_MOST_DETOURS = 40
+_LAST_RESORT = 100  # as a rank
+_MOST_LOOKED_AT = 100_000
 
 
 class Proposal(NamedTuple):
@@ -33,23 +36,50 @@ def _proposals(run: Conflicts, costs: dict[int, float]) -> Iterator[tuple[float,
         yield -1, Proposal(at, None, Detour(note.thread, note.own_step, is_answer=True))
     # A step that a preemption put off is told at the preemption, if it is never taken.
     costs = {each: cost for at, cost in costs.items() for each in (*run.same_step(at), at)} | costs
+    preemptions = [at for at in run.of_kind(*PREEMPTIONS) if at in costs]
     for at, cost in costs.items():
-        note = run.note(at)
-        is_step = note.kind in (NoteKind.STEP, NoteKind.LEAVES) and not note.traits & Trait.HIDDEN
-        if not is_step or not (run.sizes[at] or note.call in ON_FILES):
-            continue
-        if note.call in (Sync.UNLOCK, Sync.START, Sync.JOIN, Sync.THREAD_EXIT):
-            continue
-        others = _later_rivals(run, at, costs)
+        others = _later_rivals(run, at, costs) if _may_wait(run, at) else []
         for other in others:
-            rank = (
-                cost
-                + costs.get(other, 5)
-                + 2 * (note.call in TAKES and run.note(other).result == 0)
+            is_routine = run.calls[at] in TAKES and run.note(other).result == 0
+            rank = cost + costs.get(other, 5) + 2 * is_routine
+            yield rank + _remoteness(run, at, other, preemptions), _holding(run, at, other)
+        if _may_wait(run, at) and not others and run.calls[at] not in ON_FILES:
+            yield 2 * cost + 3 + 2 * len(preemptions), _holding(run, at, None)
+    # Some reads come too early for a write that the failing run never gets to.
+    ends = [(at, -1) for at in run.of_kind(NoteKind.LAST)]
+    ends += [(at + 1, 1) for at in preemptions[-2:] if at + 1 < len(run.kinds)]
+    for start, direction in ends:
+        reads = islice(
+            chain(
+                [start] * bool(run.is_foreign_read[start]),
+                run.own(start, direction, run.is_foreign_read),
+            ),
+            2000,
+        )
+        own = (at for at in reads if not run.is_bookkeeping(at) and not _reads_its_own(run, at))
+        yield from (
+            (_LAST_RESORT + n, _holding(run, at, None)) for n, at in enumerate(islice(own, 8))
+        )
+    # The cause may have reached the failure in a way that was not seen.
+    shared = np.flatnonzero(run.is_shared & (run.kinds == NoteKind.STEP))[::-1][:_MOST_LOOKED_AT]
+    latest = np.sort(shared[np.unique(run.notes.steps["stack"][shared], return_index=True)[1]])
+    for at in latest[::-1][: 2 * _MOST_DETOURS].tolist():
+        if _may_wait(run, at) and not run.is_bookkeeping(at):
+            yield from (
+                (_LAST_RESORT + 4, _holding(run, at, each)) for each in _later_rivals(run, at, {})
             )
-            yield rank - _spans_a_preemption(run, at, other), _holding(run, at, other)
-        if not others and note.call not in ON_FILES:
-            yield 2 * cost + 3, _holding(run, at, None)
+
+
+def _reads_its_own(run: Conflicts, at: int) -> bool:
+    source = run.source(at)
+    return source is not None and run.threads[source] == run.threads[at]
+
+
+def _may_wait(run: Conflicts, at: int) -> bool:
+    note = run.note(at)
+    is_step = note.kind in (NoteKind.STEP, NoteKind.LEAVES) and not note.traits & Trait.HIDDEN
+    is_free = note.call not in (Sync.UNLOCK, Sync.START, Sync.JOIN, Sync.THREAD_EXIT)
+    return bool(is_step and is_free and (run.sizes[at] or note.call in ON_FILES))
 
 
 def _later_rivals(run: Conflicts, at: int, costs: dict[int, float]) -> list[int]:
@@ -65,9 +95,14 @@ def _later_rivals(run: Conflicts, at: int, costs: dict[int, float]) -> list[int]
     return [each for each in chosen if not run.is_bound(at, each)]
 
 
-def _spans_a_preemption(run: Conflicts, at: int, other: int) -> bool:
-    is_own = np.isin(run.threads[at:other], run.threads[[at, other]])
-    return bool((np.isin(run.kinds[at:other], PREEMPTIONS) & is_own).any())
+def _remoteness(run: Conflicts, at: int, other: int, preemptions: list[int]) -> float:
+    """What the first preemption has put in this order is nearest to the cause."""
+    for number, switch in enumerate(preemptions):
+        if other in run.same_step(switch) and switch < at:
+            return 2 * number - 2
+        if run.threads[switch] == run.threads[at] and at < switch < other:
+            return 2 * number - 1
+    return 2 * len(preemptions)
 
 
 def _holding(run: Conflicts, at: int, other: int | None) -> Proposal:

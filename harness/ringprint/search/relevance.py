@@ -7,16 +7,18 @@ Values in registers are not seen, so the last kind of link is a guess, and costs
 """
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from functools import cache
 from itertools import islice
 from math import log10
 
 import numpy as np
 
+from ringprint.elf.symbols import Symbols
 from ringprint.engines.notes import ANSWERS, PREEMPTIONS, NoteKind, Trait
 from ringprint.recording import Outcome
-from ringprint.recording.layout import STDOUT, Sync, Syscall
+from ringprint.recording.layout import STDERR, STDOUT, Sync, Syscall
 from ringprint.search.conflicts import FUTEX, ON_FILES, TAKEN, TAKES, Conflicts
 
 MOST_STEPS = 21  # which leaves room under 30 lines for the gaps, and for what a detour adds
@@ -32,10 +34,15 @@ _Links = Iterator[tuple[float, int | None]]  # each with its cost
 
 
 class Relevance:
-    def __init__(self, run: Conflicts, outcome: Outcome, line_of: Callable[[int], object]) -> None:
-        self._run, self._outcome, self._line_of = run, outcome, cache(line_of)
+    def __init__(self, run: Conflicts, outcome: Outcome, symbols: Symbols) -> None:
+        self._run, self._outcome, self._symbols = run, outcome, symbols
+        self._line_of = cache(symbols.place)
         is_taken = np.isin(run.kinds, TAKEN)
-        of_files = np.isin(run.calls, ON_FILES)
+        is_complaint = (run.calls == Syscall.WRITE) & (run.notes.steps["address"] == STDERR)
+        self._first_start = min(run.started_at.values(), default=0)
+        of_files = np.isin(run.calls, ON_FILES) & ~is_complaint
+        of_files[: self._first_start] = False
+        of_files &= len(np.unique(run.threads[of_files])) > 1
         is_memory = run.calls == 0
         is_telling = is_memory | np.isin(run.calls, (*_WAITS, *_WAKES, Syscall.FREE))
         self._is_of_files = is_taken & of_files
@@ -47,7 +54,10 @@ class Relevance:
             & ~np.isin(run.calls, (*_WAKES[:3], Syscall.WRITE))
             & ~is_library_call
         )
-        self._is_own_read = is_taken & is_memory & run.reads & (run.traits & Trait.LIBRARY == 0)
+        is_read = run.is_foreign_read | (
+            is_taken & is_memory & run.reads & (run.traits & Trait.OWN_STACK > 0)
+        )
+        self._is_own_read = is_read & (run.traits & Trait.LIBRARY == 0)
         pcs, counts = np.unique(run.notes.steps["pc"], return_counts=True)
         self._visits = dict(zip(pcs.tolist(), counts.tolist(), strict=True))
 
@@ -57,14 +67,29 @@ class Relevance:
         heapq.heapify(queue)
         costs: dict[int, float] = {}
         seen: set[int] = set()
+        rounds: Counter[object] = Counter()
         while queue and len(costs) < MOST_STEPS and len(seen) < _MOST_VISITS:
             cost, negated = heapq.heappop(queue)
             if -negated in seen:
                 continue
             seen.add(at := -negated)
+            # A loop's earlier rounds say little that its later ones do not.
+            note = self._run.note(at)
+            if cost > 0 and note.kind == NoteKind.STEP:
+                place = note.thread, note.stack, note.what
+                deed = note.thread, note.pc, note.what, note.address, note.value
+                is_inner = bool(note.traits & Trait.LIBRARY and note.is_access)
+                cost += (
+                    1.25 * rounds[place]
+                    + (_MOST_COST if is_inner else 2) * rounds[deed] * note.is_access
+                )
+                if cost > _MOST_COST:
+                    continue
+                rounds.update([place, deed])
             if (shown := self._shown(at)) is not None:
                 costs.setdefault(shown, cost)
-            for more, other in self._links(at):
+            is_set_up = cost > 2 and at < self._first_start
+            for more, other in () if is_set_up else self._links(at):
                 if other is not None:
                     more += 3 * self._run.is_bookkeeping(other)
                     if cost + more <= _MOST_COST:
@@ -79,6 +104,8 @@ class Relevance:
         run, kind = self._run, self._run.kinds[at]
         if kind == NoteKind.COPIES:
             return next(iter(run.same_step(at)), at)
+        if kind == NoteKind.RETURNS and run.kinds[at - 1] == NoteKind.OVERDUE:
+            return at - 1
         if kind in ANSWERS:
             steps = run.same_step(at)
             return steps[-1 if kind == NoteKind.SPURIOUS else 0] if steps else None
@@ -146,8 +173,9 @@ class Relevance:
         steps = islice(run.own(at, -1, self._is_own_read | self._is_shared | run.is_locking), 3)
         for each in steps:
             if run.calls[each] == Sync.UNLOCK and run.is_shared[each]:
-                yield 2, each
-                yield 2.5, next(run.own(each, -1, self._is_own_read | self._is_shared), None)
+                cost = 2 + self._routine(each, at)
+                yield cost, each
+                yield cost + 0.5, next(run.own(each, -1, self._is_own_read | self._is_shared), None)
 
     def _links_of_ending(self, at: int) -> _Links:
         run = self._run
@@ -179,24 +207,44 @@ class Relevance:
         if note.kind in (NoteKind.RETURNS, NoteKind.LEAVES):
             yield from ((1, each) for each in run.same_step(at))
         if note.is_access and run.reads[at] and (source := run.source(at)) is not None:
-            is_set_up = run.threads[source] != note.thread and not run.is_shared[source]
-            is_early = not run.started_at or source < min(run.started_at.values())
-            yield 3.5 if is_early else 2 if is_set_up or not run.is_shared[at] else 0.75, source
-        for direction, cost in ((-1, 1.25), (1, 1.25)):
+            start = run.started_at.get(note.thread, 0)
+            is_set_up = source < start and run.is_bound(source, at) and not run.is_shared[source]
+            is_early = is_set_up or source < self._first_start
+            yield 3.5 if is_early else 0.75 if run.is_shared[at] else 2, source
+        elif note.is_access and run.reads[at] and not run.is_shared[at]:
+            yield 0.5, self._written_beside(at)
+        for direction in (-1, 1):
             other = run.rival(at, direction)
             if other is not None and not run.is_bound(*sorted((at, other))):
-                yield cost, other
+                yield 1.25, other
         if self._is_of_files[at]:  # such as the two ends of a pipe, or two uses of a path
             others = np.flatnonzero(self._is_of_files & (run.threads != note.thread))
             middle = int(others.searchsorted(at))
             yield from ((2.25, each) for each in others[max(middle - 1, 0) : middle + 1].tolist())
         yield from self._near(at, -1, self._is_input, 1.5 if run.writes[at] else 2)
 
+    def _written_beside(self, at: int) -> int | None:
+        """Where nothing was ever written, another thread may have written the wrong element."""
+        run, size = self._run, int(self._run.sizes[at])
+        start = int(run.starts[at])
+        steps = run.touching(max(start - size, 0), 3 * size)
+        steps = steps[(steps < at) & run.writes[steps] & (run.sizes[steps] == size)]
+        last = steps[run.is_shared[steps] & (run.threads[steps] != run.threads[at])][-1:].tolist()
+        return next(
+            (each for each in last if self._is_one_variable(start, int(run.starts[each]))), None
+        )
+
+    def _is_one_variable(self, *addresses: int) -> bool:
+        names = {(self._symbols.variable(each) or "").partition("+")[0] for each in addresses}
+        return len(names) == 1
+
     def _near(self, at: int, direction: int, mask: np.ndarray, cost: float) -> _Links:
         """The thread's nearest steps, one for each address and direction of access."""
         run, own_line = self._run, self._line(at)
         seen: set[tuple[int, bool]] = set()
         for each in islice(run.own(at, direction, mask), _LOOKED_AT):
+            if each < self._first_start < at:
+                return
             key = int(run.starts[each]), bool(run.writes[each])
             if key in seen or (seen and run.is_bookkeeping(each) and cost > 1):
                 continue

@@ -11,7 +11,6 @@ from ringprint.engines.notes import ANSWERS, PREEMPTIONS, Note, NoteKind, Notes
 from ringprint.engines.searching import Detoured, Line, Shrunk
 from ringprint.recording import Recording
 from ringprint.recording.layout import Sync
-from ringprint.recording.naming import HEAP
 from ringprint.recording.story import PassingSchedule, Story, StoryFrame, StoryLine
 from ringprint.search.conflicts import TAKEN, Conflicts
 from ringprint.search.detours import Proposal, proposals
@@ -39,18 +38,13 @@ def tell(shrunk: Shrunk, recording: Recording) -> Story:
 
 class _Teller:
     def __init__(self, notes: Notes, recording: Recording) -> None:
-        marks = recording.symbols.marks
-        self._own_data = [
-            range(marks["__rp_data_start"], marks["__rp_data_end"]),
-            range(marks["__rp_bss_start"], HEAP),
-        ]
         self._recording, self._blocks = recording, Blocks()
-        self._run = Conflicts(notes, self._own_data)
+        self._run = Conflicts(notes, recording.symbols.marks)
         self._words = Wording(notes, self._run, recording, self._blocks)
 
     def tell(self, shrunk: Shrunk) -> Story:
         run, recording = self._run, self._recording
-        relevance = Relevance(run, recording.summary.outcome, recording.symbols.place)
+        relevance = Relevance(run, recording.summary.outcome, recording.symbols)
         costs = relevance.chosen()
         proposed = proposals(run, costs) if shrunk.try_detours else []
         found = Detoured()
@@ -73,7 +67,10 @@ class _Teller:
             if same := run.same_step(at):
                 answers[same[-1 if run.kinds[at] == NoteKind.SPURIOUS else 0]] = run.note(at)
         times = [0, *(run.note(at).step for at in steps)]
-        gaps = dict(zip(steps, np.diff(times).tolist(), strict=True))
+        # A sleep counts as up to a thousand steps, in which nothing happens.
+        lengths, noted = np.diff(times), np.diff([0, *steps])
+        lengths[(noted < _LEAST_GAP // 4) & (lengths < 100 * _LEAST_GAP)] = 0
+        gaps = dict(zip(steps, lengths.tolist(), strict=True))
         told_gaps = sorted(steps, key=lambda at: -gaps[at])[:_MOST_GAPS]
         lines: list[StoryLine] = []
         numbers: dict[int, int] = {}  # of the steps' lines
@@ -95,7 +92,7 @@ class _Teller:
 
     def _passing(self, passed: Proposal, found: Detoured, told: list[int]) -> PassingSchedule:
         assert found.notes
-        run = Conflicts(found.notes, self._own_data)
+        run = Conflicts(found.notes, self._recording.symbols.marks)
         words = Wording(found.notes, run, self._recording, self._blocks, is_recorded=False)
         note = self._run.note(passed.step)
         own = _step_like(run, note.thread, note.own_step, note.pc)

@@ -10,7 +10,7 @@ from ringprint.engines.notes import Note, NoteKind, Notes, Trait
 from ringprint.recording import Recording
 from ringprint.recording.events import ON_THREADS, SyscallEntry, is_sync, object_size, syscall_name
 from ringprint.recording.layout import LINUX_CALLS, Sync, Syscall
-from ringprint.recording.naming import HEAP, MAPS, STACKS, bare_address
+from ringprint.recording.naming import HEAP, MAPS, NULL_PAGES, STACKS, bare_address
 from ringprint.recording.story import StoryBlock, StoryFrame, StoryLine
 from ringprint.search.conflicts import (
     FUTEX,
@@ -106,7 +106,7 @@ class Wording:
             operation=operation,
             variable=subject,
             value=self._value(at, note, note.value) if _has_value(note) else None,
-            before_event=(note.cpu, note.event) if self._is_recorded else None,
+            before_event=note.next_event if self._is_recorded else None,
             stack=stack,
             block=block,
         )
@@ -123,7 +123,7 @@ class Wording:
     def _action(self, at: int, note: Note, answer: Note | None) -> str:
         match note.kind:
             case NoteKind.PREEMPTED:
-                return f"is switched out before it {self.deed(at)}"
+                return f"is switched out before it {self.deed(at)}{self._within(note)}"
             case NoteKind.PENDING:
                 return f"could go on, and next {self.deed(at)}"
             case NoteKind.SPINS:
@@ -132,7 +132,11 @@ class Wording:
                 ends = "its sleep ends" if note.call == Syscall.SLEEP else "its wait times out"
                 return f"wakes, as {ends} before the others go on"
         deed = self._deed(at, note, _FORMS.get(note.kind, 0))  # type: ignore[call-overload]
-        return self._with_answer(at, note, deed, answer) if answer else deed
+        return self._with_answer(at, note, deed, answer) if answer else deed + self._within(note)
+
+    def _within(self, note: Note) -> str:
+        function = self._called(note) if note.is_access else None
+        return f", in {function}" if function and "atomic" not in function else ""
 
     def _with_answer(self, at: int, note: Note, deed: str, answer: Note) -> str:
         match answer.kind:
@@ -175,7 +179,8 @@ class Wording:
 
     def _with_details(self, note: Note, words: str) -> str:
         """The recording has the call's paths and bytes."""
-        events = self._recording.events_of(note.cpu, note.event, note.event + 1)
+        cpu, number = note.next_event
+        events = self._recording.events_of(cpu, number, number + 1)
         event = next(events, None) if self._is_recorded else None
         entry = event and event.entry
         paths, data = [], b""
@@ -215,8 +220,7 @@ class Wording:
                 f"{'writes' if note.what & Hook.WRITE else 'reads'} {name}"
                 + f" = {value}" * has_value
             )
-        function = self._called(note)
-        return f"{words}, in {function}" if function and "atomic" not in function else words
+        return words
 
     def _called(self, note: Note) -> str | None:
         """The library's function that the step is in, as the program called it."""
@@ -257,7 +261,7 @@ class Wording:
         access = Access(size, bool(note.what & Hook.WRITE) if is_plain else None)
         if block := self._block(at, note.address):
             access = access._replace(offset=note.address - block.start, block_size=block.size)
-        owner = (note.owner_pc, note.owner_offset) if note.owner_pc else None
+        owner = (note.owner_pc, note.owner_offset, 8 * note.frame_words) if note.owner_pc else None
         datum = self._recording.namer.datum(note.address, access, self._notes.pcs(note), owner)
         key = self._notes.at(block.allocation).pc if block else 0, note.address, size
         if datum:
@@ -273,7 +277,9 @@ class Wording:
         if key not in told:
             stack = self.stack(made)
             file, line = next(((f.file, f.line) for f in stack if f.file), (None, None))
-            told[key] = StoryBlock(f"block {len(told) + 1}", block.size, made.thread, file, line, stack)
+            told[key] = StoryBlock(
+                f"block {len(told) + 1}", block.size, made.thread, file, line, stack
+            )
         return told[key].name
 
     def _value(self, at: int, note: Note, value: int) -> str:
@@ -285,7 +291,7 @@ class Wording:
 
     def _target(self, at: int, pointer: int) -> str:
         symbols = self._recording.symbols
-        if block := self._block(at, pointer):
+        if block := self._block(at, pointer) or self._block(at, pointer - 1):
             return self._label(block) + f" + {pointer - block.start:,}" * (pointer > block.start)
         if symbols.function_start(pointer) == pointer:
             return symbols.function(pointer) or hex(pointer)
@@ -309,6 +315,8 @@ def _has_value(note: Note) -> bool:
 
 
 def _nameless(note: Note) -> str:
+    if note.address < NULL_PAGES:
+        return "through a null pointer"
     is_thread_local = STACKS <= note.address < MAPS and note.traits & Trait.OWN_STACK
     return "its own stack" if is_thread_local else bare_address(note.address)
 
