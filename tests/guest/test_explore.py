@@ -49,12 +49,15 @@ def test_every_strategy_gets_past_spins_to_the_bug(strategy):
 def test_the_story_names_the_preemption_and_ends_with_the_command(tmp_path):
     finished = cli("explore", BUGS / "lost_update.c", "-o", tmp_path / "a b")
     assert finished.status == 1
-    lines = finished.stdout.splitlines()
+    story, _, passing = finished.stdout.partition("The nearest schedule that passes")
+    assert "writes hits before thread" in passing
+    assert "reads hits = 2" in passing
+    lines = story.splitlines()
     (switch,) = (line for line in lines if "is switched out" in line)
     assert "lost_update.c:17  is switched out before it writes hits" in switch
     assert sum("reads hits = 0" in line for line in lines) == 2
     assert sum("writes hits = 1" in line for line in lines) == 2
-    _, *command = shlex.split(lines[-1])
+    _, *command = shlex.split(passing.splitlines()[-1])
     assert command[0] == "replay"
     assert cli(*command).status == 0
     stored = ringprint.load_recording(command[1]).story.lines

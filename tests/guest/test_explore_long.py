@@ -55,7 +55,7 @@ def test_a_set_up_beyond_the_default_limit_raises_it(tmp_path, low_limits):
     assert (failure.outcome.kind, found.step_limit) == ("assert", 2_000_000)
     assert failure.recorded.context.timeout_ms == 2000
     assert re.fullmatch(r"... 1,020,\d+ other steps", failure.story[0].action)
-    assert failure.story[1].action == "starts thread 1"
+    assert failure.story[1].action == "reads hits = 0"
 
 
 @pytest.fixture(scope="module")

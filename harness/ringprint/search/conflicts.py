@@ -30,6 +30,7 @@ ON_FILES = (*OPENS, *ON_DESCRIPTORS, *(LINUX_CALLS + number for number in _OF_FI
 TAKEN = (NoteKind.STEP, NoteKind.LEAVES, NoteKind.RETURNS, NoteKind.COPIES)
 # What is not memory has an address above any memory's.
 _OBJECTS, _DESCRIPTORS, _THREADS = (np.uint64(number << 60) for number in (1, 2, 3))
+_OF_A_STEP = (*TAKEN[:3], NoteKind.PENDING, NoteKind.STUCK)
 _NARROW = 16  # bytes
 _MOST_LOCKING = 256  # operations of a thread's, in which its held locks are looked for
 
@@ -215,13 +216,12 @@ class Conflicts:
             some = steps[first : first + 4096]
             yield from some[mask[some]].tolist()
 
-    def same_step(self, at: int) -> list[int]:
-        """The notes on taking the step that a note is about, or on never getting to."""
+    def same_step(self, at: int, kinds: tuple[int, ...] = _OF_A_STEP) -> list[int]:
+        """The notes on the step that one is about: by default on taking it, or failing to."""
         steps = self.of_thread(int(self.threads[at]))
         middle = int(steps.searchsorted(at))
         steps = steps[max(middle - 8, 0) : middle + 8]
         steps = steps[self.notes.steps["own_step"][steps] == self.note(at).own_step]
-        kinds = NoteKind.STEP, NoteKind.LEAVES, NoteKind.RETURNS, NoteKind.PENDING, NoteKind.STUCK
         return list(steps[np.isin(self.kinds[steps], kinds)].tolist())
 
     @cached_property

@@ -36,7 +36,7 @@ def _proposals(run: Conflicts, costs: dict[int, float]) -> Iterator[tuple[float,
         yield -1, Proposal(at, None, Detour(note.thread, note.own_step, is_answer=True))
     # A step that a preemption put off is told at the preemption, if it is never taken.
     costs = {each: cost for at, cost in costs.items() for each in (*run.same_step(at), at)} | costs
-    preemptions = [at for at in run.of_kind(*PREEMPTIONS) if at in costs]
+    preemptions = [at for at in run.of_kind(*PREEMPTIONS, NoteKind.SLICE) if at in costs]
     for at, cost in costs.items():
         others = _later_rivals(run, at, costs) if _may_wait(run, at) else []
         for other in others:

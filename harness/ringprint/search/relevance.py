@@ -23,10 +23,11 @@ from ringprint.search.conflicts import FUTEX, ON_FILES, TAKEN, TAKES, Conflicts
 
 MOST_STEPS = 21  # which leaves room under 30 lines for the gaps, and for what a detour adds
 _MOST_COST = 4.5
-_MOST_DEPARTURES = 10  # the latest
+_FEW_DEPARTURES = 8
 _MOST_WAITERS = 8
 _MOST_VISITS = 200
 _LOOKED_AT = 400  # of a thread's nearest steps
+_DEPARTURES = (*PREEMPTIONS, *ANSWERS, NoteKind.SLICE)
 _WAITS = (Sync.WAIT, Sync.SEM_WAIT, Sync.BARRIER, FUTEX)
 _WAKES = (Sync.SIGNAL, Sync.BROADCAST, Sync.SEM_POST, FUTEX)
 
@@ -112,14 +113,17 @@ class Relevance:
         if kind in (NoteKind.PENDING, NoteKind.STUCK):  # whose thread's last note may tell of it
             last = next(run.own(at, -1, run.kinds >= 0), at)
             is_same = run.note(last).own_step == run.note(at).own_step
-            is_told = run.kinds[last] in (NoteKind.PREEMPTED, NoteKind.LEAVES)
+            is_told = run.kinds[last] in (NoteKind.PREEMPTED, NoteKind.SLICE, NoteKind.LEAVES)
             return last if is_same and is_told and run.note(last).what == run.note(at).what else at
         return at
 
     def _seeds(self, decisive: tuple[int, ...]) -> _Links:
         run = self._run
         yield from ((0, at) for at in decisive)
-        yield from ((0, at) for at in run.of_kind(*PREEMPTIONS, *ANSWERS)[-_MOST_DEPARTURES:])
+        # Of many, the shrinker has probably run out of time before it could drop the harmless ones.
+        departures = run.of_kind(*PREEMPTIONS, *ANSWERS)
+        cost = 0 if len(departures) <= _FEW_DEPARTURES else _MOST_COST - 0.25
+        yield from ((cost, at) for at in departures[-_FEW_DEPARTURES:])
         for at in run.of_kind(NoteKind.LAST):
             yield -1, at
             yield from ((0, each) for each in self._acts(at))
@@ -152,11 +156,13 @@ class Relevance:
 
     def _links(self, at: int) -> _Links:
         run, note = self._run, self._run.note(at)
-        if note.kind in (*PREEMPTIONS, *ANSWERS, NoteKind.COPIES):
+        if note.kind in (*_DEPARTURES, NoteKind.COPIES):
             yield from ((0.25, each) for each in run.same_step(at))
+        else:
+            yield from ((0, each) for each in run.same_step(at, _DEPARTURES))
         if note.kind == NoteKind.STALE:
             yield from ((1, run.source(each, run.note(each).value)) for each in run.same_step(at))
-        if note.kind in PREEMPTIONS:
+        if note.kind in (*PREEMPTIONS, NoteKind.SLICE):
             yield from self._near(at, -1, self._is_shared, 0.5)
             yield from self._near(at, 1, self._is_shared, 1.5)
             yield from self._just_released(at)

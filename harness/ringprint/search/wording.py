@@ -126,6 +126,8 @@ class Wording:
                 return f"is switched out before it {self.deed(at)}{self._within(note)}"
             case NoteKind.PENDING:
                 return f"could go on, and next {self.deed(at)}"
+            case NoteKind.SLICE:
+                return f"has had its turn, and gives way before it {self.deed(at)}"
             case NoteKind.SPINS:
                 return "spins, and gives way"
             case NoteKind.OVERDUE:
@@ -326,7 +328,13 @@ def _descriptor(number: int) -> str:
 
 
 def _operation(note: Note) -> str:
-    if note.kind in (NoteKind.PREEMPTED, NoteKind.OVERDUE, NoteKind.SPINS, NoteKind.PENDING):
+    if note.kind in (
+        NoteKind.PREEMPTED,
+        NoteKind.OVERDUE,
+        NoteKind.SLICE,
+        NoteKind.SPINS,
+        NoteKind.PENDING,
+    ):
         return "switch"
     if not note.is_access:
         name = Sync.label_of(note.what) if is_sync(note.what) else syscall_name(note.what)
