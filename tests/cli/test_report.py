@@ -6,10 +6,13 @@ from collections import Counter, defaultdict
 from xml.etree import ElementTree
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 from ringprint.api import report as writing
 from ringprint.api.report import write_report
 from ringprint.recording.layout import Lane
+from ringprint.report.contrast import contrast
 from ringprint.report.picture import Subject, draw
 from support import DEADLINE_S, answer, cli, record_c, write
 from support.forging import rewritten, streams_of
@@ -252,3 +255,22 @@ def test_a_recording_without_events_has_no_trace_or_graph(tmp_path, format):
     empty = rewritten(golden(), tmp_path / "empty", {})
     refused = answer("report", empty.path, "-o", tmp_path / "a", "--format", format, status=2)
     assert "has no events" in refused["error"]["message"]
+
+
+@given(st.binary(), st.binary(), st.binary(), st.sampled_from([0, 65_500, 131_072]), st.data())
+def test_a_contrast_finds_the_first_differing_byte_however_the_pieces_fall(start, a, b, pad, data):
+    texts = [b"\n" * pad + start + rest for rest in (a, b)]
+    cuts = [data.draw(st.integers(0, len(text))) for text in texts]
+    found = contrast(*([text[:cut], text[cut:]] for text, cut in zip(texts, cuts, strict=True)))
+    assert (found is None) == (a == b)
+    if found:
+        offset = found["offset"]
+        assert texts[0][:offset] == texts[1][:offset]
+        assert texts[0][offset : offset + 1] != texts[1][offset : offset + 1]
+        assert found["line"] == texts[0][:offset].count(b"\n") + 1
+        assert found["sizes"] == list(map(len, texts))
+
+
+def test_a_contrast_keeps_characters_whole():
+    found = contrast(["café €1\n".encode()], ["café ₭1\n".encode()])
+    assert (found["before"], found["sides"]) == ("café ", [("€", r"1\n"), ("₭", r"1\n")])
