@@ -54,6 +54,9 @@ def made(tmp_path_factory):
         "stalled": samples.stalled_replay(folder),
         "linux": [recorded("linux-race", "linux", "--seed", 1)],
     }
+    wrong = f'name = "ran"\n[program]\nsources = ["{LONG_WRITE}"]\n[expect]\noutput = "..!"'
+    ran = answer("run", write(folder / "ran.toml", wrong), "-o", folder / "kept", status=1)
+    shutil.copy(ran["scenarios"][0]["report"], folder / "ran.html")
     answer("report", lost, "--races", "-o", folder / "races.html")
     name = f"{first['cpu']}:{first['id']}"
     return SimpleNamespace(folder=folder, subjects=subjects, first=first, name=name)
@@ -234,6 +237,7 @@ def test_a_failure_by_output_shows_both_outputs(visit):
         ["actual output", "misses: 1\n"],
     ]
     assert page.locator("#verdict mark").all_inner_texts() == ["2", "1"]
+    assert "They first differ at byte 2" in visit("ran").inner_text("#verdict.bad")
 
 
 def test_checks_that_failed_and_remarks_are_shown_as_text(visit, made):

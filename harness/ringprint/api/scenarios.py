@@ -263,19 +263,19 @@ def with_reports(result: ScenarioResult) -> ScenarioResult:
         return result
     from ringprint.api.report import write_report  # a run that passes has no need of it
 
-    def report(replayed: Path | None, *remarks: str | None) -> Path:
-        path = _report_path(replayed or recording.path)
-        said = [remark for remark in remarks if remark]
-        return write_report(recording, replayed, output=path, remarks=said).path
-
     def reported(case: CaseResult) -> CaseResult:
-        remarks = case.check.shortfall, case.replayed.advice
-        return replace(case, report=report(case.replayed.execution.path, *remarks))
+        replayed = case.replayed.execution.path
+        remarks = filter(None, (case.check.shortfall, case.replayed.advice))
+        path = _report_path(replayed or recording.path)
+        written = write_report(recording, replayed, output=path, remarks=remarks)
+        return replace(case, report=written.path)
 
     try:
         recording = load_recording(result.recorded)
-        if unmet := [check.shortfall for check in result.checks if not check.passed]:
-            result = replace(result, report=report(None, *unmet))
+        if not all(check.passed for check in result.checks):
+            path = _report_path(recording.path)
+            written = write_report(recording, output=path, checks=result.checks)
+            result = replace(result, report=written.path)
         cases = tuple(case if case.check.passed else reported(case) for case in result.cases)
     except RingprintError as error:
         return replace(result, error=result.error or error)

@@ -51,7 +51,7 @@ function runVerdict({ sides: [side], unmet, races }) {
     (kind === "exit" && flaw) || ending,
     unmet.map(unmetView),
     outcomeLines(lines),
-    source && !unmet.length && facts([[place, source]], "place"),
+    source && !(kind === "exit" && flaw) && facts([[place, source]], "place"),
     facts([["fingerprint", side.tree.fingerprint]]),
     quiet("This is one recording. It shows how the run went, and not whether it replays."),
   ];
