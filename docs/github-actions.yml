@@ -29,7 +29,7 @@ jobs:
 
       - name: Keep the results, recordings and reports of a failure
         if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: ringprint
           path: out/

@@ -46,6 +46,22 @@ install() {
     fi || fail "could not install $1. Install it by hand, then try again."
 }
 
+# Ubuntu's package is a stub for a snap, and Homebrew has none. There Playwright fetches its own.
+install_chromium() {
+    if have apt-get && is_ubuntu; then
+        as_root .venv/bin/python -m playwright install-deps chromium
+    elif have apt-get || have dnf || have pacman; then
+        install Chromium chromium chromium chromium none
+        return
+    fi
+    run .venv/bin/python -m playwright install --no-shell chromium ||
+        fail "Playwright could not fetch Chromium. Install it or Google Chrome, then try again."
+}
+
+is_ubuntu() {
+    case "$(cat /etc/os-release 2>/dev/null)" in *ubuntu*) ;; *) return 1 ;; esac
+}
+
 is_recent() {
     "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
 }
@@ -99,9 +115,9 @@ if [ "${1:-}" = --tests ]; then
     fi
     have gdb || install gdb gdb gdb gdb gdb
     have dot || install Graphviz graphviz graphviz graphviz graphviz
-    have chromium || have chromium-browser || install Chromium chromium chromium chromium chromium
     .venv/bin/python -m playwright --version >/dev/null 2>&1 ||
         install "libatomic, which Playwright needs," libatomic1 libatomic gcc-libs gcc
+    .venv/bin/python tests/support/browsers.py >/dev/null || install_chromium
 else
     install_python installed .
 fi

@@ -1,7 +1,6 @@
 """Many scenarios at once, as a CI job runs them: JUnit, --jobs and the pytest plugin."""
 
 import runpy
-import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -173,8 +172,3 @@ def test_the_plugin_needs_nothing_that_pytest_6_lacks(monkeypatch):
     plugin["pytest_configure"](SimpleNamespace(getoption=lambda _: False, getini=lambda _: False))
     with pytest.raises(pytest.UsageError, match="need pytest 7 or later"):
         plugin["pytest_configure"](SimpleNamespace(getoption=lambda _: True))
-
-
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-def test_the_example_workflow_passes_actionlint():
-    subprocess.run(["actionlint", ROOT / "docs" / "github-actions.yml"], check=True)

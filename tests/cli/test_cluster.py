@@ -179,6 +179,25 @@ def test_an_unfit_worker_is_named(cluster, flaw, tmp_path):
         assert said in message
 
 
+@pytest.mark.parametrize("who", ["scheduler", "worker"])
+def test_another_dask_is_named_when_it_fails(who, tmp_path):
+    """Each fails as 2025.1.0 does: the one refuses a client, and the other dies of a task."""
+    other = """
+        import os, distributed, distributed.versions
+        distributed.versions.get_package_info = lambda _: {"distributed": "2025.1.0"}
+        identity = distributed.Scheduler.identity
+        distributed.Scheduler.identity = lambda self: identity(self)
+        distributed.Worker.execute = lambda *_, **__: os._exit(1)
+    """
+    env = {"PYTHONPATH": write(tmp_path / "other" / "sitecustomize.py", other).parent}
+    with Cluster(tmp_path, env if who == "scheduler" else None) as own:
+        if who == "worker":
+            own.add("old", env=env)
+        message = error_of("soak", "paper", "--cluster", own.address, "--cluster-wait", "3s")
+    assert message.startswith(f"The versions of Dask differ: the {who} ")
+    assert "has 2025.1.0, and this machine has 20" in message
+
+
 def test_losing_every_worker_and_then_the_scheduler_gives_no_answer(cluster, tmp_path, monkeypatch):
     """The wait is long, so that a slow host cannot use it up. Each loss is made to look older."""
     follow = pool.Cluster._follow_workers

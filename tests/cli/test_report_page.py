@@ -15,6 +15,7 @@ from ringprint.compare.expectations import Check
 from ringprint.report.picture import Subject, draw
 from support import answer, cli, place_of, record, tiny_images, write
 from support import report_samples as samples
+from support.browsers import chromium_path
 from support.forging import rewritten
 from support.report_samples import LATE_DEADLOCK, LONG_WRITE, SHOWN, TALLY
 from support.samples import golden
@@ -65,7 +66,7 @@ def made(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser(made):
     """It comes after `made`, since QMP cannot start its event loop within Playwright's."""
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    path = chromium_path()
     assert path, "Chromium is not installed. `make test` installs it."
     expect.set_options(timeout=WAIT_MS)
     with sync_playwright() as playwright:

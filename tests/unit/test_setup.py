@@ -5,12 +5,14 @@ import subprocess
 
 import pytest
 from support import ROOT, write
+from support.browsers import chromium_path
 
 # Passes for a recent Python whose venv has itself as python and pip.
 PYTHON = """
     if [ "$1 $2" = "-m venv" ]; then
         mkdir -p .venv/bin && cp "$0" .venv/bin/python && cp "$0" .venv/bin/pip
     fi
+    [ "$1" != tests/support/browsers.py ]
 """
 
 
@@ -21,10 +23,12 @@ def setup(tmp_path):
     (checkout / "scripts").mkdir(parents=True)
     for name in ("scripts/setup.sh", "pyproject.toml", "constraints.txt"):
         shutil.copy(ROOT / name, checkout / name)
-    for name in ("cat", "cksum", "cp", "dirname", "env", "mkdir"):
+    for name in ("cksum", "cp", "dirname", "env", "mkdir"):
         (tools / name).symlink_to(shutil.which(name))
 
-    def setup(*present, user=0, options=(), **scripts):
+    def setup(*present, user=0, options=(), system="debian", **scripts):
+        cat = shutil.which("cat")
+        scripts["cat"] = f'[ "$1" = /etc/os-release ] && echo ID={system} || {cat} "$@"'
         scripts = {"python3": PYTHON, "id": f"echo {user}", **dict.fromkeys(present, ""), **scripts}
         for name, script in scripts.items():
             write(tools / name, f"#!/bin/sh\n{script}\n").chmod(0o755)
@@ -57,6 +61,22 @@ def test_nothing_is_done_twice(setup):
     for_tests = [line.split()[-1] for line in commands(setup(options=["--tests"]))]
     wanted = [".[dev]", "gcc", "gdb", "graphviz", "chromium"]
     assert [word for word in for_tests if word != "-q"] == wanted
+
+
+@pytest.mark.parametrize(("manager", "system"), [("apt-get", "ubuntu"), ("brew", "")])
+def test_chromium_comes_from_playwright_where_no_package_has_it(setup, manager, system):
+    present = "qemu-system-x86_64", "cc", "gdb", "dot", manager
+    run = commands(setup(*present, options=["--tests"], system=system))
+    assert run[-1].endswith("playwright install --no-shell chromium")
+    assert not [line for line in run if manager in line.split()]
+
+
+def test_a_stub_for_a_snap_is_no_browser(tmp_path, monkeypatch):
+    write(tmp_path / "chromium-browser", "#!/bin/sh\necho requires the snap; exit 1").chmod(0o755)
+    real = write(tmp_path / "google-chrome", "#!/bin/sh\necho Google Chrome 140")
+    real.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert chromium_path() == str(real)
 
 
 @pytest.mark.parametrize(

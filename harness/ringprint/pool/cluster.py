@@ -12,7 +12,7 @@ import queue
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import distributed
@@ -21,7 +21,7 @@ from dask.task_spec import Task as Call
 from ringprint.base.errors import NoAnswer
 from ringprint.pool import remote
 from ringprint.pool.base import Lost, Pool, Task, Work, Worker
-from ringprint.pool.connection import Pending, connect, reason
+from ringprint.pool.connection import Pending, Versions, connect, reason
 
 _ROLL_CALL_S = 0.5
 _GLANCE_S = 0.02
@@ -42,14 +42,22 @@ class Cluster(Pool):
         self._ended: queue.SimpleQueue[tuple[Task[Any], Pending]] = queue.SimpleQueue()
         self._roll_call: Pending | None = None
         self._called_at = self._staffed_at = 0.0
-        with ExitStack() as stack:
-            connection = stack.enter_context(connect(address, wait_s))
+        self._versions = Versions()
+        with self._explaining(), ExitStack() as stack:
+            connection = stack.enter_context(connect(address, wait_s, self._versions))
             self._client, self._spawn = connection.client, connection.spawn
             self._gather_workers()
             self._stack = stack.pop_all()
 
     def close(self) -> None:
         self._stack.close()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except NoAnswer as error:
+            raise self._versions.explain(error) from None
 
     def _gather_workers(self) -> None:
         """Waits for one worker at least, and for all that are there to be checked."""
@@ -64,8 +72,8 @@ class Cluster(Pool):
         pending.add_done_callback(lambda _: self._ended.put((task, pending)))
 
     def _collect(self, timeout_s: float) -> Iterator[tuple[Task[Any], object]]:
-        self._follow_workers()
-        with suppress(queue.Empty):
+        with self._explaining(), suppress(queue.Empty):
+            self._follow_workers()
             ended = [self._ended.get(timeout=timeout_s)]
             ended += (self._ended.get() for _ in range(self._ended.qsize()))
             for task, pending in ended:
@@ -108,7 +116,7 @@ class Cluster(Pool):
                 pending.cancel()
         for address, facts in new.items():
             name = address if facts["name"] == address else f"{facts['name']} ({address})"
-            introduction = self._spawn(self._call(address, "introduce", priority=1))
+            introduction = self._spawn(self._introduce(address, name))
             self._joining[address] = name, facts["nthreads"], introduction
 
     def _admit(self, address: str, name: str, threads: int, introduction: Pending) -> None:
@@ -141,6 +149,13 @@ class Cluster(Pool):
             return present, {}
         workers = (await self._client.scheduler.identity())["workers"]
         return set(workers), {address: workers[address] for address in workers.keys() - known}
+
+    async def _introduce(self, address: str, name: str) -> Any:
+        """The version comes first, since a task can be the end of a worker of another."""
+        question = {"msg": {"op": "versions"}, "workers": [address], "on_error": "ignore"}
+        answers = await self._client.scheduler.broadcast(**question)
+        self._versions.note(f"the worker {name}", answers.get(address))
+        return await self._call(address, "introduce", priority=1)
 
     async def _perform(self, task: Task[Any], address: str) -> Any:
         if task.work not in self._works or self._works[task.work].status in ("cancelled", "error"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import importlib.metadata
 import logging
 import threading
 import warnings
@@ -16,8 +17,35 @@ from ringprint.base.errors import NoAnswer
 
 Pending = concurrent.futures.Future[Any]
 
-_CLOSING_S = 2
+_CLOSING_S, _ASKING_S = 2, 10
+_OWN_VERSION = importlib.metadata.version("distributed")
 _LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
+
+
+class Versions:
+    """Dask's releases often cannot work together, and fail in ways that do not say so.
+
+    Some can, so a difference is refused only as the explanation of a failure.
+    """
+
+    def __init__(self) -> None:
+        self._others: dict[str, str] = {}  # by who has it
+
+    def note(self, who: str, answer: object) -> None:
+        """Takes what Dask's `versions` call returns."""
+        match answer:
+            case {"packages": {"distributed": str(version)}} if version != _OWN_VERSION:
+                self._others[who] = version
+
+    def explain(self, error: NoAnswer) -> NoAnswer:
+        if not self._others:
+            return error
+        who, version = next(iter(self._others.items()))
+        return type(error)(
+            f"The versions of Dask differ: {who} has {version}, and this machine has "
+            f"{_OWN_VERSION}. Install the same one everywhere, as with `pip install "
+            f"distributed=={_OWN_VERSION}`, and restart the scheduler and the workers."
+        )
 
 
 @dataclass(frozen=True)
@@ -30,11 +58,11 @@ class Connection:
 
 
 @contextmanager
-def connect(address: str, wait_s: float) -> Iterator[Connection]:
+def connect(address: str, wait_s: float, versions: Versions) -> Iterator[Connection]:
     """At the end, whatever was spawned is cancelled, and the scheduler drops its tasks."""
     opened, ended = Pending(), Pending()
     thread = threading.Thread(
-        target=asyncio.run, args=[_hold(address, wait_s, opened, ended)], daemon=True
+        target=asyncio.run, args=[_hold(address, wait_s, versions, opened, ended)], daemon=True
     )
     with _quiet_dask():
         thread.start()
@@ -51,7 +79,9 @@ def connect(address: str, wait_s: float) -> Iterator[Connection]:
             thread.join(2 * _CLOSING_S)
 
 
-async def _hold(address: str, wait_s: float, opened: Pending, ended: Pending) -> None:
+async def _hold(
+    address: str, wait_s: float, versions: Versions, opened: Pending, ended: Pending
+) -> None:
     client: Any = None
     try:
         client = distributed.Client(  # type: ignore[no-untyped-call]
@@ -62,6 +92,8 @@ async def _hold(address: str, wait_s: float, opened: Pending, ended: Pending) ->
         await asyncio.wait([starting, ending], timeout=wait_s + 1, return_when="FIRST_COMPLETED")
         if not starting.done():
             raise TimeoutError("it does not answer")
+        if not isinstance(starting.exception(), OSError):
+            await asyncio.wait_for(_ask_version(address, client, versions), _ASKING_S)
         starting.result()
         opened.set_result(Connection(client, asyncio.get_running_loop()))
         await ending
@@ -71,6 +103,13 @@ async def _hold(address: str, wait_s: float, opened: Pending, ended: Pending) ->
         with suppress(Exception):  # the scheduler may be gone
             if client is not None:
                 await asyncio.wait_for(client.close(), _CLOSING_S)
+
+
+async def _ask_version(address: str, client: Any, versions: Versions) -> None:
+    """Over a connection of its own, since a client that has failed to start has none."""
+    call: Any = distributed.rpc
+    async with call(address, connection_args=client.connection_args) as scheduler:
+        versions.note("the scheduler", await scheduler.versions())
 
 
 @contextmanager
