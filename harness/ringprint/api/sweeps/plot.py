@@ -29,6 +29,7 @@ _METADATA: dict[str, dict[str, str | None]] = {
     ".png": {"Software": MARK},
 }
 _PANEL_INCHES = 3.4, 2.5  # a column of a two-column paper
+_LEGEND_ROW_INCHES = 0.17
 # Okabe and Ito's, which colour-blind readers can tell apart, as they can the markers.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS, _DASHES = "osD^vP", ("-", "--", ":", "-.")
@@ -104,6 +105,10 @@ def plot_of(scenario: Scenario, rows: Sequence[Row], path: Path) -> bytes:
                 axes.set_title(
                     f"median and range of {seeds} seeds", loc="right", fontsize=7, color="0.35"
                 )
+        lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+        if len(lines) > 1:  # below the panels, where it hides nothing
+            figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=2)
+            figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * len(lines) / 2)
         file = io.BytesIO()
         figure.savefig(file, format=suffix[1:], metadata=_METADATA[suffix], bbox_inches="tight")
     return file.getvalue()
@@ -141,7 +146,7 @@ def _draw(
         axes.plot(
             x,
             middle,
-            label=_label(", ".join([measure] * (len(measures) > 1) + words)),
+            label=_label(", ".join([measure] * (len(measures) > 1) + words) or " "),
             color=colour,
             marker=_MARKERS[number % len(_MARKERS)],
             markersize=3.5,
@@ -156,9 +161,6 @@ def _draw(
         axes.text(0.5, 0.5, "No combination gave a number.", ha="center", transform=axes.transAxes)
         return
     _scale(axes, all_x, all_y, None if is_scale else texts)
-    if len(lines) > 1:
-        beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        axes.legend(**beside if len(lines) > 4 else {})
 
 
 def _scale(axes: "Axes", x: list[float], y: list[float], categories: list[str] | None) -> None:
