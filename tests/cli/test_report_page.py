@@ -48,6 +48,7 @@ def made(tmp_path_factory):
         "image": samples.diverged_image(folder),
         "mixed": [folder / "ticker", original],
         "lost": [lost],
+        "told": [samples.with_hostile_story(lost, folder / "told")],
         "race": [samples.explored(folder, "race", "--check", "races")],
         "long": [recorded(LATE_DEADLOCK, "long", "--order", "sync")],
         "twice": twice,
@@ -119,6 +120,19 @@ def is_in_view(locator):
         const hit = (y) => element.contains(document.elementFromPoint((left + right) / 2, y));
         return hit(top + 2) && hit(bottom - 2);
     }""")
+
+
+def bars_at(locator, right=0):
+    """What runs in the lane at its middle, or so many pixels to the right of that."""
+    return locator.evaluate(
+        """(element, right) => {
+            const { x, y, width, height } = element.getBoundingClientRect();
+            const under = document.elementsFromPoint(x + width / 2 + right, y + height / 2);
+            return under.filter((each) => each.matches(".stint rect"))
+                .map((bar) => bar.previousSibling.textContent);
+        }""",
+        right,
+    )
 
 
 def write_summarised(path, recording, budget, **options):
@@ -224,6 +238,65 @@ def test_the_page_may_load_nothing(browser, visit):
     })""")
     page.close()
     assert refused == "connect-src"
+
+
+def accesses_in_lanes(page):
+    """Each one's number, what it did, and its thread and line, as N walks through the story."""
+    go_to(page, "step 1")
+    found = []
+    for _ in page.locator("#story [data-line]").all():
+        for _, _, label, who in rows(page, "#lanes .access.chosen"):
+            box = page.locator("#lanes .chosen rect")
+            assert is_in_view(box)
+            assert bars_at(box) == [f"thread {who.split()[0][1:]}"]
+            found.append((*label.split(" ", 1), *who.split()))
+        page.keyboard.press("n")
+    return found
+
+
+def test_a_lost_update_has_its_story_and_its_accesses_in_the_lanes(visit, made):
+    page, story = visit("lost"), load_recording(made.subjects["lost"][0]).story
+    told = [(who, place) for _, who, _, place, _ in rows(page, "#story [data-line]")]
+    assert told == [(f"thread {each.thread}", f"{TALLY.name}:{each.line}") for each in story.lines]
+    assert "is switched out before it writes tally.misses" in page.inner_text("#inspector h2")
+    assert f"It passes if {story.passing.description}" in page.inner_text("#story")
+
+    accesses = accesses_in_lanes(page)
+    read = "read tally.misses = 0", place_of(TALLY, "reads")
+    written = "write tally.misses = 1", place_of(TALLY, "writes")
+    assert [(what, place) for _, what, _, place in accesses[:4]] == [read, read, written, written]
+    assert [who for _, _, who, _ in accesses[:4]] in (
+        ["T1", "T2", "T2", "T1"],
+        ["T2", "T1", "T1", "T2"],
+    )
+
+    overwritten, overwriting = (number for number, *_ in accesses[2:4])
+    page.click(f'#story [data-line="{overwriting}"]')
+    assert page.locator("#lanes .conflict.chosen").count()
+    assert page.inner_text("#inspector .stack").startswith("miss ")
+    page.keyboard.press("c")
+    page.reload()
+    expect(page.locator("#inspector h2 .chip")).to_have_text(f"step {overwritten}")
+
+
+def test_a_race_from_explore_has_both_accesses_in_the_lanes(visit):
+    page = visit("race")
+    assert page.inner_text("h1") == "Data race"
+    assert page.locator("#lanes .conflict.chosen").count() == 1
+    *_, earlier, later = accesses_in_lanes(page)
+    assert earlier[1::2] == ("write tally.misses = 1", place_of(TALLY, "writes"))
+    assert later[1::2] == ("read tally.misses = 1", place_of(TALLY, "reads"))
+    assert {earlier[2], later[2]} == {"T1", "T2"}
+
+
+def test_a_storys_text_stays_text(visit):
+    page = visit("told")
+    assert (chosen(page), page.locator("#lanes .step").count()) == ("step 2", 1)
+    page.keyboard.press("c")
+    assert page.inner_text("#inspector h2 code") == f"thread 1 {SHOWN}"
+    assert page.inner_text("#inspector .stack") == f"{SHOWN} {SHOWN}:1"
+    assert not re.search("[\x1b\u202e]", page.text_content("main"))
+    assert not page.locator("img").count()
 
 
 def test_a_failure_by_output_shows_both_outputs(visit):
@@ -464,11 +537,8 @@ def test_a_linux_command_has_a_lane_for_each_vcpu(visit, made):
     assert dict(rows(page, ".pairs tr"))["syscall.call"] == first.name
     for event in {each.cpu: each for each in events[:-100] if each.kind == "context"}.values():
         go_to(page, name := f"{event.cpu}:{event.id}")
-        mark = page.locator(f'[data-event="{name}"] .mark').bounding_box()
-        x, y = mark["x"] + 10, mark["y"] + mark["height"] / 2
-        under = "at => document.elementsFromPoint(...at).map((each) => each.closest('.stint'))"
-        bars = page.evaluate(f"{under}.filter(Boolean).map((bar) => bar.textContent)", [x, y])
-        assert bars == [f"vCPU {event.cpu} runs"]
+        mark = page.locator(f'[data-event="{name}"] .mark')
+        assert bars_at(mark, right=10) == [f"vCPU {event.cpu} runs"]
 
 
 def test_races_are_listed_when_asked_for(visit):

@@ -1,12 +1,16 @@
 """Recordings that the tests of reports share."""
 
 import os
+import shutil
+from dataclasses import replace
 
 from ringprint import load_recording
 from ringprint.recording.layout import STDOUT, Lane
+from ringprint.recording.manifest import STORY
+from ringprint.recording.story import PassingSchedule, Story, StoryBlock, StoryFrame, StoryLine
 
 from support import PROGRAMS, answer, define, record, replay, write
-from support.forging import rewritten, streams_of
+from support.forging import replace_file, rewritten, streams_of
 from support.samples import golden
 from support.tiny_images import ticker
 
@@ -47,6 +51,18 @@ def explored(folder, name, *options):
     text = f'[program]\nsources = ["{TALLY}"]\n[expect]\noutput = "misses: 2\\n"'
     answer("explore", write(folder / "tally.toml", text), "-o", folder / name, *options, status=1)
     return folder / name / "failure-1"
+
+
+def with_hostile_story(path, copy):
+    """Every text of its story could act, and its last line is placed before no real event."""
+    stack = (StoryFrame(HOSTILE, HOSTILE, 1),)
+    texts = dict.fromkeys(("action", "file", "source", "variable", "value", "block"), HOSTILE)
+    line = StoryLine(1, operation="read", line=1, before_event=(0, 0), stack=stack, **texts)
+    lines = line, replace(line, before_event=(99, -1), conflicts=(0,))
+    blocks = (StoryBlock(HOSTILE, 8, 0, HOSTILE, 1, stack),)
+    story = Story(lines, PassingSchedule(HOSTILE, lines, ()), blocks=blocks)
+    replace_file(shutil.copytree(path, copy), STORY, story.encode())
+    return copy
 
 
 def stalled_replay(folder):

@@ -1,5 +1,7 @@
 """What the page's script is given. Every string from a recording is made printable first."""
 
+from dataclasses import replace
+
 from ringprint.base.text import printable, shell_line
 from ringprint.compare.excerpt import outcome_lines, source_line
 from ringprint.recording import Recording
@@ -84,6 +86,8 @@ def _settings(recording: Recording) -> list[str]:
 def _outcome(recording: Recording) -> Json:
     outcome = recording.summary.outcome
     source = source_line(recording, outcome.file, outcome.line)
+    awaited = {wait.address for wait in outcome.waits}  # the inspector lists the other locks
+    outcome = replace(outcome, holds=tuple(h for h in outcome.holds if h.address in awaited))
     return {
         "kind": outcome.kind,
         "status": outcome.status,

@@ -21,8 +21,13 @@ def story_data(recording: Recording) -> Json | None:
         return None
     passing = story.passing
     return {
-        "actor": "vCPU" if recording.context.image and not recording.context.command else "thread",
+        "actor": "vCPU" if recording.context.variation else "thread",
         "steps": _steps(recording, story.lines),
+        "blocks": [
+            {"name": short(each.name), "size": each.size, **_place(each.file, each.line)}
+            for each in story.blocks[:_MOST_STEPS]
+        ],
+        "tried": story.schedules_tried,
         "passing": passing
         and {"description": short(passing.description), "steps": _steps(recording, passing.lines)},
     }
@@ -35,6 +40,7 @@ def _steps(recording: Recording, lines: tuple[StoryLine, ...]) -> list[Json]:
             "thread": line.thread,
             "text": short(line.action),
             "isDecisive": line.is_preemption or line.is_unusual,
+            "isKey": line.is_key,
             "line": line.line,
             "before": key if (key := line.before_event) and has_event(recording, key) else None,
             "conflicts": [at + 1 for at in line.conflicts],

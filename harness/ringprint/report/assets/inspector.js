@@ -6,9 +6,10 @@ const LOCKS_LISTED = 200;
 
 function showChosen(item, guide) {
   const { side, thread, time } = item;
+  const block = item.isStep && side.story.blocks.find(({ name }) => name === item.block);
   const about = [
     side.other && `${side.label} run`,
-    item.isStep ? item.block && `in ${item.block}` : thread !== null && `thread ${thread}`,
+    item.isStep ? block && blockText(block) : thread !== null && `thread ${thread}`,
     !item.isStep && `time ${number(time)}`,
   ];
   const title = item.isStep ? `${item.actor} ${thread} ${item.text}` : item.text;

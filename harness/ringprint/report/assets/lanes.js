@@ -143,34 +143,52 @@ function drawFurtherHolds(view, lane, holds) {
 }
 
 function drawArrows(view, effect) {
-  return causesOf(effect).map((cause) => cause.time <= view.to && drawArrow(view, cause, effect));
+  const arrow = (cause) => {
+    const down = Math.sign(effect.cpu - cause.cpu);
+    const [x1, y1] = [view.x(cause.time), view.y(cause.lane)];
+    const [x2, y2] = [view.x(effect.time) - 7, view.y(effect.lane) - 5 * down];
+    const curve = [x1, y1, (x1 + x2) / 2, y1 + (y2 - y1) * 0.15, x2, y2];
+    return drawArrow(view, curve, down, [cause, effect].includes(view.chosen) && "chosen");
+  };
+  return causesOf(effect).map((cause) => cause.time <= view.to && arrow(cause));
 }
 
+/** They leave a step by its upper or lower edge, so as not to run along its lane. */
 function drawConflicts(view, step) {
+  const arrow = (earlier) => {
+    const down = Math.sign(step.lane.cpu - earlier.lane.cpu);
+    const [leaving, arriving] = down ? [down, down] : [1, -1];
+    const reach = (each) => Math.max(stepWidth(view, each) / 2 - 9, 0);
+    const [x1, y1] = [view.x(earlier.time) + reach(earlier), view.y(earlier.lane) + 9 * leaving];
+    const [x2, y2] = [view.x(step.time) - reach(step), view.y(step.lane) - 10 * arriving];
+    const curve = [x1, y1, x1 + Math.min(16, (x2 - x1) / 2), y1 + 16 * leaving, x2, y2];
+    return drawArrow(
+      view,
+      curve,
+      arriving,
+      "conflict",
+      [earlier, step].includes(view.chosen) && "chosen",
+    );
+  };
   const isInView = (earlier) => earlier.lane && earlier.time <= view.to && step.time >= view.from;
-  return step.conflicts.filter(isInView).map((each) => drawArrow(view, each, step, "conflict"));
+  return step.conflicts.filter(isInView).map(arrow);
 }
 
-function drawArrow(view, cause, effect, kind) {
-  const reach = (item) => (item.isStep ? stepWidth(view, item) / 2 : 0);
-  const down = Math.sign(effect.lane.cpu - cause.lane.cpu);
-  const far = 4 * view.width; // a browser draws a curve of millions of pixels slowly
-  const [x1, y1] = [Math.max(view.x(cause.time) + reach(cause), -far), view.y(cause.lane)];
-  const x2 = Math.min(view.x(effect.time) - Math.max(7, reach(effect) - 4), far);
-  const y2 = view.y(effect.lane) - (effect.isStep ? 9 : 5) * (down || (effect.isStep ? 1 : 0));
-  const [bend, lean] = [(x1 + x2) / 2, Math.min(10, (x2 - x1) / 2)];
-  const slope = down || 1;
-  const isChosen = effect === view.chosen || cause === view.chosen;
+/** From one point, by way of a second, to a third at which it arrives going `down` or up. */
+function drawArrow(view, [from, y1, bend, bendY, to, y2], down, ...kinds) {
+  // A browser draws a curve of millions of pixels slowly.
+  const [x1, bendX, x2] = [from, bend, to].map((x) => clamp(x, -4 * view.width, 5 * view.width));
+  const lean = Math.min(20, x2 - x1);
   return svg(
     "g",
-    { class: ["arrow", kind, isChosen && "chosen"] },
+    { class: ["arrow", ...kinds] },
     svg("path", {
-      d: `M${x1} ${y1}C${bend} ${y1 + (down ? (y2 - y1) * 0.15 : -24)} ${x2 - 2 * lean} ${y2 - slope * 2 * lean} ${x2} ${y2}`,
+      d: `M${x1} ${y1}C${bendX} ${bendY} ${x2 - lean} ${y2 - down * lean} ${x2} ${y2}`,
     }),
     svg("path", {
       class: "head",
       d: "M1 0l-6 -2.8v5.6Z",
-      transform: `translate(${x2} ${y2}) rotate(${slope * 45})`,
+      transform: `translate(${x2} ${y2}) rotate(${down * 45})`,
     }),
   );
 }

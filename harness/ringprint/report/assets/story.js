@@ -1,7 +1,7 @@
 // How a failure comes about, step by step, and the data races of a run.
 
 function showStory(side, choose) {
-  const { actor, passing } = side.story;
+  const { actor, blocks, passing, tried } = side.story;
   const isCut = side.steps[0].number > 1;
   fill(
     byId("story"),
@@ -18,9 +18,12 @@ function showStory(side, choose) {
       ),
       true,
     ),
+    blocks.map((block) => quiet(`${capitalised(blockText(block))}.`)),
+    !passing &&
+      tried > 0 &&
+      quiet(`Of ${count(tried, "schedule")} with one of these orderings changed, none passes.`),
     passing &&
-      section("passing", "The nearest schedule that passes", [
-        html("p", {}, capitalised(passing.description || " ")),
+      section("passing", `It passes if ${passing.description}`, [
         html(
           "ol",
           { class: "steps" },
@@ -29,6 +32,9 @@ function showStory(side, choose) {
       ]),
   ).hidden = false;
 }
+
+const blockText = (block) =>
+  `${block.name} has ${count(block.size, "byte")}, and was allocated ${block.file ? `at ${placeOf(block)}` : "by libc"}`;
 
 /** Without `choose`, it leads nowhere. */
 function stepRow(step, actor, choose) {
@@ -41,7 +47,12 @@ function stepRow(step, actor, choose) {
     html("span", { class: "quiet where", title: placeOf(step) }, shortPlaceOf(step)),
     html("code", { class: "quiet", title: step.source }, step.source),
   ];
-  const kinds = ["row", step.isDecisive && "decisive", step.operation === "gap" && "quiet"];
+  const kinds = [
+    "row",
+    step.isDecisive && "decisive",
+    step.isKey && "key",
+    step.operation === "gap" && "quiet",
+  ];
   return html(
     "li",
     {},

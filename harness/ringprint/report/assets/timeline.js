@@ -32,8 +32,11 @@ class Timeline {
   start(item) {
     this.chosen = item;
     this.layOut();
-    // What follows a step is what it leads to.
-    if (item.lane) this.centre(item, this.width * (item.isStep ? 0.25 : 0.6));
+    const first = item.isStep && item.side.steps.find((step) => step.lane);
+    if (first) this.centre(first, (first.columns / 2 + 1) * this.step);
+    if (!item.isStep || !first) this.centre(item.lane ? item : item.side.last);
+    // What follows a step is what it leads to, so that gets the room.
+    else if (item.lane && this.x(item.time) > this.width / 2) this.centre(item, this.width / 4);
     addEventListener("resize", () => this.layOut());
   }
 
@@ -115,9 +118,10 @@ class Timeline {
   draw() {
     const { axis } = this.report;
     this.left = this.origin + this.scroller.scrollLeft;
+    // A step whose middle is out of view may still reach into it.
     this.from = axis.timeAt(this.columnAt(0) - WIDEST_STEP / 2);
     this.to = axis.timeAt(this.columnAt(this.width) + WIDEST_STEP / 2);
-    this.overview.showView(this.from, this.to);
+    this.overview.showView(axis.timeAt(this.columnAt(0)), axis.timeAt(this.columnAt(this.width)));
     drawLanes(this);
   }
 

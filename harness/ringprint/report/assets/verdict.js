@@ -32,7 +32,7 @@ function showVerdict(report, choose) {
     byId("verdict"),
     html("h1", {}, html("span", { class: "sign", "aria-hidden": true }), headline),
     body,
-    report.comparison && report.unmet.map(unmetView),
+    report.comparison && report.unmet.filter(isNews).map(unmetView),
     report.remarks.length > 0 && html("pre", { class: "remarks" }, report.remarks.join("\n")),
   );
 }
@@ -43,19 +43,22 @@ function runVerdict({ sides: [side], unmet, races }) {
   const exited = side.isImage ? ofImage : `Exited with status ${status}`;
   const ending = kind === "exit" ? exited : (ENDINGS[kind] ?? capitalised(kind));
   const isOfOutput = unmet.some(({ name }) => name.startsWith("output"));
-  const flaw = unmet.length
+  const flaw = unmet.some(isNews)
     ? `Failed: ${isOfOutput ? "wrong output" : `not the expected ${unmet[0].name}`}`
     : races?.length > 0 && count(races.length, "data race");
   return [
     endedWell(side) && !flaw ? "plain" : "bad",
     (kind === "exit" && flaw) || ending,
-    unmet.map(unmetView),
+    unmet.filter(isNews).map(unmetView),
     outcomeLines(lines),
     source && !(kind === "exit" && flaw) && facts([[place, source]], "place"),
     facts([["fingerprint", side.tree.fingerprint]]),
     quiet("This is one recording. It shows how the run went, and not whether it replays."),
   ];
 }
+
+// That a run was expected to end well goes without saying.
+const isNews = ({ name, values }) => name !== "outcome" || values[0] !== "exit 0";
 
 function unmetView({ name, values, bytes }) {
   const labels = ["expected", "actual"];
