@@ -2,7 +2,7 @@
 BIN := .venv/bin
 
 .PHONY: run-experiment test lint bench stress faults linux-image test-libc test-linux test-languages \
-	test-command-search \
+	test-command-search test-debugging \
 	test-projects setup setup-tests warm-cache
 
 run-experiment: setup
@@ -48,6 +48,9 @@ test-libc: setup-tests
 
 test-languages: setup-tests
 	$(BIN)/pytest tests/long/languages.py
+
+test-debugging: setup-tests
+	$(BIN)/pytest tests/long/debugged.py
 
 test-command-search: setup-tests
 	$(BIN)/pytest tests/long/explored_commands.py

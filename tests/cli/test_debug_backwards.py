@@ -57,15 +57,34 @@ def test_back_to_a_write_a_call_and_a_line_and_on_to_the_same_ending(kernel, tmp
     assert "terminated with signal SIGABRT" in output
 
 
+def explored_image(folder, bug, expect):
+    machine = {"memory": "64M", "cpus": 2}
+    tables = {"machine": machine, "record": {"clock": "2030-01-01"}, "expect": expect}
+    keys = {"files": {"kernel": tiny_images.drivers()}, "until": None, "checkpoint_every": None}
+    scenario = tiny_images.scenario(folder, tables=tables, append=bug, **keys)
+    (failure,) = ringprint.explore(scenario, folder / "found", schedules=300).failures
+    return {"recording": failure.recording, "fingerprint": failure.recorded.fingerprint}
+
+
 @pytest.fixture(scope="module")
 def triple_fault(tmp_path_factory):
     """Which takes vCPU 1 to be held between two writes."""
-    tables = {"machine": {"memory": "64M", "cpus": 2}, "record": {"clock": "2030-01-01"}}
-    keys = {"files": {"kernel": tiny_images.drivers()}, "until": None, "checkpoint_every": None}
-    folder = tmp_path_factory.mktemp("image")
-    scenario = tiny_images.scenario(folder, tables=tables, append="r", **keys)
-    (failure,) = ringprint.explore(scenario, folder / "found", schedules=300).failures
-    return {"recording": failure.recording, "fingerprint": failure.recorded.fingerprint}
+    return explored_image(tmp_path_factory.mktemp("image"), "r", {})
+
+
+def test_no_hit_is_missed_while_gdb_takes_a_held_thread_past_a_breakpoint(tmp_path):
+    """One vCPU is held before its write, and meanwhile the other comes to the same one."""
+    output = session(
+        explored_image(tmp_path, "l", {"output_lacks": ["total 1"]}),
+        *("awatch total", "reverse-continue", "reverse-continue", "delete", "set $store = $pc"),
+        *(
+            r'dprintf *$store, "writes over %d\n", total',
+            "goto end",
+            "reverse-continue",
+            "continue",
+        ),
+    )
+    assert re.findall(r"writes over (\d)", output) == ["1", "0", "0", "1"]
 
 
 def test_an_images_threads_are_its_vcpus(triple_fault):

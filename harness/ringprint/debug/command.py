@@ -202,6 +202,7 @@ def _task_of(event: Event, tasks: list[Task]) -> Task | None:
 
 
 def _remark(task: Task) -> str:
+    name = f"thread {task.tid}, " if task.tid else ""
     if task.is_running:
-        return f"on vCPU {task.cpu}"
-    return "interrupted" if task.call < 0 else f"in {call_name(task.call)}"
+        return f"{name}on vCPU {task.cpu}"
+    return name + ("not running" if task.call < 0 else f"in {call_name(task.call)}")

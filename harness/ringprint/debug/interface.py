@@ -121,7 +121,14 @@ class Timeline(ABC):
 
     @abstractmethod
     def step(self, thread: int, points: Sequence[Point], poll: Poll, *, is_alone: bool) -> Stop:
-        """One instruction. Others may run first, and stop at `points` unless it `is_alone`."""
+        """One instruction. Others may run first, and stop at `points` unless it `is_alone`.
+
+        gdb steps a thread alone to get it past a breakpoint, and can take no other's stop then.
+        So the next move in that direction begins with the points that were skipped.
+        """
+
+    def forget_skipped(self) -> None:  # noqa: B027
+        """The user has seen where such a step ended, and expects to go on from there."""
 
     def run_back(self, points: Sequence[Point], poll: Poll) -> Stop:
         raise NotImplementedError

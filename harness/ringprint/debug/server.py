@@ -92,6 +92,7 @@ class Connection:
             case "qC":
                 return f"QC{timeline.scene.current:x}"
             case "qfThreadInfo":
+                timeline.forget_skipped()  # gdb asks this whenever it stops for the user
                 return "m" + ",".join(f"{thread:x}" for thread in timeline.scene.threads)
             case "qThreadExtraInfo":
                 return timeline.scene.threads[int(rest, 16)].encode().hex()

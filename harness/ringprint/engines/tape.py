@@ -77,6 +77,7 @@ class Task(NamedTuple):
     born: int  # the count of its process's first instruction
     last_ran: int  # the count at which it last left its own code
     call: int  # the system call by which it did, or -1
+    tid: int  # Linux's, or 0. It is known only in a run from `explore`
     cpu: int
     is_running: bool  # in its own code
     is_gone: bool

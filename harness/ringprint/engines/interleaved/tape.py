@@ -32,12 +32,14 @@ from ringprint.engines.tape import (
 )
 from ringprint.qemu.find import find_qemu
 from ringprint.qemu.process import QemuProcess
-from ringprint.recording.contents import REGISTER_BYTES
+from ringprint.recording.contents import GENERAL, REGISTER_BYTES
 from ringprint.recording.layout import Entries
 from ringprint.recording.machine_outcome import Stopped
 
 _STRIDE, _NEAR = 10**7, 2 * 10**4  # the most and the fewest instructions between two new marks
 _MOST_MARKS, _MOST_SAVED_BYTES = 64, 1 << 30
+_MOST_WITNESSES = 256
+_WITNESSED = [name for name in GENERAL if name != "rsp"]  # which no pending fault changes
 _WIRED_SLICE = 10**6  # such a guest's vCPUs hand over by themselves, with `pause`
 _WIRED_SILENCE = 10**10  # instructions, though it speaks every 10⁸
 _HALTS = (Stop.POWER_OFF, Stop.RESET, Stop.HALTED)
@@ -45,7 +47,7 @@ _HALTS = (Stop.POWER_OFF, Stop.RESET, Stop.HALTED)
 _QUESTION = struct.Struct("=5Q3?xI")
 _POINT = struct.Struct("=3Q")
 _SIGHTING = struct.Struct("=3Qq")
-_TASK = struct.Struct(f"=7Qq4H{REGISTER_BYTES}s")
+_TASK = struct.Struct(f"=7QqI4B{REGISTER_BYTES}s")
 
 
 class MachineTape(Tape):
@@ -64,6 +66,7 @@ class MachineTape(Tape):
         self._is_exact = True  # or else it is somewhat before `position`
         self._answers: list[tuple[int, int]] = []  # on the wire: each byte, after its count
         self._marks = [self.start]
+        self._witnesses: dict[int, bytes] = {}  # by count
         if scope == Scope.COMMAND:  # whose threads have to be followed from their start
             machine.look_out(scope)
         if not restart:
@@ -73,6 +76,8 @@ class MachineTape(Tape):
         """Now and then during the first run."""
         self.position = 2 * self._machine.instructions
         self._mark_if_further(_STRIDE)
+        if self._marks[-1] == self.position:
+            self._witness()
 
     def answer(self, byte: int) -> None:
         """During the first run. Later ones get the same byte at the same count."""
@@ -179,10 +184,13 @@ class MachineTape(Tape):
         machine, seen = self._machine, b""
         at = bisect_right(self._answers, (machine.instructions, 255))
         due, byte = self._answers[at] if at < len(self._answers) else (count + 1, 0)
+        until = min(count, due, *(n for n in self._witnesses if n > machine.instructions))
         if question:
-            stop, seen = machine.scan(min(count, due), question)
+            stop, seen = machine.scan(until, question)
         else:
-            stop = machine.run(min(count, due))
+            stop = machine.run(until)
+        if stop == Stop.COUNT:
+            self._witness()
         if machine.instructions == due:
             machine.send_serial(byte)
         machine.take_output()
@@ -190,6 +198,15 @@ class MachineTape(Tape):
         if stop in _HALTS and self.position < self.end:
             raise _left_the_run()
         return seen
+
+    def _witness(self) -> None:
+        """Holds the registers against any earlier visit's, so that gdb is not misled for long."""
+        cpus = self.cpus()
+        state = b"".join(cpus[name].tobytes() for name in _WITNESSED)
+        if self._witnesses.setdefault(self._machine.instructions, state) != state:
+            raise _left_the_run()
+        if len(self._witnesses) > _MOST_WITNESSES:
+            del self._witnesses[next(iter(self._witnesses))]
 
     def _rewind(self, mark: int) -> None:
         if self._restart:
@@ -218,7 +235,8 @@ class MachineTape(Tape):
 def _left_the_run() -> NoAnswer:
     return NoAnswer(
         "After going back, the machine did not repeat the run, so gdb may have shown another. "
-        "That is a fault of ringprint's, and not of the recording: `ringprint replay` checks that."
+        "Going back empties the vCPUs' TLBs, which a guest notices if it uses a stale entry. The "
+        "recording is not at fault. Try again, and stop at other places."
     )
 
 

@@ -41,13 +41,17 @@ static uint64_t saved_pc(const struct task *task)
     return pc;
 }
 
-struct task *task_find(vcpu *cpu)
+static struct task *find(uint64_t space, uint64_t fs_base)
 {
-    uint64_t space = space_of(cpu), fs_base = register_get(cpu, FS_BASE);
     for (struct task *each = tasks.all + tasks.count; each-- > tasks.all;)
         if (each->space == space && each->fs_base == fs_base && !each->is_gone)
             return each;
     return NULL;
+}
+
+struct task *task_find(vcpu *cpu)
+{
+    return find(space_of(cpu), register_get(cpu, FS_BASE));
 }
 
 static void end_process(uint64_t space)
@@ -78,6 +82,7 @@ static struct task *add_task(vcpu *cpu, uint64_t first_stack, uint64_t count)
     task.process = task.process ?: ++tasks.processes;
     task.number = ++tasks.made;
     task.fs_base = register_get(cpu, FS_BASE);
+    task.tid = 0;
     task.is_listed = true;
     return memcpy(free_slot(), &task, sizeof task);
 }
@@ -186,5 +191,11 @@ void tasks_send(void)
     for (unsigned n = 0; n < cpu_count; n++)
         if (tasks.on[n] && register_get(cpus[n], CS) % 4 == 0)
             enter_kernel(cpus[n], n, schedule.now);
+    for (const struct thread *each = steering.threads;
+         each < steering.threads + steering.thread_count; each++) {
+        struct task *task = each->is_gone ? NULL : find(each->space, each->fs_base);
+        if (task)
+            task->tid = each->tid;
+    }
     link_send(MESSAGE_RESULT, 0, tasks.all, tasks.count * sizeof *tasks.all);
 }

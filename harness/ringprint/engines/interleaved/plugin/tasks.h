@@ -16,7 +16,8 @@ struct task {
     uint64_t first_stack;    // where its program found its arguments
     uint64_t born, last_ran; // counts: of its process's first instruction, and after its own last
     int64_t call;            // by which it last entered the kernel, or -1
-    uint16_t cpu, is_running, is_gone, is_listed;
+    uint32_t tid;            // if steering has learned it
+    uint8_t cpu, is_running, is_gone, is_listed;
     uint8_t registers[REGISTER_BYTES];
 };
 
