@@ -2,7 +2,7 @@
 BIN := .venv/bin
 
 .PHONY: run-experiment test lint bench stress faults linux-image test-libc test-linux test-languages \
-	test-command-search test-debugging \
+	test-command-search test-debugging test-stories \
 	test-projects setup setup-tests warm-cache
 
 run-experiment: setup
@@ -54,6 +54,9 @@ test-debugging: setup-tests
 
 test-command-search: setup-tests
 	$(BIN)/pytest tests/long/explored_commands.py
+
+test-stories: setup-tests
+	$(BIN)/pytest tests/long/stories.py
 
 test-projects: setup-tests
 	PYTHONPATH=tests $(BIN)/python tests/long/projects.py $(ARGS)

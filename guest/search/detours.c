@@ -10,10 +10,11 @@
 
 #define BUDGET 6000000 // steps
 #define SPARE_STEPS 20000
+#define TRIES_AFTER_A_PASS 12
 
 static struct detour detour;
 static struct detoured outcome;
-static uint64_t held_until, longest_hold;
+static uint64_t held_at, hold, longest_hold; // in steps
 static enum {
     BEFORE,
     HOLDING,
@@ -37,6 +38,14 @@ static bool overtakes(const struct thread *thread)
            (detour.call ? step->call == detour.call : conflict(step, &held));
 }
 
+// The thread that is to come first goes at once, which leaves all else in its order.
+static struct thread *awaited(struct thread *self)
+{
+    struct thread *other = detour.other == RP_NONE ? NULL : find_thread(detour.other);
+    bool is_ready = other && other->state == THREAD_RUNNABLE && (other == self || other->queue);
+    return is_ready && !is_spinning(actor_of(other), 1) ? other : NULL;
+}
+
 // Null if nothing else can happen.
 static struct thread *stand_in(struct thread *self)
 {
@@ -55,15 +64,14 @@ static uint32_t choose_thread(struct thread *self, uint32_t option)
         stage = AFTER;
     } else if (is_at_detour(next)) {
         held_back = next;
-        held_until = steps_taken() + longest_hold;
+        held_at = steps_taken();
         stage = HOLDING;
     }
     if (stage == HOLDING) {
-        struct thread *other = next == held_back ? stand_in(self) : next;
+        struct thread *other = awaited(self) ?: next == held_back ? stand_in(self) : next;
+        hold = steps_taken() - held_at;
         next = other ?: next;
-        stage = !other || steps_taken() > held_until ? IN_VAIN
-                : overtakes(next)                    ? OVERTAKEN
-                                                     : HOLDING;
+        stage = !other || hold > longest_hold ? IN_VAIN : overtakes(next) ? OVERTAKEN : HOLDING;
         outcome.other = next->id;
         outcome.other_step = actor_of(next)->steps;
     }
@@ -82,25 +90,49 @@ static uint32_t follow_detour(const struct choice *choice)
     return choice->usual;
 }
 
+static struct schedule *failing, *seen;
+static uint64_t spent;
+
+static bool passes(uint32_t number)
+{
+    rp_file_read(rp_file_find(DETOURS_FILE), number * sizeof detour, &detour, sizeof detour);
+    stage = BEFORE;
+    held_back = NULL;
+    hold = 0;
+    struct result result = try_guide(follow_detour, failing, seen);
+    spent += result.steps;
+    return stage == AFTER && !result.has_failed && result.symptom.outcome == OUTCOME_EXIT;
+}
+
+// A long hold changes more than one ordering, so a later detour wins if its hold is far shorter.
+static uint32_t best_detour(void)
+{
+    uint32_t best = RP_NONE;
+    for (uint64_t end = search.end, to_beat = NEVER; outcome.tried < end && to_beat;) {
+        if (passes(outcome.tried++) && hold < to_beat) {
+            best = outcome.tried - 1;
+            end = min(end, outcome.tried + TRIES_AFTER_A_PASS);
+            to_beat = hold / 8;
+        }
+        end = spent < BUDGET ? end : 0;
+    }
+    return best;
+}
+
 void try_detours(void)
 {
-    struct schedule *failing = allocate(sizeof *failing), *seen = allocate(sizeof *seen);
-    uint16_t key = rp_file_find(DETOURS_FILE);
+    failing = allocate(sizeof *failing);
+    seen = allocate(sizeof *seen);
     step_cutoff = search.step_limit ?: NEVER;
     prepare_stretches(search.step_limit);
     watch_plan(failing);
     longest_hold = 2 * failing->steps + SPARE_STEPS;
     step_cutoff = search.step_limit ?: 2 * longest_hold;
-    for (uint64_t spent = 0; outcome.tried < search.end && !outcome.passes && spent < BUDGET;) {
-        rp_file_read(key, outcome.tried++ * sizeof detour, &detour, sizeof detour);
-        stage = BEFORE;
-        held_back = NULL;
-        struct result result = try_guide(follow_detour, failing, seen);
-        spent += result.steps;
-        outcome.passes =
-            stage == AFTER && !result.has_failed && result.symptom.outcome == OUTCOME_EXIT;
-    }
-    if (outcome.passes) {
+    outcome.passing = best_detour();
+    if (outcome.passing != RP_NONE && outcome.passing != outcome.tried - 1 &&
+        !passes(outcome.passing))
+        panic("detour # did not pass again", outcome.passing);
+    if (outcome.passing != RP_NONE) {
         tell_story((struct symptom){OUTCOME_EXIT, 0, 0, false, 0});
         report(REPORT_SWITCHES, plan->switches, plan->count, sizeof *plan->switches);
     }

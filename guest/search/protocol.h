@@ -211,7 +211,7 @@ struct detour {
 };
 
 struct detoured {
-    uint32_t tried, passes; // the last of them
+    uint32_t tried, passing; // its number, or RP_NONE
     uint32_t other, other_step;
 };
 

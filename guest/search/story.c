@@ -2,6 +2,7 @@
 #include "search/story.h"
 
 #include "calls/heap.h"
+#include "calls/table.h"
 #include "calls/trace.h"
 #include "calls/trap.h"
 #include "kernel/access.h"
@@ -106,10 +107,10 @@ static bool is_worth_telling(const struct thread *thread)
 {
     const struct actor *actor = actor_of(thread);
     const struct step *step = &actor->step;
-    if (step->call == RP_SYS_ALLOCATE || step->call == RP_SYNC_START)
+    if (step->call == RP_SYS_ALLOCATE || step->call == RP_SYNC_START || step->call == LINUX_MMAP)
         return true;
-    if ((set_up.is_running && steps_taken() > LONGEST_SET_UP_TOLD) ||
-        (is_endless && is_old_news(thread)))
+    bool needs_only_blocks = search.goal == GOAL_DETOUR || steps_taken() > LONGEST_SET_UP_TOLD;
+    if ((set_up.is_running && needs_only_blocks) || (is_endless && is_old_news(thread)))
         return false;
     if (!step->call)
         return !step->is_hidden && (step->writes || !is_spinning(actor, 2));

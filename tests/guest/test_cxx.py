@@ -7,6 +7,7 @@ import pytest
 import ringprint
 from support import PROGRAMS, answer, cli_process, line_of, record, replay, round_trip, write
 from support.racing import RACY_THROWS, race_and_replay
+from support.stories import CXX_CAUSES, check_story
 
 LANGUAGE, BUGS, UNSEEN = (
     PROGRAMS / "cxx" / f"{name}.cpp" for name in ("language", "bugs", "unseen_loads")
@@ -54,7 +55,7 @@ def test_a_planted_bug_is_told_at_its_own_line_and_its_twin_passes(tmp_path, bug
     assert replay(failure["recording"])["outcome"] == failure["outcome"]
     story = failure["story"]
     assert {line["file"] for line in story} <= {BUGS.name, None}
-    assert len(story) < 30
+    check_story(failure, CXX_CAUSES[bug])
     marked = [line["action"] for line in story if line["line"] == line_of(BUGS, bug)]
     assert any(re.search(action, each) for each in marked), story
 

@@ -9,6 +9,7 @@ import ringprint
 from ringprint.engines.searching import STRATEGIES
 from support import PROGRAMS, answer, cli, record, replay, write
 from support.searches import failures, two_threads, with_expect
+from support.stories import C_CAUSES, check_story
 
 BUGS = PROGRAMS / "bugs"
 LEFT_BEHIND = PROGRAMS / "explore/left_behind.c"
@@ -32,6 +33,7 @@ def test_a_planted_bug_is_found_and_replays_and_its_twin_passes(program, tmp_pat
     (failure,) = found["failures"]
     assert found["schedules"] == failure["schedule"]
     assert failure["preemptions"] == FEWEST.get(program.stem, min(failure["preemptions"], 3))
+    check_story(failure, C_CAUSES[program.stem])
     replayed = replay(failure["recording"])
     assert replayed["outcome"] == failure["outcome"]
     assert (replayed["outcome"]["kind"], replayed["outcome"]["status"]) != ("exit", 0)
@@ -49,7 +51,7 @@ def test_every_strategy_gets_past_spins_to_the_bug(strategy):
 def test_the_story_names_the_preemption_and_ends_with_the_command(tmp_path):
     finished = cli("explore", BUGS / "lost_update.c", "-o", tmp_path / "a b")
     assert finished.status == 1
-    story, _, passing = finished.stdout.partition("The nearest schedule that passes")
+    story, _, passing = finished.stdout.partition("the nearest schedule that passes")
     assert "writes hits before thread" in passing
     assert "reads hits = 2" in passing
     lines = story.splitlines()

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from ringprint.elf.budget import Budget
 from ringprint.elf.module import Module
-from support import PROGRAMS, answer, cli, line_of, record, record_c
+from support import PROGRAMS, answer, cli, line_of, place_of, record
 
-SHAPES = PROGRAMS / "names/shapes.c"
+SHAPES, HELD = PROGRAMS / "names/shapes.c", PROGRAMS / "names/held.c"
 # By offset in g and size: the name, and a value as bits and in words.
 PARTS = {
     (65912, 8): ("g.misses", 2**64 - 3, "-3"),
@@ -51,33 +51,9 @@ def test_races_are_on_what_the_source_calls_them(tmp_path, level):
 
 
 def test_a_deadlock_says_where_each_lock_was_taken(tmp_path):
-    source = """
-        #include <pthread.h>
-        #include <stdlib.h>
-        struct pool { int size; pthread_mutex_t lock; } *pool;
-        pthread_mutex_t forks[2];
-        pthread_rwlock_t table;
-        void *leave_locked(void *unused) {
-            pthread_mutex_lock(&pool->lock);
-            return unused;
-        }
-        int main(void) {
-            pthread_t other;
-            pool = calloc(1, sizeof *pool);
-            pthread_rwlock_rdlock(&table);
-            pthread_create(&other, NULL, leave_locked, NULL);
-            pthread_join(other, NULL);
-            for (int i = 0; i < 20000; i++)
-                pthread_mutex_lock(&forks[i & 1]), pthread_mutex_unlock(&forks[i & 1]);
-            pthread_mutex_lock(&forks[1]);
-            pthread_mutex_lock(&pool->lock);
-        }
-    """
-    shown = cli("show", record_c(tmp_path, source)["recording"]).stdout
-    for words in (
-        "waits to lock pool->lock at program.c:19; thread 1 holds it, taken at program.c:7",
-        "thread 0 holds table for reading, taken at program.c:13",
-        "thread 0 holds forks[1], taken at program.c:18",
-    ):
-        assert words in shown
+    shown = cli("show", record(HELD, tmp_path / "rec")["recording"]).stdout
+    pool, table, fork, wait = (place_of(HELD, each) for each in ("pool", "table", "fork", "wait"))
+    assert f"waits to lock pool->lock at {wait}; thread 1 holds it, taken at {pool}\n" in shown
+    assert f"thread 0 holds table for reading, taken at {table}\n" in shown
+    assert f"thread 0 holds forks[1], taken at {fork}\n" in shown
     assert "forks[0]" not in shown

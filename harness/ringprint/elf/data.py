@@ -28,6 +28,7 @@ class Datum:
     name: str
     type: Entry | None = None  # if it is known, and has the size of the access
     bits: range | None = None  # of a bit-field, within what was accessed
+    element: int | None = None  # which of a block's, if that holds many of one type
 
     def show(self, value: int, size: int, target: Callable[[int], str] = hex) -> str:
         """`target` names what a pointer points to."""
@@ -87,6 +88,16 @@ def is_lock(kind: Entry | None) -> bool:
     return any(
         each.tag == Tag.TYPEDEF and _LOCK_TYPE.fullmatch(each.name) for each in aliases(kind)
     )
+
+
+def pointee_of(kind: Entry | None) -> Entry | None:
+    """Of a pointer, a reference or a smart pointer."""
+    plain = bare(kind)
+    if plain and plain.tag in RECORDS and plain.name.startswith(("unique_ptr<", "shared_ptr<")):
+        plain = next((each for each in plain.children if each.tag == Tag.TEMPLATE_TYPE), None)
+        return plain.get(At.TYPE) if plain else None
+    is_pointer = plain and (plain.tag == Tag.POINTER or plain.tag in REFERENCES)
+    return plain.get(At.TYPE) if plain and is_pointer else None
 
 
 def size_of(kind: Entry | None, depth: int = 0) -> int:

@@ -18,6 +18,7 @@ from ringprint.elf.data import (
     dimensions_of,
     members_of,
     part_of,
+    pointee_of,
     size_of,
 )
 from ringprint.elf.entries import At, Entry, Tag
@@ -73,7 +74,7 @@ def by_offset(line: str, scope: Scope, access: Access, *, is_own_line: bool) -> 
             is_exact = size_of(reach.type) == access.size
             found.append(((is_exact, _has_direction(reach, access), fills), reach, datum))
     for name, kind in scope.items() if not found else ():
-        reach = _Reach(f"*{name}", _pointee(kind), "", None)
+        reach = _Reach(f"*{name}", pointee_of(kind), "", None)
         record = bare(reach.pointee)
         if record and record.tag in RECORDS and size_of(record) == access.block_size:
             datum = _at_offset(reach, access, words)
@@ -96,6 +97,24 @@ def by_kind(line: str, scope: Scope, access: Access) -> Datum | None:
             found.append((reach, datum))
     is_hidden = access.size != LOCK and _MACRO.search(line[:_LONGEST_LINE])
     return None if is_hidden else _agreed(found)
+
+
+def by_pointer(pointer: Datum, access: Access, *, is_used: bool) -> Datum | None:
+    """Given a variable that points to the access's block. Unless it `is_used`, only its type is."""
+    reach = _Reach(f"*{pointer.name}", pointee_of(pointer.type), "", None)
+    datum, size = _at_offset(reach, access, set()), size_of(reach.pointee)
+    if not datum or not datum.type:
+        return None
+    if not is_used or pointer.name.startswith("("):
+        return (
+            replace(datum, name=f"({_type_name(reach.pointee)}){datum.name}")
+            if datum.name
+            else None
+        )
+    if datum.element is not None:
+        return replace(datum, name=f"{pointer.name}[{datum.element}]{datum.name}", element=None)
+    is_inside = (access.offset or 0) < size or "[" in datum.name
+    return replace(datum, name=_joined(reach.base, datum.name)) if is_inside else None
 
 
 def lock_in(line: str, scope: Scope) -> Datum | None:
@@ -139,28 +158,25 @@ def _has_direction(reach: _Reach, access: Access) -> bool:
 def _at_offset(reach: _Reach, access: Access, words: set[str]) -> Datum | None:
     """A block may hold many of a type, or one that ends in an open array."""
     size, offset = size_of(reach.pointee), access.offset or 0
-    if not size or (access.block_size or size) < size:
+    if not size or (access.block_size or size) < size or size < access.size <= 8:
         return None
-    for each in (offset, offset % size):
+    may_be_many = reach.base != "*this" and (reach.base[0] == "*" or reach.base[-1] == "]")
+    for each in (offset, offset % size) if may_be_many else (offset,):
         datum = part_of("", reach.pointee, each, access.size, words)
         is_part = datum.type if access.size == LOCK else not datum.name.startswith("+")
         if is_part and (each < size or "[" in datum.name):
-            return datum
+            is_one_of_many = (
+                each < size
+                and 2 * size <= (access.block_size or 0)
+                and not (access.block_size or 0) % size
+            )
+            return replace(datum, element=offset // size) if is_one_of_many else datum
     return None
 
 
 def _leads_to(reach: _Reach, path: str) -> bool:
     own, whole = (re.sub(_INDEX, "[]", each) for each in (reach.path, path))
     return whole == own or whole.startswith((f"{own}.", f"{own}["))
-
-
-def _pointee(kind: Entry | None) -> Entry | None:
-    plain = bare(kind)
-    if plain and plain.tag in RECORDS and plain.name.startswith(("unique_ptr<", "shared_ptr<")):
-        plain = next((each for each in plain.children if each.tag == Tag.TEMPLATE_TYPE), None)
-        return plain.get(At.TYPE) if plain else None
-    is_pointer = plain and (plain.tag == Tag.POINTER or plain.tag in REFERENCES)
-    return plain.get(At.TYPE) if plain and is_pointer else None
 
 
 def _member(kind: Entry | None, name: str, depth: int = 0) -> Entry | None:
@@ -179,7 +195,7 @@ def _member(kind: Entry | None, name: str, depth: int = 0) -> Entry | None:
 
 def _reaches(line: str, scope: Scope) -> Iterator[_Reach]:
     line = _NOT_CODE.sub("", line[:_LONGEST_LINE])
-    this = _pointee(scope.get("this"))
+    this = pointee_of(scope.get("this"))
     for start in _START.finditer(line):
         if start[0] in scope:
             reach = _Reach("", None, start[0], scope[start[0]])
@@ -195,11 +211,11 @@ def _follow(reach: _Reach, line: str, start: int, at: int) -> Iterator[_Reach]:
     indexes = 0  # that are still to come for an array
     while True:
         plain, suffix = bare(reach.type), _SUFFIX.match(line, at)
-        text, pointee = _joined(reach.base, reach.path), _pointee(reach.type)
+        text, pointee = _joined(reach.base, reach.path), pointee_of(reach.type)
         if plain and plain.tag in REFERENCES:
             yield from [reach._replace(is_target=False)] * bool(reach.base)
             reach = _Reach(text, pointee, "", pointee)
-            plain, pointee = bare(pointee), _pointee(pointee)
+            plain, pointee = bare(pointee), pointee_of(pointee)
         if not suffix or not plain:
             break
         at, is_array = suffix.end(), plain.tag == Tag.ARRAY

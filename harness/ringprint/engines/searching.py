@@ -139,7 +139,8 @@ class Detour(NamedTuple):
 @dataclass(frozen=True)
 class Detoured:
     tried: int = 0
-    notes: Notes | None = None  # on the last that was tried, if that passed
+    passing: int = 0  # the number of the one that there are notes on
+    notes: Notes | None = None  # unless none passed
     plan: tuple[tuple[int, int], ...] = ()
     other: int = 0  # the thread that came first there, with the number of its step
     other_step: int = 0
@@ -171,7 +172,7 @@ class Shrunk:
     sites: tuple[int, ...] = ()  # of a command, which has lines in place of notes
     lines: tuple[Line, ...] = ()
     variation: Variation | None = None  # of an image, in place of a plan
-    try_detours: Callable[[Sequence[Detour]], Detoured] | None = None  # until one passes
+    try_detours: Callable[[Sequence[Detour]], Detoured] | None = None  # the best first
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ TAKEN = (NoteKind.STEP, NoteKind.LEAVES, NoteKind.RETURNS, NoteKind.COPIES)
 # What is not memory has an address above any memory's.
 _OBJECTS, _DESCRIPTORS, _THREADS = (np.uint64(number << 60) for number in (1, 2, 3))
 _OF_A_STEP = (*TAKEN[:3], NoteKind.PENDING, NoteKind.STUCK)
+_PIECE = 2048
 _NARROW = 16  # bytes
 _MOST_LOCKING = 256  # operations of a thread's, in which its held locks are looked for
 
@@ -51,6 +52,7 @@ class Conflicts:
             range(marks["__rp_bss_start"], HEAP),
         ]
         self.note, self.touching = cache(notes.at), cache(self._touching)
+        self._with_value = cache(self._find_value)
         self.of_thread = cache(lambda thread: np.flatnonzero(self.threads == thread))
         steps = notes.steps
         self.kinds, self.threads, self.traits, what = (
@@ -96,23 +98,25 @@ class Conflicts:
 
     def source(self, at: int, value: int | None = None) -> int | None:
         """The latest write to what a step reads, or the latest of this value."""
-        steps = self.alike(at)
-        steps = steps[(steps < at) & self.writes[steps] & np.isin(self.kinds[steps], TAKEN)]
-        steps = steps if value is None else steps[self.notes.steps["value"][steps] == value]
-        return int(steps[-1]) if len(steps) else None
+        for steps in _outwards(self.alike(at), at, -1):
+            steps = steps[self.writes[steps] & np.isin(self.kinds[steps], TAKEN)]
+            steps = steps if value is None else steps[self.notes.steps["value"][steps] == value]
+            if len(steps):
+                return int(steps[0])
+        return None
 
     def rival(self, at: int, direction: int) -> int | None:
         """The nearest step of another thread's that conflicts, before (-1) or after (1).
 
         None if the thread's own write comes first, which then stands in for this step.
         """
-        steps = self.alike(at)
-        steps = steps[steps > at] if direction > 0 else steps[steps < at][::-1]
-        is_own = self.threads[steps] == self.threads[at]
-        hides = is_own & self.writes[steps] & (self.calls[steps] == 0) & bool(self.writes[at])
-        counts = hides | (~is_own & (self.writes[steps] | self.writes[at]))
-        first = int(counts.argmax()) if counts.any() else None
-        return None if first is None or is_own[first] else int(steps[first])
+        for steps in _outwards(self.alike(at), at, direction):
+            is_own = self.threads[steps] == self.threads[at]
+            hides = is_own & self.writes[steps] & (self.calls[steps] == 0) & bool(self.writes[at])
+            counts = hides | (~is_own & (self.writes[steps] | self.writes[at]))
+            if counts.any():
+                return None if is_own[first := counts.argmax()] else int(steps[first])
+        return None
 
     def conflict(self, one: int, other: int) -> bool:
         starts, sizes = self.starts[[one, other]].tolist(), self.sizes[[one, other]].tolist()
@@ -168,12 +172,13 @@ class Conflicts:
         return np.asarray((several & changes & is_lent)[group])
 
     @cached_property
-    def is_foreign_read(self) -> Entries:
-        """For each step: it reads what another thread could write, and no captured reference."""
+    def is_plain_read(self) -> Entries:
+        """For each step: it reads memory, and not just a reference to a local variable."""
         values = self.notes.steps["value"]
         is_reference = (values >= STACKS) & (values < MAPS) & (self.sizes == 8)
-        is_read = (self.kinds == NoteKind.STEP) & (self.calls == 0) & self.reads & ~is_reference
-        return np.asarray(is_read & (self.traits & Trait.OWN_STACK == 0))
+        return np.asarray(
+            (self.kinds == NoteKind.STEP) & (self.calls == 0) & self.reads & ~is_reference
+        )
 
     def is_bookkeeping(self, at: int) -> bool:
         """Whether a library accesses its own variables, or what it keeps of a thread or lock."""
@@ -207,14 +212,21 @@ class Conflicts:
             Block(*(int(each[found[-1]]) for each in (made, starts, sizes))) if len(found) else None
         )
 
+    def pointers_to(self, block: Block, at: int) -> list[int]:
+        """A few accesses whose value is a block's start. The thread's latest come first."""
+        steps = self._with_value(block.start)
+        steps = steps[(steps > block.allocation) & (steps != at)]
+        own = steps[(steps < at) & (self.threads[steps] == self.threads[at])]
+        return list(dict.fromkeys([*own[:-4:-1].tolist(), *steps[:3].tolist()]))
+
+    def _find_value(self, value: int) -> Entries:
+        steps = np.flatnonzero(self.notes.steps["value"] == value)
+        return np.asarray(steps[(self.calls[steps] == 0) & (self.sizes[steps] == 8)])
+
     def own(self, at: int, direction: int, mask: Entries) -> Iterator[int]:
         """The same thread's steps before or after this one, the nearest first."""
-        steps = self.of_thread(int(self.threads[at]))
-        middle = int(steps.searchsorted(at))
-        steps = steps[middle + 1 :] if direction > 0 else steps[:middle][::-1]
-        for first in range(0, len(steps), 4096):
-            some = steps[first : first + 4096]
-            yield from some[mask[some]].tolist()
+        for steps in _outwards(self.of_thread(int(self.threads[at])), at, direction):
+            yield from steps[mask[steps]].tolist()
 
     def same_step(self, at: int, kinds: tuple[int, ...] = _OF_A_STEP) -> list[int]:
         """The notes on the step that one is about: by default on taking it, or failing to."""
@@ -255,6 +267,13 @@ class Conflicts:
             takes = own[self.calls[own] != Sync.UNLOCK]
             found += takes[-1:].tolist() if 2 * len(takes) > len(own) else []
         return found
+
+
+def _outwards(steps: Entries, at: int, direction: int) -> Iterator[Entries]:
+    """Those before or after one, the nearest first. Most searches end in the first piece."""
+    before, after = steps[: steps.searchsorted(at)], steps[steps.searchsorted(at, "right") :]
+    steps = after if direction > 0 else before[::-1]
+    return (steps[first : first + _PIECE] for first in range(0, len(steps), _PIECE))
 
 
 def _spans(steps: Entries, calls: Entries, hooks: Entries) -> tuple[Entries, Entries]:

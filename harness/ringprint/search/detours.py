@@ -1,4 +1,4 @@
-"""Proposes single changes to a failing schedule. The kernel finds the first that passes."""
+"""Proposes single changes to a failing schedule. The kernel finds the nearest that passes."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -33,7 +33,7 @@ def proposals(run: Conflicts, costs: dict[int, float]) -> list[Proposal]:
 def _proposals(run: Conflicts, costs: dict[int, float]) -> Iterator[tuple[float, Proposal]]:
     for at in run.of_kind(*ANSWERS)[::-1][:4]:
         note = run.note(at)
-        yield -1, Proposal(at, None, Detour(note.thread, note.own_step, is_answer=True))
+        yield -_LAST_RESORT, Proposal(at, None, Detour(note.thread, note.own_step, is_answer=True))
     # A step that a preemption put off is told at the preemption, if it is never taken.
     costs = {each: cost for at, cost in costs.items() for each in (*run.same_step(at), at)} | costs
     preemptions = [at for at in run.of_kind(*PREEMPTIONS, NoteKind.SLICE) if at in costs]
@@ -44,22 +44,16 @@ def _proposals(run: Conflicts, costs: dict[int, float]) -> Iterator[tuple[float,
             rank = cost + costs.get(other, 5) + 2 * is_routine
             yield rank + _remoteness(run, at, other, preemptions), _holding(run, at, other)
         if _may_wait(run, at) and not others and run.calls[at] not in ON_FILES:
-            yield 2 * cost + 3 + 2 * len(preemptions), _holding(run, at, None)
+            yield (
+                2 * cost + 2 * len(preemptions) + 3 * bool(run.writes[at]),
+                _holding(run, at, None),
+            )
     # Some reads come too early for a write that the failing run never gets to.
     ends = [(at, -1) for at in run.of_kind(NoteKind.LAST)]
     ends += [(at + 1, 1) for at in preemptions[-2:] if at + 1 < len(run.kinds)]
     for start, direction in ends:
-        reads = islice(
-            chain(
-                [start] * bool(run.is_foreign_read[start]),
-                run.own(start, direction, run.is_foreign_read),
-            ),
-            2000,
-        )
-        own = (at for at in reads if not run.is_bookkeeping(at) and not _reads_its_own(run, at))
-        yield from (
-            (_LAST_RESORT + n, _holding(run, at, None)) for n, at in enumerate(islice(own, 8))
-        )
+        reads = islice(_foreign_reads(run, start, direction), 8)
+        yield from ((_LAST_RESORT + n, _holding(run, at, None)) for n, at in enumerate(reads))
     # The cause may have reached the failure in a way that was not seen.
     shared = np.flatnonzero(run.is_shared & (run.kinds == NoteKind.STEP))[::-1][:_MOST_LOOKED_AT]
     latest = np.sort(shared[np.unique(run.notes.steps["stack"][shared], return_index=True)[1]])
@@ -70,9 +64,15 @@ def _proposals(run: Conflicts, costs: dict[int, float]) -> Iterator[tuple[float,
             )
 
 
-def _reads_its_own(run: Conflicts, at: int) -> bool:
-    source = run.source(at)
-    return source is not None and run.threads[source] == run.threads[at]
+def _foreign_reads(run: Conflicts, start: int, direction: int) -> Iterator[int]:
+    """A thread's, from a step outwards, of what it has not written itself."""
+    seen, is_foreign = set(), run.is_plain_read & (run.traits & Trait.OWN_STACK == 0)
+    for at in chain([start], islice(run.own(start, direction, is_foreign), 2000)):
+        if is_foreign[at] and run.starts[at] not in seen and not run.is_bookkeeping(at):
+            seen.add(run.starts[at])
+            source = run.source(at)
+            if source is None or run.threads[source] != run.threads[at]:
+                yield at
 
 
 def _may_wait(run: Conflicts, at: int) -> bool:
@@ -86,7 +86,8 @@ def _later_rivals(run: Conflicts, at: int, costs: dict[int, float]) -> list[int]
     """Each other thread's first step after this one that conflicts with it."""
     is_of_files = run.calls[at] in ON_FILES
     steps = np.flatnonzero(np.isin(run.calls, ON_FILES)) if is_of_files else run.alike(at)
-    steps = steps[(steps > at) & (run.threads[steps] != run.threads[at])]
+    steps = steps[steps.searchsorted(at) :]
+    steps = steps[run.threads[steps] != run.threads[at]][:_MOST_LOOKED_AT]
     steps = steps[(run.writes[steps] | run.writes[at]) & (run.calls[steps] != Sync.UNLOCK)]
     steps = steps[np.isin(run.kinds[steps], (*PREEMPTIONS, *ANSWERS), invert=True)]
     steps = steps[np.isin(steps, list(costs))] if is_of_files else steps

@@ -55,10 +55,7 @@ class Relevance:
             & ~np.isin(run.calls, (*_WAKES[:3], Syscall.WRITE))
             & ~is_library_call
         )
-        is_read = run.is_foreign_read | (
-            is_taken & is_memory & run.reads & (run.traits & Trait.OWN_STACK > 0)
-        )
-        self._is_own_read = is_read & (run.traits & Trait.LIBRARY == 0)
+        self._is_own_read = run.is_plain_read & (run.traits & Trait.LIBRARY == 0)
         pcs, counts = np.unique(run.notes.steps["pc"], return_counts=True)
         self._visits = dict(zip(pcs.tolist(), counts.tolist(), strict=True))
 
@@ -78,12 +75,9 @@ class Relevance:
             note = self._run.note(at)
             if cost > 0 and note.kind == NoteKind.STEP:
                 place = note.thread, note.stack, note.what
-                deed = note.thread, note.pc, note.what, note.address, note.value
-                is_inner = bool(note.traits & Trait.LIBRARY and note.is_access)
-                cost += (
-                    1.25 * rounds[place]
-                    + (_MOST_COST if is_inner else 2) * rounds[deed] * note.is_access
-                )
+                deed = note.thread, self._line(at), note.what, note.address, note.value
+                cost += (1.25 if self._run.writes[at] else 1.75) * rounds[place]
+                cost += _MOST_COST * rounds[deed] * note.is_access
                 if cost > _MOST_COST:
                     continue
                 rounds.update([place, deed])
@@ -157,7 +151,12 @@ class Relevance:
     def _links(self, at: int) -> _Links:
         run, note = self._run, self._run.note(at)
         if note.kind in (*_DEPARTURES, NoteKind.COPIES):
-            yield from ((0.25, each) for each in run.same_step(at))
+            # A thread may be switched out before a step that concerns no other.
+            steps = run.same_step(at)
+            is_private = (
+                note.kind not in ANSWERS and note.is_access and not run.is_shared[steps].any()
+            )
+            yield from ((4 if is_private else 0.25, each) for each in steps)
         else:
             yield from ((0, each) for each in run.same_step(at, _DEPARTURES))
         if note.kind == NoteKind.STALE:

@@ -50,7 +50,7 @@ class _Teller:
         found = Detoured()
         if shrunk.try_detours and proposed:
             found = shrunk.try_detours([each.detour for each in proposed])
-        passed = proposed[found.tried - 1] if found.notes else None
+        passed = proposed[found.passing] if found.notes else None
         pair = tuple(at for at in (passed.step, passed.other) if at is not None) if passed else ()
         if any(costs.get(at) != 0 for at in pair):
             costs = relevance.chosen(pair)

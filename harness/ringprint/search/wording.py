@@ -1,11 +1,12 @@
 """Puts one step of a run into words, with the source's names for its data."""
 
 import errno
+from contextlib import suppress
 from dataclasses import replace
 
 from ringprint.build.accesses import Hook
 from ringprint.elf.data import Datum
-from ringprint.elf.expressions import Access
+from ringprint.elf.expressions import Access, by_pointer
 from ringprint.engines.notes import Note, NoteKind, Notes, Trait
 from ringprint.recording import Recording
 from ringprint.recording.events import ON_THREADS, SyscallEntry, is_sync, object_size, syscall_name
@@ -23,6 +24,7 @@ from ringprint.search.conflicts import (
 )
 
 _SHOWN_BYTES = 24
+_MOST_POINTERS = 2  # through which a name is traced
 _STREAMS = {0: "standard input", 1: "standard output", 2: "standard error"}
 # What a thread does in a call: as a step, when it has to leave the CPU, and when it comes back.
 _CALLS: dict[int, tuple[str, ...]] = {
@@ -80,6 +82,7 @@ class Wording:
         """Run-time 1 has no `run`. Unless `is_recorded`, the notes are of another schedule."""
         self._notes, self._run, self._recording, self._blocks = notes, run, recording, blocks
         self._is_recorded = is_recorded and run is not None
+        self._data: dict[tuple[int, int], Datum | None] = {}
 
     def learn_names(self, steps: list[int]) -> None:
         """A name that one line gives to a part of a block serves the lines that give it none."""
@@ -231,11 +234,12 @@ class Wording:
 
     def _named(self, at: int, note: Note) -> str:
         subject, block = self._subject(at, note)
-        return (
-            f"{subject} (in {block})"
-            if subject and block and block not in subject
-            else subject or ""
-        )
+        datum, size = self._datum(at, note), access_size(note)
+        if not datum:
+            return subject or ""
+        extent = f"{size:,} bytes at " * (size > 8 and not datum.type)
+        element = "" if datum.element is None else f"element {datum.element:,} of "
+        return f"{extent}{subject}" + f" (in {element}{block})" * bool(block)
 
     def _subject(self, at: int, note: Note) -> tuple[str | None, str | None]:
         """What a step acts on, and the block that this lies in."""
@@ -255,7 +259,17 @@ class Wording:
         part = f"bytes {offset:,} to {offset + size - 1:,}" if size > 1 else f"byte {offset:,}"
         return f"{part} of {label}", label
 
-    def _datum(self, at: int, note: Note) -> Datum | None:
+    def _datum(self, at: int, note: Note, depth: int = 0) -> Datum | None:
+        if (at, depth) not in self._data:
+            self._data[at, depth] = self._find_datum(at, note, depth)
+        block, size = self._block(at, note.address), access_size(note)
+        key = self._notes.at(block.allocation).pc if block else 0, note.address, size
+        datum = self._data[at, depth]
+        if datum and block:
+            self._blocks.data.setdefault(key, datum)
+        return datum or self._blocks.data.get(key)
+
+    def _find_datum(self, at: int, note: Note, depth: int) -> Datum | None:
         if not _is_on_memory(note) or note.call in (Syscall.FREE, Syscall.RESIZE):
             return None
         size = access_size(note) if note.is_access else object_size(note.what)
@@ -265,10 +279,15 @@ class Wording:
             access = access._replace(offset=note.address - block.start, block_size=block.size)
         owner = (note.owner_pc, note.owner_offset, 8 * note.frame_words) if note.owner_pc else None
         datum = self._recording.namer.datum(note.address, access, self._notes.pcs(note), owner)
-        key = self._notes.at(block.allocation).pc if block else 0, note.address, size
-        if datum:
-            self._blocks.data.setdefault(key, datum)
-        return datum or self._blocks.data.get(key)
+        is_vague = not datum or datum.name.startswith("(")
+        if self._run and block and is_vague and depth < _MOST_POINTERS:
+            for each in self._run.pointers_to(block, at):
+                pointer = self._datum(each, self._notes.at(each), depth + 1)
+                is_used = each < at and self._notes.at(each).thread == note.thread
+                with suppress(Exception):  # as a broken file's types may cause
+                    if pointer and (found := by_pointer(pointer, access, is_used=is_used)):
+                        return datum if datum and found.name.startswith("(") else found
+        return datum
 
     def _block(self, at: int, address: int) -> Block | None:
         return self._run.block_at(address, at) if self._run else None
@@ -295,6 +314,8 @@ class Wording:
         symbols = self._recording.symbols
         if block := self._block(at, pointer) or self._block(at, pointer - 1):
             return self._label(block) + f" + {pointer - block.start:,}" * (pointer > block.start)
+        if STACKS <= pointer < MAPS:
+            return "an address on a stack"
         if symbols.function_start(pointer) == pointer:
             return symbols.function(pointer) or hex(pointer)
         datum = symbols.datum(pointer, 1) if pointer < HEAP else None
@@ -319,8 +340,10 @@ def _has_value(note: Note) -> bool:
 def _nameless(note: Note) -> str:
     if note.address < NULL_PAGES:
         return "through a null pointer"
-    is_thread_local = STACKS <= note.address < MAPS and note.traits & Trait.OWN_STACK
-    return "its own stack" if is_thread_local else bare_address(note.address)
+    if note.address < HEAP:
+        return "a constant" if not note.what & Hook.WRITE else hex(note.address)
+    is_own = STACKS <= note.address < MAPS and note.traits & Trait.OWN_STACK
+    return "its own stack" if is_own else bare_address(note.address)
 
 
 def _descriptor(number: int) -> str:

@@ -2,7 +2,6 @@
 
 from rich.text import Text
 
-from ringprint.base.text import printable
 from ringprint.cli.views.parts import (
     BAD,
     GOOD,
@@ -10,20 +9,16 @@ from ringprint.cli.views.parts import (
     Parts,
     count,
     pasteable,
-    place,
     text,
     warnings_view,
 )
+from ringprint.cli.views.story import story_view
 from ringprint.compare.excerpt import outcome_lines
 from ringprint.engines.searching import INSTRUCTIONS_PER_MS, STEPS_PER_MS
 from ringprint.recording.context import CHECKS, MEMORY_MODELS
-from ringprint.recording.story import StoryFrame
-from ringprint.search import Exploration, Failure, StoryLine
+from ringprint.search import Exploration, Failure
 
-_STORY_LINES = 40
-_STACKS, _FRAMES = 4, 6
 _SHOWN_CHARACTERS = 200
-_SOURCE_CHARACTERS = 60
 _STOPS = {None: "", "time": ", when the time was up", "interrupt": ", when it was interrupted"}
 
 
@@ -121,91 +116,9 @@ def _failure_view(failure: Failure) -> Parts:
         *(text(f"  {line}") for line in (*unmet, *waits, *(s[:_SHOWN_CHARACTERS] for s in said))),
         "",
         Text(f"How it happens, with {shrunk}:"),
-        *_story_view(failure),
-        *_blocks_view(failure),
-        *_stacks_view(failure),
-        *_passing_view(failure),
+        *story_view(failure),
         "",
         Text("To debug it, or to see it again:"),
         pasteable("debug", failure.recording),
         pasteable("replay", failure.recording),
     ]
-
-
-def _story_view(failure: Failure) -> list[Text]:
-    return _lines_view(failure.story, _runner(failure), failure.story_left_out)
-
-
-def _runner(failure: Failure) -> str:
-    return "vCPU" if failure.recorded.context.variation else "thread"
-
-
-def _lines_view(story: tuple[StoryLine, ...], runner: str, left_out: int = 0) -> list[Text]:
-    shown = _worth_showing(story)
-    steps = [_columns(story[at], runner) for at in shown if story[at].operation != "gap"]
-    widths = [max((len(each[column]) for each in steps), default=0) for column in range(3)]
-    lines, last = [], -1 - left_out
-    for at in shown:
-        if at > last + 1:
-            lines.append(Text(f"  ... {count(at - last - 1, 'line')} left out", QUIET))
-        line, last = story[at], at
-        who, where, what = map(str.ljust, _columns(line, runner), widths)
-        style = "bold yellow" if _is_decisive(line) else "bold" if line.is_key else ""
-        source = text(f"  {(line.source or '')[:_SOURCE_CHARACTERS]}", QUIET)
-        step = Text.assemble(f"  {who}  ", (f"{where}  ", QUIET), (what, style), source)
-        lines.append(text(f"  {line.action}", QUIET) if line.operation == "gap" else step)
-        lines[-1].rstrip()
-    return lines
-
-
-def _blocks_view(failure: Failure) -> Parts:
-    return [
-        text(
-            f"  {block.name} has {count(block.size, 'byte')}, and was allocated "
-            + (f"at {place(block.file, block.line)}" if block.file else "by libc")
-            + "".join(f" < {place(each.file, each.line)}" for each in _own(block.stack)[1:3]),
-            QUIET,
-        )
-        for block in failure.blocks
-    ]
-
-
-def _own(stack: tuple[StoryFrame, ...]) -> list[StoryFrame]:
-    return [frame for frame in stack if frame.file]
-
-
-def _stacks_view(failure: Failure) -> Parts:
-    """Of each thread's key steps, one for each chain of calls."""
-    chains: dict[object, Text] = {}
-    for line in failure.story:
-        if line.is_key and (frames := _own(line.stack)):
-            calls = [f"{each.function or '?'} {place(each.file, each.line)}" for each in frames]
-            chain = " < ".join(calls[:_FRAMES] + ["..."] * (len(calls) > _FRAMES))
-            key = line.thread, frames[0].function, *calls[1:]
-            chains.setdefault(key, text(f"  {_runner(failure)} {line.thread}  {chain}"))
-    shown = list(chains.values())[-_STACKS:]
-    return ["", Text("The call stacks of the key steps:"), *shown] if shown else []
-
-
-def _passing_view(failure: Failure) -> Parts:
-    if passing := failure.passing:
-        heading = text(f"The nearest schedule that passes differs in that {passing.description}:")
-        return ["", heading, *_lines_view(passing.lines, _runner(failure))]
-    tried = count(failure.schedules_tried, "schedule")
-    words = f"Of {tried} with one of these orderings changed, none passes."
-    return ["", Text(words)] if failure.schedules_tried else []
-
-
-def _is_decisive(line: StoryLine) -> bool:
-    return line.is_preemption or line.is_unusual
-
-
-def _worth_showing(story: tuple[StoryLine, ...]) -> list[int]:
-    """Of a long story, the lines nearest to a preemption or to the end."""
-    marks = [at for at, line in enumerate(story) if _is_decisive(line)] + [len(story)]
-    nearest = sorted(range(len(story)), key=lambda at: (min(abs(at - m) for m in marks), -at))
-    return sorted(nearest[:_STORY_LINES])
-
-
-def _columns(line: StoryLine, runner: str) -> tuple[str, str, str]:
-    return f"{runner} {line.thread}", printable(place(line.file, line.line)), printable(line.action)

@@ -32,7 +32,7 @@ from ringprint.engines.searching import (
     Symptom,
 )
 from ringprint.recording.context import MAX_MEMORY
-from ringprint.recording.layout import Lane
+from ringprint.recording.layout import NONE, Lane
 
 Struct = TypeVar("Struct", bound=ctypes.Structure)
 _LEAST_ENDLESS_STEPS = 100_000
@@ -202,9 +202,14 @@ class KernelSearcher:
             Goal.DETOUR, range(len(detours)), told.listen, share, cutoff, None, told.take, file
         )
         (done,) = _unpack(protocol.Detoured, told.reports[Report.DETOURED])
-        notes = told.reader.finish() if done.passes else None
+        notes = told.reader.finish() if done.passing != NONE else None
         return Detoured(
-            done.tried, notes, _plan(told.reports[Report.SWITCHES]), done.other, done.other_step
+            done.tried,
+            done.passing,
+            notes,
+            _plan(told.reports[Report.SWITCHES]),
+            done.other,
+            done.other_step,
         )
 
     def _boot(

@@ -93,7 +93,7 @@ class Detour(Structure):
 
 
 class Detoured(Structure):
-    _fields_ = fields(c_uint32, "tried passes other other_step")
+    _fields_ = fields(c_uint32, "tried passing other other_step")
 
 
 class Phrase(Structure):
