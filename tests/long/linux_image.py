@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 
 import pytest
 from ringprint import load_recording, load_scenario
@@ -9,6 +10,7 @@ from ringprint import record as record_scenario
 from ringprint.recording import checkpoints
 from ringprint.recording.contents import PAGE
 from support import ROOT, answer, record, replay, tiny_images
+from support.manual import follow
 
 RUNS = range(int(os.environ.get("RUNS", "2")))
 LINUX, BOOTED = ROOT / "build" / "linux", {"kernel": "vmlinuz", "initrd": "initrd"}
@@ -60,6 +62,11 @@ def test_the_bundled_scenario_names_what_reads_the_flipped_variable():
     (ran,) = answer("run", "linux")["scenarios"]
     narrowing = ran["cases"][1]["narrowing"]
     assert narrowing["instruction"]["symbol"].startswith("alloc_pid")
+
+
+def test_a_reader_can_follow_the_guide(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(LINUX, tmp_path / "linux"))
+    assert follow("docs/image-ci.md")
 
 
 def test_a_symbol_ends_the_boot(tmp_path):

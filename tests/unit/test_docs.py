@@ -1,8 +1,6 @@
 """The manual is true: its commands run, its links lead somewhere, and it lists every key."""
 
 import re
-import runpy
-import shlex
 import shutil
 
 import pytest
@@ -10,6 +8,7 @@ from ringprint.cli.app import COMMANDS
 from ringprint.scenario import bundled_names, model
 from ringprint.scenario.perturbation import KEYS
 from support import ROOT, cli, write
+from support.manual import blocks, follow, shows
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -18,41 +17,26 @@ def page(name):
     return (ROOT / name).read_text()
 
 
-def blocks(text):
-    """Each fenced block's language, the file name that may follow it, and its text."""
-    return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+GUIDES = ["flaky-test", "lock-free", "experiment", "audit"]  # `make test-linux` follows image-ci
+
+
+@pytest.mark.parametrize("name", ["../README", *GUIDES, "python", "linux", "cxx"])
+def test_a_reader_can_follow(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert follow(f"docs/{name}.md")
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("printed", "fits"),
     [
-        "README.md",
-        "docs/your-program.md",
-        "docs/python.md",
-        "docs/linux.md",
-        "docs/cxx.md",
-        "docs/sweeps.md",
+        ("12 runs\nmore\na.c:7  reads x = 1", True),
+        ("3 runs\na.c:8 reads x = 1", False),
+        ("3 runs\na.c:7 reads x = 2", False),
+        ("3 runs\na.c:7 reads x = 1\nmore", False),
     ],
 )
-def test_a_reader_can_follow(name, tmp_path, monkeypatch):
-    """A command has to exit with 0, unless its comment says "exits with N"."""
-    monkeypatch.chdir(tmp_path)
-    steps = 0
-    for language, file, text in blocks(page(name)):
-        if file:
-            write(tmp_path / file, text).chmod(0o755)
-        elif language == "python":
-            runpy.run_path(write(tmp_path / "example.py", text))
-            steps += 1
-        for line in text.splitlines() if language == "sh" else []:
-            program, *arguments = shlex.split(line, comments=True)
-            status = re.search(r"# exits with (\d+)", line)
-            finished = cli(*arguments)
-            assert (program, finished.status) == ("ringprint", int(status[1]) if status else 0), (
-                line + finished.stdout + finished.stderr
-            )
-            steps += 1
-    assert steps
+def test_only_counts_may_differ_from_what_a_page_shows(printed, fits):
+    assert bool(shows("3 runs\n…\na.c:7 reads x = 1", printed)) == fits
 
 
 def test_the_example_scenario_passes(tmp_path):

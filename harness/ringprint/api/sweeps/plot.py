@@ -169,7 +169,8 @@ def _scale(axes: "Axes", x: list[float], y: list[float], categories: list[str] |
     if _is_wide(y):
         axes.set_yscale("log")
     elif min(y) >= 0:
-        axes.set_ylim(bottom=-0.03 * max(y) if min(y) == 0 < max(y) else 0)
+        top = 1.06 * max(y) or 1
+        axes.set_ylim(-0.03 * top if min(y) == 0 else 0, top)
     if categories:
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"}
         is_long = sum(map(len, categories)) > 40

@@ -140,7 +140,8 @@ def challenge(terminal: Terminal, path: Path, key: Path, output: Path) -> Answer
     terminal.show(
         f"fingerprint  {made.fingerprint}",
         f"claim        {printable(made.claim)}  (publish it)",
-        f"kit          {printable(made.kit)}  (for the replayer alone: it has program and inputs)",
+        f"kit          {printable(made.kit)}  "
+        "(for the replayer alone: it has the program and its inputs)",
         f"To answer it: {shell_line(words)}",
     )
     return Answer({name: str(value) for name, value in vars(made).items()})

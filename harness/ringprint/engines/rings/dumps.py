@@ -10,7 +10,7 @@ from ringprint.base.progress import Progress
 from ringprint.engines.interface import Boot
 from ringprint.engines.rings.boot import command_line
 from ringprint.engines.rings.session import drain
-from ringprint.engines.rings.transports import Qmp, Shared, Wire
+from ringprint.engines.rings.transports import Qmp, Wire
 from ringprint.qemu.find import find_qemu
 from ringprint.qemu.process import QemuProcess
 
@@ -19,7 +19,8 @@ _PIECE = 64 << 20
 
 def time_dumps(boot: Boot, progress: Progress) -> float:
     """Runs the boot twice, and times only the reading and comparing of what the runs left."""
-    context = boot.context.model_copy(update={"transport": "shared"})
+    # Reading shared memory would first have to allocate it, which would make a dump seem dearer.
+    context = boot.context.model_copy(update={"transport": "qmp"})
     boot = replace(boot, context=context)
     with ExitStack() as stack:
         monitors = [_finished(boot, stack.enter_context(QemuProcess()), progress) for _ in range(2)]
@@ -32,10 +33,9 @@ def time_dumps(boot: Boot, progress: Progress) -> float:
 
 
 def _finished(boot: Boot, process: QemuProcess, progress: Progress) -> Qmp:
-    wire, rings, monitor = Wire(process), Shared(process, boot.context.memory), Qmp(process)
+    wire, monitor = Wire(process), Qmp(process)
     command = command_line(find_qemu(), boot, lambda _, chunks: process.file(chunks).path)
-    options = [*wire.options, *rings.options, *monitor.options, "-chardev", "null,id=console"]
-    process.start([*command, *options])
+    process.start([*command, *wire.options, *monitor.options, "-chardev", "null,id=console"])
     monitor.connect()
-    drain(wire, rings, boot.context, lambda *_: progress("running, to dump its memory"), None)
+    drain(wire, monitor, boot.context, lambda *_: progress("running, to dump its memory"), None)
     return monitor
