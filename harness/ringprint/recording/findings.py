@@ -83,20 +83,36 @@ def acts_of(
 ) -> tuple[Act, ...]:
     deeds = _RACING_DEEDS if cause == Cause.DATA_RACE else _DEEDS
     block = next((each for each in stored[1:] if each.deed == Deed.ALLOCATE), None)
+    names = [_name(act, block, namer) for act in stored]
     acts = []
     for at, act in enumerate(stored):
         if act.deed in (*ON_THREADS, Sync.THREAD_EXIT):
             symbol = name = f"thread {act.address}"
         else:
             symbol = symbols.variable(act.address) or bare_address(act.address)
-            name = _name(act, block, namer) or symbol
+            # Another act on the same bytes may have a name for them.
+            same = (
+                n
+                for n, each in zip(names, stored, strict=True)
+                if n and each[3:] == act[3:] and act.deed in _ACCESSES
+            )
+            name = (
+                names[at] or next(same, None) or (_block_name(block, symbols) if block else symbol)
+            )
         form = deeds.get(act.deed, ("uses {object}", "used {object}"))[at > 0]
-        text = form.format(object=name, bytes=_bytes(act.size))
+        # The allocation has an act of its own.
+        short = "the block" if block and name == _block_name(block, symbols) else name
+        text = form.format(object=short, bytes=_bytes(act.size))
         text += _place_in(block, act) if block and not at else ""
         operation = (Sync if is_sync(act.deed) else Deed).label_of(act.deed)
         place = symbols.place(act.pc)
         acts.append(Act(act.thread, operation, symbol, act.size, text, *place, name))
     return tuple(acts)
+
+
+def _block_name(block: StoredAct, symbols: Symbols) -> str:
+    file, line = symbols.place(block.pc)
+    return f"the block allocated at {file}:{line}" if file else "a block that libc allocated"
 
 
 def _name(act: StoredAct, block: StoredAct | None, namer: Namer) -> str | None:

@@ -21,7 +21,7 @@ from ringprint.recording import Outcome
 from ringprint.recording.layout import STDERR, STDOUT, Sync, Syscall
 from ringprint.search.conflicts import FUTEX, ON_FILES, TAKEN, TAKES, Conflicts
 
-MOST_STEPS = 21  # which leaves room under 30 lines for the gaps, and for what a detour adds
+_MOST_STEPS, _MOST_HANDOVERS = 21, 4  # with four gaps, a story stays under 30 lines
 _MOST_COST = 4.5
 _FEW_DEPARTURES = 8
 _MOST_WAITERS = 8
@@ -66,7 +66,7 @@ class Relevance:
         costs: dict[int, float] = {}
         seen: set[int] = set()
         rounds: Counter[object] = Counter()
-        while queue and len(costs) < MOST_STEPS and len(seen) < _MOST_VISITS:
+        while queue and len(costs) < _MOST_STEPS and len(seen) < _MOST_VISITS:
             cost, negated = heapq.heappop(queue)
             if -negated in seen:
                 continue
@@ -92,7 +92,23 @@ class Relevance:
             if cost <= 2.5 and self._is_shared[at]:
                 for more, other in self._locking_around(at):
                     heapq.heappush(queue, (max(cost + more, _MOST_COST - 1), -other))
-        return costs
+        return costs | dict.fromkeys(
+            islice(self._handovers(sorted(costs)), _MOST_HANDOVERS), _MOST_COST
+        )
+
+    def _handovers(self, steps: list[int]) -> Iterator[int]:
+        """Without these releases, two threads would seem to hold one lock."""
+        run = self._run
+        takes = [at for at in steps if run.is_locking[at] and run.calls[at] in TAKES]
+        for at in takes:
+            is_passed_on = any(other > at and run.conflict(at, other) for other in takes)
+            if is_passed_on and (release := self._release(at)) and release not in steps:
+                yield release
+
+    def _release(self, taken: int) -> int | None:
+        run = self._run
+        own = run.own(taken, 1, run.is_locking & (run.starts == run.starts[taken]))
+        return next((at for at in islice(own, 1) if run.calls[at] == Sync.UNLOCK), None)
 
     def _shown(self, at: int) -> int | None:
         """The step whose line stands for this one."""
@@ -271,8 +287,8 @@ class Relevance:
         run = self._run
         for taken in run.held_at(at)[:1]:
             yield 2, taken
-            releases = run.own(at, 1, run.is_locking & (run.starts == run.starts[taken]))
-            yield from ((2.25, each) for each in islice(releases, 1))
+            if release := self._release(taken):
+                yield 2.25, release
 
     def _line(self, at: int) -> object:
         return self._line_of(self._run.note(at).pc)
