@@ -126,7 +126,10 @@ def _with_inputs(
 ) -> Boot:
     contents = {"": stdin or b"", **dict(sorted(files.items()))}
     if sum(map(len, contents.values())) > limits.MAX_INPUT_BYTES:
-        raise BadInput("The program's input and the files that it names pass their limit of 1 GiB.")
+        raise BadInput(
+            "The program's input and the files that it names pass their limit of 1 GiB. "
+            "Give it less input."
+        )
     first, *others = (
         InputFile(name=name, size=len(data), blake3=blake3(data).hexdigest())
         for name, data in contents.items()

@@ -62,7 +62,10 @@ class Given:
             if Path(name).is_dir():
                 self.contents[f"{name}/"] = b""
             elif Path(name).stat().st_size > limits.MAX_INPUT_BYTES:
-                raise BadInput(f"The program names {name}, which is past the limit of 1 GiB.")
+                raise BadInput(
+                    f"The program names {name}, which is past the limit of 1 GiB. "
+                    "Give it a smaller file."
+                )
             else:
                 self.contents[name] = read_regular(
                     Path(name), limits.MAX_INPUT_BYTES, follow_links=True
@@ -70,7 +73,10 @@ class Given:
         except (OSError, ValueError):  # to the program, it is not there
             return False
         if len(self.contents) > limits.MAX_FILES:
-            raise BadInput(f"The program names more than {limits.MAX_FILES} of the host's files.")
+            raise BadInput(
+                f"The program names more than {limits.MAX_FILES} of the host's files. "
+                "Give it fewer, or run it as a Linux command."
+            )
         self._add(posixpath.dirname(name))
         return True
 

@@ -47,7 +47,7 @@ def explained(error: BaseException, advice: str = "") -> RingprintError:
             place = f": {error.filename}" if error.filename else ""
             return NoAnswer(f"{error.strerror or error}{place}. Put that right, and run it again.")
         case MemoryError():
-            return NoAnswer("This machine ran out of memory.")
+            return NoAnswer("This machine ran out of memory. Lower --jobs or --memory.")
     return NoAnswer(
         f"ringprint failed, through a fault of its own: {type(error).__name__}: {error}{advice}"
     )

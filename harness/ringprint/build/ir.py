@@ -287,4 +287,7 @@ def size_of(type_: str) -> int:
             size = size_of(member)
             end += -end % min(16, 1 << (size - 1).bit_length()) + size
         return end
-    raise BadInput(f"The program accesses memory as {type_}, a type that cannot be recorded.")
+    raise BadInput(
+        f"The program accesses memory as {type_}, a type that cannot be recorded. "
+        "Copy the value with memcpy, or run the program as a Linux command."
+    )

@@ -62,14 +62,20 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     params=shared_options(),
-    epilog="ringprint run paper\nringprint run prog.c",
+    epilog="ringprint explore ./my-test -o found\nringprint debug found/failure-1\n"
+    "ringprint run paper",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="ringprint", message="ringprint %(version)s")
 def ringprint() -> None:
-    """Record a concurrent program on QEMU, replay it, and compare the two by fingerprint.
+    """Find the order of threads that makes a program fail, and run it again exactly.
 
-    Exit status: 0 yes, 1 no, 2 bad input, 3 no answer, 20 evidence that does not hold.
+    A SCENARIO says what to run: an executable, a script, a C or C++ file, or a TOML file. A
+    recording (REC) is a folder from which that run can be repeated. Its fingerprint is a hash of
+    what the run did, and a replay has to arrive at the same one.
+
+    The exit status is 0 for yes, 1 for no, 2 for bad input, 3 if there is no answer, and 20 for
+    evidence that does not hold.
     """
 
 

@@ -27,7 +27,7 @@ _OPTIONS = [
         "-j",
         type=int,
         metavar="N",
-        help="QEMUs at a time. Default: 1, or a cluster's all.",
+        help="How many to run at once. The default is 1, or all of a cluster's workers.",
     ),
     click.option("--cluster", metavar="ADDRESS", help="Use the workers of this Dask scheduler."),
     click.option(
@@ -55,22 +55,53 @@ def complete_scenario(
     return [CompletionItem(start, type="file")]
 
 
-transport_option = choice("--transport", "shared|qmp|serial", "How events leave the guest.")
+transport_option = choice(
+    "--transport",
+    "shared|qmp|serial",
+    "How events are copied out of the guest. This changes no result.",
+)
 _SCENARIO_OPTIONS = [
-    click.option("--cpus", metavar="N", help="Virtual CPUs, 1 to 16."),
-    click.option("--memory", metavar="SIZE", help="The guest's memory, such as 512M."),
-    click.option("--ring", metavar="SIZE", help="Each CPU's event ring, such as 2M."),
-    choice("--order", "memory|sync", "Order every access, or only synchronisation."),
-    choice("--scheduler", "parallel|seeded", "Truly parallel, or a function of the seed."),
-    click.option("--seed", metavar="N", help="For the interleaving, and for seeded entropy."),
-    click.option("--slice", metavar="N", help="Mean instructions in a vCPU's turn, on Linux."),
-    click.option("--clock", metavar="real|TIME", help="The date and time at the start."),
-    choice("--entropy", "real|seeded", "Where random bytes come from."),
-    choice("--hash", "blake3|sha256|fnv1a256", "The fingerprint's hash."),
-    click.option("--guest-hash/--no-guest-hash", default=None, help="Also hash in the guest."),
+    click.option("--cpus", metavar="N", help="How many virtual CPUs the guest has, from 1 to 16."),
+    click.option("--memory", metavar="SIZE", help="How much memory it has, such as 512M."),
+    click.option("--ring", metavar="SIZE", help="The size of each CPU's buffer for events."),
+    choice(
+        "--order",
+        "memory|sync",
+        "Record the order of every access to memory, so that data races replay, "
+        "or only that of locks and atomics, which is quicker.",
+    ),
+    choice(
+        "--scheduler",
+        "parallel|seeded",
+        "Run a program's threads at once, differently each time, "
+        "or one at a time as the seed decides.",
+    ),
+    click.option(
+        "--seed", metavar="N", help="The number that decides who runs when, if threads take turns."
+    ),
+    click.option(
+        "--slice",
+        metavar="N",
+        help="How many instructions a CPU runs in a turn, on average, "
+        "in a Linux command or an image.",
+    ),
+    click.option(
+        "--clock", metavar="real|TIME", help="The guest's date and time when the run starts."
+    ),
+    choice(
+        "--entropy", "real|seeded", "Take random bytes from the host, or derive them from the seed."
+    ),
+    choice("--hash", "blake3|sha256|fnv1a256", "The hash function of the fingerprint."),
+    click.option(
+        "--guest-hash/--no-guest-hash",
+        default=None,
+        help="Have the guest hash its events too, as a cross-check.",
+    ),
     transport_option,
     click.option("--timeout", metavar="S", help="End the program after this many seconds."),
-    click.option("--runtime", metavar="N", help="The kernel, libc and hooks of a release."),
+    click.option(
+        "--runtime", metavar="N", help="Build as an earlier release did, to keep its fingerprints."
+    ),
     click.option("--cflags", metavar="FLAGS", multiple=True, help="More compiler flags."),
     click.option("--stdin", type=PATH, metavar="FILE", help="The program's standard input."),
     click.option(
@@ -79,15 +110,26 @@ _SCENARIO_OPTIONS = [
         type=PATH,
         metavar="FILE",
         multiple=True,
-        help="A file or folder it gets.",
+        help="A file or folder for a C or C++ program to open.",
     ),
     click.option(
-        "--include", metavar="PATH", multiple=True, help="A file or folder that a command needs."
+        "--include",
+        metavar="PATH",
+        multiple=True,
+        help="A file, folder or program that a Linux command needs.",
     ),
     click.option(
-        "--env", metavar="NAME=VALUE", multiple=True, help="A variable of the environment."
+        "--env",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="Set a variable in the program's environment.",
     ),
-    click.option("--kernel", type=PATH, metavar="FILE", help="Another Linux to run it on."),
+    click.option(
+        "--kernel",
+        type=PATH,
+        metavar="FILE",
+        help="Run a command on this Linux kernel, in place of Debian's.",
+    ),
 ]
 
 

@@ -113,7 +113,10 @@ def _kind(path: Path) -> Kind:
             return "proof"
         if any(mark in start for mark in _RECEIPT_MARKS):
             return "receipts"
-        raise BadInput(f"{path} is not a recording, a proof or a receipt.")
+        raise BadInput(
+            f"{path} is not a recording, a proof or a receipt. "
+            "Name what `ringprint record`, `prove` or `sign` wrote."
+        )
     if path.is_dir() and not looks_like_recording(path):
         first = min(path.glob("*.json"), default=None)
         if first and first.is_file() and _beginning(first).startswith(_RECEIPT_MARKS[0]):

@@ -140,7 +140,10 @@ class Cluster(Pool):
         return time.monotonic() - since > self._wait_s
 
     def _silence(self) -> NoAnswer:
-        return NoAnswer(f"The Dask scheduler at {self._address} has stopped answering.")
+        return NoAnswer(
+            f"The Dask scheduler at {self._address} has stopped answering. "
+            "Check its log, and start it again."
+        )
 
     async def _call_roll(self, known: set[str]) -> tuple[set[str], dict[str, Any]]:
         """The addresses of all workers, and the scheduler's facts on those that are new."""

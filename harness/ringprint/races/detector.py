@@ -67,7 +67,10 @@ class Detector:
         if failure:
             raise BadInput(f"Past a limit: {failure.decode()}.")
         if failure is not None:
-            raise NoAnswer("The guest sent a trace that makes no sense.")
+            raise NoAnswer(
+                "The guest's list of accesses is malformed, so no race can be told from it. "
+                "Record the run again with this ringprint."
+            )
         tally = _Tally.in_dll(self._library, "tally")
         self.accesses, self.threads = tally.accesses, tally.threads
         self.reads_code = tally.reads_code

@@ -154,7 +154,10 @@ class Stream:
         return self.rows(self.position(start), self.position(stop))
 
     def _changed(self) -> BadEvidence:
-        return BadEvidence(f"{self.folder / self.name} changed while it was being read.")
+        return BadEvidence(
+            f"{self.folder / self.name} changed while it was being read. "
+            "Wait until whatever writes to it has finished."
+        )
 
 
 class StreamWriter:

@@ -60,7 +60,10 @@ class _Layout:
         varied = [key for key, values in scenario.sweep.items() if len(values) > 1]
         keys = [key for key in varied if key != SEED]
         if not scenario.sweep:
-            raise BadInput(f"{scenario.path} has no [sweep], so there is nothing to plot against.")
+            raise BadInput(
+                f"{scenario.path} has no [sweep], so there is nothing to plot against. "
+                "Add one, or leave out --plot."
+            )
         along = chosen.x if chosen.x in scenario.sweep else (keys or varied or [*scenario.sweep])[0]
         measures = [name for name in scenario.measure if name != chosen.x] or ["events"]
         panels: list[tuple[str, ...]] = [chosen.y] if chosen.y else [(name,) for name in measures]

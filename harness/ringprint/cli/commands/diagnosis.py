@@ -35,26 +35,46 @@ _STDERR = 2
 @click.option("--output", "-o", type=PATH, metavar="DIR", help="Keep failing recordings here.")
 @force_option
 @click.option(
-    "--schedules", type=int, metavar="N", help="The most to try. Default: 2000, without --for."
+    "--schedules",
+    type=int,
+    metavar="N",
+    help="The most to try. The default is 2000, or no limit with --for.",
 )
-@click.option("--for", "time_limit", metavar="DURATION", help="For how long, such as 90s or 8h.")
+@click.option(
+    "--for", "time_limit", metavar="DURATION", help="How long to search, such as 90s or 8h."
+)
 @choice(
     "--strategy",
     "mix|random|pct|pos|surw|reads-from|pause|values|exhaustive",
-    "How to choose them. Default: mix.",
+    "How to choose schedules. The default, mix, suits most programs, "
+    "and exhaustive tries every one.",
 )
-@click.option("--preemptions", type=int, metavar="N", help="The most in an exhaustive search.")
+@click.option(
+    "--preemptions",
+    type=int,
+    metavar="N",
+    help="Limit an exhaustive search to the schedules that interrupt "
+    "a running thread this often at most.",
+)
 @click.option(
     "--check",
     metavar="LIST",
     multiple=True,
-    help="Of heap, sync, races and spurious, or all or none. Default: heap,sync.",
+    help="What else to look for: errors of the heap (heap), misused locks (sync), data races "
+    "(races), reliance on no spurious wake-up (spurious), all or none. The default is heap,sync.",
 )
-@choice("--memory-model", "sc|tso|c11", "What a load may read. Default: sc.")
+@choice(
+    "--memory-model",
+    "sc|tso|c11",
+    "Whether a load may read an older value: never (sc, the default), "
+    "as on x86 (tso), or as C11 allows (c11).",
+)
 @click.option(
     "--from", "start", metavar="MARKER", help="Vary an image from symbol:NAME or serial:TEXT on."
 )
-@click.option("--keep-going", "-k", is_flag=True, help="Try them all, and group the failures.")
+@click.option(
+    "--keep-going", "-k", is_flag=True, help="Go on after a failure, and report each cause once."
+)
 @pool_options
 @scenario_options
 def explore(
@@ -65,11 +85,12 @@ def explore(
     keep_going: bool,
     **options: Any,
 ) -> Answer:
-    """Search for a schedule that fails, shrink it, and record it.
+    """Search for an order of the threads in which a program fails.
 
-    A failure is an assert, a fault, a deadlock, the step limit, an unexpected exit status,
-    output other than [expect] gives, or what a check finds. Without -o, recordings go to a
-    temporary folder.
+    Each such order is a schedule. One that fails is simplified, explained and saved as a recording.
+
+    A run fails if it crashes, deadlocks or never ends, if its exit status or output is not the
+    expected one, or if a check finds an error. Without -o, recordings go to a temporary folder.
     """
     own = {key: options.pop(key) for key in ("schedules", "strategy", "memory_model", *POOL_KEYS)}
     own |= {key: options.pop(key) for key in ("time_limit", "preemptions", "start")}
@@ -119,7 +140,11 @@ def explore(
 @command("ringprint races bank.rec")
 @click.argument("path", metavar="REC", type=PATH)
 def races(terminal: Terminal, path: Path) -> Answer:
-    """Find the data races in a recorded run."""
+    """Find the data races in a recorded run.
+
+    A data race is two accesses to the same memory by different threads, one of them a write, that
+    no lock or atomic operation orders. This takes a C or C++ program that ringprint built.
+    """
     recording = ringprint.load_recording(path, progress=terminal.progress)
     found = ringprint.find_races(recording, progress=terminal.progress)
     if not terminal.as_json:
@@ -137,10 +162,16 @@ def races(terminal: Terminal, path: Path) -> Answer:
 )
 @click.argument("path", metavar="REC", type=PATH)
 @click.option(
-    "--event", default="end", metavar="CPU:ID", help="Where to stop. By default, where it ends."
+    "--event",
+    default="end",
+    metavar="CPU:ID",
+    help="The event to start at. The default is the end of the run.",
 )
 def debug(terminal: Terminal, path: Path, event: str, args: list[str] | None) -> Answer:
-    """Open gdb on a replay, stopped at an event. ARGS go to gdb."""
+    """Open a recording in gdb, to run it forwards or backwards.
+
+    ARGS go to gdb.
+    """
     from ringprint.api.answers import comparison_json
 
     def progress(message: str) -> None:

@@ -44,7 +44,11 @@ _FNV_WARNING = "FNV shows accidents only: anyone can make events that give a cho
 def verify(
     terminal: Terminal, path: Path, keys: tuple[Path, ...], expect: str | None, claim: Path | None
 ) -> Answer:
-    """Check that a recording, proof, receipt or answer is whole and authentic. Needs no QEMU."""
+    """Check that evidence is whole, and who signed it.
+
+    The evidence is a recording, a proof, receipts, or the answer of a blind replay. This runs
+    nothing, so it needs no QEMU.
+    """
     from ringprint import evidence
 
     terminal.on_failure = {"checks": evidence.Verification("recording").checks}
@@ -73,7 +77,10 @@ def verify(
 @command("ringprint keygen alice")
 @click.argument("name", type=PATH)
 def keygen(terminal: Terminal, name: Path) -> Answer:
-    """Make an Ed25519 key pair: NAME.key to keep secret, and NAME.pub to hand out."""
+    """Make a pair of keys to sign with.
+
+    They are Ed25519 keys. Keep NAME.key secret, and hand out NAME.pub.
+    """
     files = ringprint.keygen(name)
     terminal.show(
         f"private key  {printable(files.private)}  (keep it secret)",
@@ -98,7 +105,12 @@ def sign(terminal: Terminal, path: Path, key: Path) -> Answer:
 
 @command("ringprint prove bank.rec --component lock --cpu 1 --event 7 -o event.proof")
 @click.argument("path", type=PATH, metavar="REC")
-@click.option("--component", type=click.Choice(_COMPONENTS), required=True, help="Which part.")
+@click.option(
+    "--component",
+    type=click.Choice(_COMPONENTS),
+    required=True,
+    help="Which of the event's entries to prove.",
+)
 @click.option("--cpu", type=int, metavar="N", required=True, help="The event's CPU.")
 @click.option("--event", type=int, metavar="ID", required=True, help="Its number on that CPU.")
 @click.option(
@@ -108,7 +120,10 @@ def sign(terminal: Terminal, path: Path, key: Path) -> Answer:
 def prove(
     terminal: Terminal, path: Path, component: str, cpu: int, event: int, output: Path, force: bool
 ) -> Answer:
-    """Write evidence for the block that holds one event, without the other blocks."""
+    """Show that one event belongs to a fingerprint.
+
+    The proof discloses the event's block of up to 1,024 entries, and no other part of the run.
+    """
     proven = ringprint.prove(
         path,
         output,
@@ -134,7 +149,10 @@ def prove(
 @click.option("--key", type=PATH, metavar="PRIVATE", required=True, help="The owner's key.")
 @click.option("-o", "--output", type=PATH, metavar="DIR", required=True, help="A new folder.")
 def challenge(terminal: Terminal, path: Path, key: Path, output: Path) -> Answer:
-    """Write a kit for someone else to replay, and a public claim to check their answer against."""
+    """Ask someone to replay a run without giving them its results.
+
+    DIR/kit is what they replay. DIR/claim.json is public, and lets anyone check their answer.
+    """
     made = ringprint.challenge(path, output, key=key, progress=terminal.progress)
     words = ["ringprint", "replay", made.kit, "--sign", "PRIVATE", "-o", "ANSWER"]
     terminal.show(

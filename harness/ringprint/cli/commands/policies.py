@@ -44,7 +44,10 @@ _CAVEAT = (
 )
 @force_option
 def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: str | None) -> Answer:
-    """Sign a capability, for a policy to list under `tokens`."""
+    """Sign a permission to make certain system calls.
+
+    A scenario's [policy] accepts it if the file is listed under `tokens`.
+    """
     token = ringprint.grant(output, key=key, force=force, **fields)
     terminal.show(f"token   {printable(output)}", f"issuer  {token.key_id}")
     terms = token.terms.model_dump(mode="json")
@@ -63,7 +66,10 @@ def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: st
     "--key", "keys", type=PATH, metavar="PUBLIC", multiple=True, help="A key that must have signed."
 )
 def recheck(terminal: Terminal, path: Path, against: Path, keys: tuple[Path, ...]) -> Answer:
-    """Find the recorded calls that another policy would decide differently. Needs no QEMU."""
+    """Hold a recorded run against another policy.
+
+    It lists the system calls that the policy would decide differently, and needs no QEMU.
+    """
     result = ringprint.recheck(path, against=against, keys=keys)
     if not terminal.as_json:
         _show(terminal, result)

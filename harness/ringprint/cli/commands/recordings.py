@@ -25,13 +25,17 @@ from ringprint.cli.terminal import Terminal
 @click.option(
     "--perturb",
     metavar="KIND[:KEY=VALUE,...]",
-    help="Plant a fault: swap-events, swap-order, lock-address, syscall-result, context-switch, "
-    "memory, registers or io.",
+    help="Plant a fault, to see it caught: swap-events, swap-order, lock-address, syscall-result, "
+    "context-switch, memory, registers or io.",
 )
 @click.option("--parallel", is_flag=True, help="Run all CPUs at once, not one at a time.")
 @transport_option
 @click.option("--sign", type=PATH, metavar="PRIVATE", help="If it matches, add a signed receipt.")
-@click.option("--image", metavar="SCENARIO", help="With --sign: your own copy of the image.")
+@click.option(
+    "--image",
+    metavar="SCENARIO",
+    help="To sign for a kernel that embeds the recorder, name your own copy of it.",
+)
 def replay(
     terminal: Terminal,
     recording: Path,
@@ -111,7 +115,7 @@ def diff(terminal: Terminal, first: Path, second: Path) -> Answer:
 
 @command("ringprint show bank.rec", "ringprint show bank.rec --events --cpu 2 --limit 20")
 @click.argument("path", metavar="REC", type=PATH)
-@click.option("--events", is_flag=True, help="List the events, by Lamport time and then CPU.")
+@click.option("--events", is_flag=True, help="List the events, with each after its causes.")
 @click.option("--checkpoints", is_flag=True, help="List an image's or a command's checkpoints.")
 @click.option("--cpu", type=click.IntRange(0), metavar="N", help="List only this CPU's events.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="List only the first N.")
@@ -187,7 +191,9 @@ def report(
     races: bool,
     force: bool,
 ) -> Answer:
-    """Draw a run, or two side by side: a web page, a Perfetto trace or a Graphviz graph.
+    """Draw a run, or two side by side.
+
+    It writes a web page, a Perfetto trace or a Graphviz graph.
 
     A very long run is drawn in detail only around its first divergence, its end, its start and
     each --event. The exit status is 0 once the file is written, whatever the verdict.

@@ -56,7 +56,7 @@ def run(
     plot: Path | None,
     **options: Any,
 ) -> Answer:
-    """Record, replay each case, and check every expectation.
+    """Run a scenario, check its result, and check that it replays.
 
     A SCENARIO is a TOML file, a C or C++ file, a program that ringprint-cc linked, a Linux
     executable or script, a bundled name, or a folder of TOML files. Without -o, recordings go to a
@@ -160,11 +160,13 @@ def record(terminal: Terminal, scenario: str, output: Path, force: bool, **optio
 
 @command("ringprint build bank -o bank-images", program_args=True)
 @click.argument("scenario", shell_complete=complete_scenario)
-@click.option("--output", "-o", type=PATH, metavar="DIR", required=True, help="For the images.")
+@click.option(
+    "--output", "-o", type=PATH, metavar="DIR", required=True, help="Write the files here."
+)
 @force_option
 @scenario_options
 def build(terminal: Terminal, scenario: str, output: Path, force: bool, **options: Any) -> Answer:
-    """Write the images, and the QEMU command that boots them."""
+    """Write out what would boot, and the QEMU command for it."""
     images = ringprint.build_images(
         configured(scenario, options), output, force=force, progress=terminal.progress
     )

@@ -29,14 +29,25 @@ if TYPE_CHECKING:
     "names", metavar="SCENARIO...", nargs=-1, required=True, shell_complete=complete_scenario
 )
 @click.option(
-    "--output", "-o", type=PATH, metavar="DIR", help="For the journal, and each divergence."
+    "--output",
+    "-o",
+    type=PATH,
+    metavar="DIR",
+    help="Keep progress, and each run that differs, here.",
 )
-@click.option("--runs", type=int, metavar="N", help="How many in all. Default: 100, without --for.")
-@click.option("--for", "time_limit", metavar="DURATION", help="For how long, such as 30m or 8h.")
+@click.option(
+    "--runs",
+    type=int,
+    metavar="N",
+    help="How many runs in all. The default is 100, or no limit with --for.",
+)
+@click.option(
+    "--for", "time_limit", metavar="DURATION", help="How long to go on, such as 30m or 8h."
+)
 @pool_options
 @scenario_options
 def soak(terminal: Terminal, names: tuple[str, ...], output: Path | None, **options: Any) -> Answer:
-    """Record and replay over and over, and keep each divergence.
+    """Record and replay over and over, to catch a difference.
 
     A run is one recording, replayed with the CPUs taking turns and then in parallel. A SCENARIO is
     a TOML file, a C file, a bundled name, or a folder of TOML files. With -o, the same command

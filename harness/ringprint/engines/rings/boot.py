@@ -147,6 +147,9 @@ def _schedule(replay: Replay, config: Config) -> Iterator[bytes]:
         for chunk in replay.feed(cpu, lane):
             offset += len(chunk)
             if offset > MAX_SCHEDULE_BYTES:
-                raise BadInput("The schedule and inputs are past a replay's limit of 2 GiB.")
+                raise BadInput(
+                    "The schedule and inputs are past a replay's limit of 2 GiB. "
+                    "Record a shorter run."
+                )
             yield chunk
         getattr(config, lane.label)[cpu] = Extent(start, offset - start)

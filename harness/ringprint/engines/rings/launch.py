@@ -141,7 +141,10 @@ def _load_elf(program: bytes, most_bytes: int) -> _Loaded:
         if segment["p_flags"] & P_FLAGS.PF_W:
             fields |= {"data_start": address, "data_end": address + size}
     if fields["data_end"] > _MAX_PROGRAM_END or fields["tls_size"] > _MAX_TLS_SIZE:
-        raise BadInput("The program is past a limit: 2 GiB of globals, or 4 MiB of thread-locals.")
+        raise BadInput(
+            "The program is past a limit: 2 GiB of globals, or 4 MiB of thread-locals. "
+            "Take large arrays from malloc."
+        )
 
     values = {symbol.name: symbol.value for symbol in symbols_in(program, longest=32)}
     fields |= {key: values[name] for key, name in _SYMBOLS.items()}

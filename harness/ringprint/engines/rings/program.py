@@ -76,7 +76,7 @@ class ProgramEngine(RingsEngine):
     def check_trust(self, recording: Bootable, own: Boot | None) -> None:
         if own:
             raise BadInput(
-                f"{recording.path} is of a program, which is signed for without --image."
+                f"{recording.path} is of a program, and only an image takes --image. Leave it out."
             )
         if not is_own_kernel(recording.kernel):
             raise NoAnswer(

@@ -187,7 +187,10 @@ def drain(
                 deadline = time.monotonic() + patience_s  # a search is many runs
             case _:
                 return ending_in(message, payload, context)
-    raise NoAnswer("The guest ran on far past its timeout.")
+    raise NoAnswer(
+        "The guest ran on far past its timeout, which its kernel has to enforce. "
+        "If the host was suspended, run it again."
+    )
 
 
 def payload_size(message: Message) -> int:

@@ -175,10 +175,15 @@ class _Gathering:
         if len(scripts) > _MAX_NESTED_SCRIPTS:
             raise BadInput(f"{scripts[0]} cannot be run: its interpreters are nested too deeply.")
         if line.endswith("\r"):
-            raise BadInput(f"{scripts[-1]} has Windows line ends, so Linux cannot run it.")
+            raise BadInput(
+                f"{scripts[-1]} has Windows line ends, so Linux cannot run it. "
+                "Save it with LF line ends."
+            )
         interpreter, *argument = re.split(r"[ \t]+", line.strip(" \t"), maxsplit=1)
         if not interpreter:
-            raise BadInput(f"{scripts[-1]} names no interpreter after #!.")
+            raise BadInput(
+                f"{scripts[-1]} names no interpreter after #!. Begin it with #!/bin/sh, say."
+            )
         self._add_program(interpreter, argument, scripts)
 
     def _add_standard_libraries(self, path: str, real: str, process: Process) -> None:
