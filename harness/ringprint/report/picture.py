@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ringprint.base.errors import BadEvidence
 from ringprint.base.text import printable
 from ringprint.compare import Comparison
 from ringprint.races import Race
-from ringprint.recording import Event, Recording
+from ringprint.recording import Event, LockEntry, Recording
 from ringprint.recording.context import MAX_CPUS
 from ringprint.recording.layout import Lane
 from ringprint.recording.story import Unmet
@@ -80,6 +80,7 @@ class Side:
     label: str
     recording: Recording
     stretches: Sequence[Stretch]
+    _lock_texts: dict[LockEntry, str] = field(default_factory=dict)
 
     @property
     def detailed(self) -> int:
@@ -113,7 +114,11 @@ class Side:
                     yield cause, effect
 
     def describe(self, event: Event) -> str:
-        return short(event.describe(self.recording.symbols))
+        if not isinstance(entry := event.entry, LockEntry):
+            return short(event.describe(self.recording.symbols))
+        if entry not in self._lock_texts:  # naming a lock is slow
+            self._lock_texts[entry] = short(event.describe(self.recording.symbols))
+        return self._lock_texts[entry]
 
     def place(self, event: Event) -> str:
         file, line = self.recording.symbols.place(event.pc)
