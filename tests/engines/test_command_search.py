@@ -34,6 +34,10 @@ def test_a_lost_update_is_shrunk_told_and_replayed(program, tmp_path):
         "is switched out before it writes total = 1",
         "reads total = 0",
     ]
+    held = next(line for line in failure.story if line.is_preemption)
+    assert held.stack[0].function == "add"
+    assert all(line.before_event for line in failure.story if line.variable)
+    assert "writes '1\\n' to descriptor 1" in " ".join(line.action for line in failure.story)
 
 
 def test_a_correct_program_passes_and_a_rewound_run_equals_a_fresh_one(program):

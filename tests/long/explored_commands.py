@@ -1,12 +1,17 @@
 """`explore` on unchanged Linux programs. It needs cc, c++, rustc, go and python3 on PATH."""
 
+import json
 import shutil
+import signal
 import subprocess
+import sys
 
 import pytest
 import ringprint
-from support import DEADLINE_S, ROOT
-from support.command_searches import explore, preempted_lines, replayed_failure
+import tomli_w
+from ringprint.engines.interleaved import boots
+from support import DEADLINE_S, ROOT, answer, refusal, write
+from support.command_searches import CLOCK, explore, preempted_lines, replayed_failure
 from support.linux import PROGRAMS, cc, marked
 
 BUGS = sorted((ROOT / "tests" / "programs" / "bugs").glob("*.c"))
@@ -15,8 +20,16 @@ FLAKY = {
     "cache.cpp": ("c++ -std=c++17 -g -pthread {source} -o {program}", 134, "pthread_mutex_lock"),
     "tickets.rs": ("rustc --test -g {source} -o {program}", 101, "NEXT"),
     "account.go": ("go build -o {program} {source}", 2, "main.balance"),
-    "folder.py": (None, 1, "mkdir"),
-    "counter.sh": (None, 1, "writes '1\\n'"),
+    "folder.py": (None, 1, "mkdir on '/tmp/work'"),
+    "counter.sh": (None, 1, "writes '1\\n' to '/tmp/count'"),
+}
+# Each with how it fails, and words that its story has.
+TALKING = {
+    "pipe": ("assert", "is switched out before it writes"),
+    "unix": ("assert", "calls connect, which fails with E"),
+    "tcp": ("assert", "and gets 'head'"),
+    "flock": ("deadlock", "waits for ever, in flock < lock_files"),
+    "memory": ("exit", "is switched out before it writes"),
 }
 
 
@@ -25,9 +38,18 @@ def program(tmp_path_factory):
     return cc("searched.c", tmp_path_factory.mktemp("searched") / "searched", "-std=gnu2x")
 
 
+@pytest.fixture(scope="module")
+def talking(tmp_path_factory):
+    return cc("talking.c", tmp_path_factory.mktemp("talking") / "talking", "-w")
+
+
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("bug", BUGS, ids=lambda path: path.stem)
-def test_a_planted_bug_is_found(bug, tmp_path):
-    assert replayed_failure(cc(bug, tmp_path / bug.stem), tmp_path).outcome.kind != "timeout"
+def test_a_planted_bug_is_found_and_replays_from_a_cold_boot(bug, seed, tmp_path, monkeypatch):
+    (failure,) = explore(cc(bug, tmp_path / bug.stem), tmp_path, seed=seed).failures
+    assert failure.outcome.kind != "timeout"
+    monkeypatch.setattr(boots, "cached_within", lambda _folder, _size, _key, boot: boot())
+    assert ringprint.replay(failure.recording).verdict == "match"
 
 
 @pytest.mark.parametrize("bug", BUGS, ids=lambda path: path.stem)
@@ -48,6 +70,23 @@ def test_a_bug_in_another_language_is_found_and_told(name, tmp_path):
     failure = replayed_failure(program, tmp_path)
     assert failure.outcome.status == status
     assert any(words in line.action for line in failure.story)
+
+
+@pytest.mark.parametrize("case", TALKING)
+def test_processes_that_talk(talking, tmp_path, case):
+    failure, (kind, words) = replayed_failure(talking, tmp_path, case), TALKING[case]
+    assert failure.outcome.kind == kind
+    assert any(words in line.action for line in failure.story)
+    assert not explore(talking, tmp_path, case, "mended", schedules=200).failures
+
+
+def test_a_schedule_that_brings_the_kernel_down(talking, tmp_path):
+    script = f"{talking} memory || echo c >/proc/sysrq-trigger"
+    tables = {"command": {"argv": ["sh", "-c", script], "include": [str(talking)]}}
+    scenario = write(tmp_path / "test.toml", tomli_w.dumps(tables))
+    (failure,) = ringprint.explore(scenario, tmp_path / "found", clock=CLOCK).failures
+    assert (failure.outcome.cause, failure.preemptions) == ("panic", 1)
+    assert ringprint.replay(failure.recording).verdict == "match"
 
 
 def test_spins_signals_and_kills_fail_no_correct_program(program, tmp_path):
@@ -93,6 +132,27 @@ def test_jobs_change_nothing_that_is_found(program, tmp_path):
     one, two = ((each.steps, [(f.schedule, f.count) for f in each.failures]) for each in results)
     assert one == two
     assert results[0].failures[0].count > 1
+
+
+def test_a_search_ends_when_its_time_is_up(program):
+    found = answer("explore", program, "--for", "20s", "--", "correct")
+    assert (found["stopped"], found["failures"], found["complete"]) == ("time", [], False)
+    assert found["schedules"] > 0
+
+
+def test_ctrl_c_keeps_what_was_covered(program):
+    command = [sys.executable, "-m", "ringprint", "explore", program, "--for", "1h", "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--", "correct"], **pipes) as search:
+        next(line for line in search.stderr if "schedules" in line and ": 0 " not in line)
+        search.send_signal(signal.SIGINT)
+        found = json.loads(search.communicate(timeout=DEADLINE_S)[0])
+    assert (found["stopped"], found["schedules"] > 0) == ("interrupt", True)
+
+
+@pytest.mark.parametrize("option", ["--check=races", "--memory-model=tso", "--strategy=exhaustive"])
+def test_what_needs_hooks_is_refused(program, option):
+    assert "ringprint-cc" in refusal("explore", program, option)
 
 
 def test_a_command_with_one_thread_is_refused(program, tmp_path):

@@ -157,7 +157,7 @@ class Line(NamedTuple):
     operation: str | None = None  # these are as in a StoryLine
     variable: str | None = None
     value: str | None = None
-    before_event: tuple[int, int] | None = None
+    moment: tuple[int, int] | None = None  # a vCPU, and the instruction count
     stack: tuple[tuple[str | None, str | None, int | None], ...] = ()
     is_key: bool = False
 

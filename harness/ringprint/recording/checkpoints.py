@@ -12,6 +12,7 @@ from ringprint.recording.layout import STDOUT, STOPPED, Entries, Lane
 
 if TYPE_CHECKING:
     from ringprint.recording.recording import Recording
+    from ringprint.recording.stream import Stream
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,27 @@ def running_cpu(recording: Recording, number: int) -> int:
 
     def last_start(cpu: int) -> int:
         slices = recording.streams[cpu][Lane.CONTEXT]
-
-        def start(at: int) -> int:
-            return int(slices.rows(at, at + 1)["instructions"][0])
-
-        before = bisect_left(range(slices.entries), now, key=start)
-        return start(before - 1) if before else -1
+        before = _entries_before(slices, now)
+        return int(slices.rows(before - 1, before)["instructions"][0]) if before else -1
 
     return max(range(recording.context.cpus), key=last_start)
+
+
+def event_after(recording: Recording, cpu: int, instructions: int) -> tuple[int, int] | None:
+    """A vCPU's first that is still to come, when it is running at this count."""
+    ids = []
+    for lane, count in ((Lane.SYSCALL, instructions), (Lane.CONTEXT, instructions + 1)):
+        stream = recording.streams[cpu][lane]
+        if (at := _entries_before(stream, count)) < stream.entries:
+            ids.append(int(stream.rows(at, at + 1)["event"][0]))
+    return (cpu, min(ids)) if ids else None
+
+
+def _entries_before(stream: Stream, instructions: int) -> int:
+    def count(at: int) -> int:
+        return int(stream.rows(at, at + 1)["instructions"][0])
+
+    return bisect_left(range(stream.entries), instructions, key=count)
 
 
 def changed_pages(recording: Recording, number: int) -> dict[int, bytes]:

@@ -10,6 +10,7 @@ import numpy as np
 from ringprint.engines.notes import ANSWERS, PREEMPTIONS, Note, NoteKind, Notes
 from ringprint.engines.searching import Detoured, Line, Shrunk
 from ringprint.recording import Recording
+from ringprint.recording.checkpoints import event_after
 from ringprint.recording.layout import Sync
 from ringprint.recording.story import PassingSchedule, Story, StoryFrame, StoryLine
 from ringprint.search.conflicts import TAKEN, Conflicts
@@ -30,7 +31,7 @@ _USUAL = {
 
 def tell(shrunk: Shrunk, recording: Recording) -> Story:
     if shrunk.notes is None:
-        return Story(tuple(_with_sources(shrunk.lines)))
+        return Story(tuple(_with_sources(shrunk.lines, recording)))
     if recording.context.runtime == 1:
         return Story(tuple(_as_chosen(shrunk.notes, recording)))
     return _Teller(shrunk.notes, recording).tell(shrunk)
@@ -170,11 +171,14 @@ def _as_chosen(notes: Notes, recording: Recording) -> Iterator[StoryLine]:
             )
 
 
-def _with_sources(lines: Sequence[Line]) -> Iterator[StoryLine]:
+def _with_sources(lines: Sequence[Line], recording: Recording) -> Iterator[StoryLine]:
     """A command's recording has no sources, so they are read from where it was compiled."""
     linecache.checkcache()
     for each in lines:
         is_here = each.file and os.path.isfile(each.file)  # noqa: PTH113 - any name is safe
         source = linecache.getline(each.file or "", each.line or 0).strip() if is_here else ""
         stack = tuple(StoryFrame(*frame) for frame in each.stack)
-        yield StoryLine(**{**each._asdict(), "stack": stack}, source=source or None)
+        fields = each._asdict()
+        fields["stack"], moment = stack, fields.pop("moment")
+        event = event_after(recording, *moment) if moment else None
+        yield StoryLine(**fields, source=source or None, before_event=event)

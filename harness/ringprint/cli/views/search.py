@@ -1,5 +1,7 @@
 """A search: each failure with its story, or how much was searched in vain."""
 
+import re
+
 from rich.text import Text
 
 from ringprint.cli.views.parts import (
@@ -19,6 +21,12 @@ from ringprint.recording.context import CHECKS, MEMORY_MODELS
 from ringprint.search import Exploration, Failure
 
 _SHOWN_CHARACTERS = 200
+# As Rust, Go, GoogleTest, Catch2 and Python begin the report of a failure, and two more lines.
+_COMPLAINT = re.compile(
+    r"^(.* panicked at |panic: |fatal error: |\s*--- FAIL|.*: (Failure|FAILED:)$|\w+Error\b)"
+    r".*(\n.*){0,2}",
+    re.MULTILINE,
+)
 _STOPS = {None: "", "time": ", when the time was up", "interrupt": ", when it was interrupted"}
 
 
@@ -110,7 +118,7 @@ def _failure_view(failure: Failure) -> Parts:
         if context.image:
             limit = count(context.timeout_ms * INSTRUCTIONS_PER_MS, "instruction")
         unmet.append(f"The limit is {limit}. If the program needs more, raise --timeout.")
-    said = failure.recorded.stderr.splitlines()[-1:] if failure.outcome.kind == "assert" else []
+    said = _complaint(failure)
     return [
         Text.assemble(f"Schedule {failure.schedule:,}{also}: ", text(headline, BAD)),
         *(text(f"  {line}") for line in (*unmet, *waits, *(s[:_SHOWN_CHARACTERS] for s in said))),
@@ -122,3 +130,16 @@ def _failure_view(failure: Failure) -> Parts:
         pasteable("debug", failure.recording),
         pasteable("replay", failure.recording),
     ]
+
+
+def _complaint(failure: Failure) -> list[str]:
+    """What the program said of it. A test harness only exits with a status, and says why before."""
+    run = failure.recorded
+    if failure.outcome.kind == "assert":
+        return run.stderr.splitlines()[-1:]
+    if not (run.context.command and failure.outcome.kind == "exit" and failure.outcome.status):
+        return []
+    for output in (run.stderr, run.output):
+        if found := _COMPLAINT.search(output):
+            return [line for line in found[0].splitlines() if line.strip()]
+    return run.stderr.splitlines()[-1:]

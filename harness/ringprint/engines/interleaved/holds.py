@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ringprint.recording.context import MAX_HOLDS, Variation
 
 _CONFLICT = struct.Struct("=2Q8I")
-_NOTE = struct.Struct("=5Q")
+_NOTE = struct.Struct("=6Q")
 
 
 class Conflict(NamedTuple):
@@ -37,6 +37,7 @@ class Note(NamedTuple):
     size: int
     verb: str
     value: int  # after the access
+    instructions: int  # at the start of its turn
 
 
 def packed(
@@ -69,8 +70,9 @@ def read_conflicts(data: bytes) -> list[Conflict]:
 
 
 def read_note(kind: int, data: bytes) -> Note:
-    cpu, pc, address, size, value = _NOTE.unpack(data)
-    return Note(NoteKind(kind), cpu, pc, address, size // 2, ("reads", "writes")[size % 2], value)
+    cpu, pc, address, size, value, count = _NOTE.unpack(data)
+    verb = "writes" if size % 2 else "reads"
+    return Note(NoteKind(kind), cpu, pc, address, size // 2, verb, value, count)
 
 
 def _padded(words: Sequence[int], count: int) -> list[int]:

@@ -22,7 +22,7 @@ def tell(bench: Bench, variation: Variation, boot: Boot) -> tuple[tuple[Line, ..
     holds = sum(note.kind == NoteKind.HELD for note in trial.notes)
     if not holds:
         words = f"... no vCPU is held, and all take turns of about {variation.slice:,} instructions"
-        return (Line(0, words),), 0, trial
+        return (Line(0, words, operation="gap"),), 0, trial
     wording = _Wording(boot.image.get("symbols", boot.kernel))
     return tuple(wording.lines(trial.notes)), holds, trial
 
@@ -39,24 +39,38 @@ class _Wording:
         for at in sorted(near.intersection(range(len(notes)))):
             note = notes[at]
             if at > last + 1:
-                yield Line(note.cpu, "... other accesses")
+                yield Line(note.cpu, "... other accesses", operation="gap")
             last = at
             if note.kind == NoteKind.HELD:
                 later = (each for each in notes[at:] if each.kind == NoteKind.HELD_ACCESS)
-                access = next((each for each in later if each.cpu == note.cpu), None)
-                deed = access and self._deed(access, has_value=access.verb == "writes")
-                yield self._line(
-                    note, f"is held before it {deed}" if deed else "is held to the end"
-                )
+                yield self._hold(note, next((each for each in later if each.cpu == note.cpu), None))
             elif note.kind != NoteKind.RELEASED:
-                yield self._line(note, self._deed(note, has_value=True))
+                variable, value = self._variable(note), _value(note)
+                words = f"{note.verb} {variable}" + (f" = {value}" if value else "")
+                line = self._line(note, words)
+                yield line._replace(operation=note.verb[:-1], variable=variable, value=value)
 
-    def _deed(self, note: Note, *, has_value: bool) -> str:
-        variable = self._names.name(note.address) or hex(note.address)
-        value = str(note.value) if note.value < 1 << 16 else hex(note.value)
-        return f"{note.verb} {variable}" + f" = {value}" * (has_value and note.size <= 8)
+    def _hold(self, note: Note, access: Note | None) -> Line:
+        words = "is held to the end"
+        if access:
+            value = _value(access) if access.verb == "writes" else None
+            words = f"is held before it {access.verb} {self._variable(access)}"
+            words += f" = {value}" if value else ""
+        return self._line(note, words)._replace(is_preemption=True, operation="switch")
+
+    def _variable(self, note: Note) -> str:
+        return self._names.name(note.address) or hex(note.address)
 
     def _line(self, note: Note, words: str) -> Line:
         file, line = self._places.place(note.pc)
         within = "" if file else f" in {self._names.name(note.pc) or hex(note.pc)}"
-        return Line(note.cpu, words + within, note.kind == NoteKind.HELD, file, line)
+        return Line(
+            note.cpu, words + within, False, file, line, moment=(note.cpu, note.instructions)
+        )
+
+
+def _value(note: Note) -> str | None:
+    """A small kernel's addresses are small numbers."""
+    if note.size > 8:
+        return None
+    return str(note.value) if note.value < 1 << 16 else hex(note.value)

@@ -5,8 +5,8 @@
 enum {
     OPEN = 2, STAT = 4, FSTAT = 5, LSTAT = 6, POLL = 7, LSEEK = 8, MMAP = 9, MPROTECT = 10,
     BRK = 12, SIGACTION = 13, SIGPROCMASK = 14, SIGRETURN = 15, ACCESS = 21, SELECT = 23,
-    MADVISE = 28, NANOSLEEP = 35, GETPID = 39, CLONE = 56, FORK = 57, VFORK = 58, EXECVE = 59,
-    EXIT = 60, UNAME = 63, GETCWD = 79, GETTIMEOFDAY = 96, GETUID = 102, GETGID = 104,
+    MADVISE = 28, SHMAT = 30, NANOSLEEP = 35, GETPID = 39, CLONE = 56, FORK = 57, VFORK = 58,
+    EXECVE = 59, EXIT = 60, UNAME = 63, GETCWD = 79, GETTIMEOFDAY = 96, GETUID = 102, GETGID = 104,
     GETEUID = 107, GETEGID = 108, GETPPID = 110, SIGTIMEDWAIT = 128, SIGALTSTACK = 131,
     PRCTL = 157, ARCH_PRCTL = 158, GETTID = 186, FUTEX = 202, GETAFFINITY = 204,
     SET_TID_ADDRESS = 218, SEMTIMEDOP = 220, CLOCK_GETTIME = 228, CLOCK_NANOSLEEP = 230,
@@ -26,6 +26,7 @@ enum {
     FUTEX_WAIT = 0,
     FUTEX_WAIT_BITSET = 9,
     MAX_ERROR = 4095,
+    SEGMENT_SIZE = 64 << 20, // a guess, since shmat is not told. Too large a one does no harm
 };
 
 // All but those that no other thread would notice.
@@ -106,7 +107,7 @@ void call_begin(struct thread *thread, vcpu *cpu)
     steering.sleepers += thread->is_in_timed_call;
     steering.is_unsettled |= call_may_wake(number);
     bool shares = number == MMAP && register_get(cpu, R10) & MAPS_SHARED;
-    thread->shared_size = shares ? register_get(cpu, RSI) : 0;
+    thread->shared_size = shares ? register_get(cpu, RSI) : number == SHMAT ? SEGMENT_SIZE : 0;
     if (number == ARCH_PRCTL && register_get(cpu, RDI) == SET_FS)
         thread->fs_base = register_get(cpu, RSI);
     // If it comes back after all, as the parent of a vfork does, it counts as a new thread.
@@ -124,6 +125,7 @@ void call_end(struct thread *thread, vcpu *cpu)
 {
     steering.sleepers -= thread->is_in_timed_call;
     thread->is_in_call = thread->is_in_timed_call = false;
+    tell_return(thread, cpu);
     uint64_t result = register_get(cpu, RAX);
     bool has_room = steering.shared_count < sizeof steering.shared / sizeof *steering.shared;
     if (thread->shared_size && result < -(uint64_t)MAX_ERROR && has_room)

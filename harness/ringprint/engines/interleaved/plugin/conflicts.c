@@ -28,12 +28,15 @@ void conflicts_forget(void)
     run++;
 }
 
-static uint64_t space_of(const struct thread *thread, uint64_t address)
+// Shared memory goes by its physical address, since each process may have it at another.
+static uint64_t key_of(const struct thread *thread, uint32_t info, uint64_t address)
 {
+    void *place;
     for (unsigned n = 0; n < steering.shared_count; n++)
-        if (address - steering.shared[n].start < steering.shared[n].size)
-            return 0;
-    return thread->space;
+        if (address - steering.shared[n].start < steering.shared[n].size &&
+            (place = qemu.qemu_plugin_get_hwaddr(info, address)))
+            return qemu.qemu_plugin_hwaddr_phys_addr(place) / CELL_BYTES;
+    return address / CELL_BYTES + scramble(thread->space);
 }
 
 static bool led_to(const struct access *access, const struct thread *thread)
@@ -59,9 +62,8 @@ static void compare(const struct access *earlier, const struct access *now, uint
     log_place(now->site, address);
 }
 
-static void touch(uint64_t address, const struct access *now, bool is_store)
+static void touch(uint64_t key, uint64_t address, const struct access *now, bool is_store)
 {
-    uint64_t key = address / CELL_BYTES + scramble(space_of(now->thread, address));
     struct cell *cell = &cells[(key + (key >> 16) * 40503) % CELLS];
     if (cell->key != key || cell->run != run)
         *cell = (struct cell){.key = key, .run = run};
@@ -87,8 +89,9 @@ static void on_access(unsigned, uint32_t info, uint64_t address, void *argument)
     struct access now = {(uintptr_t)argument, ++steering.accesses, goroutine, thread};
     bool is_store = qemu.qemu_plugin_mem_is_store(info);
     unsigned size = 1 << qemu.qemu_plugin_mem_size_shift(info);
+    uint64_t key = key_of(thread, info, address);
     for (unsigned offset = 0; offset < size; offset += CELL_BYTES)
-        touch(address + offset, &now, is_store);
+        touch(key++, address + offset, &now, is_store);
     if (guide.tells && is_site(now.site % (1ull << SITE_BITS))) {
         uint64_t value = 0;
         peek(cpus[schedule.cpu], address, &value, size < sizeof value ? size : sizeof value);

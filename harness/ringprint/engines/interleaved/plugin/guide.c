@@ -107,7 +107,7 @@ void tell(enum note kind, const struct thread *thread, uint64_t a, uint64_t b, u
 {
     if (!guide.tells)
         return;
-    uint64_t words[] = {thread->number, a, b, c};
+    uint64_t words[] = {thread->number, a, b, c, schedule.cpu, schedule.now};
     link_send(MESSAGE_NOTE, kind, words, sizeof words);
 }
 
@@ -130,12 +130,27 @@ static size_t peek_some(vcpu *cpu, uint64_t address, uint8_t *bytes, size_t capa
     return size;
 }
 
+// The texts again, since only now are their pages sure to be present.
+void tell_return(const struct thread *thread, vcpu *cpu)
+{
+    if (!guide.tells)
+        return;
+    struct {
+        uint64_t words[6];
+        uint8_t texts[2][TOLD_TEXT];
+    } note = {.words = {thread->number, register_get(cpu, RAX), thread->space, thread->call,
+                        schedule.cpu, schedule.now}};
+    peek_some(cpu, register_get(cpu, RDI), note.texts[0], TOLD_TEXT);
+    peek_some(cpu, register_get(cpu, RSI), note.texts[1], TOLD_TEXT);
+    link_send(MESSAGE_NOTE, NOTE_RETURN, &note, sizeof note);
+}
+
 void tell_point(const struct thread *thread, vcpu *cpu)
 {
     if (!guide.tells)
         return;
     struct {
-        uint64_t words[4], registers[RIP + 1];
+        uint64_t words[6], registers[RIP + 1];
         uint8_t texts[2][TOLD_TEXT], stack[TOLD_STACK];
     } note = {.words = {thread->number, thread->point, thread->call}};
     for (enum reg number = 0; number <= RIP; number++)

@@ -60,7 +60,7 @@ bool take_held_site(uint64_t site)
 void tell_hold(enum hold_note kind, unsigned cpu, uint64_t pc, uint64_t address, uint64_t size,
                uint64_t value)
 {
-    uint64_t words[] = {cpu, pc, address, size, value};
+    uint64_t words[] = {cpu, pc, address, size, value, schedule.now};
     if (variation.tells)
         link_send(MESSAGE_NOTE, kind, words, sizeof words);
 }

@@ -52,6 +52,7 @@ enum {
     F(bool, qemu_plugin_mem_is_store, uint32_t info)                                               \
     F(unsigned, qemu_plugin_mem_size_shift, uint32_t info)                                         \
     F(void *, qemu_plugin_get_hwaddr, uint32_t info, uint64_t address)                             \
+    F(uint64_t, qemu_plugin_hwaddr_phys_addr, void *)                                              \
     F(bool, qemu_plugin_hwaddr_is_io, void *)                                                      \
     F(uint64_t, qemu_ram_get_used_length, void *memory)                                            \
     F(void *, qemu_ram_block_by_name, const char *)                                                \

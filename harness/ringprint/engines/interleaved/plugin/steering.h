@@ -91,6 +91,7 @@ extern struct guide {
 
 extern uint32_t sites_version; // changes whenever the sites do
 
+// Each has a thread, three words as listed here, the running vCPU and the count.
 enum note {
     NOTE_POINT,   // the kind of point, and the call. Registers, texts and the stack follow
     NOTE_STEP,    // the thread goes past its point
@@ -101,6 +102,7 @@ enum note {
     NOTE_SURVEY,  // the next list of mappings is this thread's
     NOTE_FREE,    // nothing is steered from here on
     NOTE_MAPS,    // only the text of /proc/PID/maps
+    NOTE_RETURN,  // a call's result, the address space and the call. Its texts follow
 };
 
 bool is_site(uint64_t place);
@@ -110,6 +112,7 @@ bool log_switch(uint64_t turn, uint32_t thread, bool is_preemption); // false if
 void log_place(uint64_t place, uint64_t variable);
 void tell(enum note kind, const struct thread *thread, uint64_t a, uint64_t b, uint64_t c);
 void tell_point(const struct thread *thread, vcpu *cpu);
+void tell_return(const struct thread *thread, vcpu *cpu);
 
 // steering.c: decides who runs.
 

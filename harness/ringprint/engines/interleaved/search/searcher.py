@@ -2,7 +2,7 @@
 
 import functools
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ringprint.base.halt import Halt
@@ -10,7 +10,7 @@ from ringprint.engines.interface import Boot
 from ringprint.engines.interleaved import rounds as sharing
 from ringprint.engines.interleaved.machine import Stop
 from ringprint.engines.interleaved.search.bench import Bench, Trial
-from ringprint.engines.interleaved.search.shrinking import shrink
+from ringprint.engines.interleaved.search.shrinking import at_calls_alone, shrink
 from ringprint.engines.interleaved.search.strategies import Knowledge
 from ringprint.engines.interleaved.search.telling import Teller
 from ringprint.engines.interleaved.steering import Account, Guide
@@ -58,18 +58,25 @@ class CommandSearcher:
         guide = Guide(dict.fromkeys(hit.sites, 0), hit.plan or ())
         with Bench(self.boot) as bench:
 
-            def attempt(simpler: Guide) -> Account | None:
-                trial = bench.run(replace(simpler, sites=guide.sites))
+            def attempt(sites: Mapping[int, int], simpler: Guide) -> Account | None:
+                trial = bench.run(replace(simpler, sites=sites))
                 return trial.account if self._symptom(trial, modules) == hit.symptom else None
 
             found = bench.run(guide)
             if self._symptom(found, modules) != hit.symptom:
                 raise sharing.unrepeated(hit)
             runs = max(min(_SHRINK_RUNS, _SHRINK_INSTRUCTIONS // found.instructions), _FEWEST_RUNS)
-            best = shrink(found.account, attempt, 0 if hurried else runs)
+            runs = 0 if hurried else runs
+            best = shrink(found.account, functools.partial(attempt, guide.sites), runs)
+            if best.preemptions > 1 and (
+                simpler := at_calls_alone(best, functools.partial(attempt, {}), runs // 2)
+            ):
+                best, guide = simpler, Guide()
             lines, left_out = Teller(modules).tell(bench, replace(guide, plan=best.plan))
         before = found.account.preemptions
-        return Shrunk(best.plan, before, best.preemptions, None, left_out, hit.sites, lines)
+        return Shrunk(
+            best.plan, before, best.preemptions, None, left_out, tuple(guide.sites), lines
+        )
 
     def _run_first(self, bench: Bench) -> Trial:
         """With the usual choices throughout. Every round learns from it."""

@@ -6,6 +6,7 @@ from itertools import product
 from ringprint.engines.interleaved.steering import (
     CLOCK,
     EVERYONE,
+    PLACE_CALL,
     WAS_PREEMPTED,
     Account,
     Guide,
@@ -20,10 +21,44 @@ _MOST_SKIPS = 4
 
 def shrink(account: Account, attempt: Attempt, budget: int) -> Account:
     """Makes at most `budget` runs, and returns the simplest that failed."""
-    best = _thin_out(account, attempt, budget // 2)
-    if best.preemptions > 1 and (held := _hold_at_one_place(best, attempt, budget // 4)):
-        best = min(best, _thin_out(held, attempt, budget // 4), key=_cost)
-    return best
+    left = budget
+
+    def counted(guide: Guide) -> Account | None:
+        nonlocal left
+        left -= 1
+        return attempt(guide)
+
+    best = _cut_short(account, counted, budget // 2)
+    best = _thin_out(best, counted, left // 2)
+    places = [place ^ WAS_PREEMPTED for place, _ in best.places if place & WAS_PREEMPTED]
+    if best.preemptions > 1 and (held := _hold_at_one_place(places, counted, left // 2)):
+        held = _cut_short(held, counted, left)
+        best = min(best, _thin_out(held, counted, left), key=_cost)
+    return _thin_out(best, counted, left) if best.preemptions > 1 else best
+
+
+def at_calls_alone(account: Account, attempt: Attempt, budget: int) -> Account | None:
+    """An interpreter conflicts with itself at every step, though its bug may lie between calls."""
+    calls = [
+        place for place, _ in account.places if place & PLACE_CALL and not place & WAS_PREEMPTED
+    ]
+    held = _hold_at_one_place(calls, attempt, budget)
+    best = held and shrink(held, attempt, budget // 2)
+    return best if best and best.preemptions < account.preemptions else None
+
+
+def _cut_short(account: Account, attempt: Attempt, budget: int) -> Account:
+    """By bisection, since what goes wrong in a long test is mostly decided long before its end."""
+    plan, passing, failing = account.plan, -1, len(account.plan)
+    for _ in range(budget):
+        if failing - passing < 2:
+            break
+        size = (passing + failing) // 2
+        if found := attempt(Guide(plan=plan[:size])):
+            account, failing = min(account, found, key=_cost), size
+        else:
+            passing = size
+    return account
 
 
 def _thin_out(account: Account, attempt: Attempt, budget: int) -> Account:
@@ -51,12 +86,11 @@ def _thin_out(account: Account, attempt: Attempt, budget: int) -> Account:
     return account
 
 
-def _hold_at_one_place(account: Account, attempt: Attempt, budget: int) -> Account | None:
+def _hold_at_one_place(places: list[int], attempt: Attempt, budget: int) -> Account | None:
     """Leaving out a switch changes how long a thread spins, and so moves its later switches.
 
-    This starts afresh from the places where the run had preemptions, the last first.
+    This starts afresh from a single hold, and tries the last place first.
     """
-    places = [place ^ WAS_PREEMPTED for place, _ in account.places if place & WAS_PREEMPTED]
     ways = list(product(range(_MOST_SKIPS), (1, EVERYONE), reversed(places)))
     for skips, count, place in ways[:budget]:
         guide = Guide(manner=Manner.USUAL, held_place=place, held_skips=skips, held_count=count)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 from random import Random
 
 from ringprint.elf.module import Module
@@ -23,10 +24,19 @@ from ringprint.recording.contents import PAGE
 from ringprint.recording.context import MAX_SITES
 
 MIX = {"pause": 6, "pct": 1, "pos": 2, "random": 1}
+_FOCI = {
+    "all": 3.0,
+    "own": 4.0,
+    "users and locks": 6.0,
+    "users": 2.0,
+    "variables": 6.0,
+    "calls": 1.0,
+}
+_AFFORDABLE_STEPS = 20_000  # a focus that leads to more is drawn less often
 _NAPS = 3
 _MOVED_TO = 0x5555_5555_4000  # where Linux puts a position-independent executable, if not at random
 # What Go, Rust and C++ link into an executable, by the names of the functions.
-_RUN_TIME = re.compile(
+RUN_TIME = re.compile(
     r"(runtime|sync|os|time|testing|syscall|fmt|reflect)\.|internal/|gogo$"
     r"|\W*(std|core|alloc|test|hashbrown|__gnu_cxx)(::|\.\.)|::|_\$LT\$"
 )
@@ -39,12 +49,16 @@ class Knowledge:
         self._sites: dict[int, int] = {}  # with the first address at which each conflicted
         self._own: list[int] = []  # the sites that are in the executable
         self._users: list[int] = []  # of those, the ones outside a language's run-time
-        self._atomic: list[int] = []  # those in libraries that may be a lock's
+        self._atomic: list[int] = []  # those outside the user's code that may be a lock's
         self._calls: list[int] = []
         self._seen: set[int] = set()
         self._steps = self._threads = 1
+        self._foci, self._last_focus = dict(_FOCI), ""
 
     def learn(self, account: Account) -> None:
+        """From the first run, or from that of the latest draw."""
+        if focus := self._last_focus:
+            self._foci[focus] = _FOCI[focus] * min(_AFFORDABLE_STEPS / max(account.steps, 1), 1)
         self._steps = max(self._steps, account.steps)
         self._threads = max(self._threads, account.threads)
         for place, address in account.places:
@@ -55,13 +69,14 @@ class Knowledge:
                 self._calls.append(place)
             elif (site := place % (1 << SITE_BITS)) not in self._sites:
                 # Goroutines that shared a thread this time may not if one of them is held.
-                is_noise = place & WITHIN_THREAD and not self._is_users(place)
-                if is_noise or len(self._sites) == MAX_SITES:
+                is_users = not place & IN_LIBRARY and self._is_users(place)
+                if place & WITHIN_THREAD and not is_users:
                     continue
                 self._sites[site] = address
                 if not place & IN_LIBRARY:
                     self._own.append(site)
-                    self._users += [site] * self._is_users(place)
+                if is_users:
+                    self._users.append(site)
                 elif place & IS_ATOMIC:
                     self._atomic.append(site)
 
@@ -88,18 +103,30 @@ class Knowledge:
         page = place >> SITE_BITS
         page -= 0 if self._executable.address_of(0) else _MOVED_TO // PAGE
         name = self._executable.function(page % (1 << PAGE_NUMBER_BITS) * PAGE + place % PAGE)
-        return bool(name and not _RUN_TIME.match(name))
+        return bool(name and not RUN_TIME.match(name))
 
     def _focus(self, random: Random) -> dict[int, int]:
         """Every further site dilutes the choices, and most of a library's are under its locks."""
-        kind, sites = random.random(), self._sites
-        if kind < 0.15 or not sites:
-            return dict(sites)
-        if kind < 0.7:
-            return {site: sites[site] for site in (*self._own, *self._atomic)}
-        likely = random.choice([group for group in (self._users, self._own, list(sites)) if group])
-        variables = {sites[site] for site in random.choices(likely, k=random.randint(1, 2))}
-        return {site: variable for site, variable in sites.items() if variable in variables}
+        sites = self._sites
+        (self._last_focus,) = random.choices(list(self._foci), list(self._foci.values()))
+        match self._last_focus:
+            case "own":
+                chosen = [*self._users, *self._own, *self._atomic]
+            case "users and locks":
+                chosen = [*(self._users or self._own), *self._atomic]
+            case "calls":
+                chosen = []
+            case "users":
+                chosen = self._users or self._own
+            case "variables" if sites:
+                likely = random.choice(
+                    [each for each in (self._users, self._own, [*sites]) if each]
+                )
+                variables = {sites[site] for site in random.choices(likely, k=random.randint(1, 2))}
+                chosen = [site for site, variable in sites.items() if variable in variables]
+            case _:
+                chosen = [*self._users, *sites]
+        return {site: sites[site] for site in islice(dict.fromkeys(chosen), MAX_SITES)}
 
     def _pause(self, guide: Guide, random: Random) -> Guide:
         """Holds one thread, or all that come to one place, for as long as any other can run."""
