@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from ringprint.elf.budget import Budget
 from ringprint.elf.module import Module
+from ringprint.recording import holds
 from support import PROGRAMS, answer, cli, line_of, place_of, record
 
 SHAPES, HELD = PROGRAMS / "names/shapes.c", PROGRAMS / "names/held.c"
@@ -50,7 +51,8 @@ def test_races_are_on_what_the_source_calls_them(tmp_path, level):
     assert re.search(r"race on job->next in the block allocated at shapes.c:\d+\n", shown)
 
 
-def test_a_deadlock_says_where_each_lock_was_taken(tmp_path):
+def test_a_deadlock_says_where_each_lock_was_taken(tmp_path, monkeypatch):
+    monkeypatch.setattr(holds, "_MOST_ROWS", 1000)  # far fewer than the run has
     shown = cli("show", record(HELD, tmp_path / "rec")["recording"]).stdout
     pool, table, fork, wait = (place_of(HELD, each) for each in ("pool", "table", "fork", "wait"))
     assert f"waits to lock pool->lock at {wait}; thread 1 holds it, taken at {pool}\n" in shown

@@ -78,3 +78,8 @@ def test_a_stale_load_is_told_with_the_run_that_sees_the_newest_store():
     check_weak_story(failure)
     check_story(failure, r"writes pair\[.\] = ; reads sequence = .*though thread 0 has stored")
     assert failure["passing"]["description"].endswith("and sees the newest store")
+
+
+def test_a_value_that_waited_in_a_local_variable_is_told():
+    (failure,) = failures(PROGRAMS / "explore/kept_in_a_local.c")
+    check_story(failure, "reads limit = 0; an assertion failed; writes limit = 8; reads limit = 8")

@@ -9,9 +9,9 @@ import posixpath
 import struct
 import threading
 from bisect import bisect_right
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from ringprint.elf.lines import rows_of
 from ringprint.elf.sections import ABSOLUTE, FUNCTION, VARIABLE, Symbol, section_data, symbols_in
 
 _MAX_SYMBOLS = 1 << 18
+_KEPT_NAMES = 1 << 14
 _MAX_SECTIONS = 256
 _MAX_NAME_BYTES = 4096
 _PATH_BY_OFFSET = b"\x01\x1f"  # DW_LNCT_path, as DW_FORM_line_strp
@@ -65,6 +66,7 @@ class Symbols:
         self._data = elf
         self._units: list[LineTable] = []
         self._entries: dict[int, Variable | None] = {}  # of variables, by their starts
+        self._datum = lru_cache(_KEPT_NAMES)(self._find_datum)
         self._unread = self._read_units()
         self._reading = threading.Lock()  # recordings of one program share this, across threads
 
@@ -90,8 +92,11 @@ class Symbols:
             return plain_name(name) + (f"+{address - start}" if address > start else "")
         return None
 
-    def datum(self, address: int, size: int, words: Container[str] = ()) -> Datum | None:
+    def datum(self, address: int, size: int, words: Iterable[str] = ()) -> Datum | None:
         """The same as the source spells it. `size` and `words` are as for `part_of`."""
+        return self._datum(address, size, frozenset(words))
+
+    def _find_datum(self, address: int, size: int, words: frozenset[str]) -> Datum | None:
         if not (found := self._variable_at(address)):
             return None
         start, symbol = found

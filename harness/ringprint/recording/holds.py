@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _MOST_LOCKS = 2048
 _MOST_HOLDS = 16  # of one lock by one thread
+_MOST_ROWS = 1 << 18  # of one CPU's operations, beyond which each lock keeps only its latest
 _TAKES = (Sync.LOCK, Sync.READ_LOCK)
 _RENEWS = (Sync.INIT, Sync.DESTROY)
 
@@ -38,7 +40,9 @@ class Hold:
 def holds_at_end(recording: Recording) -> tuple[Hold, ...]:
     """In the order in which they were taken."""
     balances: Counter[int] = Counter()
-    for _, rows in _operations(recording):
+    for rows in chain.from_iterable(
+        _operations(recording, cpu) for cpu in range(len(recording.streams))
+    ):
         addresses, which = np.unique(rows["address"], return_inverse=True)
         sums = np.bincount(which, _changes(rows)).astype(int)
         balances.update(
@@ -47,7 +51,7 @@ def holds_at_end(recording: Recording) -> tuple[Hold, ...]:
     held = np.array([address for address, count in balances.items() if count > 0], np.uint64)
     if not len(held := held[:_MOST_LOCKS]):
         return ()
-    parts = [(cpu, rows[np.isin(rows["address"], held)]) for cpu, rows in _operations(recording)]
+    parts = [(cpu, _latest(recording, cpu, held)) for cpu in range(len(recording.streams))]
     rows = np.concatenate([part for _, part in parts])
     cpus = np.concatenate([np.full(len(part), cpu, np.uint8) for cpu, part in parts])
     times = np.concatenate(
@@ -55,17 +59,32 @@ def holds_at_end(recording: Recording) -> tuple[Hold, ...]:
     )
     order = np.lexsort((times, rows["address"]))
     locks = np.split(order, np.flatnonzero(np.diff(rows["address"][order])) + 1)
-    taken = sorted(
-        (at for lock in locks for at in _unreleased(rows, lock)), key=lambda at: times[at]
-    )
+    taken: list[int] = []
+    for lock in locks:
+        count = balances[int(rows["address"][lock[0]])]
+        taken += sorted(_unreleased(rows, lock), key=lambda at: times[at])[-count:]
+    taken.sort(key=lambda at: times[at])
     return tuple(_hold(recording, int(cpus[at]), rows[at]) for at in taken)
 
 
-def _operations(recording: Recording) -> Iterator[tuple[int, Entries]]:
-    for cpu, lanes in enumerate(recording.streams):
-        for rows in lanes[Lane.LOCK].frames():
-            counts = np.isin(rows["operation"], (*_TAKES, *_RENEWS, Sync.UNLOCK))
-            yield cpu, rows[counts & (rows["result"] == 0)]
+def _operations(recording: Recording, cpu: int) -> Iterator[Entries]:
+    for rows in recording.streams[cpu][Lane.LOCK].frames():
+        counts = np.isin(rows["operation"], (*_TAKES, *_RENEWS, Sync.UNLOCK))
+        yield rows[counts & (rows["result"] == 0)]
+
+
+def _latest(recording: Recording, cpu: int, addresses: Entries) -> Entries:
+    """One CPU's operations on these locks."""
+    parts, count = [recording.streams[cpu][Lane.LOCK].rows(0, 0)], 0
+    for rows in _operations(recording, cpu):
+        parts.append(rows[np.isin(rows["address"], addresses)])
+        if (count := count + len(parts[-1])) > _MOST_ROWS:
+            rows = np.concatenate(parts)
+            order = rows["address"].argsort(kind="stable")
+            ends = rows["address"][order].searchsorted(rows["address"][order], "right")
+            is_late = ends - np.arange(len(rows)) <= _MOST_ROWS // 2 // len(addresses)
+            parts, count = [rows[np.sort(order[is_late])]], int(is_late.sum())
+    return np.concatenate(parts)
 
 
 def _changes(rows: Entries) -> Entries:

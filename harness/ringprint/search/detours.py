@@ -1,18 +1,19 @@
 """Proposes single changes to a failing schedule. The kernel finds the nearest that passes."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ringprint.engines.notes import ANSWERS, PREEMPTIONS, NoteKind, Trait
 from ringprint.engines.searching import Detour
-from ringprint.recording.layout import NONE, Sync
+from ringprint.recording.layout import NONE, Entries, Sync
 from ringprint.search.conflicts import ON_FILES, TAKES, Conflicts
 
 _MOST_DETOURS = 40
 _LAST_RESORT = 100  # as a rank
+_MOST_PLACES = 1000
 _MOST_LOOKED_AT = 100_000
 
 
@@ -43,7 +44,7 @@ def _proposals(run: Conflicts, costs: dict[int, float]) -> Iterator[tuple[float,
             is_routine = run.calls[at] in TAKES and run.note(other).result == 0
             rank = cost + costs.get(other, 5) + 2 * is_routine
             yield rank + _remoteness(run, at, other, preemptions), _holding(run, at, other)
-        if _may_wait(run, at) and not others and run.calls[at] not in ON_FILES:
+        if _may_wait(run, at) and not others:
             yield (
                 2 * cost + 2 * len(preemptions) + 3 * bool(run.writes[at]),
                 _holding(run, at, None),
@@ -55,9 +56,8 @@ def _proposals(run: Conflicts, costs: dict[int, float]) -> Iterator[tuple[float,
         reads = islice(_foreign_reads(run, start, direction), 8)
         yield from ((_LAST_RESORT + n, _holding(run, at, None)) for n, at in enumerate(reads))
     # The cause may have reached the failure in a way that was not seen.
-    shared = np.flatnonzero(run.is_shared & (run.kinds == NoteKind.STEP))[::-1][:_MOST_LOOKED_AT]
-    latest = np.sort(shared[np.unique(run.notes.steps["stack"][shared], return_index=True)[1]])
-    for at in latest[::-1][: 2 * _MOST_DETOURS].tolist():
+    shared = np.flatnonzero(run.is_shared & (run.kinds == NoteKind.STEP))[::-1]
+    for at in _one_for_each_stack(run, shared)[: 2 * _MOST_DETOURS]:
         if _may_wait(run, at) and not run.is_bookkeeping(at):
             yield from (
                 (_LAST_RESORT + 4, _holding(run, at, each)) for each in _later_rivals(run, at, {})
@@ -65,14 +65,23 @@ def _proposals(run: Conflicts, costs: dict[int, float]) -> Iterator[tuple[float,
 
 
 def _foreign_reads(run: Conflicts, start: int, direction: int) -> Iterator[int]:
-    """A thread's, from a step outwards, of what it has not written itself."""
-    seen, is_foreign = set(), run.is_plain_read & (run.traits & Trait.OWN_STACK == 0)
-    for at in chain([start], islice(run.own(start, direction, is_foreign), 2000)):
-        if is_foreign[at] and run.starts[at] not in seen and not run.is_bookkeeping(at):
+    """A thread's nearest at each place, from a step outwards, of what it has not written itself."""
+    steps = run.of_thread(int(run.threads[start]))
+    steps = steps[steps >= start] if direction > 0 else steps[steps <= start][::-1]
+    steps = steps[run.is_plain_read[steps] & (run.traits[steps] & Trait.OWN_STACK == 0)]
+    seen = set()
+    for at in _one_for_each_stack(run, steps)[:_MOST_PLACES]:
+        if run.starts[at] not in seen and not run.is_bookkeeping(at):
             seen.add(run.starts[at])
             source = run.source(at)
             if source is None or run.threads[source] != run.threads[at]:
                 yield at
+
+
+def _one_for_each_stack(run: Conflicts, steps: Entries) -> list[int]:
+    """The first, in their order."""
+    firsts = np.unique(run.notes.steps["stack"][steps], return_index=True)[1]
+    return list(steps[np.sort(firsts)].tolist())
 
 
 def _may_wait(run: Conflicts, at: int) -> bool:
@@ -115,6 +124,6 @@ def _holding(run: Conflicts, at: int, other: int | None) -> Proposal:
         if other is None or ((users < other) & (run.threads[users] == run.threads[other])).any():
             held = taken
     rival = NONE if other is None else run.note(other).thread
-    call = run.note(other).call if other is not None and note.call in ON_FILES else 0
+    call = run.note(at if other is None else other).call * (note.call in ON_FILES)
     span = note.address, int(run.sizes[at]), bool(run.writes[at])
     return Proposal(at, other, Detour(note.thread, run.note(held).own_step, rival, *span, call))

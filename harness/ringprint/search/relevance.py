@@ -10,7 +10,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from math import log10
 
 import numpy as np
@@ -18,13 +18,13 @@ import numpy as np
 from ringprint.elf.symbols import Symbols
 from ringprint.engines.notes import ANSWERS, PREEMPTIONS, NoteKind, Trait
 from ringprint.recording import Outcome
-from ringprint.recording.layout import STDERR, STDOUT, Sync, Syscall
+from ringprint.recording.layout import STDERR, STDOUT, Entries, Sync, Syscall
 from ringprint.search.conflicts import FUTEX, ON_FILES, TAKEN, TAKES, Conflicts
 
 _MOST_STEPS, _MOST_HANDOVERS = 21, 4  # with four gaps, a story stays under 30 lines
 _MOST_COST = 4.5
 _FEW_DEPARTURES = 8
-_MOST_WAITERS = 8
+_MOST_WAITERS = 10
 _MOST_VISITS = 200
 _LOOKED_AT = 400  # of a thread's nearest steps
 _DEPARTURES = (*PREEMPTIONS, *ANSWERS, NoteKind.SLICE)
@@ -56,8 +56,9 @@ class Relevance:
             & ~is_library_call
         )
         self._is_own_read = run.is_plain_read & (run.traits & Trait.LIBRARY == 0)
-        pcs, counts = np.unique(run.notes.steps["pc"], return_counts=True)
-        self._visits = dict(zip(pcs.tolist(), counts.tolist(), strict=True))
+        _, which, counts = np.unique(run.notes.steps["pc"], return_inverse=True, return_counts=True)
+        self._visits = counts[which]  # for each step, how often its instruction ran
+        self._is_rare = self._visits < _LOOKED_AT // 4
 
     def chosen(self, decisive: tuple[int, ...] = ()) -> dict[int, float]:
         """Each step with its cost, the cheapest first. `decisive` are known to matter."""
@@ -140,7 +141,13 @@ class Relevance:
         if self._outcome.kind in ("deadlock", "timeout"):
             ends = run.of_kind(NoteKind.STUCK, NoteKind.PENDING)
             waiters = [at for at in ends if run.calls[at] != Sync.JOIN] or ends
-            yield from ((0, at) for at in waiters[-_MOST_WAITERS:])
+            # Those that hold a lock may form a cycle. Of the others, two stand for all at a place.
+            holders = [at for at in waiters if run.held_at(at)]
+            places: Counter[object] = Counter()
+            for at in (each for each in waiters if each not in holders):
+                places[place := (run.note(at).pc, run.note(at).address)] += 1
+                holders += [at] * (places[place] <= 2)
+            yield from ((0, at) for at in holders[:_MOST_WAITERS])
         if self._outcome.kind == "exit":
             writes = [at for at in run.where(Syscall.WRITE)[-64:] if run.note(at).address == STDOUT]
             yield from ((2 + n, at) for n, at in enumerate(writes[:-3:-1]))
@@ -162,7 +169,7 @@ class Relevance:
             fits = (at for at in steps if any(at == b or run.conflict(at, b) for b in blamed))
             is_call = act.operation not in ("read", "write", "atomic_read", "atomic_write")
             alike = (at for at in steps if bool(run.calls[at]) == is_call)
-            yield from islice((*islice(fits, 1), *islice(alike, 1)), 1)
+            yield from islice(chain(fits, alike), 1)
 
     def _links(self, at: int) -> _Links:
         run, note = self._run, self._run.note(at)
@@ -203,6 +210,8 @@ class Relevance:
         if self._outcome.kind == "fault":
             yield from ((0, each) for each in run.same_step(at))
         yield from self._near(at, -1, self._is_input, 0.5)
+        # A value may have waited in a local variable through a long loop.
+        yield from self._near(at, -1, self._is_input & self._is_rare, 2.5)
         # What the failing line read of the thread's own memory helps to make sense of it.
         reads = list(islice(run.own(at, -1, self._is_own_read), 3))
         line = self._line(reads[0]) if reads and self._outcome.kind == "exit" else self._line(at)
@@ -259,7 +268,7 @@ class Relevance:
         names = {(self._symbols.variable(each) or "").partition("+")[0] for each in addresses}
         return len(names) == 1
 
-    def _near(self, at: int, direction: int, mask: np.ndarray, cost: float) -> _Links:
+    def _near(self, at: int, direction: int, mask: Entries, cost: float) -> _Links:
         """The thread's nearest steps, one for each address and direction of access."""
         run, own_line = self._run, self._line(at)
         seen: set[tuple[int, bool]] = set()
@@ -280,8 +289,7 @@ class Relevance:
 
     def _routine(self, at: int, beside: int) -> float:
         """A step that a run takes far more often than the one beside it probably has other work."""
-        visits, other = (self._visits[self._run.note(each).pc] for each in (at, beside))
-        return 2 * max(log10(visits / other / 4), 0)
+        return 2 * max(log10(self._visits[at] / self._visits[beside] / 4), 0)
 
     def _locking_around(self, at: int) -> Iterator[tuple[float, int]]:
         run = self._run

@@ -16,7 +16,7 @@ from ringprint.recording.story import PassingSchedule, Story, StoryFrame, StoryL
 from ringprint.search.conflicts import TAKEN, Conflicts
 from ringprint.search.detours import Proposal, proposals
 from ringprint.search.relevance import Relevance
-from ringprint.search.wording import Blocks, Wording
+from ringprint.search.wording import Learned, Wording
 
 _LEAST_GAP = 1000  # steps
 _MOST_GAPS = 4
@@ -39,9 +39,9 @@ def tell(shrunk: Shrunk, recording: Recording) -> Story:
 
 class _Teller:
     def __init__(self, notes: Notes, recording: Recording) -> None:
-        self._recording, self._blocks = recording, Blocks()
+        self._recording, self._learned = recording, Learned()
         self._run = Conflicts(notes, recording.symbols.marks)
-        self._words = Wording(notes, self._run, recording, self._blocks)
+        self._words = Wording(notes, self._run, recording, self._learned)
 
     def tell(self, shrunk: Shrunk) -> Story:
         run, recording = self._run, self._recording
@@ -59,7 +59,7 @@ class _Teller:
         self._words.learn_names(steps)
         lines = self._lines(steps, {each for at in pair for each in (at, *run.same_step(at))})
         passing = self._passing(passed, found, steps) if passed else None
-        blocks = tuple(self._blocks.told.values())
+        blocks = tuple(self._learned.blocks.values())
         return Story(lines, passing, found.tried, blocks=blocks)
 
     def _lines(self, steps: list[int], decisive: set[int]) -> tuple[StoryLine, ...]:
@@ -94,7 +94,7 @@ class _Teller:
     def _passing(self, passed: Proposal, found: Detoured, told: list[int]) -> PassingSchedule:
         assert found.notes
         run = Conflicts(found.notes, self._recording.symbols.marks)
-        words = Wording(found.notes, run, self._recording, self._blocks, is_recorded=False)
+        words = Wording(found.notes, run, self._recording, self._learned, is_recorded=False)
         note = self._run.note(passed.step)
         own = _step_like(run, note.thread, note.own_step, note.pc)
         own = own or _step_like(run, note.thread, passed.detour.own_step)
@@ -154,7 +154,7 @@ def _ending(line: StoryLine, recording: Recording) -> StoryLine:
 def _as_chosen(notes: Notes, recording: Recording) -> Iterator[StoryLine]:
     """The kernel of run-time 1 has chosen the steps."""
     steps, waiting = notes.steps.copy(), set()  # threads that are in a call in which they left
-    words = Wording(replace(notes, steps=steps), None, recording, Blocks())
+    words = Wording(replace(notes, steps=steps), None, recording, Learned())
     for at in range(len(steps)):
         note: Note = notes.at(at)
         if note.kind == NoteKind.STEP and note.thread in waiting:

@@ -2,7 +2,7 @@
 
 import errno
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from ringprint.build.accesses import Hook
 from ringprint.elf.data import Datum
@@ -61,12 +61,16 @@ _CALLS: dict[int, tuple[str, ...]] = {
 _FORMS = {NoteKind.LEAVES: 1, NoteKind.STUCK: 1, NoteKind.RETURNS: 2}
 
 
-class Blocks:
-    """Numbers the blocks of the heap in the order in which a story mentions them."""
+@dataclass
+class Learned:
+    """What the failing run has shown, which serves the words on the passing one too."""
 
-    def __init__(self) -> None:
-        self.told: dict[tuple[int, int, int], StoryBlock] = {}
-        self.data: dict[tuple[int, int, int], Datum] = {}  # by block, address and size
+    # By start, thread and step. They are numbered in the order in which the story mentions them.
+    blocks: dict[tuple[int, int, int], StoryBlock] = field(default_factory=dict)
+    data: dict[tuple[int, int, int], Datum] = field(default_factory=dict)  # by block, address, size
+    paths: dict[tuple[int, int, int], list[str]] = field(
+        default_factory=dict
+    )  # by thread, step, pc
 
 
 class Wording:
@@ -75,19 +79,21 @@ class Wording:
         notes: Notes,
         run: Conflicts | None,
         recording: Recording,
-        blocks: Blocks,
+        learned: Learned,
         *,
         is_recorded: bool = True,
     ) -> None:
         """Run-time 1 has no `run`. Unless `is_recorded`, the notes are of another schedule."""
-        self._notes, self._run, self._recording, self._blocks = notes, run, recording, blocks
+        self._notes, self._run, self._recording, self._learned = notes, run, recording, learned
         self._is_recorded = is_recorded and run is not None
         self._data: dict[tuple[int, int], Datum | None] = {}
 
     def learn_names(self, steps: list[int]) -> None:
         """A name that one line gives to a part of a block serves the lines that give it none."""
         for at in steps:
-            self._datum(at, self._notes.at(at))
+            self._datum(at, note := self._notes.at(at))
+            if note.call in ON_FILES:
+                self._with_details(note, "")
 
     def line(self, at: int, answer: Note | None = None) -> StoryLine:
         """`answer` is the note on an unusual choice that was made at this step."""
@@ -172,9 +178,9 @@ class Wording:
         of_linux = f"calls {name}{on}", f"waits in {name}{on}", f"comes back from {name}{on}"
         forms = _CALLS.get(note.what, of_linux if note.what >= LINUX_CALLS else ("goes on",))
         words = forms[min(form, len(forms) - 1)].format(self._named(at, note))
+        words = self._with_details(note, words) if note.what in ON_FILES else words
         if note.result is None:
             return words
-        words = self._with_details(note, words) if note.what in ON_FILES else words
         if note.result == -errno.ETIMEDOUT:
             return f"{forms[min(1, len(forms) - 1)].format(self._named(at, note))}, and times out"
         if note.result == -errno.EBUSY and note.what in (Sync.LOCK, Sync.READ_LOCK, Sync.SEM_WAIT):
@@ -186,14 +192,16 @@ class Wording:
         """The recording has the call's paths and bytes."""
         cpu, number = note.next_event
         events = self._recording.events_of(cpu, number, number + 1)
-        event = next(events, None) if self._is_recorded else None
+        event = next(events, None) if self._is_recorded and note.result is not None else None
         entry = event and event.entry
-        paths, data = [], b""
+        key, data = (note.thread, note.own_step, note.pc), b""
+        paths = self._learned.paths.get(key, [])
         if event and isinstance(entry, SyscallEntry) and entry.number == note.what:
             texts = dict.fromkeys([entry.text, *(each.text for each in entry.asked)])
             paths = [repr(text)[1:] for text in texts if text and note.what not in ON_DESCRIPTORS]
+            self._learned.paths[key] = paths
             data = b"".join(piece for _, piece in event.io)
-        count = note.result or 0
+        count = -1 if note.result is None else note.result
         if note.what in (Syscall.READ, Syscall.WRITE) and count >= 0:
             start = repr(data[:_SHOWN_BYTES])[1:] + "..." * (count > _SHOWN_BYTES)
             is_text = data and data[:_SHOWN_BYTES].isascii() and "\\x" not in start
@@ -266,8 +274,8 @@ class Wording:
         key = self._notes.at(block.allocation).pc if block else 0, note.address, size
         datum = self._data[at, depth]
         if datum and block:
-            self._blocks.data.setdefault(key, datum)
-        return datum or self._blocks.data.get(key)
+            self._learned.data.setdefault(key, datum)
+        return datum or self._learned.data.get(key)
 
     def _find_datum(self, at: int, note: Note, depth: int) -> Datum | None:
         if not _is_on_memory(note) or note.call in (Syscall.FREE, Syscall.RESIZE):
@@ -293,7 +301,7 @@ class Wording:
         return self._run.block_at(address, at) if self._run else None
 
     def _label(self, block: Block) -> str:
-        made, told = self._notes.at(block.allocation), self._blocks.told
+        made, told = self._notes.at(block.allocation), self._learned.blocks
         key = block.start, made.thread, made.own_step
         if key not in told:
             stack = self.stack(made)
