@@ -82,6 +82,22 @@ def test_an_honest_answer_verifies_without_qemu_recording_or_kit(monkeypatch):
     assert verified("--expect", "0" * 64, status=20)["checks"]["fingerprint"] == "failed"
 
 
+def test_an_answer_that_took_no_replay_is_warned_of():
+    assert verified("--key", "alice.pub")["warnings"] == []
+    # Bob claims Alice's fingerprint himself, with an execution key of his own choice.
+    derived = PrivateKey.generate()
+    for owner, words in [
+        ("eve.key", "No --key is the owner's"),
+        ("bob.key", "One key signed both"),
+    ]:
+        keys = {"owner": load_private_key(Path(owner)), "execution_key": derived}
+        resign(CLAIM, owner, **{name: public_hex(key) for name, key in keys.items()})
+        answer_with(derived)
+        assert words in verified("--key", "bob.pub")["warnings"][0]
+        assert words in cli("verify", "answer", "--claim", CLAIM, "--key", "bob.pub").stdout
+        verified("--key", "alice.pub", status=20)
+
+
 def test_claim_and_answer_hold_only_keys_and_digests():
     assert payload(CLAIM).keys() == {
         *("version", "hash", "fingerprint", "kit", "nonce", "owner", "execution_key")
@@ -178,6 +194,11 @@ def test_a_damaged_kit_is_not_run():
     assert "program.elf" in refusal("replay", "audit/kit", status=20)
 
 
+def test_a_kit_under_fnv_is_not_run():
+    edit_kit(lambda body: body["context"].update(hash="fnv1a256"))
+    assert "FNV" in refusal("replay", "audit/kit", "--sign", "bob.key", "-o", "new", status=20)
+
+
 def test_a_kit_with_another_kernel_is_not_signed_for():
     recording = ringprint.load_recording("rec")
     other = rewritten(recording, Path("other"), kernel=recording.kernel + b"\0")
@@ -199,6 +220,9 @@ def test_a_kit_with_another_kernel_is_not_signed_for():
         ("replay audit/kit --sign bob.key -o audit/kit/new", "inside the kit"),
         ("verify answer", "--claim"),
         ("verify audit/claim.json --claim answer", "is not an answer"),
+        ("replay audit", "Name the folder kit"),
+        ("verify answer --claim audit", "is not a claim"),
+        ("verify answer --claim answer", "is not a claim"),
         ("verify answer --claim absent", "Cannot read the claim"),
     ],
 )

@@ -3,12 +3,16 @@
 import csv
 import importlib.util
 import json
+import os
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import ringprint
 from junitparser import Error, Failure, JUnitXml
+from ringprint.api.sweeps.journal import open_journal
+from ringprint.cli.options import configured
+from ringprint.engines.pinned import prepare_as_pinned
 from support import answer, cli, record, tiny_images, write
 from support.sweeps import LOST, check_resuming, journaled, sweep_file
 
@@ -90,6 +94,82 @@ def test_a_folder_is_taken_up_only_for_the_same_runs():
     assert ringprint.run_sweep(path, "kept", force=True).resumed == 0
 
 
+def test_a_table_never_mixes_two_versions_of_a_program():
+    path = grid(TWO_SEEDS)
+    source = Path("lossy.c").read_text()
+
+    def prepare_then_edit(scenario, progress):
+        boot = prepare_as_pinned(scenario, progress)
+        Path("lossy.c").write_text(source.replace(": 10", ": 11"))
+        return boot
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ringprint.api.sweeps.running.prepare_as_pinned", prepare_then_edit)
+        with pytest.raises(ringprint.BadInput, match="changed while the sweep ran"):
+            ringprint.run_sweep(path, "kept", table="t.csv")
+    assert not Path("t.csv").exists()
+    assert ringprint.run_sweep(path, "kept", force=True).resumed == 1
+
+
+def test_a_folder_among_the_inputs_is_refused():
+    write(Path("data/input"), "")
+    with pytest.raises(ringprint.BadInput, match="is within"):
+        ringprint.run_sweep(grid('"program.files" = ["data"]'), "data/runs")
+
+
+def test_a_folder_that_has_moved_names_its_own_files():
+    path, first = grid('"expect.status" = [1]'), os.fsdecode(b"no UTF-8 \xff")
+    ringprint.run_sweep(path, first)
+    Path(first).rename("moved")
+    (row,) = ringprint.run_sweep(path, "moved").rows
+    assert row.recording == Path("moved/status=1")
+    assert row.failure[-2:] == ("Report: moved/status=1.html", "ringprint replay moved/status=1")
+    assert (row.to_json()["recording"], row.to_json()["report"]) == (
+        *("moved/status=1", "moved/status=1.html"),
+    )
+
+
+def test_force_starts_afresh_despite_an_error_and_removes_only_a_sweep_s_files():
+    path = grid('"program.cflags" = ["-Dmain=", ""]\n"expect.status" = [1]')
+    failed = ringprint.run_sweep(path, "kept").rows[1].recording
+    notes = write(Path(f"{failed}.txt"), "why it fails")
+    assert ringprint.run_sweep(path, "kept").resumed == 1
+    assert ringprint.run_sweep(path, "kept", force=True).resumed == 0
+    assert notes.exists()
+
+
+def test_long_titles_get_places_of_their_own():
+    with open_journal(Path("kept"), keeps=True, force=False) as journal:
+        alike = 6584, 106553  # in the first 32 bits of their titles' hashes
+        titles = (f"args={'x' * 100},seed={seed}" for seed in alike)
+        assert len(set(map(journal.place_of, titles))) == 2
+
+
+def test_a_sweep_that_is_refused_is_an_error_in_junit_and_stops_no_other():
+    write(Path("kept/grid/precious"), "")
+    good = write(Path("good.toml"), grid('"record.seed" = [1]').read_text())
+    answer("run", "grid.toml", good, "-o", "kept", "--junit", "j.xml", status=2)
+    assert [(suite.errors, suite.tests) for suite in JUnitXml.fromfile("j.xml")] == [(1, 1), (0, 1)]
+
+
+def test_large_figures_are_shown_whole_and_break_no_plot():
+    said = [["1", "1234567890123"], ["2", "1.79769e+308"], ["3", "-1.79769e+308"]]
+    path = grid(f'"program.args" = {json.dumps(said)}', "[measure]\nsaid = 'said (.*)'")
+    finished = cli("run", path, "--plot", "p.svg")
+    assert (finished.status, "Warning" in finished.stderr) == (0, False)
+    assert {"1,234,567,890,123", "1.798e+308"} <= set(finished.stdout.split())
+
+
+def test_a_variable_stays_swept_unless_an_option_names_it():
+    path = grid('"program.env.A" = [1, 2]')
+    write(path, path.read_text().replace("[record]", 'env = { A = "0" }\n[record]'))
+    swept = {
+        setting: configured(path, dict(cflags=(), files=(), include=(), env=[setting])).sweep
+        for setting in ("A=5", "B=5")
+    }
+    assert swept == {"A=5": {"program.env.A": ("5",)}, "B=5": {"program.env.A": (1, 2)}}
+
+
 def test_a_failure_or_an_error_stops_no_other_combination():
     path = grid('"program.cflags" = ["-Dmain=", "-O1"]\n"expect.status" = [0, 1]')
     finished = cli("run", path, "--junit", "j.xml", "--table", "t.csv", "--plot", "p.svg")
@@ -108,12 +188,12 @@ def test_a_failure_or_an_error_stops_no_other_combination():
 
 
 def test_a_program_s_text_stays_text():
-    said = ["=1+1", " @x", "-2+3", "-2.5", '$a^$,"<b>\x1b[2J']
+    said = ["=1+1", " @x", "a;-2+3", "-2.5", '$a^$,"<b>\x1b[2J']
     sweep = f'"program.args" = {json.dumps([["1", text] for text in said])}'
     path = grid(sweep, "[measure]\n'+said' = 'said (.*)'\nabsent = '(nowhere)'" + LOST[10:])
     finished = cli("run", path, "--table", "t.csv", "--plot", "p.svg")
     assert [row["'+said"] for row in table()] == [
-        *("'=1+1", "' @x", "'-2+3", "-2.5", r'$a^$,"<b>\x1b[2J')
+        *("'=1+1", "' @x", "a;'-2+3", "-2.5", r'$a^$,"<b>\x1b[2J')
     ]
     assert r"""1 '$a^$,"<b>\x1b[2J'""" in texts()
     assert "\x1b" not in finished.stdout
@@ -126,6 +206,7 @@ def test_a_program_s_text_stays_text():
         ("--table lossy.c", "--force"),
         ("--plot p.gif", ".svg, .pdf or .png"),
         ("--table p.svg --plot p.svg", "two files"),
+        ("--table t.xml --junit t.xml", "two files"),
         ("paper --table t.csv", "of one scenario"),
         ("-o .", "not a sweep's folder"),
     ],

@@ -63,6 +63,11 @@ def test_an_option_leaves_its_key_one_value(tmp_path):
         ('"machine.seed" = [1]', "Did you mean record.seed?"),
         ('"command.argv" = ["a"]', "there is no [command]. Did you mean program.args?"),
         ('"machine.cpus.x" = [1]', "no key to sweep"),
+        ('"program.env." = [1]', "no key to sweep"),
+        (
+            '"expect.output" = ["a", "a,name=b"]\n"case.name" = ["b,name=c", "c"]',
+            "two combinations named output=a,name=b,name=c",
+        ),
         ('"machine.cpus" = [1, 99]', "machine.cpus = 99: write 16 or less"),
         ('"machine.cpus" = []', "at least one value"),
         ('"machine.cpus" = [2, "2"]', "twice"),
@@ -87,3 +92,10 @@ def test_a_mistake_is_named_when_the_file_is_read(tmp_path, sweep, words):
     with pytest.raises(BadInput) as refusal:
         load_scenario(sweep_file(tmp_path, sweep, ""))
     assert words in str(refusal.value)
+
+
+def test_only_a_program_s_dump_can_be_timed(tmp_path):
+    path = tmp_path / "command.toml"
+    path.write_text('[command]\nargv = ["true"]\n[measure]\ndump = { seconds = "dump" }')
+    with pytest.raises(BadInput, match=r"only for a \[program\]"):
+        load_scenario(path)

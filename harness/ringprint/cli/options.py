@@ -163,7 +163,10 @@ def configured(name: str | Path, options: dict[str, Any]) -> "Scenario":
         changes["include"] = [*(command.include if command else ()), *included]
     if settings := changes.pop("env"):
         subject = command or scenario.program
-        changes["env"] = [*map("=".join, ((subject and subject.env) or {}).items()), *settings]
+        own = ((subject and subject.env) or {}).items()
+        # A variable that is swept stays so, unless the option names it.
+        kept = (each for each in own if f"{scenario.subject}.env.{each[0]}" not in scenario.sweep)
+        changes["env"] = [*map("=".join, kept), *settings]
     return scenario.with_options(**changes)
 
 

@@ -176,7 +176,7 @@ class Engine(ABC):
 
     def time_dumps(self, boot: Boot, progress: Progress) -> float:
         """The seconds that it takes to dump the memories of two finished runs and compare them."""
-        raise BadInput('The measure seconds = "dump" needs a [program] on ringprint\'s own kernel.')
+        raise NotImplementedError  # only a scenario with a [program] can ask for it
 
     def check_offers(self, command: str) -> None:
         """Refuses explore, races, debug or recheck before any work is done for it."""

@@ -39,6 +39,7 @@ class Verification:
     kind: Kind
     checks: dict[str, Result] = field(default_factory=lambda: dict.fromkeys(CHECKS, "not_checked"))
     problems: list[str] = field(default_factory=list)  # one for each check that failed
+    warnings: list[str] = field(default_factory=list)  # why it shows less than it seems to
     fingerprint: str | None = None
     hash: str | None = None
     recording: Recording | None = None
@@ -79,6 +80,10 @@ def verify(
         _verify_proof(result, path, keys)
     else:
         _verify_receipts(result, path, keys)
+    if result.hash == "fnv1a256":
+        result.warnings.append(
+            "FNV shows accidents only: anyone can make events that give a chosen fingerprint."
+        )
     if expect is not None and result.fingerprint is not None:
         with result.checking("fingerprint"):
             if result.fingerprint != expect.lower():
@@ -176,12 +181,24 @@ def _verify_answer(
 ) -> None:
     if path.is_dir() or blind.CLAIM_TYPE.encode() in _beginning(path):
         raise BadInput(f"{path} is not an answer. Name the file that `replay KIT --sign` wrote.")
+    is_answer = claim_path.is_file() and blind.ANSWER_TYPE.encode() in _beginning(claim_path)
+    if is_answer or claim_path.is_dir():
+        raise BadInput(f"{claim_path} is not a claim. Name the claim.json that `challenge` wrote.")
     with result.checking("integrity"):
         claim, answer = blind.read_claim(claim_path), blind.read_answer(path)
         blind.check_answer(answer, claim)
         result.fingerprint, result.hash = claim.fingerprint, claim.hash
         owner, replayer = (key_id(public_key_of(key)) for key in (claim.owner, answer.replayer))
         result.parties = Parties(owner, replayer, claim.kit)
+        if owner == replayer:
+            result.warnings.append(
+                "One key signed both the claim and the answer, which takes no replay."
+            )
+        elif owner not in map(key_id, keys):
+            result.warnings.append(
+                "No --key is the owner's. Anyone can claim any fingerprint, and answer that claim "
+                "without running anything."
+            )
     if keys and (parties := result.parties):
         with result.checking("signature"):
             for signer in map(key_id, keys):

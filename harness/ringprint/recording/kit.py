@@ -48,6 +48,12 @@ class KitManifest(Listing):
             raise ValueError("it holds more than a replay is given")
         return self
 
+    @model_validator(mode="after")
+    def _can_be_claimed(self) -> Self:
+        if self.context.hash == "fnv1a256":
+            raise ValueError("no claim is made for an FNV fingerprint")
+        return self
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Kit(Bootable):

@@ -3,6 +3,7 @@
 import itertools
 import math
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, time
@@ -10,7 +11,7 @@ from typing import Any
 
 from ringprint.base.errors import BadInput
 from ringprint.scenario import model
-from ringprint.scenario.model import SUBJECTS, Scenario, Table, Tables
+from ringprint.scenario.model import SUBJECTS, WITH_ENTRIES, Scenario, Table, Tables, entries_of
 from ringprint.scenario.problems import suggestion, validated
 from ringprint.scenario.values import MAX_COMBINATIONS
 
@@ -26,7 +27,6 @@ _TABLES: dict[str, type[Table]] = {
     "case": model.Case,
 }
 _KEYS = [f"{name}.{key}" for name, table in _TABLES.items() for key in table.model_fields]
-_WITH_ENTRIES = ("env", "defines")  # of which a sweep may set one, as in "program.env.THREADS"
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ class Grid:
             for name, keys in self._keys.items()
         }
         next(iter(self)).scenario.check_subject(self._source)
+        self._check_titles()
 
     def __len__(self) -> int:
         return self._count
@@ -95,8 +96,8 @@ class Grid:
 
     def _check_key(self, key: str) -> None:
         name, _, rest = key.partition(".")
-        inner, _, entry = rest.partition(".")
-        if f"{name}.{inner}" not in _KEYS or (entry and inner not in _WITH_ENTRIES):
+        inner, dot, entry = rest.partition(".")
+        if f"{name}.{inner}" not in _KEYS or (dot and not (entry and inner in WITH_ENTRIES)):
             raise BadInput(f"{self._source} has {key}, which is no key to sweep. {self._near(key)}")
         if name in SUBJECTS and name != self._base.subject:
             raise BadInput(f"{self._source} has {key}, but there is no [{name}]. {self._near(key)}")
@@ -105,6 +106,15 @@ class Grid:
             raise BadInput(
                 f"{self._source} lists a value of {key} twice. To repeat runs, sweep {SEED}."
             )
+
+    def _check_titles(self) -> None:
+        """Results are known by their titles, which only a value with a comma can make equal."""
+        if any("," in cell_text(value) for values in self.axes.values() for value in values):
+            ((title, count),) = Counter(each.title for each in self).most_common(1)
+            if count > 1:
+                raise BadInput(
+                    f"{self._source} has two combinations named {title}. Change one of the values."
+                )
 
     def _near(self, key: str) -> str:
         others = set(SUBJECTS) - {self._base.subject}
@@ -128,18 +138,9 @@ def _changed(table: Table | None, chosen: dict[str, Any]) -> dict[str, Any]:
         _, key, *entry = dotted.split(".", 2)
         value = chosen[dotted]
         if entry:
-            value = {**_entries(key, given.get(key) or {}), entry[0]: value}
+            value = {**entries_of(key, given.get(key) or {}), entry[0]: value}
         given[key] = value
     return given
-
-
-def _entries(key: str, listed: object) -> dict[str, str]:
-    """However they were written. A macro without a value is 1, as it is to a compiler."""
-    given = getattr(validated(model.Program, {key: listed}, "[sweep]"), key)
-    if isinstance(given, dict):
-        return given
-    pairs = (each.partition("=") for each in given)
-    return {name: value if equals else "1" for name, equals, value in pairs}
 
 
 def cell_text(value: object) -> str:

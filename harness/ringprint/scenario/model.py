@@ -397,6 +397,7 @@ class Plot(Table):
 # What only ringprint's own kernel acts on.
 _FOR_PROGRAMS = ("record.order", "record.scheduler", "policy")
 SUBJECTS = ("program", "image", "command")
+WITH_ENTRIES = ("env", "defines")  # of which a sweep may set one, as in "program.env.THREADS"
 _SWEEP_TABLES = ("sweep", "measure", "plot")
 
 
@@ -426,6 +427,9 @@ class Tables(Table):
         for name in self.measure:
             if name in (*COLUMNS, *self.sweep) or not name.strip():
                 raise ValueError(f"the table cannot have a measure named {name!r}; rename it")
+        costs = {how.seconds for how in self.measure.values() if isinstance(how, Cost)}
+        if "dump" in costs and (self.image or self.command):
+            raise ValueError('the measure seconds = "dump" is only for a [program]; remove it')
         numbers = [*self.measure, "events"]
         x, y = (self.plot.x, self.plot.y) if self.plot else ("", ())
         for name, known in [(x, [*self.sweep, *numbers])] * bool(x) + [(n, numbers) for n in y]:
@@ -537,6 +541,10 @@ class Scenario(Tables):
             changed[name] = _replaced(table, own)
             for key in (key for key in own if f"{name}.{key}" in sweep):
                 sweep[f"{name}.{key}"] = (getattr(changed[name], key),)
+            for key in own.keys() & WITH_ENTRIES:
+                for entry, value in entries_of(key, getattr(changed[name], key)).items():
+                    if f"{name}.{key}.{entry}" in sweep:
+                        sweep[f"{name}.{key}.{entry}"] = (value,)
         if given:
             whose = {"image": " for an image", "command": " for a command"}
             raise BadInput(
@@ -546,6 +554,15 @@ class Scenario(Tables):
         scenario = self.model_copy(update=changed)
         scenario.check_subject("Wrong option")
         return scenario
+
+
+def entries_of(key: str, listed: object) -> dict[str, str]:
+    """However they were written. A macro without a value is 1, as it is to a compiler."""
+    given = getattr(validated(Program, {key: listed}, "[sweep]"), key)
+    if isinstance(given, dict):
+        return given
+    pairs = (each.partition("=") for each in given)
+    return {name: value if equals else "1" for name, equals, value in pairs}
 
 
 def matching(folder: Path, pattern: str) -> list[str]:

@@ -5,6 +5,7 @@ combination runs again.
 """
 
 import fcntl
+import json
 import os
 import re
 import shutil
@@ -23,13 +24,19 @@ from ringprint.scenario import Scenario
 JOURNAL = "sweep.jsonl"
 _HEADING = b'{"format":"ringprint-sweep","version":1}'
 _FINISHED = b'{"finished":true}'
+_ENDED_WITH_ERRORS = b'{"finished":false}'
+_LONGEST_NAME = 100
+_SUFFIXES = re.compile(r"(\.case-[0-9]+)?(\.html)?$")  # of a recording's replays and reports
 _KEPT_S = 7 * 86400  # how long the cache keeps a sweep that nobody takes up
 
 
 class Journal:
-    def __init__(self, folder: Path, file: BinaryIO, *, renews: bool) -> None:
-        """With `renews`, a sweep that was finished starts afresh."""
+    def __init__(self, folder: Path, file: BinaryIO, *, keeps: bool, force: bool) -> None:
+        """A finished sweep starts afresh unless it `keeps`. With `force`, any that ended does."""
         self.folder, self._file = folder, file
+        self._earlier_files: dict[str, list[Path]] = {}  # by the name of their recording
+        for path in folder.iterdir():
+            self._earlier_files.setdefault(_SUFFIXES.sub("", path.name), []).append(path)
         self.rows: dict[str, Row] = {}  # by name
         file.seek(0)
         heading, *lines = file.read().split(b"\n")
@@ -39,37 +46,38 @@ class Journal:
             )
         for line in lines:
             with suppress(ValueError):
-                row = Row.model_validate_json(line)
-                self.rows[row.name] = row
-        if not heading or (renews and lines[-1:] == [_FINISHED]):
+                row = Row.model_validate(json.loads(line))
+                self.rows[row.name] = row.moved_to(self.place_of(row.name))
+        endings = [_FINISHED, _ENDED_WITH_ERRORS] if force else [] if keeps else [_FINISHED]
+        if not heading or (lines and lines[-1] in endings):
+            file.truncate(0)  # first, so that a kill leaves no line without its recording
+            file.write(_HEADING)
             for name in self.rows:
                 self.remove_files(name)
             self.rows.clear()
-            file.truncate(0)
-            file.write(_HEADING)
 
     def place_of(self, name: str) -> Path:
         """For a combination's recording. It has no dot, as its replays and reports have."""
-        plain = re.sub(r"[^\w=,-]+", "-", name, flags=re.ASCII)[:100].lower().strip("-")
-        return self.folder / (plain if plain == name else f"{plain}~{key_of(name)[:8]}")
+        plain = re.sub(r"[^\w=,-]+", "-", name, flags=re.ASCII)[:_LONGEST_NAME].lower().strip("-")
+        # Any number of names may be the same but for what was left out, so 32 bits would collide.
+        return self.folder / (plain if plain == name else f"{plain}~{key_of(name)[:16]}")
 
     def remove_files(self, name: str) -> None:
         """Of an earlier result, or of a run that was interrupted."""
-        place, row = self.place_of(name), self.rows.get(name)
-        may_have_failed = not row.passed if row else place.exists()
-        others = self.folder.glob(f"{place.name}.*") if may_have_failed else ()
-        for path in (place, *others):
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        for path in self._earlier_files.pop(self.place_of(name).name, ()):
+            is_folder = path.is_dir() and not path.is_symlink()
+            shutil.rmtree(path) if is_folder else path.unlink(missing_ok=True)
 
     def add(self, row: Row) -> None:
-        self._file.write(b"\n" + row.model_dump_json().encode())
+        line = json.dumps(vars(row), default=os.fspath)  # pydantic refuses a path that is no UTF-8
+        self._file.write(b"\n" + line.encode())
 
-    def finish(self) -> None:
-        self._file.write(b"\n" + _FINISHED)
+    def end(self, *, has_errors: bool) -> None:
+        self._file.write(b"\n" + (_ENDED_WITH_ERRORS if has_errors else _FINISHED))
 
 
 @contextmanager
-def open_journal(folder: Path, *, renews: bool) -> Iterator[Journal]:
+def open_journal(folder: Path, *, keeps: bool, force: bool) -> Iterator[Journal]:
     make_folder(folder)
     is_taken = any(path.name not in LITTER for path in folder.iterdir())
     if is_taken and not os.path.lexists(folder / JOURNAL):
@@ -81,12 +89,18 @@ def open_journal(folder: Path, *, renews: bool) -> Iterator[Journal]:
             raise BadInput(
                 f"The same sweep is running in {folder}. Wait for it, or choose a folder with -o."
             ) from None
-        yield Journal(folder, file, renews=renews)
+        yield Journal(folder, file, keeps=keeps, force=force)
 
 
 def folder_in_cache(scenario: Scenario, *outputs: Path | None) -> Path:
     """Where the same command will look again, if it names no folder."""
     sweeps = cache_directory() / "sweeps"
+    try:
+        make_folder(sweeps)
+    except BadInput as error:
+        raise BadInput(
+            f"{error} A sweep needs a folder for its journal. Name one with -o."
+        ) from None
     for journal in sweeps.glob(f"*/{JOURNAL}"):
         with suppress(OSError):
             if time.time() - journal.stat().st_mtime > _KEPT_S:

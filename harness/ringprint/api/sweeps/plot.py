@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ringprint.api.sweeps.results import Row, grouped, number_in, numbers_of
+from ringprint.api.sweeps.results import Row, abridged, grouped, number_in, numbers_of
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.text import printable
 from ringprint.scenario import Scenario
@@ -21,12 +21,12 @@ from ringprint.scenario.model import Plot
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MARK = "Plotted by ringprint"
+_MARK = "Plotted by ringprint"
 # With no date, the same table gives the same bytes.
 _METADATA: dict[str, dict[str, str | None]] = {
-    ".svg": {"Creator": MARK, "Date": None},
-    ".pdf": {"Creator": MARK, "CreationDate": None},
-    ".png": {"Software": MARK},
+    ".svg": {"Creator": _MARK, "Date": None},
+    ".pdf": {"Creator": _MARK, "CreationDate": None},
+    ".png": {"Software": _MARK},
 }
 _PANEL_INCHES = 3.4, 2.5  # a column of a two-column paper
 _LEGEND_ROW_INCHES = 0.17
@@ -35,6 +35,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _MARKERS, _DASHES = "osD^vP", ("-", "--", ":", "-.")
 _MOST_LINES, _MOST_TICKS, _LONGEST_LABEL = 24, 12, 60
 _LOGARITHMIC_FROM = 100  # the ratio of the largest value to the smallest
+_LARGEST = 1e150  # beyond it the arithmetic of an axis may overflow
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.spines.top": False,
@@ -42,7 +43,7 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.fonttype": "none",
-    "svg.hashsalt": MARK,
+    "svg.hashsalt": _MARK,
     "savefig.dpi": 300,
 }
 
@@ -70,6 +71,11 @@ class _Layout:
         return cls(chosen.x or along, along, [key for key in keys if key != along], panels)
 
 
+def is_plot(start: bytes) -> bool:
+    """Whether a file that begins so was written by a sweep."""
+    return _MARK.encode() in start
+
+
 def check(scenario: Scenario, path: Path) -> None:
     """Refuses before the sweep what could not be drawn after it."""
     if path.suffix.lower() not in _METADATA:
@@ -93,7 +99,7 @@ def plot_of(scenario: Scenario, rows: Sequence[Row], path: Path) -> bytes:
     from matplotlib.figure import Figure
 
     layout, chosen, suffix = _Layout.of(scenario), scenario.plot or Plot(), path.suffix.lower()
-    with_numbers = [each for each in layout.panels if any(numbers_of(rows, y) for y in each)]
+    with_numbers = [each for each in layout.panels if any(_drawable(rows, y) for y in each)]
     panels = with_numbers or layout.panels[:1]
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
@@ -103,12 +109,15 @@ def plot_of(scenario: Scenario, rows: Sequence[Row], path: Path) -> bytes:
             axes = figure.add_subplot(len(panels), 1, number)
             _draw(axes, layout, measures, rows, scenario.sweep[layout.along])
             axes.set_xlabel(_label(chosen.x_label or layout.x))
-            axes.set_ylabel(_label(chosen.y_label or ", ".join(measures)))
+            names = ", ".join(measures)
+            words = f"{chosen.y_label} ({names})" if len(panels) > 1 else chosen.y_label
+            axes.set_ylabel(_label(words if chosen.y_label else names))
             if (seeds := len(scenario.sweep.get(SEED, ()))) > 1 and layout.along != SEED:
                 axes.set_title(
                     f"median and range of {seeds} seeds", loc="right", fontsize=7, color="0.35"
                 )
-        lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+        drawn = (line for axes in figure.axes for line in axes.lines)
+        lines = {(line.get_color(), line.get_marker()): line for line in drawn}
         if len(lines) > 1:  # below the panels, where it hides nothing
             figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=2)
             figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * len(lines) / 2)
@@ -133,8 +142,8 @@ def _draw(
         aside = 0.6 * ((number + 0.5) / len(lines) - 0.5)  # so that categories' bars do not overlap
         points = []
         for place, at_one in enumerate(grouped(own, [layout.along]).values()):
-            xs = numbers_of(at_one, layout.x) if is_scale else [place + aside]
-            if xs and (ys := numbers_of(at_one, measure)):
+            xs = _drawable(at_one, layout.x) if is_scale else [place + aside]
+            if xs and (ys := _drawable(at_one, measure)):
                 points.append((statistics.median(xs), statistics.median(ys), min(ys), max(ys)))
         if not points:
             continue
@@ -166,6 +175,10 @@ def _draw(
     _scale(axes, all_x, all_y, None if is_scale else texts)
 
 
+def _drawable(rows: Sequence[Row], column: str) -> list[float]:
+    return [number for number in numbers_of(rows, column) if abs(number) < _LARGEST]
+
+
 def _scale(axes: "Axes", x: list[float], y: list[float], categories: list[str] | None) -> None:
     axes.grid(axis="y", color="0.9", linewidth=0.6)
     axes.set_axisbelow(True)
@@ -193,5 +206,5 @@ def _is_wide(values: Sequence[float]) -> bool:
 
 def _label(text: str) -> str:
     """Matplotlib reads text between dollars as a formula, and hides what begins with _."""
-    shown = printable(text if len(text) <= _LONGEST_LABEL else text[:_LONGEST_LABEL] + "…")
+    shown = printable(abridged(text, _LONGEST_LABEL))
     return " " * shown.startswith("_") + shown.replace("$", r"\$")

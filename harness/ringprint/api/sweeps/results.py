@@ -7,10 +7,11 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ringprint.base import canonical
 from ringprint.base.errors import BadEvidence, BadInput, NoAnswer, RingprintError
+from ringprint.base.text import shell_line
 from ringprint.recording.context import Record
 from ringprint.scenario import Scenario
 from ringprint.scenario.grid import cell_text
@@ -45,6 +46,19 @@ class Row(Record):
     @property
     def error(self) -> RingprintError | None:
         return _ERRORS[self.error_kind](self.failure[0]) if self.error_kind else None
+
+    def moved_to(self, place: Path) -> Self:
+        """Once its folder has been moved, or is named from elsewhere."""
+        if (old := self.recording) is None or old == place:
+            return self
+        old_command, command = (shell_line(["ringprint", "replay", each]) for each in (old, place))
+        failure = tuple(
+            line.replace(old_command, command).replace(f"Report: {old}", f"Report: {place}")
+            for line in self.failure
+        )
+        # The paths of its replays and reports begin with the recording's.
+        details = self.details.replace(json.dumps(str(old))[:-1], json.dumps(str(place))[:-1])
+        return self.model_copy(update={"recording": place, "failure": failure, "details": details})
 
     def cell(self, column: str) -> str:
         """The text of a swept key, a measure or one of the row's own columns."""
@@ -84,6 +98,11 @@ class Sweep:
                     f"The pattern of {name} is not in the output of {len(missing):,} of "
                     f"{len(ran):,} combinations, such as {missing[0].name}. Their cells are empty."
                 )
+
+
+def abridged(text: str, length: int) -> str:
+    """Keeps its end too, where the values of a key mostly differ."""
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
 
 
 def grouped(rows: Sequence[Row], keys: Sequence[str]) -> dict[tuple[str, ...], list[Row]]:

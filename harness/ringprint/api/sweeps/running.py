@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,16 +46,17 @@ def run_sweep(
     grid = Grid(resolved)
     table_path, plot_path = (None if each is None else Path(each) for each in (table, plot))
     if table_path:
-        _check_output(table_path, tabulating.MARK, force)
+        _check_output(table_path, tabulating.is_table, force)
     if plot_path:
         plotting.check(resolved, plot_path)
-        _check_output(plot_path, plotting.MARK.encode(), force)
+        _check_output(plot_path, plotting.is_plot, force)
     if table_path and plot_path and table_path.resolve() == plot_path.resolve():
         raise BadInput(f"{table_path} cannot be both the table and the plot. Name two files.")
 
     keeps = output is not None
     folder = folder_in_cache(resolved, table_path) if output is None else Path(output)
-    with open_journal(folder, renews=force or not keeps) as journal:
+    _check_outside_inputs(folder, [*grid.subjects()] or [resolved])
+    with open_journal(folder, keeps=keeps, force=force) as journal:
         with where.open(progress) as pool:
             runner = _Runner(resolved, grid, journal, pool, progress)
             try:
@@ -65,21 +67,40 @@ def run_sweep(
             write_output(table_path, tabulating.table_of(resolved, rows))
         if plot_path:
             write_output(plot_path, plotting.plot_of(resolved, rows, plot_path))
-        if not any(row.error_kind for row in rows):
-            journal.finish()
-        if not (is_kept := keeps or not all(row.passed for row in rows)):
+        journal.end(has_errors=any(row.error_kind for row in rows))
+        if not keeps and all(row.passed for row in rows):
             shutil.rmtree(folder)
-    return Sweep(resolved, rows, runner.resumed, folder if is_kept else None, table_path, plot_path)
+    kept = folder if any(row.recording for row in rows) else None
+    return Sweep(resolved, rows, runner.resumed, kept, table_path, plot_path)
 
 
-def _check_output(path: Path, mark: bytes, force: bool) -> None:
+def _check_output(path: Path, is_ours: Callable[[bytes], bool], force: bool) -> None:
     """What an earlier sweep wrote is replaced, as it has to be for a sweep to grow."""
+    if path.is_char_device() or path.is_fifo():
+        return
     make_folder(path.parent)
-    if path.is_file() and not path.is_symlink():
+    check_file_destination(path, overwrite=True)
+    if path.exists() and not force:
         with path.open("rb") as file:
-            force = force or mark in file.read(_HEAD_BYTES) or not file.tell()
-    if not path.is_char_device():
-        check_file_destination(path, overwrite=force)
+            start = file.read(_HEAD_BYTES)
+        if start and not is_ours(start):
+            raise BadInput(
+                f"{path} exists, and no sweep wrote it. Remove it, or choose another name. "
+                "--force replaces it too, but also starts a finished sweep afresh."
+            )
+
+
+def _check_outside_inputs(folder: Path, subjects: list[Scenario]) -> None:
+    """Or each combination would be given the recordings of all before it."""
+    above = {folder.resolve(), *folder.resolve().parents}
+    for each in subjects:
+        included = [each.folder / name for name in each.command.include] if each.command else []
+        for path in (*included, *each.files.values()):
+            if path.resolve() in above:
+                raise BadInput(
+                    f"{folder} is within {path}, which the program is given, so each run would "
+                    "change the next one's inputs. Choose a folder outside it with -o."
+                )
 
 
 class _Runner:
@@ -93,25 +114,40 @@ class _Runner:
         self._failed = self._errors = self.resumed = 0
 
     def run(self, *, keeps: bool, is_remote: bool, replaces: bool) -> tuple[Row, ...]:
+        def trial_of(combination: Combination) -> Trial:
+            boot = prepare_as_pinned(combination.scenario, self._progress)
+            place = self._journal.place_of(combination.title)
+            return Trial(
+                combination.scenario, boot, self._scenario.measure, place, keeps, is_remote
+            )
+
+        firsts: dict[str, tuple[Combination, str]] = {}  # of each program, command or image
         for combination in self._grid:
             self._report()
-            place = self._journal.place_of(combination.title)
             try:
-                boot = prepare_as_pinned(combination.scenario, self._progress)
+                trial = trial_of(combination)
             except BadInput as error:
                 self._count(self._row(combination, "", _failed(combination, error)))
                 continue
-            trial = Trial(
-                combination.scenario, boot, self._scenario.measure, place, keeps, is_remote
-            )
-            digest = trial.digest
+            digest, subject = trial.digest, getattr(combination.scenario, self._scenario.subject)
+            firsts.setdefault(repr(subject), (combination, digest))
             if not self._is_done(combination.title, digest, replaces):
                 self._journal.remove_files(combination.title)
                 while not self._pool.has_room:
                     self._collect()
                 self._under_way[self._pool.submit(try_one, trial)] = combination, digest
+        # Each combination read the files when its turn came, and one table must not mix versions.
+        changed = next(
+            (each for each, was in firsts.values() if trial_of(each).digest != was), None
+        )
         while self._under_way:
             self._collect()
+        if changed:
+            raise BadInput(
+                f"The program or the inputs of {changed.title} changed while the sweep ran, so its "
+                "rows are not of one version. Run it again with --force, which repeats only the "
+                "rows that are out of date."
+            )
         return tuple(self._rows[combination.title] for combination in self._grid)
 
     def cut_short(self, error: KeyboardInterrupt | RingprintError) -> BaseException:

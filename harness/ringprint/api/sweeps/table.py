@@ -11,8 +11,13 @@ from ringprint.base.text import printable
 from ringprint.scenario import Scenario
 from ringprint.scenario.model import COLUMNS
 
-MARK = ",".join(COLUMNS).encode() + b"\r\n"  # how the heading ends
+_MARK = ",".join(COLUMNS).encode() + b"\r\n"  # how the heading ends
 _FORMULA = re.compile(r"\s*[=+@-]")
+
+
+def is_table(start: bytes) -> bool:
+    """Whether a file that begins so was written by a sweep."""
+    return b"".join(start.partition(b"\n")[:2]).endswith(_MARK)
 
 
 def table_of(scenario: Scenario, rows: Sequence[Row]) -> bytes:
@@ -25,7 +30,11 @@ def table_of(scenario: Scenario, rows: Sequence[Row]) -> bytes:
 
 
 def _as_text(cell: str) -> str:
+    """Some spreadsheets end a cell at a semicolon too."""
+    return ";".join(map(_without_formula, printable(cell).split(";")))
+
+
+def _without_formula(shown: str) -> str:
     """A spreadsheet takes what follows an apostrophe as it is."""
-    shown = printable(cell)
     is_formula = _FORMULA.match(normalize("NFKC", shown)) and number_in(shown) is None
     return f"'{shown}" if is_formula else shown

@@ -25,7 +25,6 @@ _INTEGRITY = {
     "receipts": "receipts hold no events",
     "answer": "the answer proves that its signer knew the whole execution claimed",
 }
-_FNV_WARNING = "FNV shows accidents only: anyone can make events that give a chosen fingerprint."
 
 
 @command(
@@ -62,7 +61,7 @@ def verify(
         "receipts": [_receipt_json(receipt) for receipt in result.receipts],
         "event": _event_json(result.event) if result.event and result.holds else None,
         "parties": vars(result.parties) if result.parties else None,
-        "warnings": [_FNV_WARNING] if result.hash == "fnv1a256" else [],
+        "warnings": result.warnings,
     }
     if not terminal.as_json:
         _show_verification(terminal, result)
@@ -206,8 +205,7 @@ def _show_verification(terminal: Terminal, result: "Verification") -> None:
         terminal.show(Text.assemble(f"{name:13}", word, notes.get((name, state), "")))
     if result.fingerprint:
         terminal.show("", f"{result.hash:13}{result.fingerprint}")
-    if result.hash == "fnv1a256":
-        terminal.show(_FNV_WARNING)
+    terminal.show(*result.warnings)
     terminal.show(*map(_receipt_line, result.receipts))
     if result.event and result.holds:
         terminal.show(*_event_lines(result.event))

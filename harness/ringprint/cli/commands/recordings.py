@@ -54,7 +54,7 @@ def replay(
     from ringprint.api.answers import answered_json, replayed_json
     from ringprint.recording.reader import looks_like_kit
 
-    if looks_like_kit(recording):
+    if looks_like_kit(recording) or looks_like_kit(recording / "kit"):  # the last is told so
         from ringprint.cli.views.comparisons import answered_view
 
         if perturb is not None:

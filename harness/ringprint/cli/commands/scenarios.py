@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import ringprint
-from ringprint.base.errors import BadInput
+from ringprint.base.errors import BadInput, RingprintError
 from ringprint.base.text import printable, shell_line
 from ringprint.cli.command import PATH, Answer, command
 from ringprint.cli.options import (
@@ -66,13 +66,17 @@ def run(
     command goes on where it stopped.
     """
     from ringprint.api.answers import error_json, scenario_json
-    from ringprint.api.scenarios import folder_names
+    from ringprint.api.scenarios import ScenarioResult, folder_names
     from ringprint.pool import PoolChoice
     from ringprint.scenario import find_scenarios
 
     if junit:
         from ringprint.api.junit import prepare_junit, write_junit
 
+        if junit.resolve() in (each.resolve() for each in (table, plot) if each):
+            raise BadInput(
+                f"{junit} cannot hold both the JUnit results and a sweep's. Name two files."
+            )
         prepare_junit(junit)
     pool = {key: options.pop(key) for key in POOL_KEYS}
     jobs = PoolChoice.of(*pool.values()).jobs or 1
@@ -93,7 +97,14 @@ def run(
 
         files: dict[str, Any] = {"table": table, "plot": plot, "force": force}
         folder = output and output / name
-        sweep = ringprint.run_sweep(scenario, folder, **files, **pool, progress=terminal.progress)
+        try:
+            sweep = ringprint.run_sweep(
+                scenario, folder, **files, **pool, progress=terminal.progress
+            )
+        except RingprintError as refused:  # which, as for any scenario, stops no other
+            terminal.error(refused)
+            results.append(ScenarioResult(scenario, error=refused))
+            continue
         terminal.show(*[""] * bool(results or sweeps), *sweep_view(sweep))
         for error in sweep.errors[:_MOST_ERRORS]:
             terminal.error(error)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from ringprint.api.sweeps import Row, Sweep
-from ringprint.api.sweeps.results import grouped, numbers_of
+from ringprint.api.sweeps.results import abridged, grouped, numbers_of
 from ringprint.cli.views.parts import BAD, GOOD, QUIET, Parts, count, grid, text, warnings_view
 from ringprint.scenario.grid import SEED
 
@@ -21,10 +21,13 @@ def sweep_view(sweep: Sweep) -> Parts:
     table = grid(*[""] * (len(keys) + len(measures) + 1))
     table.add_row(*(text(heading, "bold") for heading in (*keys, *measures, "passed")))
     for values, own in list(groups.items())[:_MOST_LINES]:
-        cells = [*values, *(_spread(own, name) for name in measures)]
+        cells = [
+            *(abridged(each, _LONGEST_CELL) for each in values),
+            *(_spread(own, name) for name in measures),
+        ]
         passed = sum(row.passed for row in own)
         tally = Text(f"{passed} of {len(own)}", GOOD if passed == len(own) else BAD)
-        table.add_row(*(text(cell[:_LONGEST_CELL]) for cell in cells), tally)
+        table.add_row(*map(text, cells), tally)
     view: Parts = [text(scenario.name, "bold"), table]
     if len(groups) > _MOST_LINES:
         view.append(Text(f"  … and {len(groups) - _MOST_LINES:,} more, which --table has.", QUIET))
@@ -51,10 +54,11 @@ def sweep_view(sweep: Sweep) -> Parts:
 
 def _spread(rows: Sequence[Row], column: str) -> str:
     if not (numbers := numbers_of(rows, column)):
-        return ", ".join(filter(None, dict.fromkeys(row.cell(column) for row in rows)))
+        texts = filter(None, dict.fromkeys(row.cell(column) for row in rows))
+        return abridged(", ".join(texts), _LONGEST_CELL)
     low, middle, high = map(_figure, (min(numbers), statistics.median(numbers), max(numbers)))
     return middle if low == high else f"{middle} ({low} to {high})"
 
 
 def _figure(number: float) -> str:
-    return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e16 else f"{number:.4g}"
