@@ -1,14 +1,17 @@
 """`debug`, with real gdb."""
 
 import re
+import socket
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 import ringprint
-from ringprint.debug.interface import Interrupted
-from ringprint.debug.session import timeline_at
+from ringprint.debug.interface import Files, Interrupted
+from ringprint.debug.session import _write_files, timeline_at
 from ringprint.engines.interleaved import tape
 from ringprint.engines.rings import transports
+from ringprint.qemu.gdb import Link
 from support import PROGRAMS, answer, cli_process, line_of, place_of, record, record_c, write
 from support.debugging import batch, needs_gdb, printed, session
 
@@ -174,6 +177,28 @@ def test_an_interrupt_stops_the_replay_which_can_then_go_on(tmp_path, monkeypatc
     with timeline_at(recording, "start") as timeline:
         assert timeline.run((), interrupt).reason == "interrupt"
         assert timeline.conclude().fingerprint == recording.fingerprint
+
+
+def test_an_interrupt_between_two_steps_is_not_lost():
+    near, far = socket.socketpair()
+    with near, far:
+        gdb, server = Link(near), Link(far)
+        gdb.interrupt()
+        gdb.send("bs")
+        assert server.receive() == "bs"
+        assert [server.take_interrupt() for _ in range(2)] == [True, False]
+
+
+def test_no_name_of_a_commands_file_leads_out_of_gdbs_folder(tmp_path):
+    folder, outside = tmp_path / "folder", tmp_path / "outside"
+    outside.mkdir()
+    links = {"/up": "../..", "/away": str(outside), "/away/planted": "/", "/up/outside/too": "/"}
+    files = Files(b"", {"/../../outside/file": b"1", "/lib/own.so": b"2"}, links)
+    _write_files(
+        SimpleNamespace(files=lambda: files, recording=SimpleNamespace(sources={})), folder
+    )
+    assert not list(outside.iterdir())
+    assert (folder / "root/up/lib/own.so").read_bytes() == b"2"
 
 
 def test_without_gdb_there_is_no_answer(tally, monkeypatch):

@@ -56,7 +56,7 @@ def test_steps_back_retrace_steps_forwards(any_kind):
                 timeline.go_to(f"{event.cpu}:{event.id}", never_stop)
                 thread = timeline.scene.current
                 ahead = [step(timeline.step) for _ in range(60)]
-            except (ringprint.BadInput, Ended):  # outside the life of the process, or the thread's
+            except Ended:  # as the thread has
                 continue
             assert [step(timeline.step_back) for _ in ahead[1:]] == ahead[-2::-1], event
             compared += 1

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from functools import cached_property
 
-from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.errors import NoAnswer
 from ringprint.debug.image import describe_moment, position_of
 from ringprint.debug.interface import Files, Scene, never_stop
 from ringprint.debug.paging import Space
@@ -101,6 +101,7 @@ class CommandTravel(Travel):
         self.process, self._first_stack = chosen.process, chosen.first_stack
         self.first = 2 * chosen.born + 1
         self._last_thread: int | None = None
+        self._is_outside = False  # whether the event that was asked for is not in its life
         if own := [task for task in at_end if task.process == self.process]:
             last = self._ender(own)
             is_over = self._crash_in(own) or (last.is_gone and all(task.is_gone for task in own))
@@ -116,6 +117,10 @@ class CommandTravel(Travel):
         return Files(program.binary.data if program else b"", root, self._binaries.links)
 
     def describe(self) -> str:
+        if self.event and self._is_outside:
+            is_start = self.tape.position == self.first
+            edge = "start of the process, after" if is_start else "end of the process, before"
+            return f"At the {edge} event {self.event.cpu}:{self.event.id}."
         return describe_moment(self)
 
     def _look(self, tape_thread: int | None) -> Scene:
@@ -135,16 +140,12 @@ class CommandTravel(Travel):
         return CommandScene(tasks, max(tasks, key=relevance), process, packed, self._modules)
 
     def _reach(self, name: str, event: Event, poll: Poll) -> Scene:
-        if name in ("start", "end"):
-            self.tape.go_to(self.first if name == "start" else self.last, poll)
-            return self._look(None if name == "start" else self._last_thread)
-        position = position_of(event, self.tape)
-        if not self.first <= position <= self.last:
-            raise BadInput(
-                f"At event {name}, the process that is being debugged "
-                f"{'has not begun' if position < self.first else 'has ended'}. Choose `start`, "
-                "`end`, or for another process give one of its system calls to --event."
-            )
+        ends = {"start": self.first, "end": self.last}
+        position = ends[name] if name in ends else position_of(event, self.tape)
+        self._is_outside = not self.first <= position <= self.last
+        if name in ends or self._is_outside:
+            self.tape.go_to(self.first if position <= self.first else self.last, poll)
+            return self._look(None if position <= self.first else self._last_thread)
         self.tape.go_to(position, poll)
         task = _task_of(event, self.tape.tasks())
         return self._look(task.number if task else None)

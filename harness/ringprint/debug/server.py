@@ -1,7 +1,6 @@
 """Answers gdb's remote protocol from a Timeline."""
 
 import re
-import select
 from contextlib import suppress
 
 from ringprint.base.errors import BadInput, NoAnswer
@@ -140,9 +139,7 @@ class Connection:
 
     def _poll(self) -> None:
         with suppress(EOFError):
-            if not self._gdb.is_interrupting and select.select([self._gdb], [], [], 0)[0]:
-                self._gdb.read_more()
-            if not self._gdb.is_interrupting:
+            if not self._gdb.take_interrupt():
                 return
         raise Interrupted
 
@@ -150,7 +147,9 @@ class Connection:
         """The schedule says who runs, so a request to hold the other threads only mutes them."""
         timeline, points = self._timeline, sorted({point for _, point in self._points})
         try:
-            if how in ("c", "bc"):
+            if not is_locked and self._gdb.take_interrupt():  # a step is over before it could ask
+                stop = Stop("interrupt")
+            elif how in ("c", "bc"):
                 stop = (timeline.run if how == "c" else timeline.run_back)(points, self._poll)
             else:
                 step = timeline.step if how == "s" else timeline.step_back

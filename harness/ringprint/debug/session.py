@@ -38,14 +38,20 @@ set remotetimeout 2000000
 set print thread-events off
 set sysroot {folder}/root
 macro define errno (*(int *)$errno_location)
+set $_ringprint_was_cut_off = 0
 define goto
   dont-repeat
   if $argc != 1
     help goto
   else
+    if $_ringprint_was_cut_off
+      target extended-remote {socket}
+    end
     monitor goto $arg0
+    set $_ringprint_was_cut_off = 1
     disconnect
     target extended-remote {socket}
+    set $_ringprint_was_cut_off = 0
     source {folder}/arrival
   end
 end

@@ -1,6 +1,7 @@
 """The framing of gdb's remote protocol, for both the link to gdb and the link to QEMU."""
 
 import re
+import select
 import socket
 
 _PACKET = re.compile(rb"\$([^#]*)#..", re.DOTALL)
@@ -13,6 +14,7 @@ class Link:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._buffer = b""
+        self._was_interrupted = False  # before a packet that has been received since
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -30,6 +32,7 @@ class Link:
     def receive(self) -> str:
         while not (found := _PACKET.search(self._buffer)):
             self.read_more()
+        self._was_interrupted |= _INTERRUPT in self._buffer[: found.start()]
         self._buffer = self._buffer[found.end() :]
         self._write(b"+")
         return found[1].decode("latin-1")
@@ -47,9 +50,13 @@ class Link:
     def has_packet(self) -> bool:
         return bool(_PACKET.search(self._buffer))
 
-    @property
-    def is_interrupting(self) -> bool:
-        return _INTERRUPT in self._buffer
+    def take_interrupt(self) -> bool:
+        """Whether one has come since the last call. It does not wait."""
+        if select.select([self], [], [], 0)[0]:
+            self.read_more()
+        has_come = self._was_interrupted or _INTERRUPT in self._buffer
+        self._was_interrupted, self._buffer = False, self._buffer.replace(_INTERRUPT, b"")
+        return has_come
 
     def _write(self, data: bytes) -> None:
         try:
