@@ -9,8 +9,11 @@ import sys
 import pytest
 import ringprint
 import tomli_w
+from ringprint.build.cache import cache_directory
 from ringprint.engines.interleaved import boots
-from support import DEADLINE_S, ROOT, answer, refusal, write
+from ringprint.search import exploration
+from support import DEADLINE_S, ROOT, answer, refusal, tiny_images, write
+from support.clusters import Cluster
 from support.command_searches import CLOCK, explore, preempted_lines, replayed_failure
 from support.linux import PROGRAMS, cc, marked
 
@@ -132,6 +135,30 @@ def test_jobs_change_nothing_that_is_found(program, tmp_path):
     one, two = ((each.steps, [(f.schedule, f.count) for f in each.failures]) for each in results)
     assert one == two
     assert results[0].failures[0].count > 1
+
+
+def test_a_first_schedule_that_is_only_long_is_no_failure(program, tmp_path, monkeypatch):
+    monkeypatch.setattr(exploration, "FIRST_RUN_STEPS", 10**6)
+    with pytest.raises(ringprint.NoAnswer, match="still at work after 25,000,000 instructions"):
+        explore(program, tmp_path, "works")
+    assert replayed_failure(program, tmp_path, "spins").outcome.kind == "timeout"
+
+
+def test_a_cluster_finds_what_one_job_does(program, tmp_path):
+    files = {"kernel": tiny_images.drivers()}
+    image = tiny_images.scenario(tmp_path, files=files, append="p", until=None)
+    searches = [(image, "--cpus", 2), (program, "--", "deadlock")]
+    with Cluster(tmp_path / "cluster", {"RINGPRINT_CACHE": cache_directory()}) as cluster:
+        cluster.add("alpha")
+        for search in searches:
+            here, there = (
+                answer("explore", "-o", tmp_path / "found", "--force", *options, *search, status=1)
+                for options in (
+                    ["--clock", CLOCK],
+                    ["--clock", CLOCK, "--cluster", cluster.address],
+                )
+            )
+            assert (here["steps"], here["failures"]) == (there["steps"], there["failures"])
 
 
 def test_a_search_ends_when_its_time_is_up(program):

@@ -46,6 +46,7 @@ DEFAULT_CHECKS = ("heap", "sync")
 DEFAULT_TIMEOUT_S = 10  # a million steps each, which a livelock may have to run through
 IMAGE_TIMEOUT_S = 1  # since a kernel's deadlock spins, and slowly, up to the limit
 FIRST_RUN_STEPS = 100_000_000  # with no timeout given, the most that the limit waits to follow
+IMAGE_FIRST_RUN_STEPS = 20_000_000
 MAX_SCHEDULES = 10**15
 COMMAND_SLICE = 20_000  # its threads take turns at points, so only the kernel's work is sliced
 IMAGE_SLICE = 20_000  # so that what goes wrong is due to a hold, which a story can name
@@ -173,7 +174,8 @@ def explore(
         resolved = _for_image(resolved, asked)
     if asked.memory_model == "tso" and resolved.record.order != "memory":
         raise BadInput("The model tso has to see every access. Leave out --order sync.")
-    ceiling = 0 if resolved.sets("record.timeout") else FIRST_RUN_STEPS
+    ceiling = IMAGE_FIRST_RUN_STEPS if resolved.image else FIRST_RUN_STEPS
+    ceiling = 0 if resolved.sets("record.timeout") else ceiling
     if ceiling:
         usual_s = IMAGE_TIMEOUT_S if resolved.image else DEFAULT_TIMEOUT_S
         resolved = resolved.with_options(timeout=usual_s)

@@ -180,6 +180,10 @@ int main(int, char **argv)
         together(2, add);
         while (*(volatile int *)&total != 2)
             continue;
+    } else if (!strcmp(name, "spins") || !strcmp(name, "works")) {
+        together(2, add);
+        for (volatile unsigned long rounds = 0; *(volatile int *)&total;)
+            rounds = 3 * rounds + (name[0] == 'w');
     } else if (!strcmp(name, "library")) {
         together(2, split);
     } else if (!strcmp(name, "shared")) {

@@ -57,6 +57,15 @@ def later_limit(terms: SearchTerms, usual: int, first_length: int) -> int:
     return max(usual, _LIMIT_FACTOR * first_length // INSTRUCTIONS_PER_MS * INSTRUCTIONS_PER_MS)
 
 
+def too_long(limit: int) -> NoAnswer:
+    """Where no timeout was given, a run that is merely long is no failure."""
+    return NoAnswer(
+        f"The first schedule was still at work after {limit:,} instructions, which is too long to "
+        "search. Run a smaller part of the test, or set the limit with --timeout: it allows "
+        f"{INSTRUCTIONS_PER_MS // 1000} million instructions for each second."
+    )
+
+
 def in_steps(limit: int) -> int:
     return limit // INSTRUCTIONS_PER_MS * STEPS_PER_MS
 

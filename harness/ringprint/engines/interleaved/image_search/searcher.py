@@ -74,6 +74,8 @@ class ImageSearcher:
         """With no hold. Every round learns from it."""
         usual, bench.limit = bench.limit, sharing.first_limit(self.terms, bench.limit)
         trial = bench.run(bench.usual(), learns=True)
+        if self.terms.step_ceiling and trial.stopped == Stopped.LIMIT:
+            raise sharing.too_long(bench.limit)
         bench.limit = sharing.later_limit(self.terms, usual, trial.instructions)
         return trial
 

@@ -13,10 +13,13 @@ from ringprint.engines.interleaved.player import at_start, entropy_of
 from ringprint.engines.interleaved.steering import Account, Guide
 from ringprint.engines.searching import INSTRUCTIONS_PER_MS
 from ringprint.qemu.process import QemuProcess
+from ringprint.recording.contents import GENERAL
 from ringprint.recording.ending import read_ending
 from ringprint.recording.layout import REPORT, STDOUT
 
 _STEP = 10**7  # instructions between looks at the halt
+_SAMPLES, _SAMPLE_STEP = 400, 50_000
+_SPINNING_STATES = 24  # of the registers, at most
 
 NoteListener = Callable[[int, bytes], None]
 
@@ -56,6 +59,17 @@ class Bench(ExitStack):
         self._is_marked = stop in (Stop.END, Stop.COUNT)
         stdout, report = _of(STDOUT, output), _of(REPORT, output)
         return Trial(stop, machine.instructions - self._origin, account, stdout, report)
+
+    def is_at_work(self) -> bool:
+        """After a run that came to its limit: whether its threads do more than spin or wait."""
+        machine, states = self.machine, set()
+        for _ in range(_SAMPLES):
+            machine.run(machine.instructions + _SAMPLE_STEP)
+            cpus = machine.cpus()
+            states.update(cpus[cpus["cs"] % 4 == 3][list(GENERAL)].tolist())
+        machine.take_output()
+        self._is_marked = False  # it may have been reset since
+        return len(states) > _SPINNING_STATES
 
     def _set_up(self) -> None:
         self.close()

@@ -82,6 +82,8 @@ class CommandSearcher:
         """With the usual choices throughout. Every round learns from it."""
         usual, bench.limit = bench.limit, sharing.first_limit(self.terms, bench.limit)
         trial = bench.run(Guide())
+        if self.terms.step_ceiling and trial.stop == Stop.COUNT and bench.is_at_work():
+            raise sharing.too_long(bench.limit)
         bench.limit = sharing.later_limit(self.terms, usual, trial.instructions)
         return trial
 
