@@ -11,6 +11,7 @@ import pytest
 import ringprint
 from junitparser import Error, Failure, JUnitXml
 from ringprint.api.sweeps.journal import open_journal
+from ringprint.api.sweeps.tasks import try_one
 from ringprint.cli.options import configured
 from ringprint.engines.pinned import prepare_as_pinned
 from support import answer, cli, record, tiny_images, write
@@ -111,6 +112,24 @@ def test_a_table_never_mixes_two_versions_of_a_program():
     assert ringprint.run_sweep(path, "kept", force=True).resumed == 1
 
 
+def test_a_row_goes_with_its_recording_and_ctrl_c_says_how_to_go_on(monkeypatch):
+    ringprint.run_sweep(grid('"record.seed" = [1, 2]'), "kept/grid")
+    with Path("kept/grid/sweep.jsonl").open("r+b") as journal:  # as if it had been interrupted
+        journal.truncate(journal.read().rindex(b"\n"))
+    path = grid(TWO_SEEDS, LOST.replace("lost =", "renamed ="))
+
+    def interrupt_the_second(trial, check_cancelled):
+        if trial.place.name == "seed=2":
+            raise KeyboardInterrupt
+        return try_one(trial, check_cancelled)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("ringprint.api.sweeps.running.try_one", interrupt_the_second)
+        assert "1 of 2 are done" in refusal(path, "-o", "kept", "--force", status=3)
+    sweep = ringprint.run_sweep(grid('"record.seed" = [2]'), "kept/grid")
+    assert (sweep.resumed, sweep.rows[0].recording.is_dir()) == (0, True)
+
+
 def test_a_folder_among_the_inputs_is_refused():
     write(Path("data/input"), "")
     with pytest.raises(ringprint.BadInput, match="is within"):
@@ -163,9 +182,9 @@ def test_large_figures_are_shown_whole_and_break_no_plot():
 def test_a_variable_stays_swept_unless_an_option_names_it():
     path = grid('"program.env.A" = [1, 2]')
     write(path, path.read_text().replace("[record]", 'env = { A = "0" }\n[record]'))
+    others = dict.fromkeys(["cflags", "files", "include"], ())
     swept = {
-        setting: configured(path, dict(cflags=(), files=(), include=(), env=[setting])).sweep
-        for setting in ("A=5", "B=5")
+        setting: configured(path, others | {"env": [setting]}).sweep for setting in ("A=5", "B=5")
     }
     assert swept == {"A=5": {"program.env.A": ("5",)}, "B=5": {"program.env.A": (1, 2)}}
 

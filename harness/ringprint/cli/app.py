@@ -119,5 +119,7 @@ def _explained(error: BaseException) -> RingprintError:
             command = error.ctx.command_path if error.ctx else "ringprint"
             return BadInput(f"{error.format_message()}\nSee: {command} --help")
         case KeyboardInterrupt() | click.Abort():
-            return NoAnswer("Interrupted before there was an answer.")
+            # click turns an interrupt into an Abort, which lacks its notes on how to go on.
+            notes = getattr(error.__cause__ or error, "__notes__", [])
+            return NoAnswer(" ".join(["Interrupted before there was an answer.", *notes]))
     return explained(error, "\n--verbose shows the traceback, for a bug report.")

@@ -46,14 +46,18 @@ class Journal:
             )
         for line in lines:
             with suppress(ValueError):
-                row = Row.model_validate(json.loads(line))
-                self.rows[row.name] = row.moved_to(self.place_of(row.name))
+                match json.loads(line):
+                    case {"dropped": str(name)}:
+                        self.rows.pop(name, None)
+                    case entry:
+                        row = Row.model_validate(entry)
+                        self.rows[row.name] = row.moved_to(self.place_of(row.name))
         endings = [_FINISHED, _ENDED_WITH_ERRORS] if force else [] if keeps else [_FINISHED]
         if not heading or (lines and lines[-1] in endings):
             file.truncate(0)  # first, so that a kill leaves no line without its recording
             file.write(_HEADING)
             for name in self.rows:
-                self.remove_files(name)
+                self._remove_files(name)
             self.rows.clear()
 
     def place_of(self, name: str) -> Path:
@@ -62,8 +66,13 @@ class Journal:
         # Any number of names may be the same but for what was left out, so 32 bits would collide.
         return self.folder / (plain if plain == name else f"{plain}~{key_of(name)[:16]}")
 
-    def remove_files(self, name: str) -> None:
-        """Of an earlier result, or of a run that was interrupted."""
+    def drop(self, name: str) -> None:
+        """An earlier result, or what an interrupted run left. No line outlives its recording."""
+        if self.rows.pop(name, None):
+            self._file.write(b"\n" + json.dumps({"dropped": name}).encode())
+        self._remove_files(name)
+
+    def _remove_files(self, name: str) -> None:
         for path in self._earlier_files.pop(self.place_of(name).name, ()):
             is_folder = path.is_dir() and not path.is_symlink()
             shutil.rmtree(path) if is_folder else path.unlink(missing_ok=True)

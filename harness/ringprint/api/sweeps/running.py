@@ -132,7 +132,7 @@ class _Runner:
             digest, subject = trial.digest, getattr(combination.scenario, self._scenario.subject)
             firsts.setdefault(repr(subject), (combination, digest))
             if not self._is_done(combination.title, digest, replaces):
-                self._journal.remove_files(combination.title)
+                self._journal.drop(combination.title)
                 while not self._pool.has_room:
                     self._collect()
                 self._under_way[self._pool.submit(try_one, trial)] = combination, digest
