@@ -1,7 +1,9 @@
 """Events and outcomes in words, with their places in the source."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from ringprint.compare.divergence import Divergence
 from ringprint.recording import Event, Outcome, Recording, Wait
@@ -84,9 +86,16 @@ def outcome_lines(outcome: Outcome) -> list[str]:
     line = outcome.description
     if outcome.file and not outcome.waits:
         thread = "" if outcome.thread is None else f", in thread {outcome.thread}"
-        line += f" at {outcome.file}:{outcome.line}{thread}"
+        line += f" at {_from_here(outcome.file)}:{outcome.line}{thread}"
     waits = (_wait(wait, outcome.holds) for wait in outcome.waits)
     return [line, *waits, *_other_holds(outcome), *map(_act, outcome.acts)]
+
+
+def _from_here(file: str) -> str:
+    """A command's sources are known by their whole paths."""
+    with suppress(OSError):
+        return file.removeprefix(f"{Path.cwd()}/")
+    return file
 
 
 def _act(act: Act) -> str:

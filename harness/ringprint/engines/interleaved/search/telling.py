@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from ringprint.engines.interleaved.machine import Stop
 from ringprint.engines.interleaved.search.bench import Bench, Trial
@@ -44,8 +44,8 @@ class Teller:
         return tuple(self._with_ending(told, trial)), notes.left_out
 
     def _deed(self, event: Event) -> Deed | None:
-        mappings = self._notes.mappings.get(event.thread, [])
-        return deed_at(event.point, mappings, self._modules) if event.point else None
+        mappings, tids = self._notes.mappings.get(event.thread, []), self._notes.tids.values()
+        return deed_at(event.point, mappings, self._modules, tids) if event.point else None
 
     def _find_stakes(self, preemption: int, users: set[int]) -> None:
         """A step that is not one of `users` counts only if the thread was switched out at it."""
@@ -106,13 +106,15 @@ class Teller:
         if ending.kind == "deadlock":
             return [*told, *map(self._stuck, ending.threads)]
         # After a thread's crash, the others go on only until the kernel has stopped them.
-        own = [at for at, line in enumerate(told) if line.thread == ending.thread]
+        tids, events = self._notes.tids, self._notes.events
+        if own := [each.moment[1] for each in events if tids.get(each.thread, 0) == ending.thread]:
+            told = list(takewhile(lambda line: not line.moment or line.moment[1] <= own[-1], told))
         end = Line(
             ending.thread or last, ending.description, False, ending.file, ending.line, "end"
         )
         if ending.thread and ending.threads:
             end = end._replace(is_key=True, stack=self._stack_of(ending.threads[0]))
-        return [*(told[: own[-1] + 1] if own else told), end]
+        return [*told, end]
 
     def _stuck(self, thread: Thread) -> Line:
         names = [each.function for each in thread.frames if each.function]

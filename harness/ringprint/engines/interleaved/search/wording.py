@@ -2,6 +2,7 @@
 
 import errno
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ringprint.elf.data import LOCK, Datum, untyped
@@ -15,6 +16,7 @@ Frames = tuple[tuple[str | None, str | None, int | None], ...]
 
 _LONGEST_NAME, _LONGEST_TEXT = 60, 24
 _FUTEX_COMMAND, _FUTEX_WAITS = 0x7F, (0, 6, 9, 11, 13)
+_FUTEX_JOIN = 0x109  # as glibc waits on the word that holds a thread's ID
 _CALLS = {
     "clone": "starts a thread or a process",
     "clone3": "starts a thread or a process",
@@ -28,6 +30,7 @@ _CALLS = {
     "wait4": "waits for a process",
 }
 _LOCKING = re.compile(r"mutex|lock|cond|sem_|barrier|once")
+_ABORTING = ("__assert_fail", "abort")  # which the ending tells of
 _ROUTINE_CALLS = ("close", "fcntl", "dup2", "munmap", "ioctl", "lseek", "fstat", "arch_prctl")
 _SCHEDULING_CALLS = ("futex", "nanosleep", "sched_yield", "tgkill", "epoll_pwait")
 _ON_DESCRIPTORS = ("flock", "fsync", "fdatasync", "ftruncate", "pread64", "pwrite64", "getdents64")
@@ -57,7 +60,7 @@ class Deed(NamedTuple):
         return tuple((_name(call), *users_place([call])) for call in self.calls)
 
 
-def deed_at(point: Point, mappings: list[Mapping], modules: Modules) -> Deed:
+def deed_at(point: Point, mappings: list[Mapping], modules: Modules, tids: Collection[int]) -> Deed:
     registers, memory = point.registers, point.stack
     stack = Stack(mappings, [(registers["rsp"], memory)], modules)
     calls = list(stack.calls(registers))
@@ -87,11 +90,13 @@ def deed_at(point: Point, mappings: list[Mapping], modules: Modules) -> Deed:
         return deed
     name = call_name(point.call)
     words, sequel = _call(name, point, mappings, modules)
+    if name == "futex" and registers["rsi"] == _FUTEX_JOIN and registers["rdx"] in tids:
+        words, function = f"waits for thread {registers['rdx']} to end", ""
     is_obvious = function in ("", "_start") or name.startswith(function.lstrip("_"))
     return deed._replace(
         words=words + within * (not is_obvious),
         operation=f"{name}_call" if name in ("read", "write") else name,
-        is_routine=name in _ROUTINE_CALLS,
+        is_routine=name in _ROUTINE_CALLS or function in _ABORTING,
         is_inner=not file and name in _SCHEDULING_CALLS,
         sequel=sequel,
     )
