@@ -23,12 +23,17 @@ void load_plan(void)
 }
 
 // An entry that does not fit the choice, as in a perturbed replay, is passed over.
-static uint32_t answer_from_plan(const struct choice *choice)
+INLINED uint32_t answer_from(const struct plan *plan, const struct choice *choice)
 {
     if (followed == plan->count || plan->switches[followed].turn != turn)
         return choice->usual;
     uint64_t option = plan->switches[followed++].thread;
     return option < choice->count ? option : choice->usual;
+}
+
+static uint32_t answer_from_plan(const struct choice *choice)
+{
+    return answer_from(plan, choice);
 }
 
 static void set_guide(guide *guide, watcher *watcher, bool writes)

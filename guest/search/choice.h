@@ -38,6 +38,9 @@ void follow_plan(watcher *watcher);
 void write_plan(guide *guide, watcher *watcher);
 void follow_guide(guide *guide); // one that repeats its answers by itself
 
+// For a guide that follows a plan at first, and is asked for each choice until it leaves it.
+uint32_t answer_from(const struct plan *plan, const struct choice *choice);
+
 uint64_t turns_taken(void); // which is also the number of the choice at hand
 void set_turn(uint64_t next);
 uint32_t choose(struct thread *self, enum choice_kind kind, uint32_t count, uint32_t usual);

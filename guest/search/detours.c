@@ -1,5 +1,5 @@
 // A detour holds one thread back before a step, until another has taken a step that conflicts with
-// it. Before and after that, the run follows the stretches of the failing schedule.
+// it. Before that the run follows the failing plan, and after it that plan's stretches.
 #include "search/detours.h"
 
 #include "kernel/paging.h"
@@ -12,6 +12,7 @@
 #define SPARE_STEPS 20000
 #define TRIES_AFTER_A_PASS 12
 
+static const struct plan *failing_plan;
 static struct detour detour;
 static struct detoured outcome;
 static uint64_t held_at, hold, longest_hold; // in steps
@@ -82,6 +83,8 @@ static uint32_t choose_thread(struct thread *self, uint32_t option)
 static uint32_t follow_detour(const struct choice *choice)
 {
     uint32_t option = follow_schedule(choice);
+    if (stage == BEFORE) // stretches are only a suggestion
+        option = answer_from(failing_plan, choice);
     if (!detour.is_answer)
         return choice->kind == CHOICE_THREAD ? choose_thread(choice->self, option) : option;
     if (choice->kind == CHOICE_THREAD || option == choice->usual || !is_at_detour(choice->self))
@@ -126,6 +129,8 @@ void try_detours(void)
     step_cutoff = search.step_limit ?: NEVER;
     prepare_stretches(search.step_limit);
     watch_plan(failing);
+    failing_plan = plan;
+    plan = allocate(sizeof *plan);
     longest_hold = 2 * failing->steps + SPARE_STEPS;
     step_cutoff = search.step_limit ?: 2 * longest_hold;
     outcome.passing = best_detour();

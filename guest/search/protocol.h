@@ -175,6 +175,7 @@ struct note {
 };
 
 #define FRAMES_A_NOTE 6
+#define LONGEST_SET_UP_TOLD 1000000 // steps, after which only its blocks are
 
 enum trait {
     TRAIT_ACCESS = 1, // and no call

@@ -12,7 +12,6 @@
 
 #define TOLD_BITS 65536
 #define STEPS_AFTER_NEWS 4096
-#define LONGEST_SET_UP_TOLD 1000000 // steps, after which only its blocks are
 
 bool is_telling;
 

@@ -60,9 +60,9 @@ def test_a_calls_line_points_to_its_event_and_the_stacks_are_shown(tmp_path):
 
 
 def test_a_million_harmless_steps_are_one_line():
-    (failure,) = failures(BUGS / "lost_update.c", PHASE)
-    check_story(failure, r"^\.\.\. 1,000,0\d\d other steps$; " + C_CAUSES["lost_update"])
-    assert {line["variable"] for line in failure["story"]} == {"hits", None}
+    (failure,) = failures(BUGS / "sleep_for_join.c", PHASE)
+    check_story(failure, r"^\.\.\. 1,000,0\d\d other steps$; " + C_CAUSES["sleep_for_join"])
+    assert {line["variable"] for line in failure["story"]} == {"result", None}
 
 
 def test_thinned_notes_keep_the_cause(monkeypatch):

@@ -162,5 +162,7 @@ def test_the_search_has_the_kernels_numbers(dwarf):
     text = (GUEST / "search/protocol.h").read_text()
     assert f"#define ROUND_SCHEDULES {searching.ROUND_SCHEDULES} " in text
     assert f"#define MAX_SWITCHES {MAX_SWITCHES}\n" in text
+    assert f"#define FRAMES_A_NOTE {notes.FRAMES_A_NOTE}\n" in text
+    assert f"#define LONGEST_SET_UP_TOLD {notes.LONGEST_SET_UP_TOLD} " in text
     assert f"#define MAX_EXHAUSTIVE_THREADS {searching.MAX_EXHAUSTIVE_THREADS}\n" in text
     assert f"#define MAX_EXHAUSTIVE_MOVES {searching.MAX_EXHAUSTIVE_MOVES}\n" in text

@@ -13,6 +13,7 @@ from ringprint.recording.context import MAX_CPUS
 from ringprint.recording.layout import Entries
 
 FRAMES_A_NOTE = 6
+LONGEST_SET_UP_TOLD = 1_000_000  # steps
 _MOST_NOTES = 1_500_000  # 100 MB. Beyond that, the earlier ones are thinned out
 _AROUND_A_DEPARTURE = 512
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ringprint.build.accesses import Hook
-from ringprint.engines.notes import Note, NoteKind, Notes, Trait
+from ringprint.engines.notes import LONGEST_SET_UP_TOLD, Note, NoteKind, Notes, Trait
 from ringprint.recording.layout import LINUX_CALLS, Entries, Sync, Syscall
 from ringprint.recording.naming import HEAP, MAPS, STACKS
 
@@ -242,6 +242,8 @@ class Conflicts:
         is_done = (self.traits & (Trait.VALUE | Trait.INTERNAL) == Trait.VALUE) & (
             self.notes.steps["value"] == 0
         )
+        for at in self.of_kind(NoteKind.BEGINS):  # where notes are cut off, a release may be lost
+            is_done[:at] &= self.note(at).value <= LONGEST_SET_UP_TOLD
         return np.asarray(np.isin(self.calls, (*TAKES, Sync.UNLOCK)) & is_done)
 
     def held_at(self, at: int) -> list[int]:

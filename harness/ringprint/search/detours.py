@@ -121,6 +121,8 @@ def _holding(run: Conflicts, at: int, other: int | None) -> Proposal:
     for taken in run.held_at(at):
         users = run.alike(taken)
         users = users[(users > taken) & (run.threads[users] != note.thread)]
+        if taken < min(run.started_at.values(), default=0):  # when no other thread could go
+            break
         if other is None or ((users < other) & (run.threads[users] == run.threads[other])).any():
             held = taken
     rival = NONE if other is None else run.note(other).thread
