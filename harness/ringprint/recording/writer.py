@@ -35,7 +35,7 @@ from ringprint.recording.manifest import (
 )
 from ringprint.recording.reader import looks_like_recording
 from ringprint.recording.recording import Recording, empty_streams, fingerprint_of
-from ringprint.recording.story import Story
+from ringprint.recording.story import MAX_STORY_BYTES, Story
 from ringprint.recording.stream import StreamWriter
 
 _SHARED_FROM_BYTES = 1 << 20
@@ -214,7 +214,8 @@ class RecordingWriter:
         manifest = recording.manifest.model_copy(update={"files": files})
         encoded, attached = manifest.encode(), {**self._attached, STORY: story}
         size = sum(map(len, attached.values()))
-        if len(encoded) > MAX_MANIFEST_BYTES or size > MAX_ATTACHED_BYTES:
+        is_too_large = len(story) > MAX_STORY_BYTES or size > MAX_ATTACHED_BYTES
+        if is_too_large or len(encoded) > MAX_MANIFEST_BYTES:
             return recording
         (self._hidden / STORY).write_bytes(story)
         return replace(recording, manifest=manifest, manifest_bytes=encoded, attached=attached)
