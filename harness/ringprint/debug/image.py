@@ -7,7 +7,7 @@ from ringprint.debug.paging import Space
 from ringprint.debug.registers import Description, Registers, unpacked
 from ringprint.debug.travel import Travel, diverged_before
 from ringprint.elf.kernels import is_elf
-from ringprint.engines.tape import Poll, Position, Tape
+from ringprint.engines.tape import Held, Poll, Position, Tape
 from ringprint.recording import Event, Recording
 from ringprint.recording.slices import LinuxCall, Slice
 
@@ -15,7 +15,7 @@ _NARROW_ELF = b"\x7fELF\1"
 
 
 class ImageScene(Scene):
-    def __init__(self, tape: Tape, current: int) -> None:
+    def __init__(self, tape: Held, current: int) -> None:
         self._tape, self._current = tape, current
         self._cpus = {n: unpacked(cpu.tobytes()) for n, cpu in enumerate(tape.cpus(), 1)}
 
@@ -40,12 +40,10 @@ class ImageScene(Scene):
 class ImageTravel(Travel):
     def __init__(self, recording: Recording, tape: Tape) -> None:
         super().__init__(recording, tape)
-        is_wide = not recording.symbol_file.startswith(_NARROW_ELF)
-        self.description = Description(is_kernel=True, is_wide=is_wide)
+        self.description = kernel_description(recording)
 
     def files(self) -> Files:
-        symbols = self.recording.symbol_file
-        return Files(symbols if is_elf(symbols) else b"")
+        return kernel_files(self.recording)
 
     def describe(self) -> str:
         return describe_moment(self)
@@ -57,6 +55,14 @@ class ImageTravel(Travel):
         ends = {"start": self.first, "end": self.last}
         self.tape.go_to(ends[name] if name in ends else position_of(event, self.tape), poll)
         return self._look(None if name in ends else event.cpu + 1)
+
+
+def kernel_description(recording: Recording) -> Description:
+    return Description(is_kernel=True, is_wide=not recording.symbol_file.startswith(_NARROW_ELF))
+
+
+def kernel_files(recording: Recording) -> Files:
+    return Files(recording.symbol_file if is_elf(recording.symbol_file) else b"")
 
 
 def position_of(event: Event, tape: Tape) -> Position:
@@ -72,9 +78,13 @@ def position_of(event: Event, tape: Tape) -> Position:
 def describe_moment(travel: Travel) -> str:
     event, count = travel.event, (travel.tape.position - travel.tape.start) // 2
     if travel.tape.position == travel.last:
-        return f"At the end: {travel.recording.summary.outcome.description}"
+        return describe_end(travel.recording)
     if travel.tape.position == travel.first:
         return "At the start."
     if event:
         return f"At event {event.cpu}:{event.id}: {event.describe()}"
     return f"Between events, after {count:,} instructions of the run."
+
+
+def describe_end(recording: Recording) -> str:
+    return f"At the end: {recording.summary.outcome.description}"

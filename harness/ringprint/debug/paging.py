@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 from ringprint.debug.registers import Registers
-from ringprint.engines.tape import Tape
+from ringprint.engines.tape import Held
 from ringprint.recording.contents import PAGE
 
 _PAGING, _LARGE_PAGES, _WIDE_ENTRIES, _LONG_MODE = 1 << 31, 1 << 4, 1 << 5, 1 << 10
@@ -15,14 +15,14 @@ _FOUR_LEVELS = (39, 30, 21, 12)
 class Space(NamedTuple):
     """An address space."""
 
-    tape: Tape
+    tape: Held
     root: int  # the physical address of its first table
     shifts: tuple[int, ...] = _FOUR_LEVELS  # for each level, how many bits an entry spans
     entry_size: int = 8
     has_large_pages: bool = True
 
     @classmethod
-    def of(cls, tape: Tape, cpu: Registers) -> Self:
+    def of(cls, tape: Held, cpu: Registers) -> Self:
         if not cpu["cr0"] & _PAGING:
             return cls(tape, 0, ())
         if cpu["efer"] & _LONG_MODE:

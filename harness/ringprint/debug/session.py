@@ -24,11 +24,14 @@ from ringprint.debug.forwards import Forwards
 from ringprint.debug.image import ImageTravel
 from ringprint.debug.interface import Timeline, never_stop
 from ringprint.debug.program import Program, ProgramTravel
+from ringprint.debug.restarts import Restarts, checkpoint_named
 from ringprint.debug.server import Connection
 from ringprint.engines import Observed, engine_of, tape_of
+from ringprint.engines.tape import Reel
 from ringprint.qemu.gdb import Link
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Event, Recording, load_recording
+from ringprint.recording.contents import CHECKPOINTS
 
 _MOST_CLIMBS = 16  # of `..` in a source's name
 _POLL_S = 0.05
@@ -81,7 +84,7 @@ frame
 
 @dataclass(frozen=True)
 class Debugged:
-    event: Event  # where gdb began
+    event: Event | None  # where gdb began, unless the run has only checkpoints
     replay: Observed  # which was run to its end after gdb had quit, if not before
     gdb_status: int
 
@@ -101,7 +104,7 @@ def debug_replay(
     """
     original = load_recording(recording, progress=progress)
     engine_of(original.context).check_offers("debug")
-    first = original.find_event(event)
+    first = _event_named(original, event)
     if original.manifest.fault:
         raise BadInput(f"{original.path} is a perturbed replay. Debug the original recording.")
     gdb = _find_gdb()
@@ -128,6 +131,8 @@ def timeline_at(
         if tape is None:
             assert program  # as nothing else can do without one
             timeline = process.enter_context(closing(Forwards(program)))
+        elif isinstance(tape, Reel):
+            timeline = Restarts(recording, tape)
         elif program:
             timeline = ProgramTravel(program, tape)
         elif recording.context.command:
@@ -136,6 +141,13 @@ def timeline_at(
             timeline = ImageTravel(recording, tape)
         timeline.go_to(event, never_stop)
         yield timeline
+
+
+def _event_named(recording: Recording, name: str) -> Event | None:
+    if recording.context.contents != CHECKPOINTS:
+        return recording.find_event(name)
+    checkpoint_named(recording, name)
+    return None
 
 
 def _find_gdb() -> str:

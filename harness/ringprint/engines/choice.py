@@ -8,7 +8,7 @@ from ringprint.base.progress import Progress, silent
 from ringprint.engines.images import ImageFiles, load_image
 from ringprint.engines.interface import Boot, Engine, Finding
 from ringprint.engines.rings.protocol import embeds_recorder
-from ringprint.engines.tape import Tape
+from ringprint.engines.tape import Reel, Tape
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Recording
 from ringprint.recording.context import Context
@@ -38,8 +38,8 @@ def prepare(
     return engine.prepare(scenario, image, progress)
 
 
-def tape_of(recording: Recording, process: QemuProcess, progress: Progress) -> Tape | None:
-    """As Engine.tape. Every engine goes back on the interleaved engine's machine."""
+def tape_of(recording: Recording, process: QemuProcess, progress: Progress) -> Tape | Reel | None:
+    """As Engine.tape. The deck is the interleaved engine's machine."""
     from ringprint.engines.interleaved.tape import find_deck
 
     return engine_of(recording.context).tape(recording, process, find_deck(), progress)

@@ -12,7 +12,7 @@ from ringprint.base.progress import Progress
 from ringprint.compare import Comparison
 from ringprint.engines.images import ImageFiles
 from ringprint.engines.searching import Searcher, SearchTerms
-from ringprint.engines.tape import Deck, Tape
+from ringprint.engines.tape import Deck, Reel, Tape
 from ringprint.qemu.find import find_qemu
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Bootable, Recording, RecordingWriter
@@ -163,7 +163,7 @@ class Engine(ABC):
 
     def tape(
         self, original: Recording, process: QemuProcess, deck: Deck | None, progress: Progress
-    ) -> Tape | None:
+    ) -> Tape | Reel | None:
         """Replays so that it can go back, for as long as `process` lives.
 
         `deck` is None if this host has none, and so is the result if that leaves only `debug`.
@@ -191,8 +191,7 @@ def cannot(command: str) -> BadInput:
         )
     if command == "debug":
         return BadInput(
-            "`ringprint debug` needs a [program], a [command], or an unmodified [image] whose "
-            "vCPUs are interleaved. For that, record the image with --seed, or on several vCPUs."
+            "`ringprint debug` needs a [program], a [command], or an unmodified [image]."
         )
     return BadInput(
         f"`ringprint {command}` needs a [program] on ringprint's own kernel, and this is an "

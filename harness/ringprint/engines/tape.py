@@ -1,4 +1,4 @@
-"""A replay that has run to its end once, and can then be wound to any instruction."""
+"""Replays that have run to their end once, and can then be taken to any instruction."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from ringprint.base.errors import NoAnswer
 from ringprint.base.progress import Progress
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.layout import Entries
@@ -84,11 +85,57 @@ class Task(NamedTuple):
     registers: bytes  # as in a CPU_STATE
 
 
-class Tape(ABC):
-    """Nothing that is done to it changes the run, and `finish` checks that."""
+class Held(ABC):
+    """A stopped machine. Nothing that is done to it changes the run, and `finish` checks that."""
 
     replay: "Observed"  # the first run through
     ram: "Ram"
+
+    @abstractmethod
+    def cpus(self) -> Entries:
+        """A CPU_STATE for each vCPU."""
+
+    @abstractmethod
+    def offset_in_ram(self, physical: int) -> int | None: ...
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Runs to the end. Raises NoAnswer unless the machine is as it was the first time."""
+
+
+class Reel(Held):
+    """One vCPU that stops at points, and can only go on or start again."""
+
+    start: int  # counts of instructions
+    end: int
+
+    @property
+    @abstractmethod
+    def instructions(self) -> int: ...
+
+    @abstractmethod
+    def restart(self) -> None: ...
+
+    @abstractmethod
+    def run(self, until: int, points: Sequence[Point], poll: Poll) -> Point | None:
+        """To any state with that count, or up to a breakpoint, or just beyond a watchpoint."""
+
+    @abstractmethod
+    def step(self, points: Sequence[Point]) -> Point | None:
+        """Executes an instruction or enters a handler, whatever breakpoint is in the way."""
+
+
+def left_the_reel() -> NoAnswer:
+    return NoAnswer(
+        "QEMU did not repeat the run under the debugger, so gdb may have shown another. One "
+        "cause is a watchpoint on a stack that an interrupt writes to. The recording is not at "
+        "fault. Try again without that, or record the image with --seed, which has no such limit."
+    )
+
+
+class Tape(Held):
+    """It is wound both ways."""
+
     start: Position
     end: Position
     position: Position
@@ -109,23 +156,12 @@ class Tape(ABC):
     def shortcut_before(self, position: Position) -> Position:
         """The latest earlier position that can be reached without running."""
 
-    @abstractmethod
-    def cpus(self) -> Entries:
-        """A CPU_STATE for each vCPU."""
-
     @property
     @abstractmethod
     def running_cpu(self) -> int: ...
 
     @abstractmethod
     def tasks(self) -> list[Task]: ...
-
-    @abstractmethod
-    def offset_in_ram(self, physical: int) -> int | None: ...
-
-    @abstractmethod
-    def finish(self) -> None:
-        """Runs to the end. Raises NoAnswer unless the machine is as it was the first time."""
 
 
 class WiredGuest(Protocol):

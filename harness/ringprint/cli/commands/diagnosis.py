@@ -193,7 +193,7 @@ def debug(terminal: Terminal, path: Path, event: str, args: list[str] | None) ->
             "have shown another run than the recorded one. `ringprint replay` says where they part."
         )
     data = {
-        "event": {"cpu": debugged.event.cpu, "id": debugged.event.id},
+        "event": debugged.event and {"cpu": debugged.event.cpu, "id": debugged.event.id},
         "fingerprint": replay.fingerprint,
         **comparison_json(replay.comparison),
         "gdb_status": debugged.gdb_status,

@@ -7,19 +7,25 @@ import numpy as np
 
 from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
 from ringprint.base.progress import Progress
+from ringprint.base.scratch import scratch_folder
+from ringprint.compare import compare
 from ringprint.compare.narrowing import Instruction
 from ringprint.engines.images import ImageFiles, image_settings
 from ringprint.engines.interface import (
     Boot,
     Export,
+    Observed,
     Replay,
     Run,
     new_context,
 )
 from ringprint.engines.qemu_log import recorder, replayer
 from ringprint.engines.qemu_log.machine import Setup, command
+from ringprint.engines.qemu_log.reel import LogReel
+from ringprint.engines.tape import Deck, Reel
 from ringprint.engines.whole_machine.bisection import first_instruction
 from ringprint.engines.whole_machine.boot_files import write_inputs
+from ringprint.engines.whole_machine.checkpoints import Sink
 from ringprint.engines.whole_machine.engine import (
     WholeMachineEngine,
     booted_files,
@@ -29,6 +35,7 @@ from ringprint.engines.whole_machine.engine import (
 )
 from ringprint.engines.whole_machine.pins import check_pins, firmware
 from ringprint.qemu.find import find_qemu
+from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Recording, RecordingWriter
 from ringprint.recording.contents import CHECKPOINTS
 from ringprint.recording.context import Image, PlantedFault
@@ -46,15 +53,8 @@ class QemuLogEngine(WholeMachineEngine):
         return Boot(kernel, b"", context, image=image.files, sources=image.sources)
 
     def run(self, boot: Boot, writer: RecordingWriter, progress: Progress) -> Run:
-        qemu, checkpoints = find_qemu(), 0
+        qemu, sink = find_qemu(), _counting(writer, progress)
         check_pins(boot.context, qemu, has_kernel="kernel" in boot.image)
-
-        def sink(cpu: int, lane: Lane, data: bytes) -> None:
-            nonlocal checkpoints
-            writer.append(cpu, lane, data)
-            checkpoints += lane == Lane.REGISTERS
-            progress(f"{checkpoints:,} checkpoints")
-
         if boot.replay is None:
             seconds = recorder.record(qemu, _setup(boot), _plan(boot), sink)
             return Run(writer.finish(), seconds)
@@ -72,6 +72,27 @@ class QemuLogEngine(WholeMachineEngine):
         remark = "This records them with QEMU alone, which checks nothing, until you press Ctrl-C:"
         return Export(write_inputs(setup.inputs, folder), line, (remark,))
 
+    def check_offers(self, command: str) -> None:
+        if command != "debug":
+            super().check_offers(command)
+
+    def tape(
+        self, original: Recording, process: QemuProcess, deck: Deck | None, progress: Progress
+    ) -> Reel:
+        follows = Replay(original.chunks)
+        boot = Boot.following(original, original.context, follows)
+        check_pins(boot.context, find_qemu(), has_kernel="kernel" in boot.image)
+        with (
+            scratch_folder() as folder,
+            boot.writer(folder / "replay", "", original=original) as writer,
+        ):
+
+            def conclude() -> Observed:
+                replayed = writer.finish()
+                return Observed(replayed.fingerprint, compare(original, replayed))
+
+            return LogReel(_script(boot, follows), process, _counting(writer, progress), conclude)
+
     def _first_instruction(
         self,
         boot: Boot,
@@ -88,6 +109,18 @@ class QemuLogEngine(WholeMachineEngine):
             return first_instruction(pair, stops, progress, spreads_at_once=spreads_at_once)
         except replayer.Stalled:
             raise NoAnswer("A replay stalled where one before it had gone on. Try again.") from None
+
+
+def _counting(writer: RecordingWriter, progress: Progress) -> Sink:
+    checkpoints = 0
+
+    def sink(cpu: int, lane: Lane, data: bytes) -> None:
+        nonlocal checkpoints
+        writer.append(cpu, lane, data)
+        checkpoints += lane == Lane.REGISTERS
+        progress(f"{checkpoints:,} checkpoints")
+
+    return sink
 
 
 def _check_scenario(scenario: Scenario) -> None:

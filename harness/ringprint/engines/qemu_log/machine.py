@@ -15,19 +15,21 @@ import numpy as np
 from ringprint.base.errors import NoAnswer
 from ringprint.base.scratch import scratch_folder
 from ringprint.elf.kernels import Multiboot, multiboot_of
+from ringprint.engines.tape import Point, PointKind
 from ringprint.engines.whole_machine.boot_files import kernel_options, write_inputs
 from ringprint.engines.whole_machine.ram import Ram
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.gdb import Link
 from ringprint.qemu.monitor import Monitor
 from ringprint.qemu.process import QemuProcess, option_value
-from ringprint.recording.contents import CPU_STATE, GENERAL, REGISTER_BYTES
+from ringprint.recording.contents import CPU_STATE, GENERAL, REGISTER_BYTES, program_counter
 from ringprint.recording.context import ImagePart
 from ringprint.recording.layout import STDOUT, Entries
 
 _ANSWER_TIMEOUT_S = 30
 _INTERRUPTS_ON = 1 << 9  # in eflags
 _SHUT_DOWN = "T03"  # the stop reply at the end of a log
+_TRAPPED = "T05"
 
 _SHIFT = 5  # the virtual clock advances by 2^5 ns an instruction
 # The file is taken as raw and never probed, so it cannot name another. blkreplay logs when a read
@@ -64,6 +66,8 @@ class Machine:
         self.process = process
         self.has_disk = "disk" in setup.inputs
         self.has_ended = False
+        self._points: set[Point] = set()
+        self._reply = ""  # to the latest stop
         self._taken = 0  # bytes of serial output
         # QEMU gets copies, so nothing that a guest writes reaches an image or a recording.
         folder = process.enter_context(scratch_folder())
@@ -111,7 +115,8 @@ class Machine:
                 if not select.select([self._link], [], [], max(deadline - time.monotonic(), 0))[0]:
                     return False
                 self._link.read_more()
-            self.has_ended = self._link.receive().startswith(_SHUT_DOWN)
+            self._reply = self._link.receive()
+            self.has_ended = self._reply.startswith(_SHUT_DOWN)
         except EOFError:
             raise self._lost() from None
         return True
@@ -122,11 +127,26 @@ class Machine:
         if not self.stops_within(_ANSWER_TIMEOUT_S):
             raise self._lost()
 
-    def break_at(self, address: int) -> None:
-        self._ask(f"Z1,{address:x},1", "OK")
+    def forget_count(self) -> None:
+        """The one that `resume` was to stop at, if something else stopped it first."""
+        self._monitor.execute("replay-delete-break")
 
-    def remove_break(self, address: int) -> None:
-        self._ask(f"z1,{address:x},1", "OK")
+    def set_points(self, points: Iterable[Point]) -> None:
+        """In place of any others."""
+        wanted = set(points)
+        for letter, changed in (("z", self._points - wanted), ("Z", wanted - self._points)):
+            for kind, address, size in changed:
+                self._ask(f"{letter}{kind + 1},{address:x},{size:x}", "OK")
+        self._points = wanted
+
+    def point_met(self) -> Point | None:
+        """By the latest `resume` or `begin_step`."""
+        if not self._points or not self._reply.startswith(_TRAPPED):
+            return None
+        watch = re.search(r"watch:(\w+);", self._reply)
+        address = int(watch[1], 16) if watch else program_counter(self.cpu())
+        there = (point for point in sorted(self._points) if point.address == address)
+        return next((p for p in there if (p.kind == PointKind.BREAK) != bool(watch)), None)
 
     def cpu(self) -> Any:
         return self.cpus()[0]

@@ -15,7 +15,8 @@ from ringprint.elf.kernels import Multiboot
 from ringprint.engines.qemu_log import quiet
 from ringprint.engines.qemu_log.machine import Machine, Setup
 from ringprint.engines.qemu_log.replayer import Player, Script, Stalled, finish
-from ringprint.engines.whole_machine.checkpoints import Checkpoints, Sink
+from ringprint.engines.tape import Point, PointKind
+from ringprint.engines.whole_machine.checkpoints import Checkpoints, Sink, discard
 from ringprint.engines.whole_machine.multiboot import clear_slack
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import QemuProcess
@@ -53,7 +54,7 @@ def record(qemu: Qemu, setup: Setup, plan: Plan, sink: Sink) -> float:
         _run_to_end(machine, plan)
         seconds = time.monotonic() - started
         stops.add(machine.instructions())
-        ending = Checkpoints(machine, _discard)
+        ending = Checkpoints(machine, discard)
         ending.take()
         recorded = ending.last_state()
         process.terminate()  # which completes the log, with the exact count
@@ -72,11 +73,11 @@ def record(qemu: Qemu, setup: Setup, plan: Plan, sink: Sink) -> float:
 
 def _enter(machine: Machine, kernel: Multiboot) -> int:
     """Runs to the kernel's entry, whose count is of one state since interrupts are off there."""
-    machine.break_at(kernel.entry)
+    machine.set_points([Point(PointKind.BREAK, kernel.entry)])
     machine.resume()
     if not machine.stops_within(_FIRMWARE_S) or machine.has_ended:
         raise machine.process.failure("The firmware did not start the Multiboot kernel.")
-    machine.remove_break(kernel.entry)
+    machine.set_points([])
     clear_slack(machine, kernel)
     return machine.instructions()
 
@@ -85,7 +86,7 @@ def _run_to_end(machine: Machine, plan: Plan) -> None:
     if plan.address is not None:
         if program_counter(machine.cpu()) == plan.address:
             return
-        machine.break_at(plan.address)
+        machine.set_points([Point(PointKind.BREAK, plan.address)])
     deadline = time.monotonic() + plan.timeout_s
     searched, before = 0, machine.instructions()  # bytes of serial output without the marker
     machine.resume()
@@ -137,7 +138,3 @@ def _survey(script: Script, plan: Plan, sink: Sink, recorded: object) -> list[in
     raise NoAnswer(
         f"QEMU could not replay the run that it had just recorded, so it has no checkpoints. {fix}"
     )
-
-
-def _discard(cpu: int, lane: Lane, data: bytes) -> None:
-    pass

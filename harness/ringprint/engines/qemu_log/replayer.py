@@ -51,7 +51,7 @@ class Player:
         self.machine = Machine(process, script.qemu, script.setup, script.log())
         self._end = script.stops[-1]
         self._limit_s = _SLOWER * script.timeout_s + _START_S
-        self._deadline = time.monotonic() + self._limit_s
+        self.allow_time()
         self._goal: int | None = None  # while it moves
         self._seen = self._answers = 0
         self._read: list[str] = []
@@ -65,9 +65,19 @@ class Player:
         is_new, self._asked = instructions != self._asked, instructions
         with self._noticing_stalls():
             if is_new and (instructions >= self._end or instructions > self.machine.instructions()):
-                self._begin(instructions)
-                self.machine.resume(None if instructions >= self._end else instructions)
+                self.resume(instructions)
         return self
+
+    def resume(self, until: int) -> "Player":
+        """As `go_to`, for a count that lies ahead."""
+        with self._noticing_stalls():
+            self._begin(until)
+            self.machine.resume(None if until >= self._end else until)
+        return self
+
+    def allow_time(self) -> None:
+        """As much as a whole replay may take, from now."""
+        self._deadline = time.monotonic() + self._limit_s
 
     def step(self) -> "Player":
         with self._noticing_stalls():

@@ -19,6 +19,10 @@ _IO_BYTES = entry_type(Lane.IO, 1)["data"].itemsize
 _IO = struct.Struct(f"<IHH{_IO_BYTES}s")
 
 
+def discard(cpu: int, lane: Lane, data: bytes) -> None:
+    """A Sink."""
+
+
 class Watched(Protocol):
     """A machine that can be read and changed while it is stopped."""
 

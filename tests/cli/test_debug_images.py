@@ -1,0 +1,44 @@
+"""`debug` with real gdb on images that are not interleaved."""
+
+import re
+
+import pytest
+import ringprint
+from ringprint.debug.session import timeline_at
+from support import answer, record, tiny_images
+from support.debugging import needs_gdb, printed, session
+
+pytestmark = needs_gdb
+
+
+@pytest.fixture(scope="module")
+def ticker(tmp_path_factory):
+    """Under QEMU's own recorder, with an interrupt every 500 instructions."""
+    folder = tmp_path_factory.mktemp("ticker")
+    return record(tiny_images.scenario(folder, checkpoint_every=None), folder / "rec")
+
+
+def test_one_vcpu_goes_back_to_a_write_and_a_call_and_on_to_the_same_ending(ticker):
+    output = session(
+        ticker,
+        *("info threads", "set var salt = 0", "watch scratch", "reverse-continue"),
+        *("print scratch", "delete", "break mix", "reverse-continue", "print scratch", "delete"),
+        *("watch scratch", "continue", "print scratch", "print salt", "continue"),
+    )
+    assert re.search(r"\* 1 +Thread 1 \(vCPU 0\) .*finished", output)
+    assert "Cannot access memory" in output
+    assert "Breakpoint 2, mix ()" in output
+    assert printed(output) == ["298", "298", "299", "7"]
+    assert "Its fingerprint is the same as the recording's." in output
+
+
+def test_one_vcpu_that_has_left_the_run_is_no_match(ticker):
+    with timeline_at(ringprint.load_recording(ticker["recording"]), "start") as timeline:
+        timeline._reel._player.machine.flip_memory(32 << 20, 1)
+        with pytest.raises(ringprint.NoAnswer, match="did not repeat the run"):
+            timeline.conclude()
+
+
+def test_one_vcpu_has_checkpoints_for_events(ticker):
+    error = answer("debug", ticker["recording"], "--event", "0:2", status=2)["error"]
+    assert "checkpoints 0:0 to 0:1" in error["message"]
