@@ -59,7 +59,7 @@ def instrument(
     keeps_assembly: bool = False,
 ) -> str:
     """Adds hooks to every function. Copies and fills become calls to `__rp_memcpy` and its kin."""
-    lowering = None
+    module, lowering = ir.with_plain_names(module), None
     if runtime.sees_every_access:
         lowering = Lowering(module, order, is_program=is_program, keeps_assembly=keeps_assembly)
         module = lowering.module

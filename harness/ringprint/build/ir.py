@@ -263,6 +263,17 @@ def quote(text: str) -> str:
     return "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in data)
 
 
+def with_plain_names(module: str) -> str:
+    """Escapes the punctuation in globals' quoted names, so that none can be read as code."""
+
+    def escaped(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        return "@" + re.sub(r'[^\w$."\\-]', lambda each: f"\\{ord(each[0]):02X}", found[2])
+
+    return re.sub(r'(@?)("[^"\n]*")', escaped, module) if '@"' in module else module
+
+
 def unquote(text: str) -> str:
     plain = _ESCAPE.sub(lambda found: "\\" if found[1] == "\\" else chr(int(found[1], 16)), text)
     return plain.encode("latin-1").decode(errors="surrogateescape")
