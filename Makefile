@@ -25,7 +25,7 @@ lint: setup-tests
 		-exec $(BIN)/clang-format --dry-run --Werror {} +
 
 bench: setup-tests
-	@case "$(ARGS)" in ""|-*|*linux*) $(MAKE) -s linux-image || echo "Going on without Linux." ;; esac
+	@case "$(ARGS)" in *--quick*) ;; ""|-*|*linux*) $(MAKE) -s linux-image || echo "Going on without Linux." ;; esac
 	OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python tests/benchmarks/bench.py $(ARGS)
 
 stress: setup-tests

@@ -10,6 +10,7 @@ import command_search
 import commands
 import debugging
 import linux
+import native
 import overhead
 import races
 import reports
@@ -26,6 +27,7 @@ from ringprint.qemu.find import find_qemu
 # With the most rounds that each is worth.
 GROUPS = {
     "plain": (overhead.against_plain, None),
+    "native": (native.against_native, None),
     "qemu": (overhead.against_qemu, None),
     "cpus": (overhead.by_cpus, None),
     "start": (scale.start_up, None),
@@ -47,6 +49,7 @@ GROUPS = {
     "models": (weak_memory.search, 1),
     "deep": (search.deep, 1),
 }
+QUICK = ("start", "rate", "command-rate", "races")
 
 
 def _number(value):
@@ -66,8 +69,11 @@ def _show(title, table):
 @click.command(help=__doc__)
 @click.argument("groups", nargs=-1, type=click.Choice(list(GROUPS)))
 @click.option("--rounds", default=3, show_default=True, type=click.IntRange(1))
+@click.option("--quick", is_flag=True, help="One round of a few short groups.")
 @click.option("--json", "path", default="bench.json", show_default=True, type=Path)
-def main(groups, rounds, path):
+def main(groups, rounds, quick, path):
+    if quick:
+        groups, rounds = groups or QUICK, 1
     machine = {"system": platform.platform(), "cores": os.cpu_count(), "qemu": find_qemu().version}
     rows = []
     for name in groups or GROUPS:

@@ -24,10 +24,9 @@ def against_plain(table):
         for order in ORDERS:
             for measure, ratio in _record_and_replay(table, name, order, plain).items():
                 ratios.setdefault((measure, order), []).append(ratio)
-                is_named = (measure, order) == ("record ÷ plain", "memory")
-                most = 5 if is_named and name in ("stencil", "table") else None
+                most = 2.2 if (measure, order) == ("record ÷ plain", "memory") else None
                 table.add(f"{name}, {order}: {measure}", ratio, most=most)
-    for order, most in zip(ORDERS, (1.3, 5), strict=True):
+    for order, most in zip(ORDERS, (1.2, 1.4), strict=True):
         recording, replaying = ratios["record ÷ plain", order], ratios["replay ÷ record", order]
         table.add(f"{order}: record ÷ plain, geometric mean", geometric_mean(recording), most=most)
         table.add(f"{order}: replay ÷ record, geometric mean", geometric_mean(replaying), most=1.5)

@@ -36,7 +36,7 @@ def start_up(table):
         paper = timed(lambda: subprocess.run(command, check=True, capture_output=True))
         boots = timed(lambda: [run_guest(bare, discard) for _ in range(5)])
         table.add("run paper", paper, unit=" s")
-        table.add("run paper ÷ five bare boots", paper / boots, most=4)
+        table.add("run paper ÷ five bare boots", paper / boots, most=3)
 
 
 def cxx_start_up(table):

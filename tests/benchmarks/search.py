@@ -167,7 +167,7 @@ def rate(table):
     searched, native = schedules_a_second(), native_runs_a_second()
     table.add("schedules a second, one job", searched, unit="")
     table.add("native runs a second", native, unit="")
-    table.add("schedules ÷ native runs", searched / native, least=5)
+    table.add("schedules ÷ native runs", searched / native, least=15)
     table.add("two jobs ÷ one job", schedules_a_second(jobs=2) / searched, least=1.7)
     table.add("two bare QEMUs ÷ one job", side_by_side_a_second() / searched)
 

@@ -177,7 +177,7 @@ class PassTarget:
         self.hooks = self._hooks(self.module)
 
     def seeds(self):
-        assembly = b"1: lock btsl $$0, $0; jnc 2f; pause; jmp 1b; 2:", b"movq 8(%rdi,%rsi,4), %rax"
+        assembly = b"1: lock btsl $0, %0; jnc 2f; pause; jmp 1b; 2:", b"movq 8(%rdi,%rsi,4), %rax"
         yield from (b"\0" + text for text in assembly)
         names = b"a = load i32, ptr %0", b"call void @llvm.memcpy(", b"), !dbg !1 ; }\n"
         yield from (bytes([place]) + name for place in range(1, 5) for name in names)
@@ -188,6 +188,7 @@ class PassTarget:
 
     def __call__(self, data):
         place, text = data.ljust(1, b"\0")[0] % 5, os.fsdecode(data[1:].replace(b"\0", b""))
+        text = text.replace("$", "$$").replace("%0", "$0")  # clang refuses any other operand
         module = self.module.replace(f"@{place}@", " " + ir.quote(text))
         if place:
             assert self._hooks(module) == self.hooks

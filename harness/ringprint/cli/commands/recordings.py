@@ -100,14 +100,13 @@ def replay(
 def diff(terminal: Terminal, first: Path, second: Path) -> Answer:
     """Find where two recordings first differ."""
     from ringprint.api.answers import comparison_json
-    from ringprint.compare.excerpt import excerpt
 
     old, new = (ringprint.load_recording(at, progress=terminal.progress) for at in (first, second))
     comparison = ringprint.diff(old, new)
     if not terminal.as_json:
         from ringprint.cli.views.comparisons import diff_view
 
-        terminal.show(*diff_view(comparison, excerpt(old, comparison.first_divergence, new)))
+        terminal.show(*diff_view(old, new, comparison))
     changes = [asdict(change) for change in comparison.context_changes]
     data = {**comparison_json(comparison), "context_changes": changes}
     return Answer(data, int(comparison.verdict != "match"))

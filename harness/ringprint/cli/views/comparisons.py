@@ -21,8 +21,9 @@ from ringprint.cli.views.parts import (
 )
 from ringprint.cli.views.runs import fault_text, heading, summary_view
 from ringprint.compare import Comparison, Divergence
-from ringprint.compare.excerpt import EventLine, Excerpt
+from ringprint.compare.excerpt import EventLine, Excerpt, excerpt
 from ringprint.engines.runs import Replayed
+from ringprint.recording import Recording
 from ringprint.recording.fingerprint import bits_flipped
 
 if TYPE_CHECKING:
@@ -87,15 +88,19 @@ def replay_details(replayed: Replayed) -> Parts:
     return view
 
 
-def diff_view(comparison: Comparison, excerpt: Excerpt | None) -> Parts:
-    view = _comparison(comparison, excerpt, _DIFF)
+def diff_view(first: Recording, second: Recording, comparison: Comparison) -> Parts:
+    from ringprint.report.reasons import changes_in_words, reasons
+
+    view = _comparison(comparison, excerpt(first, comparison.first_divergence, second), _DIFF)
     if comparison.context_changes:
         table = grid("", *_DIFF)
-        for change in comparison.context_changes:
-            table.add_row(text(change.key), text(change.recorded), text(change.replayed))
+        for change in changes_in_words(first, second, comparison):
+            table.add_row(*map(text, change))
         view += ["", Text("  The context differs", "bold"), indented(table)]
     elif comparison.verdict != "match":
         view += ["", Text("  The context is the same: program, inputs, seed, clock and machine.")]
+    for what, fix, option in reasons(first, second, comparison):
+        view.append(text(f"  {what} {fix} {option}".rstrip()))
     return [*view, "", _verdict(comparison, "the two recordings are the same run")]
 
 
