@@ -42,3 +42,20 @@ def test_one_vcpu_that_has_left_the_run_is_no_match(ticker):
 def test_one_vcpu_has_checkpoints_for_events(ticker):
     error = answer("debug", ticker["recording"], "--event", "0:2", status=2)["error"]
     assert "checkpoints 0:0 to 0:1" in error["message"]
+
+
+def test_a_kernel_with_the_recorder_goes_back_to_a_write_and_to_an_event(tmp_path):
+    recorded = record("relay", tmp_path / "rec")
+    total = "print balances[0] + balances[1] + balances[2] + balances[3] == 4000000"
+    output = session(
+        recorded,
+        *("info threads", total, "watch balances", "reverse-continue", total, "delete"),
+        *("goto 0:1", "print rp_cpus[0].events", "set var task_count = 0", "goto start"),
+        *("break set_up", "continue", "watch task_count", "continue", "delete", "continue"),
+    )
+    assert re.findall(r"Thread \d \(vCPU (\d)\)", output) == list("0123")
+    assert "balances[to] += amount;" in output
+    assert printed(output) == ["1", "0", "1"]
+    assert "Cannot access memory" in output
+    assert "Old value = 0\nNew value = 8" in output
+    assert "Its fingerprint is the same as the recording's." in output

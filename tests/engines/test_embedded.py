@@ -237,7 +237,7 @@ def test_a_key_that_would_do_nothing_is_refused(kernel, rest, options, words, tm
     assert words in refusal("record", scenario, "-o", tmp_path / "rec", *options)
 
 
-@pytest.mark.parametrize("command", ["explore", "races", "debug", "recheck"])
+@pytest.mark.parametrize("command", ["explore", "races", "recheck"])
 def test_commands_that_need_our_kernel_refuse(recorded, command, tmp_path):
     arguments = {
         "explore": ["relay", "-o", tmp_path / "out"],

@@ -33,19 +33,24 @@ class Space(NamedTuple):
 
     def read(self, address: int, size: int) -> bytes:
         """Up to the end of a page, or nothing if that is not present."""
-        size, table = min(size, PAGE - address % PAGE), self.root
+        physical = self.translate(address)
+        size = min(size, PAGE - address % PAGE)
+        return b"" if physical is None else self._physical(physical, size)
+
+    def translate(self, address: int) -> int | None:
+        table = self.root
         is_canonical = address >> 47 in (0, (1 << 17) - 1)
         if not (is_canonical if self.shifts == _FOUR_LEVELS else address < 1 << 32):
-            return b""
+            return None
         for shift in self.shifts:
             at = table + (address >> shift) * self.entry_size % PAGE
             entry = int.from_bytes(self._physical(at, self.entry_size), "little")
             if not entry & _PRESENT:
-                return b""
+                return None
             table = entry & _ADDRESS_BITS & -PAGE
             if shift == self.shifts[-1] or (entry & _LARGE and self.has_large_pages):
-                return self._physical((table & -(1 << shift)) + address % (1 << shift), size)
-        return self._physical(address, size)
+                return (table & -(1 << shift)) + address % (1 << shift)
+        return address
 
     def _physical(self, address: int, size: int) -> bytes:
         at = self.tape.offset_in_ram(address)

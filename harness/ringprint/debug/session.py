@@ -20,13 +20,14 @@ from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.debug.command import CommandTravel
+from ringprint.debug.embedded import EmbeddedTravel
 from ringprint.debug.forwards import Forwards
 from ringprint.debug.image import ImageTravel
 from ringprint.debug.interface import Timeline, never_stop
 from ringprint.debug.program import Program, ProgramTravel
 from ringprint.debug.restarts import Restarts, checkpoint_named
 from ringprint.debug.server import Connection
-from ringprint.engines import Observed, engine_of, tape_of
+from ringprint.engines import Observed, tape_of
 from ringprint.engines.tape import Reel
 from ringprint.qemu.gdb import Link
 from ringprint.qemu.process import QemuProcess
@@ -103,7 +104,6 @@ def debug_replay(
     line before gdb starts.
     """
     original = load_recording(recording, progress=progress)
-    engine_of(original.context).check_offers("debug")
     first = _event_named(original, event)
     if original.manifest.fault:
         raise BadInput(f"{original.path} is a perturbed replay. Debug the original recording.")
@@ -135,6 +135,8 @@ def timeline_at(
             timeline = Restarts(recording, tape)
         elif program:
             timeline = ProgramTravel(program, tape)
+        elif recording.context.route == "embedded":
+            timeline = EmbeddedTravel(recording, tape)
         elif recording.context.command:
             timeline = CommandTravel(recording, tape, event)
         else:

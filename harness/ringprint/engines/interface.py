@@ -161,6 +161,7 @@ class Engine(ABC):
         """
         raise cannot("races")
 
+    @abstractmethod
     def tape(
         self, original: Recording, process: QemuProcess, deck: Deck | None, progress: Progress
     ) -> Tape | Reel | None:
@@ -168,18 +169,17 @@ class Engine(ABC):
 
         `deck` is None if this host has none, and so is the result if that leaves only `debug`.
         """
-        raise cannot("debug")
 
     def debug(self, original: Recording, attach: Callable[[socket.socket], None]) -> Observed:
         """Replays from a paused start, and only forwards. `attach` is handed QEMU's gdb stub."""
-        raise cannot("debug")
+        raise NotImplementedError  # only where `tape` can be None
 
     def time_dumps(self, boot: Boot, progress: Progress) -> float:
         """The seconds that it takes to dump the memories of two finished runs and compare them."""
         raise NotImplementedError  # only a scenario with a [program] can ask for it
 
     def check_offers(self, command: str) -> None:
-        """Refuses explore, races, debug or recheck before any work is done for it."""
+        """Refuses explore, races or recheck before any work is done for it."""
         raise cannot(command)
 
 
@@ -188,10 +188,6 @@ def cannot(command: str) -> BadInput:
         return BadInput(
             "`ringprint explore` cannot search an [image] that embeds the recorder, whose CPUs "
             "run in parallel. Build it without the recorder, or use `ringprint soak`."
-        )
-    if command == "debug":
-        return BadInput(
-            "`ringprint debug` needs a [program], a [command], or an unmodified [image]."
         )
     return BadInput(
         f"`ringprint {command}` needs a [program] on ringprint's own kernel, and this is an "

@@ -169,6 +169,7 @@ class WiredGuest(Protocol):
 
     cpus: int
     memory: int
+    scope: Scope
 
     def options(self, process: QemuProcess, wire: str) -> list[str]:
         """QEMU's, but for its accelerator. `wire` names the line's character device."""

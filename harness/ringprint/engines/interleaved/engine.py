@@ -146,7 +146,7 @@ class InterleavedEngine(WholeMachineEngine):
         return Export(files, ("env", "-C", str(folder.absolute()), *qemu), (remark,))
 
     def check_offers(self, command: str) -> None:
-        if command not in ("explore", "debug"):
+        if command != "explore":
             super().check_offers(command)
 
     def tape(

@@ -75,7 +75,8 @@ class Machine:
         options = [
             *setup.options(),
             *("-object", backend, "-machine", "memory-backend=ram"),
-            *("-chardev", f"file,id=serial,path={self._serial.path}", "-serial", "chardev:serial"),
+            *("-chardev", f"file,id=serial,path={self._serial.path}"),
+            *(() if setup.has_wire else ("-serial", "chardev:serial")),  # a wire has its own port
         ]
         settings = {
             "serial": self._serial.file.fileno(),

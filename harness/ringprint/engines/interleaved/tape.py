@@ -287,7 +287,7 @@ def _play_wired(guest: WiredGuest, process: QemuProcess, progress: Progress) -> 
     machine = Machine(process, find_qemu(), setup)
     machine.interleave(0, _WIRED_SLICE)
     machine.run(_WIRED_SILENCE)  # past the firmware, whose own memory no rewind restores
-    tape, heard_at = MachineTape(machine, setup, Scope.PROGRAM), 0
+    tape, heard_at = MachineTape(machine, setup, guest.scope), 0
     while machine.instructions - heard_at < _WIRED_SILENCE:
         for _, data in machine.take_output():
             heard_at = machine.instructions

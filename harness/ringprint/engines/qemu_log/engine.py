@@ -72,10 +72,6 @@ class QemuLogEngine(WholeMachineEngine):
         remark = "This records them with QEMU alone, which checks nothing, until you press Ctrl-C:"
         return Export(write_inputs(setup.inputs, folder), line, (remark,))
 
-    def check_offers(self, command: str) -> None:
-        if command != "debug":
-            super().check_offers(command)
-
     def tape(
         self, original: Recording, process: QemuProcess, deck: Deck | None, progress: Progress
     ) -> Reel:

@@ -5,12 +5,15 @@ from pathlib import Path
 
 from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.progress import Progress
+from ringprint.base.scratch import scratch_folder
 from ringprint.elf.warnings import warnings_in
 from ringprint.engines.images import ImageFiles, check_same_image, image_settings
-from ringprint.engines.interface import Boot, Engine, Export, Run, new_context, refuse_keys
+from ringprint.engines.interface import Boot, Engine, Export, Replay, Run, new_context, refuse_keys
 from ringprint.engines.rings.faults import has_swapped, place_fault
 from ringprint.engines.rings.session import Ending, export_boot, run_guest
+from ringprint.engines.tape import Deck, Tape
 from ringprint.qemu.find import find_qemu
+from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Bootable, Recording, RecordingWriter
 from ringprint.recording.context import Context, PlantedFault, Transport
 from ringprint.recording.layout import KINDS, Lane
@@ -69,6 +72,18 @@ class RingsEngine(Engine):
         )
         return Export(tuple(files), tuple(command), remarks, warnings_in(boot.program))
 
+    def tape(
+        self, original: Recording, process: QemuProcess, deck: Deck | None, progress: Progress
+    ) -> Tape | None:
+        from ringprint.engines.rings.wired import WiredReplay
+
+        boot = watched_boot(original)
+        with (
+            scratch_folder() as folder,
+            boot.writer(folder / "replay", "", original=original) as writer,
+        ):
+            return deck(WiredReplay(boot, original, writer), process, progress) if deck else None
+
     @abstractmethod
     def _check_recorded(self, recording: Recording, ending: Ending) -> None:
         """Raises NoAnswer if a new recording cannot be of what the guest did."""
@@ -92,6 +107,16 @@ class EmbeddedEngine(RingsEngine):
             )
         check_same_image(recording, own.context, own.image)
 
+    def tape(
+        self, original: Recording, process: QemuProcess, deck: Deck | None, progress: Progress
+    ) -> Tape | None:
+        if deck is None:
+            raise NoAnswer(
+                "Debugging a kernel that embeds the recorder takes a QEMU that can run Linux "
+                "commands. `ringprint doctor` says what this one lacks."
+            )
+        return super().tape(original, process, deck, progress)
+
     def advice(self, context: Context) -> str:
         return (
             "The kernel probably touches shared state without that state's stripe, or acts on "
@@ -100,6 +125,11 @@ class EmbeddedEngine(RingsEngine):
 
     def _check_recorded(self, recording: Recording, ending: Ending) -> None:
         _check_port(recording)
+
+
+def watched_boot(original: Recording) -> Boot:
+    context = original.context.model_copy(update={"transport": "shared"})  # the fastest
+    return Boot.following(original, context, Replay(original.chunks, fault=original.manifest.fault))
 
 
 def _check_effect(original: Recording | None, replay: Recording, fault: PlantedFault) -> None:

@@ -21,17 +21,15 @@ from ringprint.build.runtimes import CURRENT, is_own_kernel, kernel_of
 from ringprint.compare import compare
 from ringprint.engines.images import ImageFiles
 from ringprint.engines.inputs import read_input
-from ringprint.engines.interface import Boot, Observed, Replay, new_context
+from ringprint.engines.interface import Boot, Observed, new_context
 from ringprint.engines.rings.boot import Files
 from ringprint.engines.rings.dumps import time_dumps
-from ringprint.engines.rings.engine import RingsEngine
+from ringprint.engines.rings.engine import RingsEngine, watched_boot
 from ringprint.engines.rings.protocol import protocol_of
 from ringprint.engines.rings.search import KernelSearcher
 from ringprint.engines.rings.session import Ending, run_guest
 from ringprint.engines.searching import Searcher, SearchTerms
-from ringprint.engines.tape import Deck, Tape
 from ringprint.qemu.find import find_qemu
-from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Bootable, Recording
 from ringprint.recording import context as limits
 from ringprint.recording.context import Context, InputFile, Policy
@@ -114,18 +112,6 @@ class ProgramEngine(RingsEngine):
         files = {"trace": struct.pack(f"<{len(words)}I", *words)}
         return _observe(original, files, on_trace=on_trace)
 
-    def tape(
-        self, original: Recording, process: QemuProcess, deck: Deck | None, progress: Progress
-    ) -> Tape | None:
-        from ringprint.engines.rings.wired import WiredReplay
-
-        boot = _watched_boot(original)
-        with (
-            scratch_folder() as folder,
-            boot.writer(folder / "replay", "", original=original) as writer,
-        ):
-            return deck(WiredReplay(boot, original, writer), process, progress) if deck else None
-
     def debug(self, original: Recording, attach: Callable[[socket.socket], None]) -> Observed:
         return _observe(original, {"debug": b"\1"}, debugger=attach)
 
@@ -152,11 +138,6 @@ def _built(scenario: Scenario, program: Program, progress: Progress) -> tuple[Bu
     return linked.built(order, MAX_SOURCES, progress), linked.runtime
 
 
-def _watched_boot(original: Recording) -> Boot:
-    context = original.context.model_copy(update={"transport": "shared"})  # the fastest
-    return Boot.following(original, context, Replay(original.chunks, fault=original.manifest.fault))
-
-
 def _observe(
     original: Recording,
     files: Files,
@@ -165,7 +146,7 @@ def _observe(
     debugger: Callable[[socket.socket], None] | None = None,
 ) -> Observed:
     """A serial replay that is watched. `files` tell the kernel how."""
-    boot, fault = _watched_boot(original), original.manifest.fault
+    boot, fault = watched_boot(original), original.manifest.fault
     with (
         scratch_folder() as folder,
         boot.writer(folder / "replay", "", original=original) as writer,

@@ -1,4 +1,4 @@
-"""A replay on ringprint's kernel, for a machine that is run from outside and can go back."""
+"""A replay of a kernel with the recorder, for a machine that is run from outside."""
 
 import ctypes
 from collections import Counter
@@ -8,6 +8,7 @@ from ringprint.engines.interface import Boot, Observed
 from ringprint.engines.rings.boot import machine_options, vcpus_of
 from ringprint.engines.rings.protocol import Message, MessageKind
 from ringprint.engines.rings.session import Ending, copy_part, ending_in, payload_size
+from ringprint.engines.tape import Scope
 from ringprint.engines.whole_machine.ram import Ram
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording import Recording, RecordingWriter
@@ -30,12 +31,14 @@ class WiredReplay:
     def __init__(self, boot: Boot, original: Recording, writer: RecordingWriter) -> None:
         self._boot, self._original, self._writer = boot, original, writer
         self.cpus, self.memory = vcpus_of(boot.context), boot.context.memory
+        self.scope = Scope.CPUS if boot.context.image else Scope.PROGRAM
         self._heard = b""
         self._parts: Counter[int] = Counter()
         self._ending: Ending | None = None
 
     def options(self, process: QemuProcess, wire: str) -> list[str]:
-        return machine_options(self._boot, lambda _, chunks: process.file(chunks).path, wire=wire)
+        options = machine_options(self._boot, lambda _, data: process.file(data).path, wire=wire)
+        return [*options, "-chardev", "null,id=console"]
 
     def hear(self, data: bytes, ram: Ram) -> bytes | None:
         self._heard += data
