@@ -135,12 +135,12 @@ def timeline_at(
             timeline = Restarts(recording, tape)
         elif program:
             timeline = ProgramTravel(program, tape)
-        elif recording.context.route == "embedded":
-            timeline = EmbeddedTravel(recording, tape)
         elif recording.context.command:
             timeline = CommandTravel(recording, tape, event)
-        else:
+        elif recording.context.contents.has_slices:
             timeline = ImageTravel(recording, tape)
+        else:
+            timeline = EmbeddedTravel(recording, tape)
         timeline.go_to(event, never_stop)
         yield timeline
 
