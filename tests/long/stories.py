@@ -7,13 +7,23 @@ from support.searches import failures
 from support.stories import C_CAUSES, CXX_CAUSES, check_story, check_weak_story
 
 PHASE = f"--cflags=-include {PROGRAMS / 'explore/harmless_phase.h'}"
-IN_THREADS = PHASE, "--cflags=-DIN_THREADS"
+# A phase in two threads is repeated in every schedule, so it goes only with bugs that take few.
+SOON_FOUND = (
+    *("lost_update", "lock_order", "missing_join", "missing_barrier", "wait_holding_lock"),
+    *("write_under_read_lock", "double_release", "early_slot_release", "forgotten_unlock"),
+    *("reused_argument", "use_before_init", "null_after_check"),
+)
 
 
-@pytest.mark.parametrize("phase", [(PHASE,), IN_THREADS], ids=["one thread", "two threads"])
 @pytest.mark.parametrize("bug", C_CAUSES)
-def test_in_c(bug, phase):
-    (failure,) = failures(PROGRAMS / f"bugs/{bug}.c", *phase)
+def test_in_c(bug):
+    (failure,) = failures(PROGRAMS / f"bugs/{bug}.c", PHASE)
+    check_story(failure, C_CAUSES[bug])
+
+
+@pytest.mark.parametrize("bug", SOON_FOUND)
+def test_in_c_after_a_phase_in_two_threads(bug):
+    (failure,) = failures(PROGRAMS / f"bugs/{bug}.c", f"{PHASE} -DIN_THREADS")
     check_story(failure, C_CAUSES[bug])
 
 
