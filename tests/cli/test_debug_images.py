@@ -1,4 +1,4 @@
-"""`debug` with real gdb on images that are not interleaved."""
+"""`debug` with real gdb on each kind of image."""
 
 import re
 
@@ -23,11 +23,13 @@ def test_one_vcpu_goes_back_to_a_write_and_a_call_and_on_to_the_same_ending(tick
         ticker,
         *("info threads", "set var salt = 0", "watch scratch", "reverse-continue"),
         *("print scratch", "delete", "break mix", "reverse-continue", "print scratch", "delete"),
-        *("watch scratch", "continue", "print scratch", "print salt", "continue"),
+        *("watch scratch", "continue", "print scratch", "print salt", "delete"),
+        *("break *finished", "continue", "continue"),
     )
     assert re.search(r"\* 1 +Thread 1 \(vCPU 0\) .*finished", output)
     assert "Cannot access memory" in output
     assert "Breakpoint 2, mix ()" in output
+    assert "Breakpoint 4, finished ()" in output
     assert printed(output) == ["298", "298", "299", "7"]
     assert "Its fingerprint is the same as the recording's." in output
 
@@ -42,6 +44,15 @@ def test_one_vcpu_that_has_left_the_run_is_no_match(ticker):
 def test_one_vcpu_has_checkpoints_for_events(ticker):
     error = answer("debug", ticker["recording"], "--event", "0:2", status=2)["error"]
     assert "checkpoints 0:0 to 0:1" in error["message"]
+
+
+def test_a_q35_goes_back(tmp_path):
+    """QEMU aborts on loading its chipset's registers over mapped ones."""
+    files, tables = {"kernel": tiny_images.small()}, {"record": {"seed": 1}}
+    scenario = tiny_images.scenario(tmp_path, files=files, tables=tables, machine="q35")
+    recorded = record(scenario, tmp_path / "rec")
+    with timeline_at(ringprint.load_recording(recorded["recording"]), "start") as timeline:
+        assert timeline.conclude().matches
 
 
 def test_a_kernel_with_the_recorder_goes_back_to_a_write_and_to_an_event(tmp_path):

@@ -155,3 +155,26 @@ def test_an_image_with_a_disk_boots_again_to_go_back(tmp_path):
     output = session(record(scenario, tmp_path / "rec"), look, "rsi", look, "rsi", "si", look)
     end, back, again = printed(output)
     assert end != back == again
+
+
+@pytest.mark.parametrize("has_disk", [False, True])
+def test_one_vcpu_steps_back_from_its_end_and_into_it_again(has_disk, tmp_path):
+    disk = {"kernel": tiny_images.disk_reader(), "disk": tiny_images.disk()}
+    scenario = tiny_images.scenario(tmp_path, files=disk if has_disk else None)
+    look = "print/x $pc"
+    commands = (look, "rsi", look, "rsi", "si", look, "si", look, "si")
+    end, back, again, last = printed(session(record(scenario, tmp_path / "rec"), *commands))
+    assert last == end != back == again
+
+
+def test_one_vcpu_retraces_its_steps_through_handlers(tmp_path):
+    recorded = record(tiny_images.scenario(tmp_path), tmp_path / "rec")
+    with timeline_at(ringprint.load_recording(recorded["recording"]), "0:2") as timeline:
+
+        def step(how):
+            how(1, (), never_stop, is_alone=False)
+            return timeline.scene.pc(1)
+
+        ahead = [step(timeline.step) for _ in range(60)]
+        assert [step(timeline.step_back) for _ in ahead[1:]] == ahead[-2::-1]
+        assert timeline.conclude().matches

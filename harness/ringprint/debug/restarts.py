@@ -6,7 +6,6 @@ tell them apart, and also show whether a new boot has repeated the run.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from ringprint.base.errors import BadInput
@@ -80,8 +79,10 @@ class Restarts(Timeline):
         count = self._reel.start if name == "start" else self._reel.end
         if number is not None:
             count = int(cpu_state(self.recording, number)["instructions"])
-        with suppress(Interrupted):
+        try:
             self._wind(count, poll)
+        except Interrupted:
+            self._halt()
         self._scene = ImageScene(self._reel, 1)
 
     def conclude(self) -> Observed:
@@ -133,10 +134,14 @@ class Restarts(Timeline):
             stop = action()
         except Interrupted:
             stop = Stop("interrupt")
-            if self._reel.instructions < self._reel.end:
-                self._reel.step(())  # to a moment that steps can find again
+            self._halt()
         self._scene = ImageScene(self._reel, 1)
         return stop
+
+    def _halt(self) -> None:
+        """At a moment that steps can find again."""
+        if self._reel.instructions < self._reel.end:
+            self._reel.step(())
 
     def _now(self) -> _Moment:
         (cpu,) = self._reel.cpus()

@@ -29,7 +29,6 @@ from ringprint.recording.layout import STDOUT, Entries
 _ANSWER_TIMEOUT_S = 30
 _INTERRUPTS_ON = 1 << 9  # in eflags
 _SHUT_DOWN = "T03"  # the stop reply at the end of a log
-_TRAPPED = "T05"
 
 _SHIFT = 5  # the virtual clock advances by 2^5 ns an instruction
 # The file is taken as raw and never probed, so it cannot name another. blkreplay logs when a read
@@ -140,8 +139,8 @@ class Machine:
         self._points = wanted
 
     def point_met(self) -> Point | None:
-        """By the latest `resume` or `begin_step`."""
-        if not self._points or not self._reply.startswith(_TRAPPED):
+        """By the latest `resume` or `begin_step`, also if the log ended at the same count."""
+        if not self._points:
             return None
         watch = re.search(r"watch:(\w+);", self._reply)
         address = int(watch[1], 16) if watch else program_counter(self.cpu())

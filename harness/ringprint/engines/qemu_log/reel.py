@@ -52,7 +52,7 @@ class LogReel(Reel):
 
     def run(self, until: int, points: Sequence[Point], poll: Poll) -> Point | None:
         machine = self._player.machine
-        if machine.has_ended or self.instructions == until < self.end:
+        if machine.has_ended or self.instructions >= min(until, self.end):
             return None
         machine.set_points(points)
         with _following_the_log():
@@ -72,8 +72,16 @@ class LogReel(Reel):
         if self._is_checked:
             return
         self.run(self.end, (), lambda: None)
-        ending = Checkpoints(self._player.machine, discard)
+        machine = self._player.machine
+        ending = Checkpoints(machine, discard)
         ending.take()
+        # After a stop at the last count, QEMU may have read the log's end without saying so, and
+        # would wait for ever. So it goes on only if something is still to happen.
+        if ending.last_state() != self._last_state and not machine.has_ended:
+            machine.set_points(())
+            with _following_the_log():
+                self._wait(self._player.resume(self.end), lambda: None)
+            ending.take()
         if ending.last_state() != self._last_state:
             raise left_the_reel()
         self._is_checked = True

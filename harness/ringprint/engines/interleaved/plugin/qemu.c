@@ -40,6 +40,7 @@ const char *qemu_look_up(void)
     qemu.drop_translations = find(DROP_TRANSLATIONS);
     qemu.tcg_op_defs = find("tcg_op_defs");
     qemu.address_space_memory = find("address_space_memory");
+    qemu.address_space_io = find("address_space_io");
     qemu.tcg_allowed = find("tcg_allowed");
     qemu.current_cpu = find("current_cpu");
     return missing;

@@ -122,7 +122,7 @@ extern struct qemu {
     void (*clear_exit_request)(vcpu *);                        // NULL where cpu_exec does it
     void (*drop_translations)(vcpu *);
     const char **tcg_op_defs; // each definition begins with a name
-    void *address_space_memory;
+    void *address_space_memory, *address_space_io;
     bool *tcg_allowed;
     vcpu **current_cpu; // of the thread that looked it up
 } qemu;

@@ -15,7 +15,9 @@
 enum {
     MAX_PIECES = 1 << 15, // Linux allows a process about twice as many mappings
     MAX_MARKS = 256,
-    COPIES = 3
+    COPIES = 3,
+    PCI_ADDRESS_PORT = 0xcf8,
+    PCI_DATA_PORT = 0xcfc
 };
 
 static const uint64_t SPLIT = 2ull << 30;
@@ -161,6 +163,15 @@ static void withdraw_requests(void)
         qemu.cpu_resume(cpus[n]);
 }
 
+// On loading a q35, QEMU maps the chipset's registers, and aborts if they are mapped already.
+// Other boards have no such device, and the load puts both ports back.
+static void unmap_chipset_registers(void)
+{
+    uint32_t rcba = 0x8000f8f0, off = 0; // of the PCI function 00:1f.0
+    qemu.address_space_rw(qemu.address_space_io, PCI_ADDRESS_PORT, 0, &rcba, sizeof rcba, true);
+    qemu.address_space_rw(qemu.address_space_io, PCI_DATA_PORT, 0, &off, sizeof off, true);
+}
+
 // QEMU drops all translated code when it loads a vCPU, unless it believes that it does not
 // translate. The rest of what it then leaves out is made up for here.
 static void load_and_keep_translations(const struct mark *mark)
@@ -172,6 +183,7 @@ static void load_and_keep_translations(const struct mark *mark)
     for (unsigned n = 0; n < cpu_count; n++)
         qemu.cpu_reset(*qemu.current_cpu = cpus[n]);
     qemu.memory_region_transaction_begin(); // whose end needs the truth
+    unmap_chipset_registers();
     *qemu.tcg_allowed = false;
     snapshot_load();
     *qemu.tcg_allowed = true;
