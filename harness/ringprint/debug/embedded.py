@@ -43,8 +43,8 @@ class EmbeddedTravel(ImageTravel):
             return super()._reach(name, event, poll)
         if not is_counted:
             raise BadInput(
-                "Events are found by the symbol rp_cpus, which this kernel's file lacks. Go to "
-                "start or end, or record it with its unstripped ELF file in image.symbols."
+                "Events are found by the symbol rp_cpus in a 64-bit ELF file. Go to start or "
+                "end, or record the kernel again with such a file in image.symbols."
             )
         if not is_logged:
             raise diverged_before(event)
