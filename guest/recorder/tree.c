@@ -1,4 +1,4 @@
-// The guest's own computation of `state`, which docs/fingerprint.md defines.
+// The guest's own computation of `state`, which docs/internals/fingerprint.md defines.
 #include "internal.h"
 
 typedef uint8_t digest_t[RP_DIGEST_SIZE];

@@ -1,8 +1,8 @@
 """Record a parallel program on QEMU, replay it, and verify the replay by Merkle fingerprint.
 
-__init__.pyi lists the public names, and docs/python.md describes them. Each is imported on first
-use, so that a command pays only for what it needs. So is the loader: until a command has started,
-Ctrl-C gives a traceback.
+__init__.pyi lists the public names, and docs/reference/python.md describes them. Each is
+imported on first use, so that a command pays only for what it needs. So is the loader: until a
+command has started, Ctrl-C gives a traceback.
 """
 
 

@@ -3,7 +3,7 @@
     .venv/bin/python tests/benchmarks/thread_sanitizer.py [RUNS]
 
 Both tools judge only the runs that they see, so each gets several runs of every program with a
-planted bug, and of its corrected twin. docs/races.md explains the differences.
+planted bug, and of its corrected twin. docs/reference/performance.md explains the differences.
 """
 
 import re

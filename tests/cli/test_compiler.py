@@ -160,7 +160,7 @@ def test_a_probe_is_told_the_truth(cc, tmp_path, monkeypatch):
 
 
 def test_no_probe_is_denied_a_function_that_the_manual_lists():
-    table = (ROOT / "docs" / "libc.md").read_text().partition("Not supported")[0]
+    table = (ROOT / "docs/reference/programs.md").read_text().partition("Not supported")[0]
     names = re.findall(r"`(\w+)`", table)
     assert len(names) > 300
     assert not list(filter(ends_the_run, names))

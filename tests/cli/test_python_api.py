@@ -1,4 +1,4 @@
-"""The names that docs/python.md promises."""
+"""The names that docs/reference/python.md promises."""
 
 import subprocess
 import sys
@@ -15,7 +15,7 @@ def recorded(tmp_path_factory):
 
 
 def test_every_public_name_is_documented_and_is_no_module():
-    manual = (ROOT / "docs" / "python.md").read_text()
+    manual = (ROOT / "docs/reference/python.md").read_text()
     for name in ringprint.__all__:
         assert f"`{name}" in manual
         assert callable(getattr(ringprint, name))

@@ -44,9 +44,14 @@ TWICE = "int f = fileno(tmpfile()); for (;;) mmap(0, 1, 3, MAP_SHARED, f, 0);"
 @pytest.mark.parametrize(
     ("body", "cause", "status", "words"),
     [
-        ("fork();", "missing_function", 127, "called fork, .*docs/linux.md"),
+        ("fork();", "missing_function", 127, "called fork, .*docs/reference/linux.md"),
         ("int (*f)() = 0, own(); f = own; f();", "missing_function", 127, "called own, "),
-        ("socket(AF_INET, SOCK_STREAM, 0);", "missing_call", 127, "called socket, .*docs/linux.md"),
+        (
+            "socket(AF_INET, SOCK_STREAM, 0);",
+            "missing_call",
+            127,
+            "called socket, .*docs/reference/linux.md",
+        ),
         ("syscall(SYS_io_setup, 1, 0);", "missing_call", 127, "called io_setup, "),
         (TWICE, "missing_call", 127, "called mmap, "),
         (f"{MAP} munmap(at, 1); *at = 2;", "bad_address", 139, "invalid address 0x900000000"),

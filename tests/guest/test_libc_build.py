@@ -40,7 +40,9 @@ def test_every_documented_function_has_a_source_and_a_sample_links(tmp_path):
 
 
 def test_a_missing_variable_is_named_with_its_line(tmp_path):
-    with pytest.raises(BadInput, match=r"defines: absent \(main.c:3\)\..*docs/libc.md"):
+    with pytest.raises(
+        BadInput, match=r"defines: absent \(main.c:3\)\..*docs/reference/programs.md"
+    ):
         build(tmp_path, "extern int absent; int main(void) {\n fork();\n return absent;\n}")
 
 

@@ -10,7 +10,7 @@ from support import ROOT
 
 
 def documented_functions():
-    manual = (ROOT / "docs" / "libc.md").read_text()
+    manual = (ROOT / "docs/reference/programs.md").read_text()
     table = manual.partition("## Functions")[2].partition("Not supported")[0]
     return re.findall(r"`(\w+)`", table)
 

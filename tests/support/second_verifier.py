@@ -1,4 +1,4 @@
-"""A verifier that follows docs/format.md and docs/fingerprint.md, and shares no ringprint code."""
+"""A verifier that follows format.md and fingerprint.md in the manual, with no ringprint code."""
 
 import hashlib
 import json

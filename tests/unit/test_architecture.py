@@ -1,4 +1,4 @@
-"""The shape of the package, as docs/architecture.md draws it. Reads the source and runs nothing."""
+"""The shape of the package, as docs/internals/architecture.md draws it. It runs nothing."""
 
 import ast
 from typing import get_args

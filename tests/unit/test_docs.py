@@ -10,7 +10,7 @@ from ringprint.scenario.perturbation import KEYS
 from support import ROOT, cli, write
 from support.manual import blocks, follow, shows
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def page(name):
@@ -18,9 +18,10 @@ def page(name):
 
 
 GUIDES = ["flaky-test", "lock-free", "experiment", "audit"]  # `make test-linux` follows image-ci
+EXAMPLES = [f"reference/{name}" for name in ("python", "linux", "programs")]
 
 
-@pytest.mark.parametrize("name", ["../README", *GUIDES, "python", "linux", "cxx"])
+@pytest.mark.parametrize("name", ["../README", *GUIDES, *EXAMPLES])
 def test_a_reader_can_follow(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert follow(f"docs/{name}.md")
@@ -41,7 +42,7 @@ def test_only_counts_may_differ_from_what_a_page_shows(printed, fits):
 
 def test_the_example_scenario_passes(tmp_path):
     shutil.copy(ROOT / "scenarios" / "bank.c", tmp_path)
-    _, _, text = blocks(page("docs/scenarios.md"))[0]
+    _, _, text = blocks(page("docs/reference/scenarios.md"))[0]
     assert cli("run", write(tmp_path / "bank.toml", text)).status == 0
 
 
@@ -60,8 +61,8 @@ def test_every_key_name_and_command_is_listed():
     keys = [field.alias or key for table in tables for key, field in table.model_fields.items()]
     perturbations = [word for kind, own in KEYS.items() for word in (kind, *own)]
     scenarios, commands = (
-        page("docs/scenarios.md") + page("docs/sweeps.md"),
-        page("docs/commands.md"),
+        page("docs/reference/scenarios.md") + page("docs/reference/sweeps.md"),
+        page("docs/reference/commands.md"),
     )
     assert not [
         word for word in (*keys, *perturbations, *bundled_names()) if f"`{word}`" not in scenarios
@@ -82,4 +83,6 @@ def test_links_lead_somewhere(path):
 
 
 def test_the_readme_lists_every_page():
-    assert not [path.name for path in PAGES[1:] if f"(docs/{path.name})" not in page("README.md")]
+    assert not [
+        path.name for path in PAGES[1:] if f"({path.relative_to(ROOT)})" not in page("README.md")
+    ]

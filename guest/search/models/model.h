@@ -1,4 +1,4 @@
-// Runs a planned run under the memory model of the settings. docs/memory-models.md has the ideas.
+// Runs a planned run under the settings' memory model. docs/internals/search.md has the ideas.
 #pragma once
 
 #include "kernel/thread.h"

@@ -1,4 +1,4 @@
-"""Results as the JSON objects that docs/commands.md describes."""
+"""Results as the JSON objects that docs/reference/commands.md describes."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any

@@ -239,5 +239,6 @@ def _link(
         listed = ", ".join(f"{name} ({place})" if place else name for name, place in missing)
         raise CompileError(
             f"Neither the program nor ringprint's C library defines: {listed}. "
-            "docs/libc.md lists what is supported; anything else must be in the program's sources."
+            "docs/reference/programs.md lists what is supported; "
+            "anything else must be in the program's sources."
         ) from None

@@ -1,4 +1,4 @@
-"""gdb on a replay. See docs/debugging.md.
+"""gdb on a replay. See docs/reference/debugging.md.
 
 gdb talks to server.py, which refuses every change and asks a timeline. travel.py is one that
 winds a tape in both directions, and program.py, command.py, image.py and embedded.py say what gdb

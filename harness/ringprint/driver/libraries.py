@@ -143,7 +143,8 @@ def _units(data: bytes, where: str) -> list[Unit]:
     if section is None:
         raise _Foreign(
             f"{where} was not made by ringprint-cc, and code without hooks cannot be replayed. "
-            "Build it again from clean, or run the program as a Linux command (docs/linux.md)."
+            "Build it again from clean, or run the program as a Linux command "
+            "(docs/reference/linux.md)."
         )
     return list(decode_units(section, where))
 

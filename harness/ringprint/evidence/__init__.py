@@ -1,4 +1,4 @@
-"""Keys, receipts and proofs, and the checks of them that docs/evidence.md describes."""
+"""Keys, receipts and proofs, and the checks of them that docs/reference/evidence.md describes."""
 
 from ringprint.evidence.proofs import ProvenEvent, check_proof, prove
 from ringprint.evidence.receipts import Receipt, check_replay_signable, sign, sign_replay

@@ -1,4 +1,4 @@
-"""The claim and the answer of a blind replay, as docs/evidence.md defines them."""
+"""The claim and the answer of a blind replay, as docs/reference/evidence.md defines them."""
 
 import hashlib
 import secrets

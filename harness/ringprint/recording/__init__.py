@@ -1,4 +1,4 @@
-"""Writing and reading recordings, as docs/format.md defines them."""
+"""Writing and reading recordings, as docs/internals/format.md defines them."""
 
 from ringprint.recording.bootable import Bootable
 from ringprint.recording.events import ContextEntry, Event, LockEntry, SyscallEntry

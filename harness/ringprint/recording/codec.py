@@ -1,4 +1,4 @@
-"""One frame of a stream, to and from its stored form. docs/format.md describes the methods."""
+"""One frame of a stream, to and from its stored form, as docs/internals/format.md has it."""
 
 import threading
 

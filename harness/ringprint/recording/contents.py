@@ -1,4 +1,4 @@
-"""What a recording holds: events, checkpoints or both. docs/fingerprint.md defines their entries.
+"""What a recording holds: events, checkpoints or both, as docs/internals/fingerprint.md has them.
 
 This is all that a reader needs to know of the engine that made it.
 """

@@ -1,4 +1,4 @@
-"""Hashes and Merkle trees, as docs/fingerprint.md defines them. Nothing here reads a file."""
+"""Hashes and Merkle trees, as docs/internals/fingerprint.md defines them. It reads no file."""
 
 import hashlib
 import struct

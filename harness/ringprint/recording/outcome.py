@@ -45,11 +45,11 @@ _CAUSES: dict[int, str] = {
     Cause.STEP_LIMIT: "the run reached its limit of steps",
     Cause.MISSING_FUNCTION: (
         "the program called {name}, which neither it nor ringprint's C library defines. Add the "
-        "source that has it, or run the program as a Linux command (docs/linux.md)"
+        "source that has it, or run the program as a Linux command (docs/reference/linux.md)"
     ),
     Cause.MISSING_CALL: (
         "the program called {name}, which ringprint's kernel lacks, or lacks in this form. Run "
-        "the program as a Linux command (docs/linux.md)"
+        "the program as a Linux command (docs/reference/linux.md)"
     ),
     Cause.SIGNAL: "killed by signal {address}, which has no handler",
 }

@@ -1,6 +1,6 @@
 // The top of the Merkle tree, with the branches that differ.
 
-// A node is its name, or a list of its name and two children. docs/fingerprint.md defines it.
+// A node is its name, or a list of its name and two children. docs/internals/fingerprint.md defines it.
 const SHAPE = [
   "fingerprint",
   ["state", [null, "event", "syscall"], [null, "lock", "context"]],

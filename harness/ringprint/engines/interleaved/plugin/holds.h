@@ -1,5 +1,5 @@
 // Varies an image's interleaving from some count on, and holds vCPUs before chosen instructions.
-// docs/interleaving.md has the design, and holds.py the other end.
+// docs/internals/interleaving.md has the design, and holds.py the other end.
 #pragma once
 
 #include "plugin.h"

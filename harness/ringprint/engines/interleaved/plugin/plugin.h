@@ -1,5 +1,5 @@
 // A QEMU plugin that runs all vCPUs on one host thread, in slices drawn from a seed, as the harness
-// tells it over a socket. docs/interleaving.md has the design, and link.py the other end.
+// tells it over a socket. docs/internals/interleaving.md has the design, and link.py the other end.
 #pragma once
 
 #include "qemu.h"

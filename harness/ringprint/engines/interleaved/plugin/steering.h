@@ -1,5 +1,5 @@
 // Steering lets one thread of a Linux command run at a time, and chooses which at each point.
-// docs/interleaving.md has the design, and steering.py the other end.
+// docs/internals/interleaving.md has the design, and steering.py the other end.
 #pragma once
 
 #include "plugin.h"
