@@ -84,7 +84,7 @@ def test_a_replay_is_given_no_events(tmp_path):
 @pytest.mark.parametrize(("transport", "rounds"), [("shared", 4000), ("qmp", 300), ("serial", 80)])
 def test_rings_that_overflow_many_times_lose_no_event(tmp_path, transport, rounds):
     options = ("--ring", "16K", "--transport", transport, "--", rounds)
-    with mock.patch.object(session, "copy_part", wraps=session._copy_part) as copy_part:
+    with mock.patch.object(session, "copy_part", wraps=session.copy_part) as copy_part:
         recorded = round_trip(tmp_path, MANY_LOCKS, *options)
     assert copy_part.call_count > 2 * 2 * 2 * 4  # in both boots, both halves of four rings twice
     assert recorded["lock_events"] == 8 * rounds

@@ -68,7 +68,7 @@ class Detector:
             raise BadInput(f"Past a limit: {failure.decode()}.")
         if failure is not None:
             raise NoAnswer(
-                "The guest's list of accesses is malformed, so no race can be told from it. "
+                "The guest's trace of accesses is malformed, so no race can be told from it. "
                 "Record the run again with this ringprint."
             )
         tally = _Tally.in_dll(self._library, "tally")
