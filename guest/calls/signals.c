@@ -385,6 +385,10 @@ OUTLINED void deliver_signal(struct thread *self, bool is_safe)
     unlock_kernel(self);
     if (!entry)
         return;
+    // The handler takes its budget from here. At a call, that is what the last hook to enter the
+    // kernel left, and more hooks do so in a traced replay.
+    if (scheduler.is_parallel)
+        self->block->budget = 0;
     self->block->delivery = delivery;
     self->frame->rip = self->frame->rcx = entry; // as sysret leaves rcx, for a traced replay too
 }

@@ -74,15 +74,25 @@ def browser(made):
         yield playwright.chromium.launch(executable_path=path)
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """The tests share it, since a new one costs more than most of them."""
+    return browser.new_page(offline=True)
+
+
 @pytest.fixture
-def visit(browser, made):
+def visit(tab, made):
     """Opens a report. The test fails if the page logs, asks for or shows a dialog of anything."""
-    page = browser.new_page(viewport={"width": 1440, "height": 1000}, offline=True)
+    page, noise, requests, opened = tab, [], [], []
+    page.set_viewport_size({"width": 1440, "height": 1000})
+    page.emulate_media(color_scheme="light")
     page.set_default_timeout(WAIT_MS)
-    noise, requests, opened = [], [], []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda what: noise.append(str(what)))
-    page.on("request", lambda request: requests.append(request.url))
+    listeners = {
+        event: lambda what: noise.append(str(what)) for event in ("console", "pageerror", "dialog")
+    }
+    listeners["request"] = lambda request: requests.append(request.url)
+    for event, listener in listeners.items():
+        page.on(event, listener)
 
     def open_report(name, address=""):
         if not (path := made.folder / f"{name}.html").exists():
@@ -93,7 +103,11 @@ def visit(browser, made):
         return page
 
     yield open_report
-    page.close()
+    if opened:
+        page.evaluate("localStorage.clear(), sessionStorage.clear()")
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
+    page.goto("about:blank")
     assert (noise, set(requests)) == ([], set(opened))
 
 

@@ -140,6 +140,13 @@ def test_correct_calls_neither_fail_nor_race(tmp_path):
     )
 
 
+def test_a_handler_runs_the_same_in_a_traced_replay(tmp_path):
+    assert (
+        answer("races", record(CALLS / "interrupted.c", tmp_path / "rec")["recording"])["races"]
+        == []
+    )
+
+
 def test_a_file_stays_in_the_fingerprint_once_it_is_unmapped(tmp_path):
     body = 'int f = open("x", O_CREAT | O_RDWR, 0600); ftruncate(f, 1);'
     body += "char *at = mmap(0, 1, 3, MAP_SHARED, f, 0); read(0, at, 1); munmap(at, 1);"
