@@ -16,7 +16,7 @@ from ringprint.policy.resolve import terms_of
 from ringprint.policy.tokens import issue
 from ringprint.recording import Recording, load_recording
 from ringprint.recording.context import Terms
-from ringprint.scenario.model import Grant
+from ringprint.scenario.policy_tables import Grant
 from ringprint.scenario.problems import validated
 
 

@@ -9,8 +9,9 @@ from ringprint.base.errors import BadInput
 from ringprint.evidence.signing import load_public_key
 from ringprint.policy.tokens import check_token
 from ringprint.recording.context import MAX_TOKEN_BYTES, Grant, Guard, Policy, Terms
-from ringprint.scenario import model
+from ringprint.scenario import policy_tables
 from ringprint.scenario.problems import validated
+from ringprint.scenario.table import Table
 from ringprint.scenario.text import read_toml
 from ringprint.scenario.values import nanoseconds
 
@@ -21,9 +22,9 @@ class MissingFile(BadInput):
     """A key or token that a policy names is not there."""
 
 
-class _PolicyFile(model.Table):
+class _PolicyFile(Table):
     name: str = ""
-    policy: model.Policy | None = None
+    policy: policy_tables.Policy | None = None
 
 
 def load_policy(path: Path) -> Policy | None:
@@ -31,14 +32,14 @@ def load_policy(path: Path) -> Policy | None:
     data = read_toml(path)
     is_scenario = "program" in map(str.lower, data)
     table = (
-        validated(model.Tables, data, str(path)).policy
+        validated(Tables, data, str(path)).policy
         if is_scenario
         else validated(_PolicyFile, data, str(path)).policy
     )
     return resolve(table, path) if table else None
 
 
-def resolve(table: model.Policy, source: Path) -> Policy:
+def resolve(table: policy_tables.Policy, source: Path) -> Policy:
     """Checks each token's issuer and signature. Paths are relative to the file `source`."""
     keys = (load_public_key(_find(name, source)) for name in table.trusted_issuers)
     issuers = tuple(key.public_bytes_raw().hex() for key in keys)
@@ -52,7 +53,7 @@ def resolve(table: model.Policy, source: Path) -> Policy:
     return Policy(trusted_issuers=issuers, grants=(*own, *signed), guards=tuple(guards))
 
 
-def terms_of(grant: model.Grant) -> Terms:
+def terms_of(grant: policy_tables.Grant) -> Terms:
     return Terms(
         syscall=grant.syscall,
         resource=grant.resource,

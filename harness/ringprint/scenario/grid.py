@@ -11,8 +11,10 @@ from typing import Any
 
 from ringprint.base.errors import BadInput
 from ringprint.scenario import model
-from ringprint.scenario.model import SUBJECTS, WITH_ENTRIES, Scenario, Table, Tables, entries_of
+from ringprint.scenario.model import SUBJECTS, WITH_ENTRIES, Scenario, Tables, entries_of
+from ringprint.scenario.policy_tables import Policy
 from ringprint.scenario.problems import suggestion, validated
+from ringprint.scenario.table import Table
 from ringprint.scenario.values import MAX_COMBINATIONS
 
 SEED = "record.seed"
@@ -23,7 +25,7 @@ _TABLES: dict[str, type[Table]] = {
     "machine": model.Machine,
     "record": model.Record,
     "expect": model.Expect,
-    "policy": model.Policy,
+    "policy": Policy,
     "case": model.Case,
 }
 _KEYS = [f"{name}.{key}" for name, table in _TABLES.items() for key in table.model_fields]

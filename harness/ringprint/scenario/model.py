@@ -13,9 +13,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PlainValidator,
     model_validator,
@@ -24,8 +22,11 @@ from pydantic import (
 from ringprint.base.errors import BadInput
 from ringprint.recording import context
 from ringprint.scenario import values
+from ringprint.scenario.measures import COLUMNS, Cost, Plot, check_measure
 from ringprint.scenario.perturbation import Perturbation
+from ringprint.scenario.policy_tables import Policy
 from ringprint.scenario.problems import validated
+from ringprint.scenario.table import Table
 from ringprint.scenario.values import AnyCase, Integer, Many, PathText, Text, Words
 
 Component = Literal["event", "syscall", "lock", "context", "memory", "registers", "io"]
@@ -34,24 +35,6 @@ Outcome = Literal["exit", "assert", "fault", "deadlock", "timeout", "any"]
 
 
 _SEEDED_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fold_keys(cls, table: object) -> object:
-        """Takes `Guest-Hash` for `guest_hash`."""
-        if not isinstance(table, dict):
-            return table
-        folded: dict[str, object] = {}
-        for key, value in table.items():
-            name = key.strip().lower().replace("-", "_")
-            if name in folded:
-                raise ValueError(f"{name} is given twice, in different spellings; remove one")
-            folded[name] = value
-        return folded
 
 
 class _Compiled(Table):
@@ -140,7 +123,7 @@ class Image(_Compiled):
 class Command(Table):
     argv: Words = Field(min_length=1)
     include: Many[PathText] = ()
-    env: values.Environment = {}
+    env: values.Environment = Field(default_factory=dict)
     stdin: PathText | None = None
     kernel: PathText | None = None
 
@@ -306,94 +289,6 @@ class Case(Table):
         return self
 
 
-def _no_wildcard(path: str) -> str:
-    if "*" in path:
-        raise ValueError('write a folder, without "*"')
-    return context.check_policy_path(path)
-
-
-def _resource(text: str) -> str:
-    if text != "*" and "*" in text.removesuffix("/*"):
-        raise ValueError('write "*" alone, or after a folder as in "data/*"')
-    return context.check_policy_path(text)
-
-
-class Grant(Table):
-    syscall: Annotated[context.Outward, AnyCase]
-    resource: Annotated[PathText, AfterValidator(_resource)] = "*"
-    thread: Integer | None = Field(None, ge=0, lt=1 << 32)
-    not_before: values.Moment | None = None
-    expires_at: values.Moment | None = None
-    budget: Integer | None = Field(None, ge=0, lt=1 << 63)
-
-    @model_validator(mode="after")
-    def _can_allow(self) -> Self:
-        if self.not_before and self.expires_at and self.not_before >= self.expires_at:
-            raise ValueError("it would never be valid; put not_before earlier than expires_at")
-        if self.syscall in ("entropy", "spawn") and self.resource != "*":
-            raise ValueError(f"{self.syscall} has no resource; remove that key")
-        return self
-
-
-class Guard(Table):
-    kind: Annotated[context.GuardKind, AnyCase]
-    limit: values.Size | None = Field(None, lt=1 << 63)
-    roots: Many[Annotated[PathText, AfterValidator(_no_wildcard)]] = Field(
-        (), max_length=context.MAX_ROOTS
-    )
-
-    @model_validator(mode="after")
-    def _has_its_own_key(self) -> Self:
-        if self.kind == "max-bytes" and (self.limit is None or self.roots):
-            raise ValueError("give max-bytes a limit, such as limit = 4096, and no roots")
-        if self.kind == "path-roots" and (
-            self.limit is not None or "roots" not in self.model_fields_set
-        ):
-            raise ValueError('give path-roots its roots, such as roots = ["data"], and no limit')
-        return self
-
-
-class Policy(Table):
-    trusted_issuers: Many[PathText] = Field((), max_length=context.MAX_ISSUERS)
-    tokens: Many[PathText] = ()
-    grant: Many[Grant] = ()
-    guard: Many[Guard] = Field((), max_length=context.MAX_GUARDS)
-
-    @model_validator(mode="after")
-    def _grants_fit(self) -> Self:
-        if len(self.tokens) + len(self.grant) > context.MAX_GRANTS:
-            raise ValueError(f"list at most {context.MAX_GRANTS} tokens and grants together")
-        return self
-
-
-COLUMNS = ("fingerprint", "events", "outcome", "passed")  # that every sweep's table has
-
-
-class Cost(Table):
-    """A measure that ringprint takes itself."""
-
-    seconds: Annotated[Literal["run", "fingerprint", "dump"], AnyCase]
-
-
-def _measure(value: object) -> "str | Cost":
-    if isinstance(value, dict | Cost):
-        return Cost.model_validate(value)
-    example = r"as in 'lost (\d+)'"
-    try:
-        if not isinstance(value, str) or not re.compile(value).groups:
-            raise ValueError(f"write a pattern with brackets round what is to be read, {example}")
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"that is no regular expression ({error}); write one, {example}") from None
-    return value
-
-
-class Plot(Table):
-    x: Text = ""
-    y: Many[Text] = ()
-    x_label: Text = ""
-    y_label: Text = ""
-
-
 # What only ringprint's own kernel acts on.
 _FOR_PROGRAMS = ("record.order", "record.scheduler", "policy")
 SUBJECTS = ("program", "image", "command")
@@ -414,8 +309,10 @@ class Tables(Table):
     policy: Policy | None = None
     image: Image | None = None
     command: Command | None = None
-    sweep: values.Axes = {}
-    measure: dict[str, Annotated[str | Cost, PlainValidator(_measure)]] = {}
+    sweep: values.Axes = Field(default_factory=dict)
+    measure: dict[str, Annotated[str | Cost, PlainValidator(check_measure)]] = Field(
+        default_factory=dict
+    )
     plot: Plot | None = None
 
     @property

@@ -16,7 +16,7 @@ from ringprint.base.errors import BadInput, NoAnswer
 from ringprint.base.text import printable
 from ringprint.scenario import Scenario
 from ringprint.scenario.grid import SEED, cell_text
-from ringprint.scenario.model import Plot
+from ringprint.scenario.measures import Plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

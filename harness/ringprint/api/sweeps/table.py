@@ -9,7 +9,7 @@ from unicodedata import normalize
 from ringprint.api.sweeps.results import Row, number_in
 from ringprint.base.text import printable
 from ringprint.scenario import Scenario
-from ringprint.scenario.model import COLUMNS
+from ringprint.scenario.measures import COLUMNS
 
 _MARK = ",".join(COLUMNS).encode() + b"\r\n"  # how the heading ends
 _FORMULA = re.compile(r"\s*[=+@-]")

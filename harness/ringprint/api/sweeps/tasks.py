@@ -14,7 +14,7 @@ from ringprint.pool import CheckCancelled
 from ringprint.recording import Recording
 from ringprint.recording.recording import seconds_to_fingerprint
 from ringprint.scenario import Scenario
-from ringprint.scenario.model import Cost
+from ringprint.scenario.measures import Cost
 from ringprint.soak.tasks import Parcel, Subject, pack, unpack
 
 _MOST_MEASURED_BYTES = 64 << 20
