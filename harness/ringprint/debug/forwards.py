@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import cast
 
 from ringprint.base.errors import NoAnswer
 from ringprint.debug.interface import Ended, Files, Stop, Timeline, never_stop
@@ -25,18 +26,11 @@ class Forwards(Timeline):
         self.recording, self._program = program.recording, program
         self._result: Observed | None = None  # of the first replay to diverge, or else the latest
         self._guest: Guest | None = None
-        self._scene: ProgramScene | None = None
         self._vcpu = 1
 
     @property
-    def has_ended(self) -> bool:
-        return self._scene is None
-
-    @property
     def scene(self) -> ProgramScene:
-        if self._scene is None:
-            raise Ended
-        return self._scene
+        return cast(ProgramScene, super().scene)
 
     def files(self) -> Files:
         return Files(self.recording.program)

@@ -95,15 +95,18 @@ class Timeline(ABC):
     event: Event | None = None  # where it is, if `go_to` has taken it there
     goes_back: bool
     addresses = EVERYWHERE  # that may have a point
+    _scene: Scene | None = None
 
     @property
-    @abstractmethod
-    def has_ended(self) -> bool: ...
+    def has_ended(self) -> bool:
+        return self._scene is None
 
     @property
-    @abstractmethod
     def scene(self) -> Scene:
         """Raises Ended if it has."""
+        if self._scene is None:
+            raise Ended
+        return self._scene
 
     @abstractmethod
     def files(self) -> Files: ...

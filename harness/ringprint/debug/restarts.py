@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ringprint.base.errors import BadInput
 from ringprint.debug.image import ImageScene, describe_end, kernel_description, kernel_files
-from ringprint.debug.interface import Ended, Files, Interrupted, Scene, Stop, Timeline
+from ringprint.debug.interface import Ended, Files, Interrupted, Stop, Timeline
 from ringprint.engines import Observed
 from ringprint.engines.tape import Point, PointKind, Poll, Reel, left_the_reel
 from ringprint.recording import Recording
@@ -50,18 +50,7 @@ class Restarts(Timeline):
     def __init__(self, recording: Recording, reel: Reel) -> None:
         self.recording, self._reel = recording, reel
         self.description = kernel_description(recording)
-        self._scene: Scene | None = None
         self._trail: tuple[Sequence[Point], list[_Hit]] = (), []  # steps, under these watchpoints
-
-    @property
-    def has_ended(self) -> bool:
-        return self._scene is None
-
-    @property
-    def scene(self) -> Scene:
-        if self._scene is None:
-            raise Ended
-        return self._scene
 
     def files(self) -> Files:
         return kernel_files(self.recording)

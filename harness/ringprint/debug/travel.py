@@ -45,7 +45,6 @@ class Travel(Timeline):
         self.recording, self.tape = recording, tape
         self.first, self.last = tape.start, tape.end  # of the part of the run that gdb is shown
         self.process = 0
-        self._scene: Scene | None = None
         self._skipped: _Skipped | None = None
         # All that a thread ran from the first of these sightings up to the position.
         self._trail: tuple[Lookout, list[Sighting], Position] = Lookout(), [], 0
@@ -57,16 +56,6 @@ class Travel(Timeline):
     @abstractmethod
     def _reach(self, name: str, event: Event, poll: Poll) -> Scene:
         """Winds the tape to an event. `name` tells `start` and `end` from any other."""
-
-    @property
-    def has_ended(self) -> bool:
-        return self._scene is None
-
-    @property
-    def scene(self) -> Scene:
-        if self._scene is None:
-            raise Ended
-        return self._scene
 
     def go_to(self, name: str, poll: Poll) -> None:
         event = self.recording.find_event(name)

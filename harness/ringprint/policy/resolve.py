@@ -10,6 +10,7 @@ from ringprint.evidence.signing import load_public_key
 from ringprint.policy.tokens import check_token
 from ringprint.recording.context import MAX_TOKEN_BYTES, Grant, Guard, Policy, Terms
 from ringprint.scenario import policy_tables
+from ringprint.scenario.model import Tables
 from ringprint.scenario.problems import validated
 from ringprint.scenario.table import Table
 from ringprint.scenario.text import read_toml
