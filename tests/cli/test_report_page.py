@@ -16,7 +16,9 @@ from ringprint.report.picture import Subject, draw
 from support import answer, cli, place_of, record, tiny_images, write
 from support import report_samples as samples
 from support.browsers import chromium_path
+from support.command_searches import explore
 from support.forging import rewritten
+from support.linux import cc
 from support.report_samples import LATE_DEADLOCK, LONG_WRITE, SHOWN, TALLY
 from support.samples import golden
 
@@ -38,6 +40,7 @@ def made(tmp_path_factory):
     deadlock, lost = recorded("deadlock", "deadlock"), samples.explored(folder, "lost")
     inputs = (write(folder / name, name) for name in ("one", "three"))
     twice = [recorded(LONG_WRITE, f"{each.name}.rec", "--stdin", each) for each in inputs]
+    searched = cc("searched.c", folder / "searched", "-std=gnu2x")
     subjects = {
         "early": [recorded(tiny_images.scenario(folder, tables=tables, **early), "early")],
         "diverged": [original, replayed],
@@ -55,6 +58,7 @@ def made(tmp_path_factory):
         "late": [twice[0], samples.with_other_output(twice[0], folder / "late", 2908)],
         "stalled": samples.stalled_replay(folder),
         "linux": [recorded("linux-race", "linux", "--seed", 1)],
+        "stuck": [explore(searched, folder, "deadlock").failures[0].recording],
     }
     wrong = f'name = "ran"\n[program]\nsources = ["{LONG_WRITE}"]\n[expect]\noutput = "..!"'
     ran = answer("run", write(folder / "ran.toml", wrong), "-o", folder / "kept", status=1)
@@ -553,6 +557,10 @@ def test_a_linux_command_has_a_lane_for_each_vcpu(visit, made):
         go_to(page, name := f"{event.cpu}:{event.id}")
         mark = page.locator(f'[data-event="{name}"] .mark')
         assert bars_at(mark, right=10) == [f"vCPU {event.cpu} runs"]
+
+
+def test_a_commands_deadlock_opens_at_its_story(visit):
+    assert "is switched out before it" in visit("stuck").inner_text("#inspector h2")
 
 
 def test_races_are_listed_when_asked_for(visit):

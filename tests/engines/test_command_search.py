@@ -40,6 +40,15 @@ def test_a_lost_update_is_shrunk_told_and_replayed(program, tmp_path):
     assert "writes '1\\n' to descriptor 1" in " ".join(line.action for line in failure.story)
 
 
+def test_a_read_has_no_value_until_it_is_made(tmp_path):
+    failure = replayed_failure(cc("cleared.c", tmp_path / "cleared"), tmp_path)
+    assert [line.action for line in failure.story if "current" in line.action][-3:] == [
+        "is switched out before it reads current",
+        "writes current = NULL",
+        "reads current = NULL",
+    ]
+
+
 def test_a_correct_program_passes_and_a_rewound_run_equals_a_fresh_one(program):
     """It spins on more threads than vCPUs, sleeps, and signals, cancels and kills waiters."""
     options = {"args": ["correct"], "seed": 0, "slice": 20_000, "entropy": "seeded"}

@@ -191,7 +191,8 @@ def cannot(command: str) -> BadInput:
         )
     return BadInput(
         f"`ringprint {command}` needs a [program] on ringprint's own kernel, and this is an "
-        "[image] or a [command]. Those can be recorded, replayed, compared, shown and signed."
+        "[image] or a [command]. Those can be recorded, replayed, explored, debugged, compared, "
+        "shown and signed."
     )
 
 

@@ -31,7 +31,9 @@ class Guide {
     const telling =
       steps.find((step) => step.isDecisive) ?? steps.findLast((step) => step.conflicts.length);
     // Where the locks are held tells more of a deadlock than how it began.
-    const step = this.side.outcome.kind === "deadlock" ? undefined : telling;
+    // A run of slices has no lock events, and its end is only the launcher's.
+    const showsLocks = this.side.outcome.kind === "deadlock" && !this.side.hasSlices;
+    const step = showsLocks ? undefined : telling;
     const start = this.firstOfCommand() ?? this.side.first;
     return (
       chosen[0] ??

@@ -83,7 +83,7 @@ class Teller:
             return None
         line = Line(tid, words, False, deed.file, deed.line, moment=event.moment)
         if event.note == Note.PREEMPT:
-            words = f"is switched out before it {deed.words}"
+            words = f"is switched out before it {deed.intent or deed.words}"
             line = line._replace(action=words, is_preemption=True, operation="switch")
             return line._replace(is_key=True, stack=deed.frames)
         if event.note == Note.YIELD:

@@ -54,6 +54,7 @@ class Deed(NamedTuple):
     variable: str | None = None
     value: str | None = None
     sequel: str = ""  # how it went, which a thread that is switched out before it cannot know
+    intent: str = ""  # `words` without the value, if that depends on who runs first
 
     @property
     def frames(self) -> Frames:
@@ -85,7 +86,8 @@ def deed_at(point: Point, mappings: list[Mapping], modules: Modules, tids: Colle
         is_named = bool(datum and not RUN_TIME.match(datum.name))
         is_own = is_lock or is_named or bool(users_place(calls[:1])[0])
         kinds = point.verb[:-1], is_bookkeeping, not is_own
-        return Deed(words, calls, file, line, *kinds, variable, value)
+        intent = "" if point.verb == "writes" else f"{point.verb} {variable}{within}"
+        return Deed(words, calls, file, line, *kinds, variable, value, intent=intent)
     if point.kind != Kind.CALL:
         return deed
     name = call_name(point.call)
