@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -40,12 +41,9 @@ def replay(
     terminal: Terminal,
     recording: Path,
     output: Path | None,
-    force: bool,
     perturb: str | None,
-    parallel: bool,
-    transport: str | None,
     sign: Path | None,
-    image: str | None,
+    **how: Any,
 ) -> Answer:
     """Run it a second time, and compare the fingerprints.
 
@@ -54,34 +52,16 @@ def replay(
     from ringprint.api.answers import answered_json, replayed_json
     from ringprint.recording.reader import looks_like_kit
 
+    how.update(sign=sign, progress=terminal.progress)
     if looks_like_kit(recording) or looks_like_kit(recording / "kit"):  # the last is told so
         from ringprint.cli.views.comparisons import answered_view
 
         if perturb is not None:
             raise BadInput("A kit has no events to aim a perturbation at. Leave out --perturb.")
-        answered = ringprint.replay_kit(
-            recording,
-            output,
-            sign=sign,
-            parallel=parallel,
-            transport=transport,
-            force=force,
-            image=image,
-            progress=terminal.progress,
-        )
+        answered = ringprint.replay_kit(recording, output, **how)
         terminal.show(*answered_view(answered))
         return Answer(answered_json(answered), int(answered.verdict != "match"))
-    replayed = ringprint.replay(
-        recording,
-        output,
-        perturb=perturb,
-        parallel=parallel,
-        transport=transport,
-        force=force,
-        sign=sign,
-        image=image,
-        progress=terminal.progress,
-    )
+    replayed = ringprint.replay(recording, output, perturb=perturb, **how)
     if not terminal.as_json:
         from ringprint.cli.views.comparisons import replayed_view
 
