@@ -6,8 +6,9 @@ import time
 from ringprint.base.scratch import scratch_folder
 from ringprint.engines import prepare
 from ringprint.scenario import resolve
-from ringprint.search.exploration import COMMAND_SLICE, searcher_for
+from ringprint.search.exploration import searcher_for
 from ringprint.search.sharing import search
+from ringprint.search.subjects import COMMAND_SLICE
 from search import BUGS, HERE, SCHEDULES, Score
 
 SEEDS, TWIN_SCHEDULES = 3, 200

@@ -13,14 +13,10 @@ from ringprint.base.files import PathLike, make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.compare.expectations import Check, check_recording, phrase_bytes
-from ringprint.elf.kernels import multiboot_of
 from ringprint.elf.warnings import warnings_in
 from ringprint.engines import Boot, Run, engine_of, prepare, runs
-from ringprint.engines.images import check_symbol, resolve_marker
 from ringprint.engines.runs import Execution
 from ringprint.engines.searching import (
-    COMMAND_STRATEGIES,
-    IMAGE_STRATEGIES,
     STEPS_PER_MS,
     STRATEGIES,
     Hit,
@@ -28,7 +24,6 @@ from ringprint.engines.searching import (
     SearchTerms,
     Shrunk,
     Stop,
-    needs_hooks,
     place_of_line,
 )
 from ringprint.pool import PoolChoice, duration
@@ -40,6 +35,7 @@ from ringprint.scenario.model import Explore
 from ringprint.search import exhaustive
 from ringprint.search.sharing import search
 from ringprint.search.story import tell
+from ringprint.search.subjects import for_command, for_image, start_of
 
 DEFAULT_SCHEDULES = 2000
 DEFAULT_CHECKS = ("heap", "sync")
@@ -48,8 +44,6 @@ IMAGE_TIMEOUT_S = 1  # since a kernel's deadlock spins, and slowly, up to the li
 FIRST_RUN_STEPS = 100_000_000  # with no timeout given, the most that the limit waits to follow
 IMAGE_FIRST_RUN_STEPS = 20_000_000
 MAX_SCHEDULES = 10**15
-COMMAND_SLICE = 20_000  # its threads take turns at points, so only the kernel's work is sliced
-IMAGE_SLICE = 20_000  # so that what goes wrong is due to a hold, which a story can name
 _PLACED = (OutcomeKind.ASSERT, OutcomeKind.FAULT, OutcomeKind.HEAP, OutcomeKind.MISUSE)
 # Equal to the defaults, but told apart from arguments, so that a scenario's own keys can win.
 _UNASKED_SCHEDULES: int = type("Unasked", (int,), {})(DEFAULT_SCHEDULES)
@@ -169,9 +163,9 @@ def explore(
     if asked.start and not resolved.image:
         raise BadInput("--from, or explore.from, is for an [image]. Leave it out.")
     if resolved.command:
-        resolved = _for_command(resolved, asked)
+        resolved = for_command(resolved, asked)
     elif resolved.image:
-        resolved = _for_image(resolved, asked)
+        resolved = for_image(resolved, asked)
     if asked.memory_model == "tso" and resolved.record.order != "memory":
         raise BadInput("The model tso has to see every access. Leave out --order sync.")
     ceiling = IMAGE_FIRST_RUN_STEPS if resolved.image else FIRST_RUN_STEPS
@@ -182,7 +176,7 @@ def explore(
     earlier = [] if output is None else _claim(Path(output), force)
     progress(f"building {resolved.name}")
     boot = with_checks(prepare(resolved, progress, for_command="explore"), asked)
-    start = _start_of(resolved, boot, asked)
+    start = start_of(resolved, boot, asked)
     searcher = searcher_for(
         resolved,
         boot,
@@ -312,56 +306,6 @@ def _check(schedules: int, strategy: str, options: dict[str, object]) -> None:
         raise BadInput(f"There is no strategy {strategy!r}. Choose from {', '.join(STRATEGIES)}.")
     if str(options.get("scheduler") or "seeded").lower() != "seeded":
         raise BadInput("A search chooses each schedule itself. Leave out --scheduler.")
-
-
-def _refuse_hooks(asked: Explore) -> None:
-    hooked = {
-        "--check": bool(asked.check),
-        "--memory-model": asked.memory_model not in (None, "sc"),
-        f"--strategy {asked.strategy}": asked.strategy not in (None, *COMMAND_STRATEGIES),
-    }
-    for option, is_asked in hooked.items():
-        if is_asked:
-            raise needs_hooks(option)
-
-
-def _for_image(scenario: Scenario, asked: Explore) -> Scenario:
-    _refuse_hooks(asked)
-    if asked.strategy not in (None, *IMAGE_STRATEGIES):
-        raise BadInput(
-            f"The strategy {asked.strategy} chooses among threads, and of an image only the vCPUs "
-            f"are seen. Choose from {', '.join(IMAGE_STRATEGIES)}."
-        )
-    if scenario.machine.cpus == 1:
-        raise BadInput("One vCPU has only one interleaving. Give the image more, as with --cpus 2.")
-    record = scenario.record
-    return scenario.with_options(seed=record.seed, slice=record.slice or IMAGE_SLICE)
-
-
-def _start_of(scenario: Scenario, boot: Boot, asked: Explore) -> str | None:
-    """Where an image's schedules begin to differ, unless that is at its kernel's entry."""
-    if not scenario.image or (not asked.start and multiboot_of(boot.kernel)):
-        return None
-    if not asked.start:
-        raise BadInput(
-            f"{scenario.path}: say where the search begins, so that the image boots only once: "
-            'add from = { serial = "TEXT" } or from = { symbol = "NAME" } under [explore].'
-        )
-    start = resolve_marker(asked.start, boot.image, scenario.image.append)
-    if start.startswith("symbol:"):
-        check_symbol(scenario, "explore.from", start.removeprefix("symbol:"), boot.image)
-    return start
-
-
-def _for_command(scenario: Scenario, asked: Explore) -> Scenario:
-    """Leaves nothing to chance but the schedule."""
-    _refuse_hooks(asked)
-    record = scenario.record
-    if scenario.sets("record.entropy") and record.entropy != "seeded":
-        raise BadInput("A search gives every schedule the same entropy. Leave out --entropy.")
-    return scenario.with_options(
-        seed=record.seed, slice=record.slice or COMMAND_SLICE, entropy="seeded"
-    )
 
 
 def _unsteered(schedules: int) -> list[str]:
