@@ -248,7 +248,7 @@ def test_without_dask_the_extra_is_named(monkeypatch):
 
 
 def tls_settings(path):
-    """Dask's configuration for one self-signed certificate, as docs/reference/clusters.md has."""
+    """Dask's configuration for one self-signed certificate, as docs/reference/ci.md has."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name = x509.Name.from_rfc4514_string("CN=dask")
     day = datetime.timedelta(days=1)

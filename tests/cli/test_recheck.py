@@ -1,4 +1,4 @@
-"""`recheck`, and the walk-through of docs/reference/policies.md."""
+"""`recheck`, and the walk-through of docs/reference/evidence.md."""
 
 import os
 import re
@@ -124,7 +124,7 @@ def test_recorded_tokens_are_checked_again(capabilities, edit):
 
 
 def test_the_walk_through_runs_as_written(tmp_path):
-    text = (ROOT / "docs/reference/policies.md").read_text().partition("## Walk-through")[2]
+    text = (ROOT / "docs/reference/evidence.md").read_text().partition("## Walk-through")[2]
     lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     statuses = []

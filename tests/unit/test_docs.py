@@ -61,7 +61,7 @@ def test_every_key_name_and_command_is_listed():
     keys = [field.alias or key for table in tables for key, field in table.model_fields.items()]
     perturbations = [word for kind, own in KEYS.items() for word in (kind, *own)]
     scenarios, commands = (
-        page("docs/reference/scenarios.md") + page("docs/reference/sweeps.md"),
+        page("docs/reference/scenarios.md"),
         page("docs/reference/commands.md"),
     )
     assert not [

@@ -22,7 +22,7 @@ Examples:
   cmake -B build -DCMAKE_C_COMPILER=ringprint-cc -DCMAKE_CXX_COMPILER=ringprint-c++
   {name} -O2 -o queue-test queue.c test.c && ringprint explore ./queue-test
 
-docs/reference/projects.md has the rest.
+docs/reference/programs.md has the rest.
 """
 
 

@@ -65,7 +65,7 @@ def needs_hooks(option: str) -> BadInput:
     return BadInput(
         f"{option} has to see each access of a program, and a Linux command or an image has no "
         "hooks for that. Leave it out, or build the program with ringprint-cc "
-        "(docs/reference/projects.md)."
+        "(docs/reference/programs.md)."
     )
 
 
