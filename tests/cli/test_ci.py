@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import ringprint
 from junitparser import Error, Failure, JUnitXml
-from ringprint.api.junit import write_junit
+from ringprint.api.junit import prepare_junit, write_junit
 from support import DEADLINE_S, PYTEST, ROOT, answer, cli, write
 from support.sweeps import sweep_file
 
@@ -65,6 +65,15 @@ def test_junit_has_a_test_for_each_case(suite, tmp_path, jobs, monkeypatch):
     failures = [failure for tests in report for test in tests for failure in test.result]
     for failure, path in zip(failures, reports, strict=True):
         assert f"Report: {path}\n" in failure.text
+
+
+def test_junit_through_a_link_leaves_no_stale_results(tmp_path):
+    link, target = tmp_path / "link.xml", write(tmp_path / "junit.xml", '<testsuites name="old"/>')
+    link.symlink_to(target)
+    prepare_junit(link)
+    assert target.read_text() == ""
+    write_junit([], link)
+    assert 'name="ringprint"' in target.read_text()
 
 
 def test_no_two_tests_have_one_name_in_junit(tmp_path, monkeypatch):

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 from ringprint.api import report as writing
 from ringprint.api.report import write_report
+from ringprint.races import Race, RacingAccess
 from ringprint.recording.layout import Lane
 from ringprint.report.contrast import contrast
+from ringprint.report.page_failure import race_data
 from ringprint.report.picture import Subject, draw
 from support import DEADLINE_S, answer, cli, record_c, write
 from support.forging import rewritten, streams_of
@@ -96,6 +98,13 @@ def test_the_graph_marks_the_first_divergence_on_both_sides(diverged, tmp_path):
     assert [node["name"] for node in nodes if node.get("penwidth")] == [
         f"{side}_{first['cpu']}_{first['id']}" for side in ("original", "replayed")
     ]
+
+
+def test_a_race_without_a_name_in_the_source_goes_by_its_variable():
+    access = RacingAccess(1, write=True, atomic=False, frees=False, file=None, line=None, stack=())
+    shown = race_data(golden(), Race("block allocated by libc", "heap", 0, None, (access, access)))
+    assert shown["name"] == "block allocated by libc"
+    assert shown["pairs"][0][0]["text"] == "writes block allocated by libc"
 
 
 def test_the_trace_has_every_event_hold_and_flow(tmp_path):
@@ -228,7 +237,7 @@ def test_clocks_that_stand_still_are_refused(tmp_path):
         (["--event", "0:99999"], "has no event 99999"),
         (["--event", "0:0"] * 9, "at most 8"),
         (["-o", "."], "not a plain file"),
-        (["-o", "paper/streams/a.html"], "would damage it"),
+        (["-o", "paper/streams/a.html"], "is inside the recording"),
         (["-o", "taken.html"], "--force"),
         (["-o", "taken.html/a.html"], "not a folder"),
     ],

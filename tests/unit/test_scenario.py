@@ -161,6 +161,10 @@ def test_compiler_flags(load, defines):
         ('[[case]]\nperturb = { kind = "lock-adress" }', ["case[1].perturb", "lock-address"]),
         ('[[case]]\nperturb = { kind = "io", bits = 1 }', ["case[1].perturb", "'bit'"]),
         ("[[case]]\nperturb = { index = 1 }", ["case[1].perturb", "add the kind"]),
+        ('[[case]]\nperturb = "io:index=-1"', ["case[1].perturb", "for index, write 0 or more"]),
+        ("[explore]\nfor = 0", ["explore.for", "write more than 0"]),
+        ('[record]\nseed = "0x_"', ["record.seed", "whole number"]),
+        ('args = "it\'s"', ["program.args", "close each quote"]),
         ("[program]", ["line 3", "once"]),
     ],
 )
@@ -198,6 +202,8 @@ def test_options_are_checked_as_keys_are(load):
         load(PROGRAM).with_options(cpus=0)
     with pytest.raises(BadInput, match="no option 'cups'"):
         load(PROGRAM).with_options(cups=2)
+    with pytest.raises(BadInput, match=r"'include' for a program. It is for a \[command\]"):
+        load(PROGRAM).with_options(include=["data"])
 
 
 def test_a_symbol_keeps_its_spelling_in_a_perturbation():
@@ -207,6 +213,11 @@ def test_a_symbol_keeps_its_spelling_in_a_perturbation():
         "Big_Table",
         True,
     )
+
+
+def test_an_underscore_stands_for_a_hyphen_only_in_a_perturbations_kind():
+    assert parse_perturbation("Syscall_Result:syscall=clock_gettime").syscall == "clock_gettime"
+    assert parse_perturbation("memory:address=0xa_bcd").address == 0xABCD
 
 
 @pytest.mark.parametrize("name", ["my queue.c", "my queue.i"])
@@ -233,6 +244,7 @@ def test_a_folder_gives_its_scenarios_and_no_other_toml(tmp_path):
     wanted = [
         write(tmp_path / "a.toml", PROGRAM),
         write(tmp_path / "broken.toml", "[program"),
+        write(tmp_path / "capitals.toml", '[Command]\nArgv = ["true"]'),
         write(tmp_path / "deeper" / "b.toml", PROGRAM),
         write(tmp_path / "misspelt.toml", PROGRAM.replace("program", "porgram")),
     ]

@@ -6,10 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ringprint.api.evidence import check_not_the_key, check_outside
+from ringprint.api.evidence import check_not_the_key
 from ringprint.api.runs import own_image, transport_named
 from ringprint.base.errors import BadInput
-from ringprint.base.files import PathLike, cannot_write, check_file_destination, write_file
+from ringprint.base.files import (
+    PathLike,
+    cannot_write,
+    check_file_destination,
+    check_outside,
+    write_file,
+)
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import removed_afterwards, scratch_folder
 from ringprint.engines import engine_of, runs
@@ -84,7 +90,9 @@ def replay_kit(
     if (output is None) != (sign is None):
         raise BadInput("An answer takes both --sign PRIVATE and -o ANSWER. Give both, or neither.")
     if not looks_like_kit(Path(kit)):
-        raise BadInput(f"{kit} is not a kit. Name the folder kit that `ringprint challenge` wrote.")
+        raise BadInput(
+            f"{kit} is not a kit. Name DIR/kit, which `ringprint challenge -o DIR` wrote."
+        )
     chosen, own = transport_named(transport), own_image(image, sign)
     opened, path = open_kit(Path(kit)), None if output is None else Path(output)
     replayer = None if sign is None else load_private_key(Path(sign))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ringprint import evidence
 from ringprint.base.errors import BadInput
-from ringprint.base.files import PathLike, check_file_destination, write_file
+from ringprint.base.files import PathLike, check_file_destination, check_outside, write_file
 from ringprint.base.progress import Progress, silent
 from ringprint.engines import engine_of
 from ringprint.evidence import KeyFiles, ProvenEvent, Receipt
@@ -62,7 +62,7 @@ def prove(
 def grant(output: PathLike, *, key: PathLike, force: bool = False, **terms: object) -> Token:
     """Signs a capability. `terms` are the keys of a policy's grant, as in `syscall="write"`."""
     given = {name: value for name, value in terms.items() if value is not None}
-    checked = terms_of(validated(Grant, given, "Options"))
+    checked = terms_of(validated(Grant, given, "Wrong option"))
     path, private = Path(output), evidence.load_private_key(Path(key))
     check_not_the_key(path, Path(key), "token")
     check_file_destination(path, overwrite=force)
@@ -78,11 +78,6 @@ def recheck(
     engine_of(opened.context).check_offers("recheck")
     trusted = [evidence.load_public_key(Path(key)) for key in keys]
     return rechecking.recheck(opened, Path(against), trusted)
-
-
-def check_outside(output: Path, folder: Path, what: str) -> None:
-    if folder.resolve() in (output.resolve(), *output.resolve().parents):
-        raise BadInput(f"{output} is inside the {what}, which must not change. Put it elsewhere.")
 
 
 def check_not_the_key(output: Path, key: Path, what: str) -> None:

@@ -28,7 +28,10 @@ def prepare_junit(path: Path) -> None:
         with path.open("rb") as file:
             if b"<testsuite" not in file.read(4096):
                 raise BadInput(f"{path} exists and is not a JUnit file. Choose another name.")
-        path.unlink()
+        if path.is_symlink():  # which has to stay, since `write_output` writes through it
+            write_output(path, b"")
+        else:
+            path.unlink()
 
 
 def write_junit(results: Sequence[ScenarioResult | Sweep], path: Path) -> None:

@@ -33,7 +33,10 @@ def find_races(recording: Recording | PathLike, *, progress: Progress = silent) 
             'see loads and stores. Record it again with --order memory (order = "memory").'
         )
     if not original.symbols.marks.keys() >= set(MARKS):
-        raise BadInput(f"The program in {original.path} cannot be traced. Record it again.")
+        raise BadInput(
+            f"The program in {original.path} lacks the code that reports its accesses. "
+            "Build and record it again, without --runtime."
+        )
 
     # Hooks that run often are rewritten, and give no stacks. Where they raced, the next replay has
     # them give some. None stands for everywhere, which a program that reads its own code needs.

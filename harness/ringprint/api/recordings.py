@@ -64,7 +64,8 @@ def events(recording: Recording | PathLike) -> NDArray[np.void]:
     opened = load_recording(recording)
     if not opened.context.contents.has_events:
         raise BadInput(
-            "An unmodified image has checkpoints, not events. `show --events` lists them."
+            "An unmodified image has checkpoints, not events. "
+            "`ringprint show --checkpoints` lists them."
         )
     table = np.concatenate([_of_cpu(opened, cpu) for cpu in range(opened.context.cpus)])
     return table[np.argsort(table["lamport"], kind="stable")]

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ringprint.base.errors import BadInput
-from ringprint.base.files import PathLike, check_file_destination, make_folder, write_file
+from ringprint.base.files import (
+    PathLike,
+    check_file_destination,
+    check_outside,
+    make_folder,
+    write_file,
+)
 from ringprint.base.progress import Progress, silent
 from ringprint.compare import Comparison, compare
 from ringprint.compare.expectations import Check
@@ -75,8 +81,7 @@ def write_report(
     given = [first] if second is None else [first, second]
     recordings = [load_recording(each, progress=progress) for each in given]
     for recording in recordings:
-        if path.parent.resolve().is_relative_to(recording.path.resolve()):
-            raise BadInput(f"A file inside {recording.path} would damage it. Write elsewhere.")
+        check_outside(path, recording.path, "recording")
     comparison = None if second is None else compare(*recordings)
     chosen = [_find(recordings, name) for name in names]
     story = recordings[0].story

@@ -141,7 +141,7 @@ def own_image(image: Scenario | PathLike | None, sign: PathLike | None) -> Boot 
         raise BadInput("--image only says which image may be signed for. Add --sign, or drop it.")
     scenario = resolve(image, {})
     if scenario.image is None:
-        raise BadInput(f"{scenario.path} has no [image]. A program is signed for without --image.")
+        raise BadInput(f"{scenario.path} has no [image]. To sign for a program, leave out --image.")
     return prepare(scenario)
 
 

@@ -34,7 +34,7 @@ class CaseResult:
 
     @property
     def failure(self) -> list[str]:
-        """Why the case failed, in plain lines. None if it passed."""
+        """Why the case failed, in plain lines. Empty if it passed."""
         if self.check.passed:
             return []
         lines = [f"expected {self.check.expected}, got {self.check.actual}"]

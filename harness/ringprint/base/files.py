@@ -27,6 +27,11 @@ def check_file_destination(path: Path, *, overwrite: bool) -> None:
         raise BadInput(f"{path} already exists. Choose another name, or replace it with --force.")
 
 
+def check_outside(output: Path, folder: Path, what: str) -> None:
+    if output.resolve().is_relative_to(folder.resolve()):
+        raise BadInput(f"{output} is inside the {what}, which must not change. Put it elsewhere.")
+
+
 def write_file(path: Path, data: bytes, *, mode: int = 0o666, overwrite: bool = False) -> None:
     """The file never has wider permissions than `mode`, even for a moment."""
     partial = path.parent / f".{secrets.token_hex(8)}.partial"
@@ -66,8 +71,15 @@ def _add_name(partial: Path, path: Path) -> None:
 
 def cannot_write(what: str, error: OSError) -> RingprintError:
     """A full disk is the machine's fault. Anything else comes of the path that was named."""
-    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return (NoAnswer if is_full else BadInput)(f"Cannot write {what}: {error.strerror}.")
+    cause = f"Cannot write {what}: {error.strerror}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return NoAnswer(f"{cause} Make room there, or write elsewhere.")
+    return BadInput(f"{cause} Choose a place that you can write to.")
+
+
+def cannot_read(what: str, error: OSError) -> BadInput:
+    fix = "Check its permissions." if isinstance(error, PermissionError) else "Check its name."
+    return BadInput(f"Cannot read {what}: {error.strerror}. {fix}")
 
 
 def open_regular(path: Path, *, follow_links: bool = False) -> BinaryIO:

@@ -149,7 +149,7 @@ def configured(name: str | Path, options: dict[str, Any]) -> "Scenario":
     try:
         flags = [flag for text in changes.pop("cflags") for flag in shlex.split(text)]
     except ValueError as error:
-        raise BadInput(f"--cflags cannot be split into words: {error}.") from None
+        raise BadInput(f"--cflags cannot be split into words: {error}. Close each quote.") from None
     if flags:
         table = scenario.program or scenario.image
         changes["cflags"] = [*(table.cflags if table else ()), *flags]

@@ -83,7 +83,9 @@ def _options() -> dict[str, Any]:
     except click.UsageError as error:
         raise BadInput(f"{_OPTIONS}: {error.format_message()}") from None
     except ValueError as error:
-        raise BadInput(f"{_OPTIONS} cannot be split into words: {error}.") from None
+        raise BadInput(
+            f"{_OPTIONS} cannot be split into words: {error}. Close each quote."
+        ) from None
 
 
 def _say(message: object) -> None:

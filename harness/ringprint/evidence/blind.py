@@ -10,8 +10,8 @@ from blake3 import blake3
 from pydantic import Field
 
 from ringprint.base import canonical
-from ringprint.base.errors import BadEvidence, BadInput
-from ringprint.base.files import read_regular
+from ringprint.base.errors import BadEvidence
+from ringprint.base.files import cannot_read, read_regular
 from ringprint.evidence.signing import Envelope, PrivateKey, key_id, public_hex, public_key_of
 from ringprint.recording import Recording
 from ringprint.recording.context import Digest, Record, Unforgeable
@@ -132,7 +132,7 @@ def _read(
         canonical.check_version(what, body.get("version"), 1)
         return canonical.understood(model, body, what)
     except OSError as error:
-        raise BadInput(f"Cannot read the {what} {path}: {error.strerror}.") from None
+        raise cannot_read(f"the {what} {path}", error) from None
     except ValueError as error:
         why = canonical.reason(error)
         raise BadEvidence(f"The {what} {path} is damaged or was edited: {why}.") from None

@@ -142,12 +142,15 @@ def _check_checkpoint(recording: Recording, lane: Lane, cpu: int, number: int) -
     cpus = recording.context.cpus if lane == Lane.REGISTERS else 1
     if not (0 <= cpu < cpus and 0 <= number < count):
         on = "CPU 0 alone" if cpus == 1 else f"CPUs 0 to {cpus - 1}"
-        raise BadInput(f"{lane.label} has {on}, with {count} checkpoints numbered from 0.")
+        raise BadInput(
+            f"There is no checkpoint {number} of CPU {cpu}: {lane.label} has {on}, with {count} "
+            "checkpoints numbered from 0. Change --cpu or --event."
+        )
     stream = recording.streams[cpu][lane]
     if not len(stream.of_events(number, number + 1)):
         raise BadInput(
             f"Checkpoint {number} has no entry in {lane.label}, where nothing had changed. "
-            "`ringprint show --events` says what changed at each."
+            "`ringprint show --checkpoints` says what changed at each."
         )
 
 

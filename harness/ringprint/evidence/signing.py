@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput
-from ringprint.base.files import write_file
+from ringprint.base.files import cannot_read, write_file
 
 PrivateKey = Ed25519PrivateKey
 PublicKey = Ed25519PublicKey
@@ -94,7 +94,7 @@ def _read(path: Path) -> bytes:
         with path.open("rb") as file:
             return file.read(_MAX_KEY_BYTES)
     except OSError as error:
-        raise BadInput(f"Cannot read the key {path}: {error.strerror}.") from None
+        raise cannot_read(f"the key {path}", error) from None
 
 
 def pae(payload_type: str, payload: bytes) -> bytes:

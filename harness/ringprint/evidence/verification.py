@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ringprint.base.errors import BadEvidence, BadInput
-from ringprint.base.files import open_regular
+from ringprint.base.files import cannot_read, open_regular
 from ringprint.evidence import blind
 from ringprint.evidence.proofs import MAX_PROOF_BYTES, ProvenEvent, check_proof
 from ringprint.evidence.receipts import Receipt, binding_of, read_receipt, read_receipts
@@ -133,8 +133,10 @@ def _beginning(path: Path) -> bytes:
     try:
         with open_regular(path, follow_links=True) as file:
             return file.read(MAX_PROOF_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise BadInput(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+    except OSError as error:
+        raise cannot_read(str(path), error) from None
+    except ValueError as error:
+        raise BadInput(f"Cannot read {path}: {error}. Save the evidence in a file.") from None
 
 
 def _verify_recording(
@@ -212,5 +214,8 @@ def _signed_by(keys: Sequence[PublicKey], receipts: list[Receipt], path: Path) -
     for key in keys:
         if not any(receipt.envelope.is_signed_by(key) for receipt in receipts):
             state = "no receipt" if receipts else "no receipt at all, so none"
-            raise BadEvidence(f"{path} has {state} signed by the key {key_id(key)[:16]}.")
+            raise BadEvidence(
+                f"{path} has {state} signed by the key {key_id(key)[:16]}. "
+                "Check --key, or ask its owner to sign."
+            )
     return [each for each in receipts if any(map(each.envelope.is_signed_by, keys))]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput
+from ringprint.base.files import cannot_read
 from ringprint.evidence.signing import load_public_key
 from ringprint.policy.tokens import check_token
 from ringprint.recording.context import MAX_TOKEN_BYTES, Grant, Guard, Policy, Terms
@@ -83,7 +84,7 @@ def _load_token(path: Path, issuers: tuple[str, ...]) -> Grant:
             raise ValueError("it is too long")
         return check_token(data.decode(json.detect_encoding(data)).strip(), issuers)
     except OSError as error:
-        raise BadInput(f"Cannot read the token {path}: {error.strerror}.") from None
+        raise cannot_read(f"the token {path}", error) from None
     except ValueError as error:
         raise BadInput(
             f"{path} is not a token: {canonical.reason(error)}. "

@@ -27,10 +27,12 @@ class PoolChoice:
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
-            raise BadInput(f"It takes at least 1 job, not {self.jobs}.")
+            raise BadInput(f"--jobs cannot be {self.jobs}. Ask for 1 or more.")
         if self.cluster is None:
             if (self.jobs or 1) > _MAX_LOCAL_JOBS:
-                raise BadInput(f"Without --cluster, --jobs can be {_MAX_LOCAL_JOBS} at most.")
+                raise BadInput(
+                    f"Without --cluster, --jobs can be {_MAX_LOCAL_JOBS} at most. Ask for fewer."
+                )
         elif not (found := _ADDRESS.fullmatch(self.cluster)) or not 0 < int(found[1]) < 1 << 16:
             raise BadInput(
                 f"{self.cluster!r} is not the address of a Dask scheduler. "

@@ -188,8 +188,13 @@ def _outcome(worker: Worker, pending: Pending) -> object:
     except gone:
         pass
     except Exception as error:
-        raise NoAnswer(f"The worker {worker.name} failed: {reason(error)}.") from None
-    return Lost(f"One worker after another was lost over a task, the last being {worker.name}.")
+        raise NoAnswer(
+            f"The worker {worker.name} failed: {reason(error)}. Check its log."
+        ) from None
+    return Lost(
+        f"One worker after another was lost over a task, the last being {worker.name}. "
+        "Check its log, and whether it ran out of memory."
+    )
 
 
 def _key(name: str) -> str:

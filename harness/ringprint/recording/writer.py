@@ -51,7 +51,9 @@ def check_destination(path: Path, *, overwrite: bool = False) -> None:
         if not os.path.lexists(path) or (is_folder and not any(path.iterdir())):
             return
     except (OSError, ValueError, RuntimeError) as error:
-        raise BadInput(f"Cannot write a recording at {path}: {error}.") from None
+        raise BadInput(
+            f"Cannot write a recording at {path}: {error}. Choose another name."
+        ) from None
     if not (is_folder and looks_like_recording(path)):
         raise BadInput(f"{path} exists and is not a recording. Choose another name.")
     if not overwrite:
@@ -248,4 +250,4 @@ class RecordingWriter:
         try:
             yield
         except OSError as error:
-            raise NoAnswer(f"Cannot write the recording {self._path}: {error.strerror}.") from None
+            raise NoAnswer(str(cannot_write(f"the recording {self._path}", error))) from None

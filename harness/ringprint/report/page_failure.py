@@ -80,17 +80,19 @@ def unmet_data(unmet: Unmet) -> Json:
 
 
 def race_data(recording: Recording, race: Race) -> Json:
+    name = race.name or race.variable
+
     def described(access: RacingAccess) -> Json:
         verb = "frees" if access.frees else "writes" if access.write else "reads"
         text = f"calls {access.operation} on" if access.operation else verb
         source = source_line(recording, access.file, access.line)
         return {
             "thread": access.thread,
-            "text": short(f"{text} {race.name}{' atomically' * access.atomic}"),
+            "text": short(f"{text} {name}{' atomically' * access.atomic}"),
             "source": source and short(source),
             "stack": _stack(access.stack),
             **_place(access.file, access.line),
         }
 
     pairs = [race.accesses, *race.also]
-    return {"name": short(race.name), "pairs": [list(map(described, pair)) for pair in pairs]}
+    return {"name": short(name), "pairs": [list(map(described, pair)) for pair in pairs]}

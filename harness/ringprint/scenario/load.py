@@ -55,6 +55,7 @@ def load_scenario(scenario: str | os.PathLike[str]) -> Scenario:
     loaded = Scenario.model_construct(
         **{**dict(tables), "name": name, "path": path, "workplace": workplace}
     )
+    # A wrong sweep is refused now, before other scenarios have run. Options may yet change it.
     for variant in Grid(loaded).subjects() if loaded.sweep else ():
         _check_paths(variant, path)
     return loaded
@@ -68,7 +69,7 @@ def find_scenarios(scenario: str | os.PathLike[str]) -> list[Path]:
     found = sorted(_below(path))
     if not found and str(scenario) not in bundled_names():
         raise BadInput(
-            f"The folder {path} holds no scenario. Name a .c file, or add a .toml file to it."
+            f"The folder {path} holds no scenario. Name a program, or add a .toml file to it."
         )
     return found or [_locate(path)]
 
@@ -81,17 +82,20 @@ def looks_like_scenario(path: Path) -> bool:
         data = read_toml(path)
     except BadInput:
         return True
-    keys = {key.lower() for key in data}
-    lists_sources = any(isinstance(table, dict) and "sources" in table for table in data.values())
-    image = data.get("image")
-    if isinstance(image, dict) and image.keys() & {"kernel", "disk"}:
+    tables = {
+        name.lower(): {key.lower(): each for key, each in table.items()}
+        for name, table in data.items()
+        if isinstance(table, dict)
+    }
+    if tables.get("image", {}).keys() & {"kernel", "disk"}:
         with suppress(BadInput):
-            return not validated(Image, image, "").is_unmade(path.parent)
+            return not validated(Image, tables["image"], "").is_unmade(path.parent)
         return True
-    if isinstance(command := data.get("command"), dict) and "argv" in command:
-        return True
-    return bool(keys & {"program", "machine", "record", "expect", "case", "sources"}) or (
-        lists_sources and "project" not in keys
+    keys = {key.lower() for key in data}
+    return (
+        "argv" in tables.get("command", {})
+        or bool(keys & {"program", "machine", "record", "expect", "case", "sources"})
+        or ("project" not in keys and any("sources" in table for table in tables.values()))
     )
 
 
@@ -143,7 +147,9 @@ def _locate(path: Path) -> Path:
         raise BadInput(f"{path} is a folder. Name one scenario in it.")
     near = suggestion(name, bundled_names()) if not path.suffix else None
     near = _similar_file(path) or near
-    advice = f"Did you mean {near}?" if near else f"Bundled: {', '.join(bundled_names())}."
+    advice = (
+        f"Did you mean {near}?" if near else f"The bundled ones are {', '.join(bundled_names())}."
+    )
     if program := shutil.which(path):
         advice += f" To run the program of that name, write {program}."
     raise BadInput(f"There is no file or bundled scenario named {path}. {advice}")

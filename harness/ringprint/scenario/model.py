@@ -23,7 +23,7 @@ from ringprint.base.errors import BadInput
 from ringprint.recording import context
 from ringprint.scenario import values
 from ringprint.scenario.measures import COLUMNS, Cost, Plot, check_measure
-from ringprint.scenario.perturbation import Perturbation
+from ringprint.scenario.perturbation import Perturbation, parse_perturbation
 from ringprint.scenario.policy_tables import Policy
 from ringprint.scenario.problems import validated
 from ringprint.scenario.table import Table
@@ -235,13 +235,6 @@ class Explore(Table):
         return validated(Explore, own | given, "Wrong option")
 
 
-def parse_perturbation(text: str) -> Perturbation:
-    """Reads KIND:KEY=VALUE,… in any letter case. Only a symbol's name keeps its own."""
-    parts = re.split(r"(?i)(?<=symbol=)([^,]*)", re.sub(r"\s", "", text))
-    parts[::2] = [re.sub("(?<=[a-z])_(?=[a-z]{3})", "-", part.lower()) for part in parts[::2]]
-    return Perturbation.parse("".join(parts))
-
-
 def _perturbation(value: object) -> object:
     if isinstance(value, dict):
         if "kind" not in (keys := {key.lower(): each for key, each in value.items()}):
@@ -420,7 +413,7 @@ class Scenario(Tables):
         if self.image:
             raise BadInput("An [image] has no files to open. Put them in its initrd.")
         if self.command:
-            raise BadInput("--file is for a C program. A command takes --include.")
+            raise BadInput("--file is for a C or C++ program. For a Linux command, use --include.")
         return self.model_copy(update={"more_files": {**self.more_files, **files}})
 
     def with_options(self, **options: object) -> "Scenario":
@@ -443,14 +436,24 @@ class Scenario(Tables):
                     if f"{name}.{key}.{entry}" in sweep:
                         sweep[f"{name}.{key}.{entry}"] = (value,)
         if given:
-            whose = {"image": " for an image", "command": " for a command"}
-            raise BadInput(
-                f"There is no option {next(iter(given))!r}{whose.get(subject, '')}. "
-                f"The options are the keys of [{subject}], [machine] and [record]."
-            )
+            raise _unknown_option(next(iter(given)), subject)
         scenario = self.model_copy(update=changed)
         scenario.check_subject("Wrong option")
         return scenario
+
+
+def _unknown_option(key: str, subject: str) -> BadInput:
+    tables: dict[str, type[Table]] = {
+        "a [program]": Program,
+        "a [command]": Command,
+        "an [image]": Image,
+    }
+    advice = f"The options are the keys of [{subject}], [machine] and [record]."
+    owners = [name for name, table in tables.items() if key in table.model_fields]
+    if owners:
+        advice = f"It is for {' or '.join(owners)}, so leave it out."
+    article = "an" if subject == "image" else "a"
+    return BadInput(f"There is no option {key!r} for {article} {subject}. {advice}")
 
 
 def entries_of(key: str, listed: object) -> dict[str, str]:

@@ -1,16 +1,16 @@
 """A perturbation as users write it."""
 
-import difflib
+import re
 from collections.abc import Iterable
 from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, StrictBool, StrictInt, ValidationError, model_validator
 
-from ringprint.base import canonical
 from ringprint.base.errors import BadInput
 from ringprint.recording.context import PerturbationKind, Record
 from ringprint.recording.layout import LINUX_CALLS, REGISTERS, Syscall
 from ringprint.recording.slices import call_number
+from ringprint.scenario.problems import fix_for, suggestion
 
 KEYS: dict[str, tuple[str, ...]] = {
     "swap-events": (),
@@ -78,20 +78,30 @@ class Perturbation(Record):
         for option in filter(None, options.split(",")):
             key, equals, value = (part.strip() for part in option.partition("="))
             if key in given:
-                raise BadInput(f"The perturbation {text!r} gives {key!r} twice.")
+                raise BadInput(f"The perturbation {text!r} gives {key!r} twice. Remove one.")
             given[key] = _scalar(value) if equals else True
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            why = canonical.reason(error).removeprefix("Value error, ")
-            raise BadInput(f"The perturbation {text!r} is wrong: {why}.") from None
+            problem = error.errors()[0]
+            why = "".join(f"for {key}, " for key in problem["loc"]) + fix_for(problem)
+            stop = "" if why.endswith("?") else "."
+            raise BadInput(f"The perturbation {text!r} is wrong: {why}{stop}") from None
+
+
+def parse_perturbation(text: str) -> Perturbation:
+    """Reads KIND:KEY=VALUE,… in any letter case. Only a symbol's name keeps its own."""
+    parts = re.split(r"(?i)(?<=symbol=)([^,]*)", re.sub(r"\s", "", text))
+    parts[::2] = [part.lower() for part in parts[::2]]
+    kind, colon, options = "".join(parts).partition(":")
+    return Perturbation.parse(kind.replace("_", "-") + colon + options)
 
 
 def _one_of(what: str, word: str, choices: Iterable[str]) -> None:
     known = list(choices)
     if word not in known:
-        close = difflib.get_close_matches(str(word), known, 1)
-        fix = f"the nearest is {close[0]!r}" if close else f"choose from {', '.join(known)}"
+        close = suggestion(str(word), known)
+        fix = f"the nearest is {close!r}" if close else f"choose from {', '.join(known)}"
         raise ValueError(f"{word!r} is not a {what}; {fix}")
 
 

@@ -19,15 +19,18 @@ _FIXES = {
     "int_type": "write a whole number",
     "int_parsing": "write a whole number",
     "int_from_float": "write a whole number",
+    "finite_number": "write a whole number",
     "bool_type": "write true or false",
     "bool_parsing": "write true or false",
     "string_type": "write text, in quotes",
     "string_unicode": "write it in UTF-8",
     "string_pattern_mismatch": "write 64 hexadecimal digits",
     "model_type": "write a table of keys",
+    "dict_type": "write a table of keys",
     "string_too_short": "write some text, or remove the key",
     "too_short": "list at least {min_length}",
     "too_long": "list at most {max_length}",
+    "greater_than": "write more than {gt}",
     "greater_than_equal": "write {ge} or more",
     "less_than_equal": "write {le} or less",
     "less_than": "write less than {lt}",
@@ -53,19 +56,23 @@ def suggestion(word: str, choices: Iterable[str]) -> str | None:
     return next(iter(difflib.get_close_matches(word.lower(), list(choices), n=1)), None)
 
 
+def fix_for(problem: ErrorDetails) -> str:
+    """What to write in place of a wrong value."""
+    kind, details = problem["type"], problem.get("ctx", {})
+    if kind != "literal_error":
+        return _FIXES[kind].format(**details) if kind in _FIXES else problem["msg"]
+    choices = re.findall(r"'(.*?)'", details["expected"])
+    near = suggestion(str(problem["input"]), choices)
+    return "write one of " + ", ".join(choices) + (f'. Did you mean "{near}"?' if near else "")
+
+
 def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
     key, kind, value = _dotted(problem["loc"]), problem["type"], problem["input"]
-    details = problem.get("ctx", {})
     if kind == "extra_forbidden":
         return f"{key} is not a known key. {_nearest_key(model, problem['loc'])}"
     if kind == "missing":
         return f"{key} is missing. Add it"
-    if kind == "literal_error":
-        choices = re.findall(r"'(.*?)'", details["expected"])
-        near = suggestion(str(value), choices)
-        fix = "write one of " + ", ".join(choices) + (f'. Did you mean "{near}"?' if near else "")
-    else:
-        fix = _FIXES[kind].format(**details) if kind in _FIXES else problem["msg"]
+    fix = fix_for(problem)
     if isinstance(value, dict):
         return f"{key}: {fix}" if key else fix
     return f"{key} = {_shown(value)}: {fix}"

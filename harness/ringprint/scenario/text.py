@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ringprint.base.errors import BadInput
+from ringprint.base.files import cannot_read
 
 MAX_BYTES = 1 << 20
 _ADVICE = {
@@ -28,7 +29,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}.{_advice(text, str(error))}") from None
     except (RecursionError, ValueError):
-        raise BadInput(f"{path} has a value too long or too deeply nested to read.") from None
+        raise BadInput(
+            f"{path} has a value too long or too deeply nested to read. Simplify it."
+        ) from None
 
 
 def _read_text(path: Path) -> str:
@@ -36,9 +39,11 @@ def _read_text(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+        raise cannot_read(str(path), error) from None
     if len(data) > MAX_BYTES:
-        raise BadInput(f"{path} is larger than the limit of 1 MiB. Is it the right file?")
+        raise BadInput(
+            f"{path} is larger than the limit of 1 MiB. Check that it is the right file."
+        )
     try:
         return re.sub(r"\r+\n|\r", "\n", data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:

@@ -75,7 +75,7 @@ def nanoseconds(moment: datetime) -> int:
 def _integer(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("write a whole number")
-    if isinstance(value, str) and re.fullmatch(r"0x[0-9a-f_]+", value.strip().lower()):
+    if isinstance(value, str) and re.fullmatch(r"0x(_?[0-9a-f])+", value.strip().lower()):
         return int(value, 16)
     return value
 
@@ -110,7 +110,10 @@ def _one_or_many(value: object) -> object:
 
 
 def _words(value: object) -> object:
-    return shlex.split(value) if isinstance(value, str) else _one_or_many(value)
+    try:
+        return shlex.split(value) if isinstance(value, str) else _one_or_many(value)
+    except ValueError:
+        raise ValueError('close each quote, or write a list, as in ["a", "b c"]') from None
 
 
 def _defines(value: object) -> object:

@@ -145,7 +145,7 @@ class _Limits:
     @classmethod
     def of(cls, runs: int | None, time_limit: float | str | None, scenarios: int) -> "_Limits":
         if not scenarios:
-            raise BadInput("A soak of no scenario has no answer. Name one.")
+            raise BadInput("There is no scenario to soak. Name at least one.")
         if runs is None:
             runs = max(DEFAULT_RUNS, scenarios) if time_limit is None else MAX_RUNS
         if not scenarios <= runs <= MAX_RUNS:

@@ -79,7 +79,7 @@ def is_plot(start: bytes) -> bool:
 def check(scenario: Scenario, path: Path) -> None:
     """Refuses before the sweep what could not be drawn after it."""
     if path.suffix.lower() not in _METADATA:
-        raise BadInput(f"A plot's name ends in .svg, .pdf or .png, and {path} does not.")
+        raise BadInput(f"The format of {path} is unknown. End a plot's name in .svg, .pdf or .png.")
     layout = _Layout.of(scenario)
     lines = len(layout.panels[0]) * math.prod(len(scenario.sweep[key]) for key in layout.apart)
     if lines > _MOST_LINES:
