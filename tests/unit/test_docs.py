@@ -27,6 +27,13 @@ def test_a_reader_can_follow(name, tmp_path, monkeypatch):
     assert follow(f"docs/{name}.md")
 
 
+def test_a_reader_can_follow_the_pages_on_finding_bugs(tmp_path, monkeypatch):
+    """In one folder, since the later pages use the first one's program."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("explore", "checks", "reports", "debugging"):
+        assert follow(f"docs/reference/{name}.md")
+
+
 @pytest.mark.parametrize(
     ("printed", "fits"),
     [

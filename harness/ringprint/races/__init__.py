@@ -1,4 +1,4 @@
-"""Finds data races in the trace of a replay. See docs/reference/races.md."""
+"""Finds data races in the trace of a replay. See docs/reference/checks.md."""
 
 from ringprint.races.report import Allocation, Frame, Race, RacingAccess
 
