@@ -207,6 +207,15 @@ def test_an_image_that_never_gets_there_says_so_and_replays(append, timeout, kin
     assert ran["cases"][0]["verdict"] == "match"
 
 
+def test_a_small_kernel_that_resets_ends_there_and_replays(tmp_path):
+    """Booting it again would bring back bytes of QEMU's heap, which differ in every run."""
+    path = scenario(tmp_path, files={"kernel": tiny_images.triple_fault()})
+    (ran,) = answer("run", path, status=1)["scenarios"]
+    assert (ran["outcome"]["kind"], ran["output"]) == ("fault", "!")
+    assert "was reset" in ran["outcome"]["description"]
+    assert ran["cases"][0]["verdict"] == "match"
+
+
 def test_a_long_sleep_is_no_stall(tmp_path, impatient):
     """The ticker idles with its timer masked, so the log goes on and the count does not."""
     path = scenario(tmp_path, append="i", until="never written", checkpoint_every=None)

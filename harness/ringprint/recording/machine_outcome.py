@@ -21,6 +21,7 @@ _KERNEL_FAILURE = re.compile(rb"Kernel panic - not syncing|: [0-9a-f]{4} \[#\d+\
 _SHUT_DOWN = re.compile(rb"reboot: (Power down|System halted|Power off not available)")
 _TIME_STAMP = re.compile(r"^\[ *\d+\.\d+\] ")
 _LONGEST_LINE = 1000
+_AFTER_RESET = (0xF000, 0xFFF0)  # cs and rip
 
 
 class Stopped(StrEnum):
@@ -84,7 +85,8 @@ def _of_image(recording: Recording, stopped: str) -> Outcome:
     is_halted = stopped == Stopped.HALTED if stopped else last["halted"]
     if stopped == Stopped.POWER_OFF or (is_halted and _has_shut_down(recording)):
         return Outcome("exit", 1, f"the image shut down before it reached {goal}")
-    if stopped == Stopped.RESET:
+    is_reset = stopped == Stopped.RESET if stopped else (last["cs"], last["rip"]) == _AFTER_RESET
+    if is_reset:
         return Outcome("fault", None, f"the machine was reset before the image reached {goal}")
     where = f"{pc:#x} ({name})" if (name := symbols.name(pc)) else f"{pc:#x}"
     if is_halted:

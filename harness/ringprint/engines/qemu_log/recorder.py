@@ -27,9 +27,8 @@ _POLL_S = 0.002
 _FIRMWARE_S = 120
 _LOG_PIECE = 1 << 20
 _USUAL_DISTANCE = 10**6
-_MOST_CLOSE_CHECKPOINTS = (
-    128  # at less than that distance, since each takes as long as a sweep of RAM
-)
+_MOST_CLOSE_CHECKPOINTS = 128  # at less than that distance, since each is a sweep of all RAM
+_RESET_VECTOR = 0xFFFF_FFF0
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,14 @@ def record(qemu: Qemu, setup: Setup, plan: Plan, sink: Sink) -> float:
     with QemuProcess() as process:
         machine = Machine(process, qemu, setup)
         started = time.monotonic()
-        stops = {_enter(machine, setup.multiboot)} if setup.multiboot else set()
-        _run_to_end(machine, plan)
+        stops, goals = set(), [] if plan.address is None else [plan.address]
+        if setup.multiboot:
+            _enter(machine, setup.multiboot)
+            stops.add(machine.instructions())
+            # After a reset QEMU would load its own bytes again, and no replay would have them.
+            if clear_slack(machine, setup.multiboot):
+                goals.append(_RESET_VECTOR)
+        _run_to_end(machine, plan, goals)
         seconds = time.monotonic() - started
         stops.add(machine.instructions())
         ending = Checkpoints(machine, discard)
@@ -71,22 +76,20 @@ def record(qemu: Qemu, setup: Setup, plan: Plan, sink: Sink) -> float:
     return seconds
 
 
-def _enter(machine: Machine, kernel: Multiboot) -> int:
+def _enter(machine: Machine, kernel: Multiboot) -> None:
     """Runs to the kernel's entry, whose count is of one state since interrupts are off there."""
     machine.set_points([Point(PointKind.BREAK, kernel.entry)])
     machine.resume()
     if not machine.stops_within(_FIRMWARE_S) or machine.has_ended:
         raise machine.process.failure("The firmware did not start the Multiboot kernel.")
     machine.set_points([])
-    clear_slack(machine, kernel)
-    return machine.instructions()
 
 
-def _run_to_end(machine: Machine, plan: Plan) -> None:
-    if plan.address is not None:
-        if program_counter(machine.cpu()) == plan.address:
-            return
-        machine.set_points([Point(PointKind.BREAK, plan.address)])
+def _run_to_end(machine: Machine, plan: Plan, goals: list[int]) -> None:
+    """It ends at any of the addresses `goals`, at the marker, at a halt or at the timeout."""
+    if program_counter(machine.cpu()) in goals:
+        return
+    machine.set_points(Point(PointKind.BREAK, address) for address in goals)
     deadline = time.monotonic() + plan.timeout_s
     searched, before = 0, machine.instructions()  # bytes of serial output without the marker
     machine.resume()

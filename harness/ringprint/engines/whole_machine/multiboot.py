@@ -16,18 +16,19 @@ _INFO = struct.Struct("<16x3I36xI")  # command line, number and table of modules
 _MODULE = struct.Struct("<3I")  # start, end, name; then a word that QEMU does not write
 
 
-def clear_slack(machine: Watched, kernel: Multiboot) -> None:
-    """Does nothing unless the CPU is at the kernel's entry, as a replay that went astray is not."""
+def clear_slack(machine: Watched, kernel: Multiboot) -> bool:
+    """Whether there were such bytes. A replay that went astray is not at the entry, and is left."""
     state = machine.cpus()[0]
     if program_counter(state) != kernel.entry:
-        return
+        return False
     memory = machine.ram.pages.data.cast("B")
     meant = [*kernel.loaded, *_passed(memory, int(state["rbx"]))]
     first = at = min(each.start for each in meant)
+    has_changed = False
     for each in sorted(meant, key=lambda each: each.start):
-        machine.ram.clear(range(at, each.start))
+        has_changed |= machine.ram.clear(range(at, each.start))
         at = max(at, each.stop)
-    machine.ram.clear(range(at, at + (first - at) % PAGE))
+    return machine.ram.clear(range(at, at + (first - at) % PAGE)) or has_changed
 
 
 def _passed(memory: memoryview, info: int) -> Iterator[range]:

@@ -35,13 +35,16 @@ class Ram:
         shared = mmap.mmap(descriptor, size, prot=mmap.PROT_READ)
         self.pages: Pages = np.frombuffer(shared, np.uint64).reshape(-1, _WORDS)
 
-    def clear(self, addresses: range) -> None:
-        """Behind QEMU's back, so only where the guest has run no code yet."""
+    def clear(self, addresses: range) -> bool:
+        """Whether any byte changed. QEMU is not told, so the guest must have run no code there."""
+        has_changed = False
         memory, stop = self.pages.data.cast("B"), min(addresses.stop, self._size)
         for start in range(addresses.start, stop, PAGE):
             zeros = bytes(min(PAGE, stop - start))
             if memory[start : start + len(zeros)] != zeros:
                 os.pwrite(self._descriptor, zeros, start)
+                has_changed = True
+        return has_changed
 
     def load(self, pieces: Iterable[tuple[int, bytes]]) -> None:
         """Sets it to zeros, but for these bytes at these offsets. Also behind QEMU's back."""
