@@ -1,7 +1,7 @@
 """What users made with a release, and wrote against it, works with this tree.
 
 Each folder here holds one release's files and answers.
-docs/reference/compatibility.md says how to add one.
+docs/internals/architecture.md says how to add one.
 """
 
 import json
