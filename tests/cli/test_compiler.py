@@ -1,7 +1,6 @@
 """ringprint-cc as a compiler, and what it links as a scenario and as a program."""
 
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,8 +10,9 @@ import ringprint
 from ringprint.cli.compiler import compile_as
 from ringprint.driver.probes import ends_the_run
 from ringprint.recording import open_recording
-from support import ROOT, answer, cli, line_of, write
+from support import answer, cli, line_of, write
 from support.compiler import PROJECT, start
+from support.libc import documented_functions
 
 
 @pytest.fixture(scope="module")
@@ -160,8 +160,7 @@ def test_a_probe_is_told_the_truth(cc, tmp_path, monkeypatch):
 
 
 def test_no_probe_is_denied_a_function_that_the_manual_lists():
-    table = (ROOT / "docs/reference/programs.md").read_text().partition("Not supported")[0]
-    names = re.findall(r"`(\w+)`", table)
+    names = documented_functions()
     assert len(names) > 300
     assert not list(filter(ends_the_run, names))
 

@@ -1,15 +1,11 @@
-"""`recheck`, and the walk-through of docs/reference/evidence.md."""
+"""`recheck`: what another policy would have decided."""
 
-import os
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from ringprint.recording import open_recording
 from ringprint.recording.layout import Lane, Ruling
-from support import DEADLINE_S, ROOT, answer, record, write
+from support import ROOT, answer, record, write
 from support.forging import edit_manifest, rewritten, streams_of
 from support.policies import ANYTHING, after, policy_file, record_requests
 
@@ -121,23 +117,3 @@ def test_an_edited_decision_fails_authentication_and_cannot_be_derived(capabilit
 def test_recorded_tokens_are_checked_again(capabilities, edit):
     edit_manifest(capabilities, lambda body: edit(body["context"]["policy"]))
     assert "grant 3" in recheck(capabilities, {}, status=3)["error"]["message"]
-
-
-def test_the_walk_through_runs_as_written(tmp_path):
-    text = (ROOT / "docs/reference/evidence.md").read_text().partition("## Walk-through")[2]
-    lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    statuses = []
-    for line in lines:
-        done = subprocess.run(
-            ["bash", "-c", line],
-            cwd=tmp_path,
-            env={**os.environ, "PATH": path},
-            capture_output=True,
-            text=True,
-            timeout=DEADLINE_S,
-        )
-        stated = re.search(r"# exits with (\d+)", line)
-        assert done.returncode == (int(stated[1]) if stated else 0), line + done.stderr
-        statuses.append(done.returncode)
-    assert {0, 1, 20} == set(statuses)

@@ -18,7 +18,7 @@ def page(name):
 
 
 GUIDES = ["flaky-test", "lock-free", "experiment", "audit"]  # `make test-linux` follows image-ci
-EXAMPLES = [f"reference/{name}" for name in ("python", "linux", "programs")]
+EXAMPLES = [f"reference/{name}" for name in ("commands", "python", "linux", "programs", "evidence")]
 
 
 @pytest.mark.parametrize("name", ["../README", *GUIDES, *EXAMPLES])
