@@ -3,6 +3,7 @@ from .api.blind import Answered as Answered
 from .api.blind import Challenged as Challenged
 from .api.blind import challenge as challenge
 from .api.blind import replay_kit as replay_kit
+from .api.doctor import doctor as doctor
 from .api.evidence import Token as Token
 from .api.evidence import grant as grant
 from .api.evidence import keygen as keygen
@@ -21,7 +22,6 @@ from .api.runs import record as record
 from .api.runs import replay as replay
 from .api.scenarios import ScenarioResult as ScenarioResult
 from .api.scenarios import run as run
-from .api.setup import doctor as doctor
 from .api.sweeps import Sweep as Sweep
 from .api.sweeps import run_sweep as run_sweep
 from .base.errors import BadEvidence as BadEvidence

@@ -4,7 +4,6 @@ import atexit
 import os
 import re
 import secrets
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -34,7 +33,7 @@ def removed_afterwards(path: Path, is_kept: Callable[[], bool] = lambda: False) 
         try:
             yield
         finally:
-            if is_kept() or _removes(path):
+            if is_kept() or _try_to_remove(path):
                 with suppress(BrokenPipeError):  # a dead one is found out when it is next hired
                     janitor.stdin.write(b"\n")
                 is_done = True
@@ -77,14 +76,14 @@ atexit.register(_dismiss_idle)
 os.register_at_fork(after_in_child=_dismiss_idle)
 
 
-def _removes(path: Path) -> bool:
-    """Whether it could. Not shutil.rmtree, which may turn an interrupt into another error."""
+def _try_to_remove(path: Path) -> bool:
+    """Whether it is gone. shutil.rmtree would turn some interrupts into other errors."""
     with suppress(OSError):
         if path.is_symlink() or not path.is_dir():
             path.unlink()
         else:
             for entry in path.iterdir():
-                _removes(entry)
+                _try_to_remove(entry)
             path.rmdir()
     return not os.path.lexists(path)
 
@@ -106,9 +105,9 @@ def _is_left_with(folder: Path, keeps: Callable[[Path], bool]) -> bool:
     stays = {}
     with suppress(OSError):
         stays = {path: keeps(path) for path in folder.iterdir()}
-        for path in [path for path in stays if not stays[path]] if any(stays.values()) else ():
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                path.unlink()
-    return any(stays.values())
+    if not any(stays.values()):
+        return False
+    for path in stays:
+        if not stays[path]:
+            _try_to_remove(path)
+    return True

@@ -76,7 +76,7 @@ class Pool(ABC):
     @property
     def has_room(self) -> bool:
         """Whether a slot is idle, and not too many tasks wait for another one."""
-        return len(self._running) < self.slots > len(self._waiting)
+        return max(len(self._running), len(self._waiting)) < self.slots
 
     def submit(
         self, work: Work[Item, Result], item: Item, *, away_from: Worker | None = None

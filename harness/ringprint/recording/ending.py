@@ -20,11 +20,11 @@ from ringprint.elf.budget import Budget
 from ringprint.elf.module import Module
 from ringprint.elf.unwind import Call, Mapping, Stack, mapping_at, read_mappings
 from ringprint.recording.archive import Archive
+from ringprint.recording.naming import NULL_PAGES
 
 MAX_REPORT_BYTES = 4 << 20
 _MAX_RECORDS = 161  # for each of 32 threads: its maps, itself and three stacks; then the ending
 _STEPS = 3_000_000  # several seconds of reading DWARF
-_NULL_PAGES = 1 << 16
 _NEAR_STACK_POINTER = 1 << 16
 
 _RECORD = struct.Struct("<II")
@@ -237,9 +237,9 @@ def _segmentation_fault(thread: _Reported) -> tuple[str, str]:
     address, registers = thread.address, thread.registers
     mapping = mapping_at(thread.mappings, address)
     if address == registers["rip"]:
-        cause = "null_pointer" if address < _NULL_PAGES else "bad_address"
+        cause = "null_pointer" if address < NULL_PAGES else "bad_address"
         return cause, f"jump to {address:#x}, where there is no code"
-    if address < _NULL_PAGES:
+    if address < NULL_PAGES:
         return "null_pointer", f"null pointer access at {address:#x}"
     if mapping and mapping.permissions.startswith("r-"):
         return "read_only", f"write to read-only memory at {address:#x}"
@@ -305,7 +305,7 @@ def users_place(calls: list[Call]) -> tuple[str | None, int | None]:
 def _without_line(thread: Thread) -> str:
     """The nearest that there is to a line: the innermost function, the user's if there is one."""
     mapped = [frame for frame in thread.frames if frame.path]
-    users = [frame for frame in mapped if not _SYSTEM_LIBRARY.search(frame.path or "")]
+    users = [frame for frame in mapped if is_users(frame.path)]
     for _, path, function in (users or mapped)[:1]:
         file = posixpath.basename(path or "")
         return f", in {function} ({file})" if function else f", in {file}"

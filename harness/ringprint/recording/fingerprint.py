@@ -161,6 +161,12 @@ class Fingerprint:
     machine: str
     components: dict[str, str | None]
 
+    @property
+    def nodes(self) -> dict[str, str | None]:
+        """All of them, by the names that users see."""
+        inner = {"fingerprint": self.root, "state": self.state, "machine": self.machine}
+        return inner | self.components
+
     @classmethod
     def of(cls, hash_: Hash, roots: Sequence[bytes | None]) -> "Fingerprint":
         """Takes the roots of the seven components, in the order of their lanes."""

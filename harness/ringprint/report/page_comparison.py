@@ -6,7 +6,6 @@ from itertools import islice
 from ringprint.compare import Comparison
 from ringprint.compare.narrowing import Change, Narrowing
 from ringprint.recording.checkpoints import Checkpoint
-from ringprint.recording.fingerprint import Fingerprint
 from ringprint.recording.layout import STDOUT
 from ringprint.report.contrast import contrast
 from ringprint.report.page_events import Json, bytes_of
@@ -26,7 +25,7 @@ def comparison_data(subject: Subject, comparison: Comparison, sides: Sequence[Js
         "verdict": comparison.verdict,
         "coverage": str(comparison.coverage),
         "differs": comparison.differs,
-        "trees": [tree_data(comparison.recorded), tree_data(comparison.replayed)],
+        "trees": [comparison.recorded.nodes, comparison.replayed.nodes],
         "changes": [list(map(short, row)) for row in changes_in_words(old, new, comparison)],
         "reasons": reasons(old, new, comparison),
         "output": contrast(*outputs) if "io" in comparison.differs else None,
@@ -52,11 +51,6 @@ def _differing_bytes(subject: Subject, sides: Sequence[Json]) -> Iterator[tuple[
         for id in islice(differing, _MOST_CONTRASTS):
             data = ([bytes_of(each.event(cpu, id))] for each in subject.recordings)
             yield f"{cpu}:{id}", contrast(*data)
-
-
-def tree_data(tree: Fingerprint) -> Json:
-    inner = {"fingerprint": tree.root, "state": tree.state, "machine": tree.machine}
-    return inner | tree.components
 
 
 def _narrowing(narrowing: Narrowing) -> Json:

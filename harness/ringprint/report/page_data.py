@@ -6,8 +6,9 @@ from ringprint.base.text import printable, shell_line
 from ringprint.compare.excerpt import outcome_lines, source_line
 from ringprint.recording import Recording
 from ringprint.recording.summary import OUTPUT_BYTES
+from ringprint.recording.wording import fault_text, settings_in_words
 from ringprint.report.counts import bin_width, density, tally
-from ringprint.report.page_comparison import comparison_data, tree_data
+from ringprint.report.page_comparison import comparison_data
 from ringprint.report.page_events import Json, events_data
 from ringprint.report.page_failure import race_data, story_data, unmet_data
 from ringprint.report.picture import Picture, Side, last_time, short
@@ -35,7 +36,7 @@ def page_data(picture: Picture) -> Json:
 
 def _run(side: Side, end: int) -> Json:
     recording = side.recording
-    context, summary = recording.context, recording.summary
+    context, summary, fault = recording.context, recording.summary, recording.manifest.fault
     return {
         "label": side.label,
         "name": short(context.name),
@@ -43,9 +44,9 @@ def _run(side: Side, end: int) -> Json:
         "cpus": context.cpus,
         "counts": [recording.event_count(cpu) for cpu in range(context.cpus)],
         "hash": context.hash,
-        "settings": _settings(recording),
-        "planted": _planted(recording),
-        "tree": tree_data(recording.tree),
+        "settings": [*settings_in_words(context), context.hash, f"QEMU {short(context.qemu)}"],
+        "planted": fault and fault_text(fault, context),
+        "tree": recording.tree.nodes,
         "total": summary.events,
         "isImage": context.contents.has_checkpoints and not context.command,
         "hasEvents": context.contents.has_events,
@@ -60,27 +61,6 @@ def _run(side: Side, end: int) -> Json:
         "density": density(recording, end),
         "tally": tally(recording),
     }
-
-
-def _planted(recording: Recording) -> str | None:
-    fault = recording.manifest.fault
-    if fault is None:
-        return None
-    if recording.context.contents.has_checkpoints:
-        return f"{fault.kind} after checkpoint {fault.event}"
-    return f"{fault.kind} at event {fault.cpu}:{fault.event}"
-
-
-def _settings(recording: Recording) -> list[str]:
-    context = recording.context
-    scheduler = f"seed {context.seed}" if context.scheduler == "seeded" else "parallel"
-    how = [f"{context.order} order", scheduler if context.plan is None else "schedule from explore"]
-    if context.image:
-        how = ["embedded image" if context.contents.has_events else "unmodified image"]
-    if context.slice:
-        subject = "Linux command" if context.command else "unmodified image"
-        how = [subject, f"seed {context.seed}", f"slices of {context.slice:,}"]
-    return [*how, context.hash, f"QEMU {short(context.qemu)}"]
 
 
 def _outcome(recording: Recording) -> Json:

@@ -8,9 +8,10 @@ from ringprint.base.errors import BadEvidence, RingprintError
 from ringprint.base.text import printable
 from ringprint.compare import compare
 from ringprint.pool import Pool, Task, Worker
+from ringprint.recording.parcel import Parcel, unpack
 from ringprint.soak.folder import RECORDED, REPLAYED, SoakFolder
 from ringprint.soak.journal import Difference, Place, Run
-from ringprint.soak.tasks import Parcel, Replays, Subject, replay_both_ways, unpack
+from ringprint.soak.tasks import Replays, Subject, replay_both_ways
 
 _MOST_ERROR_CHARACTERS = 4000
 

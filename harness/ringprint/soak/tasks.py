@@ -1,21 +1,17 @@
 """The two halves of a run. Each needs only its arguments, so it can run anywhere."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
 
-from ringprint.base.errors import BadEvidence, NoAnswer
 from ringprint.base.scratch import scratch_folder
 from ringprint.build.cache import key_of
 from ringprint.engines import Boot, engine_of
 from ringprint.engines.runs import record, replay
 from ringprint.pool import CheckCancelled
 from ringprint.qemu.find import find_qemu
-from ringprint.recording import Recording, open_recording
+from ringprint.recording import Recording
+from ringprint.recording.parcel import Parcel, pack, unpack
 from ringprint.scenario import Scenario
 
-Parcel = dict[str, bytes]  # each file, by its path within the recording
-
-MAX_PARCEL_BYTES = 1 << 30
 # What changes from host to host, and keys that the first release lacked and the scenario decides.
 _NOT_IN_DIGEST = {"epoch_ns", "qemu", "qemu_build", "runtime", "slice", "command", "env"}
 _NOT_IN_DIGEST |= {"checks", "memory_model", "direct", "sites", "variation"}
@@ -88,24 +84,3 @@ def replay_both_ways(parcel: Parcel, check_cancelled: CheckCancelled) -> Replays
                 break
         diverged = None if replayed.verdict == "match" else pack(path)
     return Replays(find_qemu().version, parallel, replayed.execution.fingerprint, diverged)
-
-
-def pack(folder: Path) -> Parcel:
-    files = [path for path in folder.rglob("*") if path.is_file()]
-    if sum(path.stat().st_size for path in files) > MAX_PARCEL_BYTES:
-        raise NoAnswer(
-            "The recording is too large to pass on: the limit is 1 GiB. Make the run shorter."
-        )
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
-
-
-def unpack(parcel: Parcel, folder: Path) -> Recording:
-    """Writes a new folder, and checks it like any recording."""
-    names = [PurePosixPath(name) for name in parcel]
-    if any(name.is_absolute() or ".." in name.parts or not name.parts for name in names):
-        raise BadEvidence("A recording arrived with a file that is not within it.")
-    for parent in {folder / "streams", *(folder / name.parent for name in names)}:
-        parent.mkdir(parents=True, exist_ok=True)
-    for name, data in parcel.items():
-        (folder / name).write_bytes(data)
-    return open_recording(folder)

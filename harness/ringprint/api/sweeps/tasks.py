@@ -12,10 +12,11 @@ from ringprint.engines.pinned import pin_note
 from ringprint.engines.runs import Execution, record
 from ringprint.pool import CheckCancelled
 from ringprint.recording import Recording
+from ringprint.recording.parcel import Parcel, pack, unpack
 from ringprint.recording.recording import seconds_to_fingerprint
 from ringprint.scenario import Scenario
 from ringprint.scenario.measures import Cost
-from ringprint.soak.tasks import Parcel, Subject, pack, unpack
+from ringprint.soak.tasks import Subject
 
 _MOST_MEASURED_BYTES = 64 << 20
 

@@ -1,6 +1,5 @@
 """verify, keygen, sign, prove and challenge."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,17 +13,10 @@ from ringprint.cli.options import force_option
 from ringprint.cli.terminal import Terminal
 
 if TYPE_CHECKING:
-    from ringprint.evidence import ProvenEvent, Receipt, Verification
+    from ringprint.evidence import ProvenEvent, Receipt
     from ringprint.recording.reader import OnCount
 
 _COMPONENTS = ("event", "syscall", "lock", "context", "memory", "registers", "io")
-_STYLES = {"passed": "green", "failed": "bold red", "not_checked": "yellow"}
-_INTEGRITY = {
-    "recording": "every file's hash and the whole tree were recomputed",
-    "proof": "the block and its path lead to the fingerprint below",
-    "receipts": "receipts hold no events",
-    "answer": "the answer proves that its signer knew the whole execution claimed",
-}
 
 
 @command(
@@ -64,7 +56,9 @@ def verify(
         "warnings": result.warnings,
     }
     if not terminal.as_json:
-        _show_verification(terminal, result)
+        from ringprint.cli.views.evidence import verification_view
+
+        terminal.show(*verification_view(result))
     if result.holds:
         return Answer(data)
     message = printable(" ".join(result.problems))
@@ -185,56 +179,3 @@ def _event_json(event: "ProvenEvent") -> dict[str, object]:
 
 def _progress(terminal: Terminal) -> "OnCount":
     return lambda done, total: terminal.progress(f"Checking the recording: {done / total:.0%}")
-
-
-def _show_verification(terminal: Terminal, result: "Verification") -> None:
-    from rich.text import Text
-
-    notes = {
-        ("integrity", "passed"): _INTEGRITY[result.kind],
-        ("integrity", "not_checked"): _INTEGRITY[result.kind],
-        ("signature", "passed"): "signed by each key given",
-        ("fingerprint", "passed"): "it is the expected one",
-    }
-    if result.holds:
-        notes["fingerprint", "not_checked"] = "--expect checks it"
-        if result.kind in ("recording", "answer"):
-            notes["signature", "not_checked"] = "--key checks it"
-    for name, state in result.checks.items():
-        word = (f"{state.replace('_', ' '):13}", _STYLES[state])
-        terminal.show(Text.assemble(f"{name:13}", word, notes.get((name, state), "")))
-    if result.fingerprint:
-        terminal.show("", f"{result.hash:13}{result.fingerprint}")
-    terminal.show(*result.warnings)
-    terminal.show(*map(_receipt_line, result.receipts))
-    if result.event and result.holds:
-        terminal.show(*_event_lines(result.event))
-    if parties := result.parties:
-        terminal.show(
-            f"{'owner':13}key {parties.owner[:16]} signed the claim",
-            f"{'replayer':13}key {parties.replayer[:16]} signed the answer",
-        )
-        if result.holds:
-            terminal.show("", "Not checked: that the owner gave the replayer nothing but the kit.")
-    elif result.holds:
-        terminal.show(
-            "", "Not checked: that a replay reproduces it, or what a policy would decide."
-        )
-
-
-def _receipt_line(receipt: "Receipt") -> str:
-    claim = receipt.statement.predicate
-    line = f"{claim.role:13}key {receipt.envelope.key_id[:16]} signed at {claim.time}"
-    if claim.replay:
-        line += f" that its replay on QEMU {printable(claim.replay.qemu)} matched"
-    return line
-
-
-def _event_lines(event: "ProvenEvent") -> Iterator[str]:
-    yield ""
-    yield f"Event {event.id} of CPU {event.cpu}, in {event.component}:"
-    for entry in event.entries:
-        fields = (f"{name.partition('.')[2]}={text}" for name, text in entry.items())
-        yield "  " + printable(" ".join(fields))
-    if event.at_edge:
-        yield "  The event is at the edge of its block, so it may have more entries than these."

@@ -1,7 +1,6 @@
 """grant and recheck."""
 
 import dataclasses
-import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,13 +13,7 @@ from ringprint.cli.options import force_option
 from ringprint.cli.terminal import Terminal
 
 if TYPE_CHECKING:
-    from ringprint.policy.recheck import Change, Finding, Recheck
-
-_MOST_SHOWN = 20
-_CAVEAT = (
-    "The program might have acted differently after the first changed decision, "
-    "so the later requests might never have been made."
-)
+    from ringprint.policy.recheck import Change, Recheck
 
 
 @command(
@@ -70,16 +63,18 @@ def recheck(terminal: Terminal, path: Path, against: Path, keys: tuple[Path, ...
 
     It lists the system calls that the policy would decide differently, and needs no QEMU.
     """
+    from ringprint.cli.views.policies import CAVEAT, recheck_lines
+
     result = ringprint.recheck(path, against=against, keys=keys)
     if not terminal.as_json:
-        _show(terminal, result)
+        terminal.show(*recheck_lines(result))
     signature = "passed" if result.is_authenticated else "not_checked"
     data = {
         "fingerprint": result.recording.fingerprint,
         "checks": {"integrity": "passed", "signature": signature, "replay": "not_checked"},
         "requests": result.requests,
         "changes": (_change_json(result, change) for change in result.changes()),
-        "note": _CAVEAT if result.changed else None,
+        "note": CAVEAT if result.changed else None,
     }
     return Answer(data, 1 if result.changed else 0)
 
@@ -103,29 +98,3 @@ def _change_json(result: "Recheck", change: "Change") -> dict[str, object]:
         "file": file,
         "line": line,
     }
-
-
-def _show(terminal: Terminal, result: "Recheck") -> None:
-    for change in itertools.islice(result.changes(), min(result.changed, _MOST_SHOWN)):
-        event, _, request = change.call
-        file, line = result.recording.symbols.place(event.pc)
-        size = f"{request.size} bytes" if request.size else ""
-        what = filter(None, [request.syscall.label, printable(request.resource), size])
-        place = f" at {printable(file)}:{line}" if file else ""
-        terminal.show(
-            f"{change.kind}: {' '.join(what)} by thread {request.thread}{place} "
-            f"(event {event.cpu}:{event.id})",
-            f"  recorded   {_words(change.recorded)}",
-            f"  candidate  {_words(change.candidate)}",
-        )
-    if result.changed > _MOST_SHOWN:
-        terminal.show(f"… and {result.changed - _MOST_SHOWN} more, which --json lists.")
-    terminal.show(f"{result.changed} of {result.requests} decisions would change.")
-    if result.changed:
-        terminal.show(_CAVEAT)
-    unchecked = "" if result.is_authenticated else "who signed it (--key checks that), or "
-    terminal.show(f"The recording is whole. Not checked: {unchecked}that a replay reproduces it.")
-
-
-def _words(finding: "Finding") -> str:
-    return "allowed" if finding.verdict == "allow" else f"denied: {finding.reason}"

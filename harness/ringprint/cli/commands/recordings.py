@@ -53,7 +53,8 @@ def replay(
     from ringprint.recording.reader import looks_like_kit
 
     how.update(sign=sign, progress=terminal.progress)
-    if looks_like_kit(recording) or looks_like_kit(recording / "kit"):  # the last is told so
+    # For the folder that holds a kit, `replay_kit` says what to name instead.
+    if looks_like_kit(recording) or looks_like_kit(recording / "kit"):
         from ringprint.cli.views.comparisons import answered_view
 
         if perturb is not None:
@@ -113,15 +114,15 @@ def show(
     recording = ringprint.load_recording(path, progress=terminal.progress)
     if cpu is not None and cpu >= recording.context.cpus:
         raise BadInput(f"There is no CPU {cpu}. The last one is {recording.context.cpus - 1}.")
+    contents = recording.context.contents
+    if checkpoints and not contents.has_checkpoints:
+        raise BadInput(f"{path} holds no checkpoints. --events lists what it holds.")
     data = recording_json(recording)
     if not terminal.as_json:
         from ringprint.cli.views.runs import recording_view
 
         terminal.show(*recording_view(recording))
     is_listing = events or cpu is not None or limit is not None
-    contents = recording.context.contents
-    if checkpoints and not contents.has_checkpoints:
-        raise BadInput(f"{path} holds no checkpoints. --events lists what it holds.")
     if checkpoints or (is_listing and not contents.has_events):
         from ringprint.cli.views.checkpoints import checkpoint_listing
         from ringprint.recording.checkpoints import read_checkpoint

@@ -38,7 +38,7 @@ def new(terminal: Terminal, name: Path) -> Answer:
 
     Writes NAME.toml, and an example NAME.c unless you have one.
     """
-    from ringprint.api.setup import write_template
+    from ringprint.api.template import write_template
 
     files = write_template(name)
     terminal.show(

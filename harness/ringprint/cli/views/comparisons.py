@@ -19,12 +19,13 @@ from ringprint.cli.views.parts import (
     place,
     text,
 )
-from ringprint.cli.views.runs import fault_text, heading, summary_view
+from ringprint.cli.views.runs import heading, summary_view
 from ringprint.compare import Comparison, Divergence
 from ringprint.compare.excerpt import EventLine, Excerpt, excerpt
 from ringprint.engines.runs import Replayed
 from ringprint.recording import Recording
 from ringprint.recording.fingerprint import bits_flipped
+from ringprint.recording.wording import fault_text
 
 if TYPE_CHECKING:
     from ringprint.api.blind import Answered

@@ -89,8 +89,7 @@ def compared_tree_lines(old: Fingerprint, new: Fingerprint, sides: tuple[str, st
 
 
 def _digest(tree: Fingerprint, node: str) -> str | None:
-    inner = {"fingerprint": tree.root, "state": tree.state, "machine": tree.machine}
-    return (inner | tree.components)[node.split()[-1]]
+    return tree.nodes[node.split()[-1]]
 
 
 def _drawn(node: str) -> str:

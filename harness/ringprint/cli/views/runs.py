@@ -21,9 +21,9 @@ from ringprint.cli.views.parts import (
 from ringprint.compare.excerpt import EventLine, outcome_lines
 from ringprint.engines.runs import Execution
 from ringprint.recording import Outcome, Recording, Summary
-from ringprint.recording.context import Context, PlantedFault
-from ringprint.recording.layout import REGISTERS
+from ringprint.recording.context import Context
 from ringprint.recording.summary import OUTPUT_BYTES
+from ringprint.recording.wording import fault_text, settings_in_words
 from ringprint.scenario.values import format_size
 
 _OUTPUT_LINES = 20
@@ -92,34 +92,12 @@ def recording_view(recording: Recording) -> Parts:
     ]
 
 
-def fault_text(fault: PlantedFault, context: Context) -> str:
-    if not context.contents.has_checkpoints:
-        return f"{fault.kind} at event {fault.cpu}:{fault.event}"
-    where = (
-        f"the byte at {fault.address:#x}" if fault.kind == "memory" else REGISTERS[fault.address]
-    )
-    if fault.kind == "registers" and context.cpus > 1:
-        where += f" on CPU {fault.cpu}"
-    return f"bit {fault.value.bit_length() - 1} of {where}, just after checkpoint {fault.event}"
-
-
 def heading(context: Context) -> Text:
-    scheduler = f"seed {context.seed}" if context.scheduler == "seeded" else "parallel"
-    if context.plan is not None:
-        scheduler += ", schedule from explore"
-    hashed = f"{context.hash}{' in guest and harness' if context.guest_hash else ''}"
-    how = ("its own kernel",) if context.image else (f"{context.order} order", scheduler)
-    settings: tuple[str, ...] = count(context.cpus, "CPU"), *how, context.transport
-    if context.contents.has_checkpoints:
-        settings = (
-            count(context.cpus, "CPU"),
-            "a Linux command" if context.command else "an unmodified image",
-        )
-    if context.slice:
-        settings += (f"seed {context.seed}", f"slices of {context.slice:,}")
-    if context.slice and context.plan is not None:
-        settings += ("schedule from explore",)
-    return Text.assemble(text(context.name, "bold"), (f"  {', '.join(settings)}, {hashed}", QUIET))
+    settings = [count(context.cpus, "CPU"), *settings_in_words(context)]
+    if not context.contents.has_checkpoints:
+        settings.append(context.transport)
+    settings.append(f"{context.hash}{' in guest and harness' if context.guest_hash else ''}")
+    return Text.assemble(text(context.name, "bold"), (f"  {', '.join(settings)}", QUIET))
 
 
 def summary_view(

@@ -168,7 +168,7 @@ function comparisonVerdict({ comparison, sides, divergence }, choose) {
         ? firstCheckpoint(first, sides)
         : firstDivergence(first, sides, divergence, bytes, choose)),
     bytes && contrastView("Its bytes first differ", bytes, labels),
-    facts(planted.map((side) => ["planted", `${side.planted} of the ${side.label} run`])),
+    facts(planted.map((side) => ["planted", `${side.planted}, in the ${side.label} run`])),
     context,
     comparison.output &&
       !bytes &&

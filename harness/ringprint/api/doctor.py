@@ -1,19 +1,16 @@
-"""Getting started: whether this machine can run ringprint, and a first scenario."""
+"""Whether this machine can run ringprint."""
 
 import functools
 import importlib.metadata
 import os
 import platform
 from collections.abc import Callable
-from pathlib import Path
-from string import Template
 from typing import get_args
 
-import tomli_w
-
 from ringprint.api.scenarios import run_all
-from ringprint.base.errors import BadInput, NoAnswer, RingprintError
-from ringprint.base.files import make_folder, write_file
+from ringprint.api.template import write_template
+from ringprint.base.errors import NoAnswer, RingprintError
+from ringprint.base.files import make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.build import toolchain
@@ -25,8 +22,6 @@ from ringprint.qemu.find import find_qemu
 from ringprint.recording.context import Transport
 from ringprint.scenario import load_scenario
 from ringprint.scenario.model import Expect
-
-_TEMPLATES = Path(__file__).resolve().parents[1] / "templates"
 
 
 def doctor(*, progress: Progress = silent) -> list[Finding]:
@@ -100,33 +95,3 @@ def _round_trip(transport: Transport, progress: Progress) -> str:
         if not check.passed:
             raise NoAnswer(f"{check.name}: expected {check.expected!r}, got {check.actual!r}.")
     return f"recorded on {scenario.machine.cpus} CPUs, replayed, and caught a planted fault"
-
-
-def write_template(name: Path) -> list[Path]:
-    """Writes NAME.toml and NAME.c, and returns the files that it wrote, the scenario first.
-
-    If NAME.c is there already, the scenario is for that program, and expects only that it exits.
-    """
-    if name.name in ("", ".."):
-        raise BadInput(f"{name} is a folder. Add a name, as in {name / 'counter'}.")
-    stem = name.stem if name.suffix in (".toml", ".c") else name.name
-    scenario, program = name.with_name(f"{stem}.toml"), name.with_name(f"{stem}.c")
-    if os.path.lexists(scenario):
-        raise BadInput(f"{scenario} already exists. Choose another name.")
-    make_folder(name.parent)
-    sources = "sources = [" + tomli_w.dumps({"s": program.name})[len("s = ") : -1] + "]"
-    text = Template((_TEMPLATES / "scenario.toml.in").read_text()).substitute(sources=sources)
-    if os.path.lexists(program):
-        text = text.partition("\n[[case]]")[0].replace('args = ["100"]', "args = []     ")
-        text = text.replace(
-            'output = "total 400\\n"  # also: outcome,', 'outcome = "exit"        # also: output,'
-        )
-        write_file(scenario, text.encode())
-        return [scenario]
-    write_file(program, (_TEMPLATES / "program.c").read_bytes())
-    try:
-        write_file(scenario, text.encode())
-    except BaseException:
-        program.unlink()  # or the next attempt would take it for the user's own
-        raise
-    return [scenario, program]
