@@ -220,7 +220,7 @@ def test_a_kit_with_another_kernel_is_not_signed_for():
         ("replay audit/kit --sign bob.key -o audit/kit/new", "inside the kit"),
         ("verify answer", "--claim"),
         ("verify audit/claim.json --claim answer", "is not an answer"),
-        ("replay audit", "Name the folder kit"),
+        ("replay audit", "Name DIR/kit"),
         ("verify answer --claim audit", "is not a claim"),
         ("verify answer --claim answer", "is not a claim"),
         ("verify answer --claim absent", "Cannot read the claim"),

@@ -211,6 +211,15 @@ def test_nothing_is_overwritten_unasked(counter, recorded, tmp_path):
     assert notes.read_text() == "precious"
 
 
+@pytest.mark.parametrize("command", ["record", "run", "soak", "run --table t.csv"])
+def test_no_output_goes_into_a_recording(command, counter, recorded, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    taken = shutil.copytree(recorded["recording"], tmp_path / "taken")
+    refused = answer(*command.split(), counter, "-o", taken / "new", status=2)
+    assert "would damage it" in refused["error"]["message"]
+    assert not (taken / "new").exists()
+
+
 def test_a_damaged_recording_is_bad_evidence(recorded, tmp_path):
     copy = shutil.copytree(recorded["recording"], tmp_path / "copy")
     (copy / "program.elf").write_bytes(b"")

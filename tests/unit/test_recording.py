@@ -208,8 +208,8 @@ def test_only_a_recording_is_replaced_and_only_when_asked(tmp_path):
         writer_like(golden(), kept)
     with pytest.raises(BadInput, match="being replayed"):
         writer_like(golden(), kept, overwrite=True, original=open_recording(kept))
-    for precious in (tmp_path, kept / "kernel.elf"):
-        with pytest.raises(BadInput, match="not a recording"):
+    for precious, why in ((tmp_path, "not a recording"), (kept / "kernel.elf", "would damage it")):
+        with pytest.raises(BadInput, match=why):
             writer_like(golden(), precious, overwrite=True)
     other = golden("wordcount")
     assert (

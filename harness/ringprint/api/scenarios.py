@@ -137,12 +137,12 @@ def run_all(
     """
     kept: set[Path | None] = set()
     with _temporary(kept) if output is None else contextlib.nullcontext(Path(output)) as folder:
-        make_folder(folder)
         paths = [folder / name for name in folder_names(scenarios)]
         for scenario, path in zip(scenarios, paths, strict=True):
             check_destination(path, overwrite=force)
             for report in _report_paths(scenario, path):
                 check_file_destination(report, overwrite=force)
+        make_folder(folder)
         jobs = min(jobs, len(scenarios))
         work = functools.partial(
             _run_one,

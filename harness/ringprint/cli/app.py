@@ -70,9 +70,10 @@ class _Commands(click.Group):
 def ringprint() -> None:
     """Find the order of threads that makes a program fail, and run it again exactly.
 
-    A SCENARIO says what to run: an executable, a script, a C or C++ file, or a TOML file. A
-    recording (REC) is a folder from which that run can be repeated. Its fingerprint is a hash of
-    what the run did, and a replay has to arrive at the same one.
+    A SCENARIO says what to run in a virtual machine: an executable, a script, a C or C++ file, or a
+    TOML file, which may also name an image (a kernel or disk of your own). A recording (REC) is a
+    folder from which that run can be repeated. Its fingerprint is a hash of what the run did, and a
+    replay has to arrive at the same one.
 
     The exit status is 0 for yes, 1 for no, 2 for bad input, 3 if there is no answer, and 20 for
     evidence that does not hold.

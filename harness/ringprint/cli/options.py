@@ -27,13 +27,13 @@ _OPTIONS = [
         "-j",
         type=int,
         metavar="N",
-        help="How many to run at once. The default is 1, or all of a cluster's workers.",
+        help="Run this many at once. The default is 1, or all of a cluster's workers.",
     ),
     click.option("--cluster", metavar="ADDRESS", help="Use the workers of this Dask scheduler."),
     click.option(
         "--cluster-wait",
         metavar="DURATION",
-        help="How long to wait for the scheduler, or for a worker. Default: 20s.",
+        help="Wait this long for the Dask scheduler, or for a worker. The default is 20s.",
     ),
 ]
 
@@ -58,12 +58,16 @@ def complete_scenario(
 transport_option = choice(
     "--transport",
     "shared|qmp|serial",
-    "How events are copied out of the guest. This changes no result.",
+    "Choose how events leave the virtual machine. This changes no result.",
 )
 _SCENARIO_OPTIONS = [
-    click.option("--cpus", metavar="N", help="How many virtual CPUs the guest has, from 1 to 16."),
-    click.option("--memory", metavar="SIZE", help="How much memory it has, such as 512M."),
-    click.option("--ring", metavar="SIZE", help="The size of each CPU's buffer for events."),
+    click.option(
+        "--cpus", metavar="N", help="Give the virtual machine this many CPUs, from 1 to 16."
+    ),
+    click.option("--memory", metavar="SIZE", help="Give it this much memory, such as 512M."),
+    click.option(
+        "--ring", metavar="SIZE", help="Give each CPU a buffer of this size for its events."
+    ),
     choice(
         "--order",
         "memory|sync",
@@ -77,46 +81,57 @@ _SCENARIO_OPTIONS = [
         "or one at a time as the seed decides.",
     ),
     click.option(
-        "--seed", metavar="N", help="The number that decides who runs when, if threads take turns."
+        "--seed", metavar="N", help="If threads take turns, let this number decide who runs when."
     ),
     click.option(
         "--slice",
         metavar="N",
-        help="How many instructions a CPU runs in a turn, on average, "
-        "in a Linux command or an image.",
+        help="In a Linux command or an image, let a CPU run about N instructions in a turn.",
     ),
     click.option(
-        "--clock", metavar="real|TIME", help="The guest's date and time when the run starts."
+        "--clock",
+        metavar="real|TIME",
+        help="Start the virtual machine's clock at the real time, or at one such as 2030-01-01.",
     ),
     choice(
         "--entropy", "real|seeded", "Take random bytes from the host, or derive them from the seed."
     ),
-    choice("--hash", "blake3|sha256|fnv1a256", "The hash function of the fingerprint."),
+    choice("--hash", "blake3|sha256|fnv1a256", "Compute the fingerprint with this hash function."),
     click.option(
         "--guest-hash/--no-guest-hash",
         default=None,
-        help="Have the guest hash its events too, as a cross-check.",
+        help="Hash the events inside the virtual machine too, as a cross-check.",
     ),
     transport_option,
     click.option("--timeout", metavar="S", help="End the program after this many seconds."),
     click.option(
-        "--runtime", metavar="N", help="Build as an earlier release did, to keep its fingerprints."
+        "--runtime",
+        metavar="N",
+        help="Build with version N of ringprint's kernel and C library, to keep the fingerprints "
+        "of an earlier release.",
     ),
-    click.option("--cflags", metavar="FLAGS", multiple=True, help="More compiler flags."),
-    click.option("--stdin", type=PATH, metavar="FILE", help="The program's standard input."),
+    click.option(
+        "--cflags", metavar="FLAGS", multiple=True, help="Pass these flags to the compiler too."
+    ),
+    click.option(
+        "--stdin",
+        type=PATH,
+        metavar="FILE",
+        help="Give the program this file as its standard input.",
+    ),
     click.option(
         "--file",
         "files",
         type=PATH,
         metavar="FILE",
         multiple=True,
-        help="A file or folder for a C or C++ program to open.",
+        help="Let a C or C++ program open this file or folder.",
     ),
     click.option(
         "--include",
         metavar="PATH",
         multiple=True,
-        help="A file, folder or program that a Linux command needs.",
+        help="Give a Linux command this file, folder or program.",
     ),
     click.option(
         "--env",

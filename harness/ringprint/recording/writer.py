@@ -48,6 +48,7 @@ def check_destination(path: Path, *, overwrite: bool = False) -> None:
         is_folder = path.is_dir() and not path.is_symlink()
         if path.resolve() in (Path.cwd(), *Path.cwd().parents):
             raise BadInput(f"{path} holds the current folder. Name a new folder inside it.")
+        check_outside_recordings(path.parent)
         if not os.path.lexists(path) or (is_folder and not any(path.iterdir())):
             return
     except (OSError, ValueError, RuntimeError) as error:
@@ -58,6 +59,16 @@ def check_destination(path: Path, *, overwrite: bool = False) -> None:
         raise BadInput(f"{path} exists and is not a recording. Choose another name.")
     if not overwrite:
         raise BadInput(f"{path} already exists. Choose another name, or replace it with --force.")
+
+
+def check_outside_recordings(folder: Path) -> None:
+    """Whatever is added to a recording makes it count as damaged."""
+    place = Path(os.path.realpath(folder))
+    for each in (place, *place.parents):
+        if os.path.lexists(each / MANIFEST) and looks_like_recording(each):
+            raise BadInput(
+                f"{each} is a recording, and writing within it would damage it. Write elsewhere."
+            )
 
 
 class RecordingWriter:
@@ -80,10 +91,10 @@ class RecordingWriter:
 
         An `image` is stored in place of `kernel` and `program`.
         """
-        check_destination(path, overwrite=overwrite)
-        place = path.resolve()
+        place = Path(os.path.realpath(path))
         if original and original.path.resolve() in (place, *place.parents):
             raise BadInput(f"{path} is within the recording being replayed. Choose another name.")
+        check_destination(path, overwrite=overwrite)
         self._path, self._place, self._overwrite = path, place, overwrite
         self._context = context
         self.original = original if isinstance(original, Recording) else None

@@ -19,6 +19,7 @@ from ringprint.api.sweeps.results import Row
 from ringprint.base.errors import BadInput
 from ringprint.base.files import LITTER, make_folder
 from ringprint.build.cache import cache_directory, key_of
+from ringprint.recording.writer import check_outside_recordings
 from ringprint.scenario import Scenario
 
 JOURNAL = "sweep.jsonl"
@@ -87,6 +88,7 @@ class Journal:
 
 @contextmanager
 def open_journal(folder: Path, *, keeps: bool, force: bool) -> Iterator[Journal]:
+    check_outside_recordings(folder)
     make_folder(folder)
     is_taken = any(path.name not in LITTER for path in folder.iterdir())
     if is_taken and not os.path.lexists(folder / JOURNAL):

@@ -38,16 +38,16 @@ _STDERR = 2
     "--schedules",
     type=int,
     metavar="N",
-    help="The most to try. The default is 2000, or no limit with --for.",
+    help="Try at most this many schedules. The default is 2000, or no limit with --for.",
 )
 @click.option(
-    "--for", "time_limit", metavar="DURATION", help="How long to search, such as 90s or 8h."
+    "--for", "time_limit", metavar="DURATION", help="Search for this long, such as 90s or 8h."
 )
 @choice(
     "--strategy",
     "mix|random|pct|pos|surw|reads-from|pause|values|exhaustive",
-    "How to choose schedules. The default, mix, suits most programs, "
-    "and exhaustive tries every one.",
+    "Pick schedules in this way. The default, mix, suits most programs, and exhaustive "
+    "tries every one.",
 )
 @click.option(
     "--preemptions",
@@ -60,17 +60,22 @@ _STDERR = 2
     "--check",
     metavar="LIST",
     multiple=True,
-    help="What else to look for: errors of the heap (heap), misused locks (sync), data races "
-    "(races), reliance on no spurious wake-up (spurious), all or none. The default is heap,sync.",
+    help="Also look for errors of the heap (heap), misused locks (sync), data races (races), "
+    "code that breaks if a wait ends early (spurious), all or none. The default is "
+    "heap,sync.",
 )
 @choice(
     "--memory-model",
     "sc|tso|c11",
-    "Whether a load may read an older value: never (sc, the default), "
-    "as on x86 (tso), or as C11 allows (c11).",
+    "Choose whether a load may read an older value: never (sc, the default), as on x86 "
+    "(tso), or as C11 allows (c11).",
 )
 @click.option(
-    "--from", "start", metavar="MARKER", help="Vary an image from symbol:NAME or serial:TEXT on."
+    "--from",
+    "start",
+    metavar="MARKER",
+    help="Begin an image's search where it reaches a function (symbol:NAME) or prints a text "
+    "(serial:TEXT).",
 )
 @click.option(
     "--keep-going", "-k", is_flag=True, help="Go on after a failure, and report each cause once."
@@ -165,12 +170,13 @@ def races(terminal: Terminal, path: Path) -> Answer:
     "--event",
     default="end",
     metavar="CPU:ID",
-    help="The event to start at. The default is the end of the run.",
+    help="Stop first at this event, as `ringprint show --events` lists it. The default is the "
+    "end of the run.",
 )
 def debug(terminal: Terminal, path: Path, event: str, args: list[str] | None) -> Answer:
     """Open a recording in gdb, to run it forwards or backwards.
 
-    ARGS go to gdb.
+    The ARGS after -- are passed to gdb.
     """
     from ringprint.api.answers import comparison_json
 

@@ -28,17 +28,24 @@ _COMPONENTS = ("event", "syscall", "lock", "context", "memory", "registers", "io
 )
 @click.argument("path", type=PATH, metavar="REC_OR_PROOF")
 @click.option(
-    "--key", "keys", type=PATH, metavar="PUBLIC", multiple=True, help="A key that must have signed."
+    "--key",
+    "keys",
+    type=PATH,
+    metavar="PUBLIC",
+    multiple=True,
+    help="Require a signature by this public key.",
 )
-@click.option("--expect", metavar="FINGERPRINT", help="The fingerprint that it must have.")
-@click.option("--claim", type=PATH, metavar="CLAIM", help="The claim that an answer is to.")
+@click.option("--expect", metavar="FINGERPRINT", help="Require this fingerprint.")
+@click.option(
+    "--claim", type=PATH, metavar="CLAIM", help="Check an answer against this claim.json."
+)
 def verify(
     terminal: Terminal, path: Path, keys: tuple[Path, ...], expect: str | None, claim: Path | None
 ) -> Answer:
     """Check that evidence is whole, and who signed it.
 
-    The evidence is a recording, a proof, receipts, or the answer of a blind replay. This runs
-    nothing, so it needs no QEMU.
+    The evidence is a recording, a proof from `ringprint prove`, receipts from `ringprint sign`, or
+    an answer to `ringprint challenge`. This runs nothing, so it needs no QEMU.
     """
     from ringprint import evidence
 
@@ -87,9 +94,15 @@ def keygen(terminal: Terminal, name: Path) -> Answer:
 
 @command("ringprint sign bank.rec --key alice.key")
 @click.argument("path", type=PATH, metavar="REC")
-@click.option("--key", type=PATH, metavar="PRIVATE", required=True, help="The key to sign with.")
+@click.option(
+    "--key", type=PATH, metavar="PRIVATE", required=True, help="Sign with this private key."
+)
 def sign(terminal: Terminal, path: Path, key: Path) -> Answer:
-    """Add a signed receipt to a recording."""
+    """Add a signed receipt to a recording.
+
+    A receipt is a file in REC/receipts that vouches for the recording's bytes. `ringprint verify
+    --key` checks it.
+    """
     receipt = ringprint.sign(path, key=key, progress=terminal.progress)
     fingerprint = receipt.statement.predicate.fingerprint
     terminal.show(f"fingerprint  {fingerprint}", f"receipt      {printable(receipt.path)}")
@@ -102,12 +115,18 @@ def sign(terminal: Terminal, path: Path, key: Path) -> Answer:
     "--component",
     type=click.Choice(_COMPONENTS),
     required=True,
-    help="Which of the event's entries to prove.",
+    help="Prove the event's entries in this part of the fingerprint.",
 )
-@click.option("--cpu", type=int, metavar="N", required=True, help="The event's CPU.")
-@click.option("--event", type=int, metavar="ID", required=True, help="Its number on that CPU.")
+@click.option("--cpu", type=int, metavar="N", required=True, help="Take the event from this CPU.")
 @click.option(
-    "-o", "--output", type=PATH, metavar="PROOF", required=True, help="The file to write."
+    "--event",
+    type=int,
+    metavar="ID",
+    required=True,
+    help="Take the event with this number, as `ringprint show --events` lists it.",
+)
+@click.option(
+    "-o", "--output", type=PATH, metavar="PROOF", required=True, help="Write to this file."
 )
 @force_option
 def prove(
@@ -139,12 +158,21 @@ def prove(
 
 @command("ringprint challenge bank.rec --key alice.key -o audit")
 @click.argument("path", type=PATH, metavar="REC")
-@click.option("--key", type=PATH, metavar="PRIVATE", required=True, help="The owner's key.")
-@click.option("-o", "--output", type=PATH, metavar="DIR", required=True, help="A new folder.")
+@click.option(
+    "--key",
+    type=PATH,
+    metavar="PRIVATE",
+    required=True,
+    help="Sign the claim with this private key.",
+)
+@click.option(
+    "-o", "--output", type=PATH, metavar="DIR", required=True, help="Write to this new folder."
+)
 def challenge(terminal: Terminal, path: Path, key: Path, output: Path) -> Answer:
     """Ask someone to replay a run without giving them its results.
 
-    DIR/kit is what they replay. DIR/claim.json is public, and lets anyone check their answer.
+    They get DIR/kit, which holds the program, its inputs and the order of its threads. Their replay
+    gives a signed answer. DIR/claim.json is public, and lets anyone check that answer.
     """
     made = ringprint.challenge(path, output, key=key, progress=terminal.progress)
     words = ["ringprint", "replay", made.kit, "--sign", "PRIVATE", "-o", "ANSWER"]

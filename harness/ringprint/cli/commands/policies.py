@@ -24,22 +24,27 @@ if TYPE_CHECKING:
     "--syscall",
     required=True,
     metavar="NAME",
-    help="write, read, open, clock, entropy, spawn or *.",
+    help="Allow this call: write, read, open, clock, entropy, spawn, or * for all.",
 )
-@click.option("--resource", metavar="NAME", help="A stream, a clock, a path, or FOLDER/*.")
-@click.option("--thread", metavar="ID", help="The one thread that may use it; main is 0.")
-@click.option("--not-before", metavar="TIME", help="When it becomes valid.")
-@click.option("--expires-at", metavar="TIME", help="When it ceases to be.")
-@click.option("--budget", metavar="CALLS", help="How many calls it allows in one run.")
-@click.option("--key", type=PATH, metavar="PRIVATE", required=True, help="The issuer's key.")
 @click.option(
-    "-o", "--output", type=PATH, metavar="TOKEN", required=True, help="The file to write."
+    "--resource", metavar="NAME", help="Allow it only on this stream, clock, path or FOLDER/*."
+)
+@click.option("--thread", metavar="ID", help="Allow it only in this thread. The main thread is 0.")
+@click.option("--not-before", metavar="TIME", help="Allow it only from this time on.")
+@click.option("--expires-at", metavar="TIME", help="Allow it only before this time.")
+@click.option("--budget", metavar="CALLS", help="Allow at most this many calls in one run.")
+@click.option(
+    "--key", type=PATH, metavar="PRIVATE", required=True, help="Sign with this private key."
+)
+@click.option(
+    "-o", "--output", type=PATH, metavar="TOKEN", required=True, help="Write to this file."
 )
 @force_option
 def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: str | None) -> Answer:
     """Sign a permission to make certain system calls.
 
-    A scenario's [policy] accepts it if the file is listed under `tokens`.
+    The signed file is a token. A scenario's [policy] accepts it if it lists the file under
+    `tokens`, and your public key under `trusted_issuers`.
     """
     token = ringprint.grant(output, key=key, force=force, **fields)
     terminal.show(f"token   {printable(output)}", f"issuer  {token.key_id}")
@@ -53,15 +58,25 @@ def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: st
 )
 @click.argument("path", type=PATH, metavar="REC")
 @click.option(
-    "--against", type=PATH, metavar="POLICY", required=True, help="A TOML file with a [policy]."
+    "--against",
+    type=PATH,
+    metavar="POLICY",
+    required=True,
+    help="Use the [policy] in this TOML file.",
 )
 @click.option(
-    "--key", "keys", type=PATH, metavar="PUBLIC", multiple=True, help="A key that must have signed."
+    "--key",
+    "keys",
+    type=PATH,
+    metavar="PUBLIC",
+    multiple=True,
+    help="Require a signature by this public key.",
 )
 def recheck(terminal: Terminal, path: Path, against: Path, keys: tuple[Path, ...]) -> Answer:
-    """Hold a recorded run against another policy.
+    """Check a recorded run against another policy.
 
-    It lists the system calls that the policy would decide differently, and needs no QEMU.
+    A policy says which system calls a program may make. This lists the calls that the other policy
+    would decide differently, and needs no QEMU.
     """
     from ringprint.cli.views.policies import CAVEAT, recheck_lines
 

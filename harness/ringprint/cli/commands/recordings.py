@@ -26,16 +26,23 @@ from ringprint.cli.terminal import Terminal
 @click.option(
     "--perturb",
     metavar="KIND[:KEY=VALUE,...]",
-    help="Plant a fault, to see it caught: swap-events, swap-order, lock-address, syscall-result, "
-    "context-switch, memory, registers or io.",
+    help="Change the replay on purpose, to check that the fingerprint notices. KIND is "
+    "swap-events, swap-order, lock-address, syscall-result, context-switch, memory, "
+    "registers or io.",
 )
 @click.option("--parallel", is_flag=True, help="Run all CPUs at once, not one at a time.")
 @transport_option
-@click.option("--sign", type=PATH, metavar="PRIVATE", help="If it matches, add a signed receipt.")
+@click.option(
+    "--sign",
+    type=PATH,
+    metavar="PRIVATE",
+    help="Use this private key to sign that the replay matched, if it does.",
+)
 @click.option(
     "--image",
     metavar="SCENARIO",
-    help="To sign for a kernel that embeds the recorder, name your own copy of it.",
+    help="For --sign with a kernel that has ringprint's recorder built in, name a scenario that "
+    "gives your own copy of that kernel.",
 )
 def replay(
     terminal: Terminal,
@@ -45,9 +52,10 @@ def replay(
     sign: Path | None,
     **how: Any,
 ) -> Answer:
-    """Run it a second time, and compare the fingerprints.
+    """Run a recording again, and compare the fingerprints.
 
-    REC may also be a kit from `ringprint challenge`. Then --sign writes an answer, to the file -o.
+    REC is the folder that `ringprint record` wrote. It may also be the kit that `ringprint
+    challenge` wrote. Then --sign writes a signed answer to the file that -o names.
     """
     from ringprint.api.answers import answered_json, replayed_json
     from ringprint.recording.reader import looks_like_kit
@@ -95,10 +103,23 @@ def diff(terminal: Terminal, first: Path, second: Path) -> Answer:
 
 @command("ringprint show bank.rec", "ringprint show bank.rec --events --cpu 2 --limit 20")
 @click.argument("path", metavar="REC", type=PATH)
-@click.option("--events", is_flag=True, help="List the events, with each after its causes.")
-@click.option("--checkpoints", is_flag=True, help="List an image's or a command's checkpoints.")
+@click.option(
+    "--events",
+    is_flag=True,
+    help="List the events, such as locks and system calls, each after its causes.",
+)
+@click.option(
+    "--checkpoints",
+    is_flag=True,
+    help="For an image or a Linux command, list the points at which the whole machine was hashed.",
+)
 @click.option("--cpu", type=click.IntRange(0), metavar="N", help="List only this CPU's events.")
-@click.option("--limit", type=click.IntRange(0), metavar="N", help="List only the first N.")
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    metavar="N",
+    help="List only the first N events or checkpoints.",
+)
 def show(
     terminal: Terminal,
     path: Path,
@@ -154,10 +175,20 @@ def show(
 )
 @click.argument("first", metavar="REC", type=PATH)
 @click.argument("second", metavar="[REC2]", type=PATH, required=False)
-@click.option("--output", "-o", type=PATH, metavar="FILE", required=True, help="A new file.")
-@choice("--format", "html|perfetto|dot", "By default, what FILE's suffix says, or else html.")
 @click.option(
-    "--event", "events", metavar="CPU:ID", multiple=True, help="Open at this event, in detail."
+    "--output", "-o", type=PATH, metavar="FILE", required=True, help="Write to this new file."
+)
+@choice(
+    "--format",
+    "html|perfetto|dot",
+    "Write this format. By default FILE's suffix decides, or else it is html.",
+)
+@click.option(
+    "--event",
+    "events",
+    metavar="CPU:ID",
+    multiple=True,
+    help="Show this event in detail, and open the page at it.",
 )
 @click.option("--races", is_flag=True, help="Replay the run, and list its data races in the page.")
 @force_option
@@ -175,8 +206,8 @@ def report(
 
     It writes a web page, a Perfetto trace or a Graphviz graph.
 
-    A very long run is drawn in detail only around its first divergence, its end, its start and
-    each --event. The exit status is 0 once the file is written, whatever the verdict.
+    A very long run is drawn in detail only around its start, its end, each --event, and the first
+    event in which two runs differ. The exit status is 0 once the file is written, even if they do.
     """
     from ringprint.api.answers import comparison_json
     from ringprint.api.report import write_report

@@ -42,8 +42,10 @@ _MOST_ERRORS = 5  # of a sweep's, that are printed
 @click.option("--output", "-o", type=PATH, metavar="DIR", help="Keep the recordings here.")
 @force_option
 @click.option("--junit", type=PATH, metavar="FILE", help="Also write the results as JUnit XML.")
-@click.option("--table", type=PATH, metavar="FILE.csv", help="Write a row for each combination.")
-@click.option("--plot", type=PATH, metavar="FILE.svg", help="Draw a sweep, also as .pdf or .png.")
+@click.option("--table", type=PATH, metavar="FILE.csv", help="Write a sweep's results as a table.")
+@click.option(
+    "--plot", type=PATH, metavar="FILE.svg", help="Draw a sweep's results, as .svg, .pdf or .png."
+)
 @pool_options
 @scenario_options
 def run(
@@ -58,12 +60,12 @@ def run(
 ) -> Answer:
     """Run a scenario, check its result, and check that it replays.
 
-    A SCENARIO is a TOML file, a C or C++ file, a program that ringprint-cc linked, a Linux
-    executable or script, a bundled name, or a folder of TOML files. Without -o, recordings go to a
-    temporary folder, and stay there after a failure or with --json.
+    A SCENARIO is an executable, a script, a C or C++ file, a TOML file, or the name of a bundled
+    example. A folder stands for the TOML files in it. Without -o, recordings go to a temporary
+    folder, and stay there after a failure or with --json.
 
-    A scenario with a [sweep] is run once for each combination. After an interruption, the same
-    command goes on where it stopped.
+    A TOML file may have a [sweep], which lists several values for some of its keys. It is then run
+    once for each combination. After an interruption, the same command goes on where it stopped.
     """
     from ringprint.api.answers import error_json, scenario_json
     from ringprint.api.scenarios import ScenarioResult, folder_names
@@ -152,11 +154,17 @@ def _run_plain(
     program_args=True,
 )
 @click.argument("scenario", shell_complete=complete_scenario)
-@click.option("--output", "-o", type=PATH, metavar="REC", required=True, help="A new folder.")
+@click.option(
+    "--output", "-o", type=PATH, metavar="REC", required=True, help="Write it to this new folder."
+)
 @force_option
 @scenario_options
 def record(terminal: Terminal, scenario: str, output: Path, force: bool, **options: Any) -> Answer:
-    """Make a recording, however the program ends."""
+    """Run a scenario once, and save the run as a recording.
+
+    A SCENARIO is an executable, a script, a C or C++ file, a TOML file, or the name of a bundled
+    example. The recording is kept even if the program fails.
+    """
     from ringprint.api.answers import execution_json
 
     execution = ringprint.record(
@@ -177,7 +185,11 @@ def record(terminal: Terminal, scenario: str, output: Path, force: bool, **optio
 @force_option
 @scenario_options
 def build(terminal: Terminal, scenario: str, output: Path, force: bool, **options: Any) -> Answer:
-    """Write out what would boot, and the QEMU command for it."""
+    """Write out what would boot, and the QEMU command for it.
+
+    Nothing is run. A SCENARIO is an executable, a script, a C or C++ file, a TOML file, or the name
+    of a bundled example.
+    """
     images = ringprint.build_images(
         configured(scenario, options), output, force=force, progress=terminal.progress
     )

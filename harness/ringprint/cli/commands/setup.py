@@ -36,7 +36,7 @@ def doctor(terminal: Terminal) -> Answer:
 def new(terminal: Terminal, name: Path) -> Answer:
     """Start a scenario from a template.
 
-    Writes NAME.toml, and an example NAME.c unless you have one.
+    It writes NAME.toml, and an example NAME.c unless you have one.
     """
     from ringprint.api.template import write_template
 

@@ -39,19 +39,21 @@ if TYPE_CHECKING:
     "--runs",
     type=int,
     metavar="N",
-    help="How many runs in all. The default is 100, or no limit with --for.",
+    help="Make this many runs in all. The default is 100, or no limit with --for.",
 )
 @click.option(
-    "--for", "time_limit", metavar="DURATION", help="How long to go on, such as 30m or 8h."
+    "--for", "time_limit", metavar="DURATION", help="Go on for this long, such as 30m or 8h."
 )
 @pool_options
 @scenario_options
 def soak(terminal: Terminal, names: tuple[str, ...], output: Path | None, **options: Any) -> Answer:
     """Record and replay over and over, to catch a difference.
 
-    A run is one recording, replayed with the CPUs taking turns and then in parallel. A SCENARIO is
-    a TOML file, a C file, a bundled name, or a folder of TOML files. With -o, the same command
-    goes on from where it was interrupted.
+    A SCENARIO is an executable, a script, a C or C++ file, a TOML file, or the name of a bundled
+    example. A folder stands for the TOML files in it.
+
+    A run is one recording, replayed with the CPUs taking turns and then, if it can be, in parallel.
+    With -o, the same command goes on from where it was interrupted.
     """
     from ringprint.api.answers import error_json
     from ringprint.scenario import find_scenarios
