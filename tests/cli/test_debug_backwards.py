@@ -7,7 +7,7 @@ import pytest
 import ringprint
 from ringprint.debug.interface import never_stop
 from ringprint.debug.session import timeline_at
-from support import PROGRAMS, line_of, record, record_c, tiny_images
+from support import PROGRAMS, line_of, record, record_c, tiny_images, write
 from support.debugging import needs_gdb, printed, session
 from support.linux import cc
 
@@ -55,6 +55,12 @@ def test_back_to_a_write_a_call_and_a_line_and_on_to_the_same_ending(kernel, tmp
     assert "??" not in output
     assert "Backtrace stopped" not in output
     assert "terminated with signal SIGABRT" in output
+
+
+def test_a_command_that_returned_from_main_is_shown_in_its_exit(tmp_path):
+    write(tmp_path / "empty.c", "int main(void) { return 0; }")
+    recorded = record(cc(tmp_path / "empty.c", tmp_path / "empty"), tmp_path / "rec")
+    assert re.search(r"^at #0 .*_exit ", session(recorded, *traced("echo")), re.MULTILINE)
 
 
 def explored_image(folder, bug, expect):

@@ -77,7 +77,8 @@ class CommandScene(Scene):
             Stack(self.process.mappings(), [(start, stack)], self._modules).calls(registers)
         )
         with_line = (call for call in calls if users_place([call])[0])
-        own = next(with_line, None) or next((call for call in calls if is_users(call.path)), None)
+        in_program = (c for c in calls if is_users(c.path) and not self.process.is_start_up(c.pc))
+        own = next(with_line, None) or next(in_program, None)
         return own.pc + 1 if own and own is not calls[0] else None
 
 
@@ -92,7 +93,10 @@ class CommandTravel(Travel):
         self._binaries, self._modules = Binaries(Archive(archive)), modules_of(archive)
         at_end = tape.tasks()
         if not at_end:
-            raise NoAnswer("The command never ran, so there is nothing to debug.")
+            raise NoAnswer(
+                "The command never ran, so there is nothing to debug. `ringprint show` says how "
+                "the run ended."
+            )
         chosen = self._ender(at_end)
         if name not in ("start", "end"):
             event = recording.find_event(name)
@@ -126,7 +130,9 @@ class CommandTravel(Travel):
     def _look(self, tape_thread: int | None) -> Scene:
         tasks = [task for task in self.tape.tasks() if task.process == self.process]
         if not tasks:
-            raise NoAnswer("The process has no threads here.")
+            raise NoAnswer(
+                "The process has no threads at this point of the run. Choose another event."
+            )
         cpu = self.tape.running_cpu
 
         def relevance(task: Task) -> tuple[int, ...]:

@@ -24,6 +24,7 @@ from ringprint.recording.contents import PAGE
 _AT_PHDR, _AT_PHNUM, _AT_BASE, _AT_ENTRY = 3, 5, 7, 9
 _LOAD, _DYNAMIC, _INTERPRETER, _TLS = 1, 2, 3, 7
 _DT_DEBUG = 21
+_START_UP_BYTES = 48
 _MOST_WORDS, _MOST_LIBRARIES, _MOST_SEGMENTS, _MOST_LINKS = 1 << 19, 1024, 64, 40
 _HEADER, _SEGMENT = struct.Struct("<24xQQ16xH"), struct.Struct("<IIQQ8xQQQ")
 
@@ -148,6 +149,10 @@ class Process:
             if loader and all(each.binary is not loader for each in found):
                 found.append(Loaded(loader, self._auxiliary.get(_AT_BASE, 0)))
         return found
+
+    def is_start_up(self, pc: int) -> bool:
+        """Whether it lies in `_start`, which the C library adds to a program, stripped or not."""
+        return 0 <= pc - self._auxiliary.get(_AT_ENTRY, 0) < _START_UP_BYTES
 
     def mappings(self) -> list[Mapping]:
         return sorted(
