@@ -216,7 +216,7 @@ def test_a_signal_leaves_no_process_and_no_recording(race, tmp_path, number):
     ("tables", "words"),
     [
         ({"record": {"order": "sync"}}, "record.order is for a [program]"),
-        ({"machine": {"ring": "1M"}}, "it has no rings"),
+        ({"machine": {"ring": "1M"}}, "has no rings"),
         ({"program": {"sources": ["test.sh"]}}, "Remove one of them"),
         ({"case": [{"differs": ["lock"]}]}, "absent from a command"),
         ({"case": [{"parallel": True}]}, "cannot be parallel"),

@@ -63,7 +63,7 @@ def test_bad_programs_are_explained(tmp_path, name, text, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "why"), [("absent.c", "No such"), ("pipe.c", "regular file"), ("huge.c", "64 MiB")]
+    ("name", "why"), [("absent.c", "No such"), ("pipe.c", "regular file"), ("huge.c", "limit")]
 )
 def test_a_source_that_cannot_be_read_is_named(tmp_path, name, why):
     os.mkfifo(tmp_path / "pipe.c")

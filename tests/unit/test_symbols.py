@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from ringprint.build.image import build_image
 from ringprint.build.program import build_program
 from ringprint.elf.demangle import plain_name
 from ringprint.elf.lines import rows_of
@@ -48,6 +49,15 @@ def test_a_section_that_claims_a_terabyte_is_not_allocated():
     struct.pack_into("<Q", elf, header + 32, 1 << 40)
     assert golden().symbols.place(pc).file == "paper.c"
     assert Symbols(bytes(elf)).place(pc) == (None, None)
+
+
+def test_a_large_section_of_zeros_under_any_name_leaves_the_lines(tmp_path):
+    """Kernels keep their stacks and page tables in such sections."""
+    stacks = r'__asm__(".pushsection .stacks, \"aw\", @nobits; .skip 1 << 20; .popsection");'
+    write(tmp_path / "kernel.c", f"{stacks}\nvoid start(void) {{ }}")
+    write(tmp_path / "kernel.ld", "SECTIONS { . = 0x100000; .text : { *(.text*) } }")
+    built = build_image(tmp_path, ["kernel.c"], [], "kernel.ld")
+    assert Symbols(built.elf).place(0x100000) == ("kernel.c", 2)
 
 
 def test_a_line_table_that_claims_endless_empty_folders_is_not_read():

@@ -17,10 +17,9 @@ from typing import Any
 from ringprint.base.guest import Order
 from ringprint.base.progress import Progress, silent
 from ringprint.base.resources import IMAGES
-from ringprint.base.scratch import scratch_folder
 from ringprint.build import libc, toolchain
 from ringprint.build.cache import cached, key_of, stored, tree_key
-from ringprint.build.objects import Linkage, emit_ir, emit_object, fixed_flags, read_symbols
+from ringprint.build.objects import Linkage, emit_ir_of_text, emit_object, fixed_flags, read_symbols
 from ringprint.build.runtimes import Runtime
 
 SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".ii")
@@ -138,9 +137,7 @@ def _object(file: str, order: Order | None, runtime: Runtime) -> bytes:
     text = libc.edited(source, _recipe()["edits"].get(file, {}))
 
     def make() -> bytes:
-        with scratch_folder() as folder:
-            (folder / source.name).write_text(text)
-            return emit_ir(source.name, given, folder, runtime).encode()
+        return emit_ir_of_text(source.name, text, given, runtime).encode()
 
     # This is the slow stage, so its key has only what the compiler is given.
     words = (word.replace(str(runtime.guest), "") for word in (*given, *fixed_flags(runtime)))

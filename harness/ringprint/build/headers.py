@@ -12,11 +12,16 @@ from ringprint.build import ir
 SECTION = ".text.library"  # as in images/program.ld
 _OURS = ("ziglang/", "ringprint/")  # what the compiler is told to call the headers' folders
 _STANDARD_NAME = re.compile(r"_ZN?K?St")
+_STANDARD_CALLEE = re.compile(rf" @{_STANDARD_NAME.pattern}\w+\(")
 _AFTER_SECTION = re.compile(r" (?:comdat|align \d|personality|!|\{$)")
 
 
 def is_standard(name: str) -> bool:
     return bool(_STANDARD_NAME.match(name))
+
+
+def calls_standard(instruction: str) -> bool:
+    return bool(_STANDARD_CALLEE.search(instruction))
 
 
 class Headers:

@@ -24,7 +24,6 @@ from ringprint.build.tails import Tails, find_tails, is_passed_on
 _CALL = re.compile(rf"(?:%{ir.NAME} = )?(?:(?:tail |notail |musttail )?call|invoke) ")
 _STAYS_FIRST = re.compile(rf"%{ir.NAME} = (?:phi|landingpad) ")
 _NOT_A_FUNCTION = re.compile(r' @llvm\.[\w.]+\(| asm (?:\w+ )*"')
-_CALLS_STANDARD = re.compile(r" @_ZN?K?St\w+\(")
 _HOOKED_ASSEMBLY = re.compile(r' asm (?:\w+ )*"[^"]*rp_asm_')
 _BULK = re.compile(r"call void @llvm\.(memcpy|memmove|memset)[\w.]*\((.*)")
 _BY_VALUE = re.compile(r'ptr [\w ]*byval\(((?:"[^"]*"|[^"()])+)\)(?: align \d+)? ')
@@ -346,7 +345,7 @@ class _Rewriter:
         """A standard template calls the user's code, and goes on under the line that called it."""
         is_template = self._framed is not None and not self._is_users
         calls = filter(_is_call, self._function.instructions())
-        if is_template and not all(map(_CALLS_STANDARD.search, calls)):
+        if is_template and not all(map(headers.calls_standard, calls)):
             self._callers_site = self._emit('call i32 asm sideeffect "rp_load_site $0", "=r"()')
 
     def _load_carried(self) -> None:

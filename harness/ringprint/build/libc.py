@@ -14,11 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ringprint.base.guest import Order
-from ringprint.base.scratch import scratch_folder
 from ringprint.build import musl, toolchain
 from ringprint.build.cache import cached, key_of
-from ringprint.build.objects import emit_ir, emit_object, read_symbols, rename_symbols
+from ringprint.build.objects import emit_ir, emit_ir_of_text, emit_object, read_symbols
 from ringprint.build.runtimes import Runtime
+from ringprint.elf.sections import renamed
 
 PREFIX = "libc."
 _ALLOCATOR = ("malloc", "free", "calloc", "realloc", "aligned_alloc")
@@ -166,7 +166,8 @@ class _Units:
     def object(self, unit: _Unit, order: Order | None) -> bytes:
         def make() -> bytes:
             data = emit_object(self._module(unit), order, self._runtime, is_program=False)
-            return rename_symbols(data, _inner_name)
+            # Only now, since code generation adds calls of its own, to memcpy for one.
+            return renamed(data, _inner_name)
 
         return cached(key_of("libc object", self._runtime.key, repr(unit), str(order)), make)
 
@@ -195,9 +196,7 @@ class _Units:
         if name.startswith("string/"):
             # For GNU C they read whole words, past a string's end into other threads' variables.
             flags.append("-U__GNUC__")
-        with scratch_folder() as folder:
-            (folder / source.name).write_text(text)
-            return emit_ir(source.name, flags, folder, self._runtime)
+        return emit_ir_of_text(source.name, text, flags, self._runtime)
 
 
 def _head_words(file: Path) -> set[str]:

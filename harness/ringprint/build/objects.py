@@ -1,12 +1,12 @@
 """Ring 3 object files: compiled in two stages with the hooks in between, and their symbols."""
 
 import functools
-import io
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ringprint.base.guest import Order
+from ringprint.base.scratch import scratch_folder
 from ringprint.build import speculation, toolchain
 from ringprint.build.runtimes import Runtime
 from ringprint.elf import sections
@@ -24,6 +24,13 @@ def emit_ir(source: str, flags: Sequence[str], cwd: Path, runtime: Runtime) -> s
     """The optimised IR of a source. `flags` come first, so their include paths win."""
     fixed = [*fixed_flags(runtime), "-S", "-emit-llvm", "-o", "-"]
     return toolchain.clang([*flags, *fixed, source], cwd=cwd).decode(errors="surrogateescape")
+
+
+def emit_ir_of_text(name: str, text: str, flags: Sequence[str], runtime: Runtime) -> str:
+    """The same for a library's source that has been edited, and is in no file."""
+    with scratch_folder() as folder:
+        (folder / name).write_text(text)
+        return emit_ir(name, flags, folder, runtime)
 
 
 def fixed_flags(runtime: Runtime) -> list[str]:
@@ -88,30 +95,3 @@ def read_symbols(data: bytes) -> Linkage:
         else:
             needed.add(symbol.name)
     return Linkage(frozenset(defined), frozenset(needed), frozenset(optional))
-
-
-def rename_symbols(data: bytes, rename: Callable[[str], str]) -> bytes:
-    """Renames after code generation, which adds calls of its own, to memcpy for one."""
-    from elftools.elf.elffile import ELFFile  # slow to import, and seldom needed
-    from elftools.elf.sections import SymbolTableSection
-
-    elf = ELFFile(io.BytesIO(data))
-    (table,) = (each for each in elf.iter_sections() if isinstance(each, SymbolTableSection))
-    renamed, names = bytearray(data), bytearray(table.stringtable.data())
-
-    def overwrite(offset: int, record: bytes) -> None:
-        renamed[offset : offset + len(record)] = record
-
-    for index, symbol in enumerate(table.iter_symbols()):
-        if symbol["st_info"]["bind"] != "STB_LOCAL":
-            # A symbol starts with the offset of its name.
-            position = table["sh_offset"] + index * table["sh_entsize"]
-            overwrite(position, len(names).to_bytes(4, "little"))
-            names += rename(symbol.name).encode() + b"\0"
-
-    # The longer string table goes at the end of the file.
-    header = table.stringtable.header
-    header["sh_offset"], header["sh_size"] = len(data), len(names)
-    position = elf["e_shoff"] + table["sh_link"] * elf["e_shentsize"]
-    overwrite(position, elf.structs.Elf_Shdr.build(header))
-    return bytes(renamed + names)

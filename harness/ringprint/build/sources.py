@@ -4,12 +4,12 @@ import contextlib
 import json
 import os
 import re
-import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from posixpath import dirname, join, normpath
 
 from ringprint.base.errors import BadInput
+from ringprint.base.files import cannot_read, read_regular
 
 _MAX_BYTES = 64 << 20
 _INCLUDE_FOLDER = re.compile(r"-(?:I|isystem|iquote|idirafter)(.+)", re.DOTALL)
@@ -29,13 +29,12 @@ _DROPPED = re.compile(
 )
 _CHANGES_THE_LINK = re.compile(r"-Wl,(.*,)?--?(wrap|defsym|script|entry|T|e\b).*")
 _ON_THE_CPU = r"-m(64|mmx|sse[23]?|cx16|fpmath=sse|arch=x86-64|tune=.*|no-(?!sse2?$|80387|x87).*)"
+_NO_LIBRARY = "it needs a support library that ringprint's kernel does not have"
 _REFUSED = {
     r"-fsanitize.*|-fprofile.*|-ftest-coverage|--coverage|-pg?|-finstrument.*|-fxray.*": (
-        "the guest has no runtime for it"
+        _NO_LIBRARY
     ),
-    r"-fopenmp.*|-fopenacc|-fgnu-tm|-fblocks|-fsplit-stack|-femulated-tls": (
-        "the guest has no runtime for it"
-    ),
+    r"-fopenmp.*|-fopenacc|-fgnu-tm|-fblocks|-fsplit-stack|-femulated-tls": _NO_LIBRARY,
     r"-shared": "programs are static, at a fixed address",
     rf"(?!{_ON_THE_CPU}$)-m.*": "the guest's CPU is a baseline x86-64, with nothing past SSE3",
     r"-W[al],.*|-Wp,(?!-[DU][^,]*(,-[DU][^,]*)*$).*|-f(pass-)?plugin.*|-fsyntax-only": (
@@ -154,13 +153,10 @@ def prerequisites(rule: bytes) -> list[str]:
 
 
 def _read(folder: Path, name: str) -> bytes:
+    what = f"the source {name!r} in {folder}"
     try:
-        status = (folder / name).stat()
-        if not stat.S_ISREG(status.st_mode):  # the compiler reads it too, and a pipe may never end
-            raise ValueError("it is not a regular file")
-        if status.st_size > _MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {_MAX_BYTES >> 20} MiB")
-        return (folder / name).read_bytes()
-    except (OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise BadInput(f"Cannot read the source {name!r} in {folder}: {reason}.") from None
+        return read_regular(folder / name, _MAX_BYTES, follow_links=True)
+    except OSError as error:
+        raise cannot_read(what, error) from None
+    except ValueError as error:
+        raise BadInput(f"Cannot read {what}: {error}. Name a source file.") from None

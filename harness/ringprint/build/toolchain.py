@@ -59,6 +59,11 @@ def clang(arguments: Sequence[str], *, cwd: Path | None = None, stdin: bytes = b
     return _run(["clang", *arguments], cwd, stdin)
 
 
+def lld(arguments: Sequence[str], *, cwd: Path | None = None) -> str:
+    """Runs the linker, and returns what it wrote to standard output."""
+    return _run(["ld.lld", *arguments], cwd, b"").decode(errors="replace")
+
+
 def link(objects: Iterable[tuple[str, bytes]], script: str, flags: Sequence[str] = ()) -> bytes:
     """Links objects, each under a file name that `script` can match, into a static ELF file."""
     with scratch_folder() as folder:
@@ -66,7 +71,7 @@ def link(objects: Iterable[tuple[str, bytes]], script: str, flags: Sequence[str]
         for file, data in files.items():
             (folder / file).write_bytes(data)
         (folder / "script.ld").write_text(script)
-        _run(["ld.lld", "-static", "-T", "script.ld", *flags, *files, "-o", "out"], folder, b"")
+        lld(["-static", "-T", "script.ld", *flags, *files, "-o", "out"], cwd=folder)
         return (folder / "out").read_bytes()
 
 
@@ -83,13 +88,22 @@ def host_library(sources: Iterable[Path], flags: Sequence[str]) -> bytes:
     with scratch_folder() as folder:
         objects = {f"{source.stem}.o": str(source) for source in sources}
         in_parallel(lambda o: clang([*arguments, "-c", objects[o], "-o", o], cwd=folder), objects)
-        _run(["ld.lld", "-shared", *objects, "-o", "out"], folder, b"")
+        lld(["-shared", *objects, "-o", "out"], cwd=folder)
         return (folder / "out").read_bytes()
 
 
 def in_parallel(make: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(make, items))
+
+
+def unfinished(tool: str, status: int, message: str = "") -> NoAnswer:
+    """For a tool that stopped through no fault of its input."""
+    how = f"it was killed by signal {-status}" if status < 0 else "the disk is full"
+    return NoAnswer(
+        f"{tool} could not finish: {how}. Check that this machine has memory to spare, and room in "
+        f"TMPDIR.\n{message}".strip()
+    )
 
 
 def _run(arguments: Sequence[str], cwd: Path | None, stdin: bytes) -> bytes:
@@ -106,10 +120,13 @@ def _run(arguments: Sequence[str], cwd: Path | None, stdin: bytes) -> bytes:
                 check=False,
             )
     except subprocess.TimeoutExpired:
-        raise NoAnswer(f"{arguments[0]} did not finish within {_TIMEOUT_S} s.") from None
+        raise NoAnswer(
+            f"{arguments[0]} did not finish within {_TIMEOUT_S} s. Split the largest source file, "
+            "or compile it with -O0."
+        ) from None
     message = done.stderr.decode(errors="replace").strip()
     if done.returncode < 0 or "No space left on device" in message:
-        raise NoAnswer(f"{arguments[0]} could not finish (status {done.returncode}). {message}")
+        raise unfinished(arguments[0], done.returncode, message)
     if done.returncode:
         raise CompileError(message)
     return done.stdout

@@ -43,7 +43,8 @@ class EmbeddedTravel(ImageTravel):
             return super()._reach(name, event, poll)
         if not is_counted:
             raise BadInput(
-                "Events are found by the symbol rp_cpus in a 64-bit ELF file. Go to start or "
+                "Going to an event needs the symbol rp_cpus from a 64-bit ELF file, and this "
+                "recording has none. Go to start or "
                 "end, or record the kernel again with such a file in image.symbols."
             )
         if not is_logged:

@@ -83,7 +83,10 @@ class Forwards(Timeline):
             if self._result is None or self._result.matches:
                 self._result = result
         if self._result is None:
-            raise NoAnswer("The replay was lost before its end.")
+            raise NoAnswer(
+                "The replay was stopped before its end, so it could not be checked. Start "
+                "`ringprint debug` again."
+            )
         return self._result
 
     def close(self) -> None:

@@ -68,7 +68,10 @@ class Layout(NamedTuple):
             layout = cls._make([*values[: -len(_IN_FRAME)], values[-len(_IN_FRAME) :]])
             if max(layout.thread_size, layout.frame_size) <= _MOST_BYTES:
                 return layout
-        raise BadInput(f"The kernel in {recording.path} cannot be debugged. Record it again.")
+        raise BadInput(
+            f"The kernel in {recording.path} cannot be debugged, since it does not say "
+            "where it keeps its threads. Record it again."
+        )
 
 
 class Memory(Protocol):

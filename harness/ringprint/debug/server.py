@@ -117,7 +117,7 @@ class Connection:
         scene = self._timeline.scene
         return next((n for n in (number, self._selected) if n in scene.threads), scene.current)
 
-    def _transfer(self, object_: str, _: str, annex: str, window: str) -> str:
+    def _transfer(self, object_: str, _operation: str, _annex: str, window: str) -> str:
         is_vector = object_ == "auxv"
         data = (
             self._timeline.scene.auxiliary_vector() if is_vector else self._timeline.description.xml

@@ -235,7 +235,7 @@ class Travel(Timeline):
         tape.go_to(low, poll)
         while not holds():
             if low == tape.start:
-                raise NoAnswer("The replay never gets there.")
+                raise NoAnswer("The replay never reaches that event. Choose a later one.")
             low, high = tape.shortcut_before(low), low
             tape.go_to(low, poll)
         reach = 1 << 12  # it doubles, so that a near goal is found without going far

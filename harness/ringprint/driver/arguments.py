@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ringprint.base.errors import BadInput
-from ringprint.base.files import read_regular
+from ringprint.base.files import cannot_read, read_regular
 from ringprint.build.sources import is_idle, obstacle_to
 
 # The first that is asked for wins, as with other compilers.
@@ -149,7 +149,10 @@ def _read_linkers_words(words: Iterator[str | Source], invocation: Invocation) -
             word += "=" * (len(word) > 2) + str(_value(word, map(str, words)))
         option, _, value = word.lstrip("-").partition("=")
         if _OWN_LAYOUT.fullmatch(word):
-            raise BadInput(f"The linker cannot take {word}: a program's layout is ringprint's.")
+            raise BadInput(
+                f"The linker cannot take {word}: ringprint decides where a program lies in "
+                "memory. Remove that option."
+            )
         if word.startswith("-l"):
             invocation.inputs.append(Library(word[2:], True, is_whole, is_static))
         elif word.startswith("-L"):
@@ -160,7 +163,7 @@ def _read_linkers_words(words: Iterator[str | Source], invocation: Invocation) -
             is_static = option != "Bdynamic"
         elif option in ("shared", "r", "relocatable"):
             invocation.makes = "shared" if option == "shared" else "object"
-        elif option in ("undefined", "require-defined") or (word[1] == "u" and not value):
+        elif option in ("undefined", "require-defined") or (word.startswith("-u") and not value):
             invocation.required.append(value or word[2:])
         elif option == "wrap":
             invocation.wrapped.append(value)
@@ -198,11 +201,16 @@ def _expanded(arguments: Sequence[str]) -> Iterator[str]:
             yield word
             continue
         if (files := files + 1) > _MOST_FILES_OF_ARGUMENTS:
-            raise BadInput(f"The file of arguments {word[1:]} includes itself.")
+            raise BadInput(f"The file of arguments {word[1:]} includes itself. Remove that line.")
         try:
             text = os.fsdecode(read_regular(Path(word[1:]), _MOST_BYTES, follow_links=True))
             if "\0" in text:
                 raise ValueError("it is not text")
             waiting += reversed(shlex.split(text))
-        except (OSError, ValueError) as error:
-            raise BadInput(f"Cannot read the arguments in {word[1:]}: {error}.") from None
+        except OSError as error:
+            raise cannot_read(f"the arguments in {word[1:]}", error) from None
+        except ValueError as error:
+            raise BadInput(
+                f"Cannot read the arguments in {word[1:]}: {error}. Write them as a shell "
+                "would take them."
+            ) from None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ringprint.base.errors import BadInput, NoAnswer
+from ringprint.base.errors import BadInput
 from ringprint.base.guest import Order
 from ringprint.build import cxx, ir, libc, toolchain
 from ringprint.build.objects import fixed_flags
@@ -125,7 +125,7 @@ def _clang(arguments: Sequence[str], stdin: bytes | None = None) -> bytes:
         check=False,
     )
     if done.returncode < 0:
-        raise NoAnswer(f"clang could not finish (status {done.returncode}).")
+        raise toolchain.unfinished("clang", done.returncode)
     if done.returncode:
         raise Refused
     return done.stdout

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ringprint.base.errors import BadInput
-from ringprint.base.files import read_regular
+from ringprint.base.files import cannot_read, read_regular
 from ringprint.driver.arguments import Library
 from ringprint.driver.units import SECTION, Unit, decode_units
 from ringprint.elf.sections import section_data
@@ -49,7 +49,7 @@ def read_library(library: Library, folders: Sequence[str]) -> list[Member]:
             if os.path.isfile(path):  # noqa: PTH113 - it never raises
                 return _members(path, library.is_whole)
         except _Foreign:
-            passed_over = passed_over or f" {path} is another compiler's, and has no hooks."
+            passed_over = passed_over or f" {path} was built by another compiler."
     if _BUILT_IN.fullmatch(library.name):
         return []
     raise BadInput(
@@ -103,7 +103,7 @@ def _in_order_of_loading(members: list[list[Unit]]) -> list[Unit]:
 
 
 def _members(path: Path, is_whole: bool) -> list[Member]:
-    data = _read(path)
+    data = read_built(path)
     if not data.startswith((_ARCHIVE, _THIN)):
         return [Member(_units(data, str(path)), False)]
     try:
@@ -132,7 +132,7 @@ def _split(archive: bytes, path: Path) -> Iterator[tuple[str, bytes]]:
                 start = int(name[1:].split()[0])
                 name = long_names[start : long_names.index(b"\n", start)]
             text = os.fsdecode(name.removesuffix(b"/"))
-            yield text, data if held == size else _read(path.parent / text)
+            yield text, data if held == size else read_built(path.parent / text)
 
 
 def _units(data: bytes, where: str) -> list[Unit]:
@@ -142,16 +142,20 @@ def _units(data: bytes, where: str) -> list[Unit]:
         section = None
     if section is None:
         raise _Foreign(
-            f"{where} was not made by ringprint-cc, and code without hooks cannot be replayed. "
+            f"{where} was not made by ringprint-cc, so its accesses to memory cannot be recorded. "
             "Build it again from clean, or run the program as a Linux command "
             "(docs/reference/linux.md)."
         )
     return list(decode_units(section, where))
 
 
-def _read(path: Path) -> bytes:
+def read_built(path: Path) -> bytes:
+    """An object file, a library or a program."""
     try:
         return read_regular(path, _MOST_BYTES, follow_links=True)
-    except (OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise BadInput(f"Cannot read {path}: {reason}.") from None
+    except OSError as error:
+        raise cannot_read(str(path), error) from None
+    except ValueError as error:
+        raise BadInput(
+            f"Cannot read {path}: {error}. Name a file that ringprint-cc made."
+        ) from None

@@ -13,22 +13,19 @@ from pathlib import Path
 from typing import Self
 
 from ringprint.base.errors import BadInput
-from ringprint.base.files import read_regular
 from ringprint.base.guest import Order
 from ringprint.base.progress import Progress
 from ringprint.build import toolchain
 from ringprint.build.cache import key_of
-from ringprint.build.objects import rename_symbols
 from ringprint.build.program import BuiltProgram, link_program, object_of
 from ringprint.build.runtimes import Runtime, open_runtime
 from ringprint.driver.compiling import ORDER
-from ringprint.driver.libraries import wrapped_name
+from ringprint.driver.libraries import read_built, wrapped_name
 from ringprint.driver.script import after_script, script
 from ringprint.driver.units import Unit, decode_units
-from ringprint.elf.sections import weakened
+from ringprint.elf.sections import renamed, weakened
 
 _VERSION = 1
-_MOST_BYTES = 4 << 30
 
 
 @dataclass(frozen=True)
@@ -54,11 +51,7 @@ class LinkedProgram:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            body = after_script(read_regular(path, _MOST_BYTES, follow_links=True))
-        except (OSError, ValueError) as error:
-            reason = error.strerror if isinstance(error, OSError) else error
-            raise BadInput(f"Cannot read {path}: {reason}.") from None
+        body = after_script(read_built(path))
         if body is None:
             raise BadInput(
                 f"{path} was not linked by ringprint-cc or ringprint-c++. Build it with those, or "
@@ -92,8 +85,8 @@ class LinkedProgram:
         wrapped = set(self.wrapped)
         objects = objects_of(self.units, order, runtime)
         for number, unit in enumerate(self.units if wrapped else ()):
-            renamed = {name: wrapped_name(name, wrapped) for name in unit.needed}
-            objects[number] = rename_symbols(objects[number], functools.partial(_new_name, renamed))
+            names = {name: wrapped_name(name, wrapped) for name in unit.needed}
+            objects[number] = renamed(objects[number], functools.partial(_new_name, names))
         # A library's constructors run before those of whatever uses it.
         places = sorted(range(len(objects)), key=lambda n: -n if self.units[n].is_shared else 1)
         variables = {name for unit in self.units for name in unit.variables}
@@ -112,8 +105,8 @@ def objects_of(units: Sequence[Unit], order: Order | None, runtime: Runtime) -> 
     return objects
 
 
-def _new_name(renamed: dict[str, str], name: str) -> str:
-    return renamed.get(name, name)
+def _new_name(names: dict[str, str], name: str) -> str:
+    return names.get(name, name)
 
 
 def _key(runtime: Runtime) -> str:

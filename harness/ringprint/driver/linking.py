@@ -1,7 +1,6 @@
 """The link that a command line asks for: of a program, a shared library or one larger object."""
 
 import dataclasses
-import subprocess
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -32,9 +31,7 @@ def link(
     invocation: Invocation, members: Sequence[Member], runtime: Runtime, voice: Voice
 ) -> bytes:
     if invocation.idle_link_flags:
-        run_linker(
-            [*invocation.idle_link_flags, "--version"]
-        )  # which refuses what it does not know
+        toolchain.lld([*invocation.idle_link_flags, "--version"])  # it refuses any unknown flag
     required = [*invocation.required, *["main"] * (invocation.makes == "executable")]
     units = choose_units(members, required, set(invocation.wrapped))
     if stale := next((unit for unit in units if unit.runtime != runtime.number), None):
@@ -48,8 +45,9 @@ def link(
     if missing and probes.is_probe(invocation, units):
         raise BadInput(
             "".join(f"undefined reference to `{name}'\n" for name in missing)
-            + "This link was taken for a test of what there is. If it is of a program, which "
-            "should only end when it makes such a call, set RINGPRINT_MISSING=warn."
+            + "The link fails because it looks like a build system's test for these functions. If "
+            "it is a real program, set RINGPRINT_MISSING=warn: it then links, and a run ends only "
+            "if it calls one of them."
         )
     if missing:
         more = f" and {len(missing) - _MOST_NAMED} more" * (len(missing) > _MOST_NAMED)
@@ -57,14 +55,6 @@ def link(
             f"a call of what is missing will end the run: {', '.join(missing[:_MOST_NAMED])}{more}"
         )
     return program.elf if probes.asks_for_format(units) else program.encode()
-
-
-def run_linker(arguments: Sequence[str]) -> str:
-    command = [str(toolchain.zig_directory() / "zig"), "ld.lld", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode:
-        raise toolchain.CompileError(done.stderr.strip())
-    return done.stdout
 
 
 def _missing_functions(program: LinkedProgram) -> list[str]:
@@ -84,7 +74,8 @@ def _library(units: list[Unit], invocation: Invocation, runtime: Runtime) -> byt
             path.write_bytes(code)
         (folder / "empty.a").write_bytes(b"!<arch>\n")
         inputs = map(str, [*paths, folder / "empty.a"])
-        run_linker(["-r", "-melf_x86_64", *invocation.link_flags, *inputs, "-o", f"{folder}/out"])
+        flags = ["-r", "-melf_x86_64", *invocation.link_flags]
+        toolchain.lld([*flags, *inputs, "-o", f"{folder}/out"])
         code = (folder / "out").read_bytes()
     if invocation.makes == "shared":
         units = [dataclasses.replace(unit, is_shared=True) for unit in units]

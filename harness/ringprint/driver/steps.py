@@ -12,10 +12,10 @@ from ringprint.build.runtimes import Runtime, open_runtime
 from ringprint.driver.arguments import Invocation, Library, Source
 from ringprint.driver.compiling import compile_source, run_clang
 from ringprint.driver.libraries import Member, read_library
-from ringprint.driver.linking import Voice, link, run_linker
+from ringprint.driver.linking import Voice, link
 from ringprint.driver.units import SECTION
 from ringprint.elf import sections
-from ringprint.elf import warnings as build_warnings
+from ringprint.elf.warnings import warnings_in
 
 _ANSWERS = {
     r"-dump(full)?version": "19.1.7",
@@ -32,7 +32,7 @@ _ANSWERS = {
 
 def answer_to(question: str) -> str:
     if question.startswith("-Wl,"):
-        return run_linker([question.removeprefix("-Wl,")])
+        return toolchain.lld([question.removeprefix("-Wl,")])
     for pattern, answer in _ANSWERS.items():
         if found := re.fullmatch(pattern, question.replace("--print", "-print")):
             return found.expand(answer) + "\n"
@@ -45,7 +45,10 @@ def perform(invocation: Invocation, voice: Voice) -> Iterator[bytes]:
     if not (sources if stage else invocation.inputs):
         raise BadInput("no input files")
     if stage and invocation.output and len(sources) > 1:
-        raise BadInput(f"With {stage}, -o takes one source, and there are {len(sources)}.")
+        raise BadInput(
+            f"With {stage}, -o takes one source, and there are {len(sources)}. Leave out -o, "
+            "or compile them one at a time."
+        )
     if stage is None and all(source.language.endswith("-header") for source in sources):
         stage = "-c" if len(sources) == len(invocation.inputs) else None
     with open_runtime() as runtime:
@@ -111,8 +114,7 @@ def _flags_for(source: Source, output: str, invocation: Invocation) -> list[str]
 
 
 def _pass_on_warnings(code: bytes, voice: Voice) -> None:
-    texts = sections.section_data(code, build_warnings.SECTION) or b""
-    for text in filter(None, texts.decode(errors="replace").split("\0")):
+    for text in warnings_in(code):
         voice.warn(text)
 
 

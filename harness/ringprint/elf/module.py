@@ -21,7 +21,8 @@ from ringprint.elf.budget import Budget
 from ringprint.elf.data import Datum
 from ringprint.elf.demangle import plain_name
 from ringprint.elf.entries import At, Dwarf, Tag
-from ringprint.elf.symbols import LineTable, Place, global_datum, is_bounded, line_table
+from ringprint.elf.lines import LineTable, Place, is_bounded, line_table
+from ringprint.elf.symbols import DWARF_SECTIONS, global_datum
 
 _MAX_HEADERS = 256
 _MAX_DWARF_BYTES = 512 << 20  # once it is decompressed
@@ -263,7 +264,7 @@ def _attribute_of(entry: Any, name: str) -> Any:
 
 
 def _is_read(section: Any) -> bool:
-    return bool(section.name.startswith((".debug", ".eh_frame", ".gnu_debug")))
+    return bool(section.name.startswith(DWARF_SECTIONS))
 
 
 def _is_system(source: str) -> bool:

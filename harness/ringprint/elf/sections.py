@@ -4,7 +4,7 @@ The file must be one of 64 bits, and little-endian. A broken one raises ValueErr
 """
 
 import struct
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 MAGIC = b"\x7fELF\x02\x01"
@@ -88,6 +88,21 @@ def weakened(elf: bytes, names: Container[str]) -> bytes:
         if symbol.binding != LOCAL and symbol.name in names:
             changed[table.offset + number * _SYMBOL.size + _INFO_AT] = WEAK << 4 | symbol.type
     return bytes(changed)
+
+
+def renamed(elf: bytes, rename: Callable[[str], str]) -> bytes:
+    """Renames every symbol that is not local. Their longer table of names goes at the end."""
+    sections, _ = _sections(elf)
+    (table,) = (each for each in sections if each.type == _SYMTAB)
+    changed, names = bytearray(elf), bytearray(_contents(elf, sections[table.link]))
+    for number, symbol in enumerate(symbols_in(elf)):
+        if symbol.binding != LOCAL:
+            struct.pack_into("<I", changed, table.offset + number * _SYMBOL.size, len(names))
+            names += rename(symbol.name).encode(errors="surrogateescape") + b"\0"
+    (headers,) = struct.unpack_from("<Q", elf, _TABLE_AT)
+    moved = sections[table.link]._replace(offset=len(elf), size=len(names))
+    _SECTION.pack_into(changed, headers + table.link * _SECTION.size, *moved)
+    return bytes(changed + names)
 
 
 def _sections(elf: bytes) -> tuple[list[_Section], int]:

@@ -5,31 +5,27 @@ ever a help, so any failure just means that there is none.
 """
 
 import io
-import posixpath
-import struct
 import threading
 from bisect import bisect_right
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from ringprint.elf.budget import Budget
 from ringprint.elf.data import Datum, part_of, size_of
 from ringprint.elf.demangle import plain_name
 from ringprint.elf.entries import At, Dwarf, Entry, Tag, Variable, number_at
-from ringprint.elf.lines import rows_of
+from ringprint.elf.lines import NOWHERE, LineTable, Place, is_bounded, line_table
 from ringprint.elf.sections import ABSOLUTE, FUNCTION, VARIABLE, Symbol, section_data, symbols_in
+
+DWARF_SECTIONS = (".debug", ".eh_frame", ".gnu_debug")  # how the names begin of all that are read
 
 _MAX_SYMBOLS = 1 << 18
 _KEPT_NAMES = 1 << 14
 _MAX_SECTIONS = 256
 _MAX_NAME_BYTES = 4096
-_PATH_BY_OFFSET = b"\x01\x1f"  # DW_LNCT_path, as DW_FORM_line_strp
-_PATH_IN_PLACE = b"\x01\x08"  # as DW_FORM_string, which Go uses
-_MAX_FOLDERS_IN_PLACE = 4096
-
 _DW_OP_FBREG = b"\x91"
 _FROM_STACK_POINTER = b"\x77"  # DW_OP_breg7
 _FRAME_POINTER = b"\x56"  # DW_OP_reg6
@@ -37,26 +33,6 @@ _STEPS = 20_000_000  # for all questions to DWARF's entries, of which a step rea
 _SYSCALL = b"\x0f\x05"
 _LIBC_PREFIX = "libc."
 _STANDARD_HEADERS = ("ziglang/lib/libcxx", "ringprint/runtime/include/c++/")
-
-
-class Place(NamedTuple):
-    file: str | None
-    line: int | None
-
-
-class LineTable(NamedTuple):
-    """One compilation unit's line table: each place holds from its address to the next."""
-
-    addresses: list[int]
-    places: list[Place]
-    files: list[str]  # by their numbers
-
-    def place(self, pc: int) -> Place:
-        at = bisect_right(self.addresses, pc)
-        return self.places[at - 1] if at else _NOWHERE
-
-
-_NOWHERE = Place(None, None)
 
 
 class Symbols:
@@ -74,9 +50,9 @@ class Symbols:
         """The file and line of an instruction, or two Nones if it has none of the user's."""
         with self._reading:
             for unit in self._all_units() if pc else ():
-                if (place := unit.place(pc)) is not _NOWHERE:
+                if (place := unit.place(pc)) is not NOWHERE:
                     return _shown(place)
-        return _NOWHERE
+        return NOWHERE
 
     @property
     def variable_bounds(self) -> list[int]:
@@ -137,9 +113,8 @@ class Symbols:
             raise ValueError("too many sections")
         for section in elf.iter_sections():
             # pyelftools would allocate or inflate whatever size such a section claims.
-            too_long = section.name not in (".bss", ".tbss") and section["sh_size"] > len(
-                self._data
-            )
+            is_read = section.name.startswith(DWARF_SECTIONS)
+            too_long = is_read and section["sh_size"] > len(self._data)
             if too_long or section.compressed or section.name.startswith(".zdebug"):
                 raise ValueError("a section is larger than the file")
             # Many entries could share one huge name, and each would get a copy.
@@ -191,58 +166,6 @@ def global_datum(
     return part_of(name, kind, offset, size, words)
 
 
-def is_bounded(tables: bytes, start: int) -> bool:
-    """Whether a line table lists folders and files as compilers do, each taking up some bytes.
-
-    Otherwise a header could make pyelftools build 2^64 empty ones.
-    """
-    length, version = struct.unpack_from("<IH", tables, start)
-    if version < 5 or length >= len(tables):
-        return bool(length < len(tables))
-    stream = io.BytesIO(tables)
-    stream.seek(start + 17 + tables[start + 17])  # past the lengths of the opcodes
-    if stream.read(1) != b"\x01" or (form := stream.read(2)) not in (
-        _PATH_BY_OFFSET,
-        _PATH_IN_PLACE,
-    ):
-        return False
-    folders = shift = 0
-    while (byte := stream.read(1)[0]) >= 0x80 and shift < 28:
-        folders, shift = folders | (byte & 0x7F) << shift, shift + 7
-    folders |= byte << shift
-    if form == _PATH_BY_OFFSET:
-        stream.seek(4 * folders, io.SEEK_CUR)
-    elif folders > _MAX_FOLDERS_IN_PLACE:
-        return False
-    else:
-        for _ in range(folders):
-            stream.seek(tables.index(0, stream.tell(), start + length) + 1)
-    return byte < 0x80 and stream.read(1) != b"\0" and stream.read(2) == form
-
-
-def line_table(program: Any) -> LineTable:
-    first = 0 if program["version"] >= 5 else 1  # the number of the first file and folder
-    folders = [b""] * first + list(program["include_directory"])
-    files = [""] * first + [
-        posixpath.normpath(posixpath.join(folders[each.dir_index], each.name)).decode(
-            errors="replace"
-        )
-        for each in program["file_entry"]
-    ]
-    rows: list[tuple[int, Place]] = []
-    sequence: list[tuple[int, Place]] = []
-    place_of = cache(lambda file, line: Place(files[file], line))
-    for address, file, line in rows_of(program):
-        if line is None:
-            if sequence and sequence[0][0]:  # code that the linker dropped lies at 0
-                rows += [*sequence, (address, _NOWHERE)]
-            sequence = []
-        elif line:  # line 0 is the compiler's own code, which goes with the line before it
-            sequence.append((address, place_of(file, line)))
-    rows.sort(key=lambda row: (row[0], row[1] is not _NOWHERE))
-    return LineTable([address for address, _ in rows], [place for _, place in rows], files)
-
-
 class Names(Symbols):
     @cached_property
     def marks(self) -> dict[str, int]:
@@ -260,7 +183,7 @@ class Names(Symbols):
             calls = [each for each in self._dwarf.scopes_at(pc) if each.tag == Tag.INLINED]
             with self._reading:
                 units = self._all_units() if calls else ()
-                files = next(unit.files for unit in units if unit.place(pc) is not _NOWHERE)
+                files = next(unit.files for unit in units if unit.place(pc) is not NOWHERE)
             for call in calls:
                 place = _shown(Place(files[call.get(At.CALL_FILE)], call.get(At.CALL_LINE)))
                 functions.append(plain_name(call.get(At.LINKAGE_NAME) or call.name))
@@ -343,4 +266,4 @@ def _descendants(scope: Entry) -> Iterator[Entry]:
 
 
 def _shown(place: Place) -> Place:
-    return _NOWHERE if (place.file or "").startswith(_STANDARD_HEADERS) else place
+    return NOWHERE if (place.file or "").startswith(_STANDARD_HEADERS) else place

@@ -93,7 +93,9 @@ def read_file(scenario: Scenario, key: str, name: str, used: int = 0) -> bytes:
             raise ValueError("it is empty")
     except (OSError, ValueError) as error:
         why = error.strerror if isinstance(error, OSError) else error
-        raise BadInput(f"{scenario.path}: {key}: cannot use {path}: {why}.") from None
+        raise BadInput(
+            f"{scenario.path}: {key}: cannot use {path}: {why}. Name another file."
+        ) from None
     return data
 
 

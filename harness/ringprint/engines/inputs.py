@@ -21,7 +21,8 @@ def read_input(scenario: Scenario, key: str, path: Path, used: int = 0) -> bytes
                 return bytes(data)
     except OSError as error:
         raise BadInput(
-            f"{scenario.path}: {scenario.subject}.{key}: cannot read {path}: {error.strerror}."
+            f"{scenario.path}: {scenario.subject}.{key}: cannot read {path}: {error.strerror}. "
+            "Name a file that you can read, relative to the scenario's folder."
         ) from None
     raise BadInput(
         f"{scenario.path}: {scenario.subject}.{key}: with {path}, stdin and files pass their "

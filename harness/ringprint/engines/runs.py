@@ -23,7 +23,10 @@ from ringprint.scenario import Scenario
 if TYPE_CHECKING:
     from ringprint.evidence import Receipt
 
-_UNSEEN = "A race through assembly that has no hooks makes a replay diverge. The build warned:"
+_UNSEEN = (
+    "A race through assembly whose accesses ringprint cannot see makes a replay diverge. "
+    "The build warned:"
+)
 
 
 @dataclass(frozen=True)

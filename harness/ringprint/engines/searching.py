@@ -63,8 +63,8 @@ class Symptom(NamedTuple):
 
 def needs_hooks(option: str) -> BadInput:
     return BadInput(
-        f"{option} has to see each access of a program, and a Linux command or an image has no "
-        "hooks for that. Leave it out, or build the program with ringprint-cc "
+        f"{option} has to see each access to memory, which it can do only in a program that "
+        "ringprint compiled. Leave it out, or build the program with ringprint-cc "
         "(docs/reference/programs.md)."
     )
 

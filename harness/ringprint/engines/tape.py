@@ -127,9 +127,10 @@ class Reel(Held):
 
 def left_the_reel() -> NoAnswer:
     return NoAnswer(
-        "QEMU did not repeat the run under the debugger, so gdb may have shown another. One "
+        "QEMU did not repeat the run under the debugger, so what gdb showed may be wrong. One "
         "cause is a watchpoint on a stack that an interrupt writes to. The recording is not at "
-        "fault. Try again without that, or record the image with --seed, which has no such limit."
+        "fault. Try again without such a watchpoint, or record the image with --seed, which has "
+        "no such limit."
     )
 
 

@@ -79,8 +79,8 @@ def _boot(machine: Machine, progress: Progress) -> None:
         console = machine.serial_tail(_CONSOLE_TAIL).replace(b"\r", b"")
     if stop != Stop.READY:
         raise NoAnswer(
-            f"The guest's kernel did not start the launcher in {machine.instructions:,} "
-            "instructions. Check that it boots an initrd on QEMU in this much memory. "
+            f"The guest's kernel did not start its first process in {machine.instructions:,} "
+            "instructions. Check that it can boot an initrd on QEMU, or raise machine.memory. "
             f"Its console ends:\n{printable(console, lines=True)}"
         )
 

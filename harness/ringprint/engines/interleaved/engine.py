@@ -249,7 +249,9 @@ def _player(process: QemuProcess, boot: Boot, entropy: bytes, progress: Progress
     try:
         return Player(process, boot, entropy, progress)
     except ValueError as error:  # which a scenario's own checks leave no room for
-        raise BadEvidence(f"No run produced this recording: {error}.") from None
+        raise BadEvidence(
+            f"No run produced this recording: {error}. Get an undamaged copy."
+        ) from None
 
 
 def _read(follows: Replay, lane: Lane) -> bytes:

@@ -122,7 +122,7 @@ class Link:
         return data
 
     def _lost(self) -> NoAnswer:
-        return self._process.failure("QEMU's plugin does not answer.")
+        return self._process.failure("ringprint's plugin inside QEMU does not answer.")
 
 
 @functools.cache

@@ -17,7 +17,7 @@ from ringprint.engines.interleaved.link import Answer, Link, Message, Request
 from ringprint.engines.interleaved.setup import Setup
 from ringprint.engines.whole_machine.boot_files import write_inputs
 from ringprint.engines.whole_machine.checkpoints import Sink
-from ringprint.engines.whole_machine.multiboot import clear_slack
+from ringprint.engines.whole_machine.multiboot import NOT_ENTERED, clear_slack
 from ringprint.engines.whole_machine.ram import Ram
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import QemuProcess
@@ -226,7 +226,7 @@ class Machine:
 
     def _enter(self, kernel: Multiboot) -> None:
         if self.run(_FIRMWARE_INSTRUCTIONS, kernel.entry) != Stop.BREAKPOINT:
-            raise NoAnswer("The firmware did not start the Multiboot kernel.")
+            raise NoAnswer(NOT_ENTERED)
         clear_slack(self, kernel)
 
     def _ask(self, request: Request, *arguments: int) -> Answer:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from random import Random
+from typing import Protocol, TypeVar
 
 from ringprint.base.errors import NoAnswer
 from ringprint.engines.searching import (
@@ -18,6 +19,18 @@ ROUND_SCHEDULES = 250
 
 _NEWS_S = 0.1
 _LIMIT_FACTOR = 20  # of the first run's length, where no timeout was given
+
+
+class _Bench(Protocol):
+    limit: int  # of a run, in instructions
+
+
+class _Trial(Protocol):
+    @property
+    def instructions(self) -> int: ...
+
+
+Trial = TypeVar("Trial", bound=_Trial)
 
 
 def run_rounds(
@@ -44,26 +57,27 @@ def run_rounds(
     return None
 
 
-def first_limit(terms: SearchTerms, usual: int) -> int:
-    """Of the first run, in instructions."""
-    return terms.step_ceiling // STEPS_PER_MS * INSTRUCTIONS_PER_MS or usual
+def run_first(
+    bench: _Bench, terms: SearchTerms, run: Callable[[], Trial], is_at_work: Callable[[Trial], bool]
+) -> Trial:
+    """Where no timeout was given, the first run's length sets the limit of all the others.
 
-
-def later_limit(terms: SearchTerms, usual: int, first_length: int) -> int:
+    `is_at_work` tells whether that run was cut short though it was getting on.
+    """
     if not terms.step_ceiling:
-        return usual
-    if first_length >= first_limit(terms, usual):
-        return first_limit(terms, usual)
-    return max(usual, _LIMIT_FACTOR * first_length // INSTRUCTIONS_PER_MS * INSTRUCTIONS_PER_MS)
-
-
-def too_long(limit: int) -> NoAnswer:
-    """Where no timeout was given, a run that is merely long is no failure."""
-    return NoAnswer(
-        f"The first schedule was still at work after {limit:,} instructions, which is too long to "
-        "search. Run a smaller part of the test, or set the limit with --timeout: it allows "
-        f"{INSTRUCTIONS_PER_MS // 1000} million instructions for each second."
-    )
+        return run()
+    usual, bench.limit = bench.limit, terms.step_ceiling // STEPS_PER_MS * INSTRUCTIONS_PER_MS
+    trial = run()
+    if is_at_work(trial):
+        raise NoAnswer(
+            f"The first schedule was still at work after {bench.limit:,} instructions, which is "
+            "too long to search. Run a smaller part of the test, or set the limit with --timeout: "
+            f"it allows {INSTRUCTIONS_PER_MS // 1000} million instructions for each second."
+        )
+    if trial.instructions < bench.limit:
+        ample = _LIMIT_FACTOR * trial.instructions // INSTRUCTIONS_PER_MS * INSTRUCTIONS_PER_MS
+        bench.limit = max(usual, ample)
+    return trial
 
 
 def in_steps(limit: int) -> int:
@@ -82,5 +96,5 @@ def any_size(limit: int, random: Random) -> int:
 def unrepeated(hit: Hit) -> NoAnswer:
     return NoAnswer(
         f"Schedule {hit.schedule + 1} failed in the search, but not in the same way when it was "
-        "run again. That is a fault of ringprint's own."
+        "run again. That is a fault of ringprint's own: please report it, with the scenario."
     )

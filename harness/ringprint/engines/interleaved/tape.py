@@ -234,9 +234,9 @@ class MachineTape(Tape):
 
 def _left_the_run() -> NoAnswer:
     return NoAnswer(
-        "After going back, the machine did not repeat the run, so gdb may have shown another. "
-        "Going back empties the vCPUs' TLBs, which a guest notices if it uses a stale entry. The "
-        "recording is not at fault. Try again, and stop at other places."
+        "After going back, the machine did not repeat the run, so what gdb showed may be "
+        "wrong. Going back empties the vCPUs' TLBs, which a guest notices if it uses a stale "
+        "entry. The recording is not at fault. Try again, and stop at other places."
     )
 
 
@@ -300,4 +300,7 @@ def _play_wired(guest: WiredGuest, process: QemuProcess, progress: Progress) -> 
         progress(f"{machine.instructions // 10**6:,} million instructions")
         if machine.run(machine.instructions + _STRIDE) in _HALTS:
             break
-    raise NoAnswer("The guest stopped before the end of its run.")
+    raise NoAnswer(
+        "The guest stopped before the end of its run, so it cannot be debugged. Check that "
+        "the recording replays with `ringprint replay`."
+    )

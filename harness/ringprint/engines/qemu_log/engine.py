@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ringprint.base.errors import BadEvidence, BadInput, NoAnswer
+from ringprint.base.errors import BadEvidence, BadInput
 from ringprint.base.progress import Progress
 from ringprint.base.scratch import scratch_folder
 from ringprint.compare import compare
@@ -23,7 +23,7 @@ from ringprint.engines.qemu_log import recorder, replayer
 from ringprint.engines.qemu_log.machine import Setup, command
 from ringprint.engines.qemu_log.reel import LogReel
 from ringprint.engines.tape import Deck, Reel
-from ringprint.engines.whole_machine.bisection import first_instruction
+from ringprint.engines.whole_machine.bisection import first_instruction, unrepeatable
 from ringprint.engines.whole_machine.boot_files import write_inputs
 from ringprint.engines.whole_machine.checkpoints import Sink
 from ringprint.engines.whole_machine.engine import (
@@ -104,7 +104,7 @@ class QemuLogEngine(WholeMachineEngine):
         try:
             return first_instruction(pair, stops, progress, spreads_at_once=spreads_at_once)
         except replayer.Stalled:
-            raise NoAnswer("A replay stalled where one before it had gone on. Try again.") from None
+            raise unrepeatable() from None
 
 
 def _counting(writer: RecordingWriter, progress: Progress) -> Sink:
@@ -155,7 +155,10 @@ def _plan(boot: Boot) -> recorder.Plan:
 def _script(boot: Boot, follows: Replay) -> replayer.Script:
     stops = np.frombuffer(b"".join(follows.feed(0, Lane.SCHEDULE)), "<i8").tolist()
     if stops[0] < 0 or stops != sorted(set(stops)):
-        raise BadEvidence("The recording's checkpoints are out of order, so no run produced it.")
+        raise BadEvidence(
+            "The recording's checkpoints are out of order, so no run produced it. Get an "
+            "undamaged copy."
+        )
     timeout_s = boot.context.timeout_ms / 1000
     return replayer.Script(
         find_qemu(), _setup(boot), lambda: follows.feed(0, Lane.INPUT), stops, timeout_s

@@ -205,7 +205,10 @@ class Machine:
         except EOFError:
             raise self._lost() from None
         if expected not in (None, answer):
-            raise NoAnswer(f"QEMU's debugger answered {answer!r} to {packet!r}.")
+            raise NoAnswer(
+                f"QEMU's debugger answered {answer!r} to {packet!r}, which ringprint "
+                "does not expect. Check this QEMU with `ringprint doctor`."
+            )
         return answer
 
     def _lost(self) -> NoAnswer:

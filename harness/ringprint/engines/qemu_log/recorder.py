@@ -17,7 +17,7 @@ from ringprint.engines.qemu_log.machine import Machine, Setup
 from ringprint.engines.qemu_log.replayer import Player, Script, Stalled, finish
 from ringprint.engines.tape import Point, PointKind
 from ringprint.engines.whole_machine.checkpoints import Checkpoints, Sink, discard
-from ringprint.engines.whole_machine.multiboot import clear_slack
+from ringprint.engines.whole_machine.multiboot import NOT_ENTERED, clear_slack
 from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.contents import program_counter
@@ -81,7 +81,7 @@ def _enter(machine: Machine, kernel: Multiboot) -> None:
     machine.set_points([Point(PointKind.BREAK, kernel.entry)])
     machine.resume()
     if not machine.stops_within(_FIRMWARE_S) or machine.has_ended:
-        raise machine.process.failure("The firmware did not start the Multiboot kernel.")
+        raise machine.process.failure(NOT_ENTERED)
     machine.set_points([])
 
 
@@ -135,9 +135,7 @@ def _survey(script: Script, plan: Plan, sink: Sink, recorded: object) -> list[in
             pass
     fix = "Record it again, or interleave it with --cpus 2."
     if "disk" in script.setup.inputs:
-        fix = (
-            "Its record and replay is less sure with a disk: put the data in an initrd if you can."
-        )
+        fix = "That happens more often with a disk: put the data in an initrd if you can."
     raise NoAnswer(
-        f"QEMU could not replay the run that it had just recorded, so it has no checkpoints. {fix}"
+        f"QEMU could not replay the run that it had just recorded, so nothing was kept. {fix}"
     )

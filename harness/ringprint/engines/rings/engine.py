@@ -67,8 +67,8 @@ class RingsEngine(Engine):
     def export(self, boot: Boot, folder: Path) -> Export:
         files, command = export_boot(boot, folder)
         remarks = (
-            "This boots them. Nothing drains the rings, so the guest stops when half of one is",
-            "full, and QEMU stays until you press Ctrl-C:",
+            "This boots them. Nothing drains the rings of events, so the guest stops when half of",
+            "one is full, and QEMU stays until you press Ctrl-C:",
         )
         return Export(tuple(files), tuple(command), remarks, warnings_in(boot.program))
 
@@ -119,8 +119,9 @@ class EmbeddedEngine(RingsEngine):
 
     def advice(self, context: Context) -> str:
         return (
-            "The kernel probably touches shared state without that state's stripe, or acts on "
-            "something that did not pass through rp_input or rp_signal."
+            "The kernel probably touches shared state without holding its stripe (the lock that "
+            "the recorder orders it by), or acts on something that did not pass through rp_input "
+            "or rp_signal."
         )
 
     def _check_recorded(self, recording: Recording, ending: Ending) -> None:
@@ -151,7 +152,7 @@ def _check_state(recording: Recording, ending: Ending) -> None:
     in_guest = ending.state.hex() if ending.state else None
     if recording.context.guest_hash and in_guest != recording.state:
         raise NoAnswer(
-            f"The guest hashed its state to {in_guest}, and the harness to {recording.state}. "
+            f"The guest hashed its state to {in_guest}, and ringprint to {recording.state}. "
             "Events changed on their way out of the guest: try another --transport."
         )
 

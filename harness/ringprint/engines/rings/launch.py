@@ -56,7 +56,10 @@ def launch_file(program: bytes, context: Context) -> bytes:
     first = context.direct.name if context.direct else _ARGV_0
     arguments = b"".join(_utf8(word) + b"\0" for word in (first, *context.args, *context.env))
     if len(arguments) > MAX_ARGUMENT_BYTES:
-        raise BadInput(f"The program's arguments are past the limit of {MAX_ARGUMENT_BYTES} bytes.")
+        raise BadInput(
+            f"The program's arguments are past the limit of {MAX_ARGUMENT_BYTES} bytes. "
+            "Pass the data as stdin or in files."
+        )
 
     files, offset = [], 0
     for file in (context.stdin, *context.files):
@@ -117,7 +120,9 @@ def _load(program: bytes, memory: int) -> _Loaded:
     try:
         return _load_elf(program, min(memory // 2, _MAX_PROGRAM_END))
     except (ELFError, LookupError, ValueError, OverflowError, StopIteration) as error:
-        raise BadInput(f"The program is not one that ringprint built: {error!r}") from None
+        raise BadInput(
+            f"The program is not one that ringprint built ({error!r}). Build or record it again."
+        ) from None
 
 
 def _load_elf(program: bytes, most_bytes: int) -> _Loaded:
@@ -128,7 +133,10 @@ def _load_elf(program: bytes, most_bytes: int) -> _Loaded:
         address, size = segment["p_vaddr"], segment["p_memsz"]
         if segment["p_type"] == "PT_TLS":
             if segment["p_align"] > _MAX_TLS_ALIGNMENT:
-                raise BadInput(f"Align thread-local variables to {_MAX_TLS_ALIGNMENT} at most.")
+                raise BadInput(
+                    f"A thread-local variable is aligned to {segment['p_align']} bytes. Align "
+                    f"thread-local variables to {_MAX_TLS_ALIGNMENT} at most."
+                )
             fields["tls_size"] = size + -size % max(segment["p_align"], 8)
         if segment["p_type"] != "PT_LOAD":
             continue

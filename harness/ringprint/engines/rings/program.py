@@ -208,7 +208,8 @@ def _listed_files(scenario: Scenario, program: Program) -> dict[str, Path]:
             inside = sorted(path.iterdir(), reverse=True) if is_folder else []
         except OSError as error:
             raise BadInput(
-                f"{scenario.path}: program.files: cannot read {path}: {error.strerror}."
+                f"{scenario.path}: program.files: cannot read {path}: {error.strerror}. "
+                "Check its permissions, or leave it out."
             ) from None
         # What is neither, such as a pipe or a link that leads nowhere, could not be read.
         waiting += [
@@ -218,7 +219,8 @@ def _listed_files(scenario: Scenario, program: Program) -> dict[str, Path]:
         ]
         if len(found) + len(waiting) > most:
             raise BadInput(
-                f"{scenario.path}: program.files: list at most {most}, with what is in folders."
+                f"{scenario.path}: program.files: there are too many files, counting those in "
+                f"folders. List at most {most}."
             )
     return found
 

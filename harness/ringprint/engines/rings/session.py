@@ -34,6 +34,7 @@ Listener = Callable[[int, bytes], None]
 # The guest enforces the timeout. This only stops a kernel that fails to, such as a stranger's.
 _PATIENCE, _GRACE_S = 100, 600
 _KINDS = frozenset(MessageKind)
+_OVERWRITTEN = "Check that its kernel does not write over the recorder's memory."
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ class Ending:
 class NoSafepoint(NoAnswer):
     def __init__(self, cpu: int, pc: int) -> None:
         super().__init__(
-            f"CPU {cpu} ran for seconds without reaching a safepoint, so the run cannot be stopped "
-            "at a point that would replay. A loop in assembly that the build warns of has no "
-            "safepoint: write it with plain instructions, or in C."
+            f"CPU {cpu} ran for seconds without reaching a safepoint, which is a place where a "
+            "replay can stop it again. A loop in assembly that the build warns of has none: write "
+            "it with plain instructions, or in C."
         )
         self.cpu = cpu
         self.pc = pc
@@ -113,7 +114,7 @@ def _supervised(boot: Boot, wire: Wire, console: SharedFile) -> Iterator[None]:
     except NoAnswer as error:
         message = _overdue(wire, timeout_s) if isinstance(error, OutOfTime) else str(error)
         if words := console.read(_LAST_WORDS, max(0, console.size - _LAST_WORDS)).strip():
-            message += f"\nThe last on its first serial port:\n{words.decode(errors='replace')}"
+            message += f"\nIts first serial port's output ends:\n{words.decode(errors='replace')}"
         raise NoAnswer(message) from None
 
 
@@ -222,12 +223,16 @@ def copy_part(transport: Transport, address: int, context: Context) -> dict[Lane
 
     def copy(offset: int, size: int, unit: int = 1) -> bytes:
         if offset + size > context.ring // 2 or size % unit:
-            raise NoAnswer("The guest described a part of its ring that cannot be.")
+            raise NoAnswer(
+                f"The guest announced events that do not fit in its ring. {_OVERWRITTEN}"
+            )
         if offset + size <= len(start):
             return start[offset : offset + size]
         data = transport.copy(address + offset, size)
         if len(data) != size:
-            raise NoAnswer("A part of the guest's ring could not be copied whole.")
+            raise NoAnswer(
+                f"The guest announced events that lie outside its memory. {_OVERWRITTEN}"
+            )
         return data
 
     # A part that is nearly empty has all its lanes at the start.

@@ -63,7 +63,7 @@ class Pair(ABC):
     def return_to(self, instructions: int) -> None:
         """To a count that an earlier pair has reached."""
         if not self.go_to(instructions):
-            raise NoAnswer("A replay stalled where one before it had gone on. Try again.")
+            raise unrepeatable()
 
     def changes(self) -> Changes:
         """All that differs, but for the planted bit."""
@@ -129,6 +129,13 @@ def first_instruction(
         return None
     with booted() as pair:
         return pair.step_through(*span)
+
+
+def unrepeatable() -> NoAnswer:
+    return NoAnswer(
+        "While looking for the first instruction that differs, QEMU could not repeat a part of the "
+        "run that it had replayed before. Run the replay again."
+    )
 
 
 def _points(alike: int, unlike: int) -> list[int]:

@@ -20,9 +20,9 @@ from ringprint.scenario import Scenario
 from ringprint.scenario.perturbation import Perturbation
 
 _UNUSED = {
-    "machine.ring": "it has no rings",
-    "record.transport": "it has no rings",
-    "record.guest_hash": "it hashes nothing itself",
+    "machine.ring": "it is watched from outside, and has no rings of events in its memory",
+    "record.transport": "it is watched from outside, and has no rings of events to copy out",
+    "record.guest_hash": "it is watched from outside, and hashes nothing itself",
 }
 
 
@@ -33,8 +33,8 @@ class WholeMachineEngine(Engine):
         if parallel or transport:
             option = "--parallel" if parallel else "--transport"
             raise BadInput(
-                "An unmodified image or a command runs one vCPU at a time, and has no rings. "
-                f"Leave out {option}."
+                "An unmodified image or a command runs one vCPU at a time, and has no rings of "
+                f"events to copy out. Leave out {option}."
             )
         return recorded  # with QEMU's version, which is pinned
 

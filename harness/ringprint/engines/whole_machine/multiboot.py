@@ -12,6 +12,11 @@ from ringprint.elf.kernels import Multiboot
 from ringprint.engines.whole_machine.checkpoints import Watched
 from ringprint.recording.contents import PAGE, program_counter
 
+NOT_ENTERED = (
+    "The firmware did not start the Multiboot kernel. Check the entry address in its header, and "
+    "that the kernel fits in machine.memory."
+)
+
 _INFO = struct.Struct("<16x3I36xI")  # command line, number and table of modules, loader's name
 _MODULE = struct.Struct("<3I")  # start, end, name; then a word that QEMU does not write
 

@@ -72,12 +72,12 @@ class ImageSearcher:
 
     def _run_first(self, bench: Bench) -> Trial:
         """With no hold. Every round learns from it."""
-        usual, bench.limit = bench.limit, sharing.first_limit(self.terms, bench.limit)
-        trial = bench.run(bench.usual(), learns=True)
-        if self.terms.step_ceiling and trial.stopped == Stopped.LIMIT:
-            raise sharing.too_long(bench.limit)
-        bench.limit = sharing.later_limit(self.terms, usual, trial.instructions)
-        return trial
+        return sharing.run_first(
+            bench,
+            self.terms,
+            run=lambda: bench.run(bench.usual(), learns=True),
+            is_at_work=lambda trial: trial.stopped == Stopped.LIMIT,
+        )
 
     def _run(self, bench: Bench, first: Trial, span: range) -> Iterator[Findings]:
         for schedule, variation, trial in self._trials(bench, first, span, self.terms.strategy):

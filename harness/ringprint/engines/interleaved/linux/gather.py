@@ -47,19 +47,27 @@ def gather(
             gathering.include(name)
         return pack(gathering.entries(program, argv, stdin))
     except OSError as error:
-        raise BadInput(f"Cannot take {error.filename} along: {error.strerror}.") from None
+        raise BadInput(
+            f"Cannot take {error.filename} along: {error.strerror}. Make it "
+            "readable, or leave it out of command.include."
+        ) from None
 
 
 def _check_strings(argv: Sequence[str], include: Sequence[str], env: Mapping[str, str]) -> None:
     if not argv or not argv[0]:
         raise BadInput("command.argv is empty. Begin it with the program to run.")
     if bad := [name for name in env if not name or "=" in name]:
-        raise BadInput(f"{bad[0]!r} in command.env cannot be the name of a variable.")
+        raise BadInput(
+            f"{bad[0]!r} in command.env cannot be the name of a variable. Write a "
+            "name with no = in it."
+        )
     if "" in include:
         raise BadInput('command.include has an empty name. The whole folder is ".".')
     strings = [*argv, *(f"{name}={value}" for name, value in env.items())]
     if bad := [string for string in (*strings, *include) if "\0" in string]:
-        raise BadInput(f"{bad[0][:80]!r} has a zero byte in it, which Linux cannot pass on.")
+        raise BadInput(
+            f"{bad[0][:80]!r} has a zero byte in it, which Linux cannot pass on. Remove that byte."
+        )
     sizes = [len(os.fsencode(string)) + 1 for string in strings]
     if max(sizes) > _MAX_STRING_BYTES or sum(sizes) + 8 * len(sizes) > _MAX_STRINGS_BYTES:
         raise BadInput(
@@ -96,12 +104,17 @@ class _Gathering:
         if not path or not (file := self.tree.on_host(path)).exists():
             place = "" if name.startswith("/") else f" in {self.tree.folder}"
             also = "" if "/" in name else ", nor a program on PATH or a library"
-            raise BadInput(f"command.include names {name!r}, which is no file{place}{also}.")
+            raise BadInput(
+                f"command.include names {name!r}, which is no file{place}{also}. "
+                "Correct the name, or remove it."
+            )
         real = self.tree.add(path)
         if file.is_dir():
             self._add_needs(self.tree.add_contents(real, _is_users_bytecode))
         elif not file.is_file():
-            raise BadInput(f"command.include names {name!r}, which is neither a file nor a folder.")
+            raise BadInput(
+                f"command.include names {name!r}, which is neither a file nor a folder. Remove it."
+            )
         elif _is_executable(file) and _first_line(file).startswith(b"#!"):
             self._add_program(path, (), ())
         else:
@@ -147,7 +160,7 @@ class _Gathering:
         if not file.is_file():
             problem = "is not a file" if file.exists() else "does not exist"
             place = "" if path.startswith("/") else f" in {self.tree.folder}"
-            raise BadInput(f"{named} {problem}{place}.")
+            raise BadInput(f"{named} {problem}{place}. Check its path, and build it first.")
         if not _is_executable(file):
             raise BadInput(f"{named} is not executable. If it is a program, run chmod +x on it.")
         real = self.tree.add(path)
@@ -173,7 +186,10 @@ class _Gathering:
 
     def _add_interpreter(self, line: str, scripts: Sequence[str]) -> None:
         if len(scripts) > _MAX_NESTED_SCRIPTS:
-            raise BadInput(f"{scripts[0]} cannot be run: its interpreters are nested too deeply.")
+            raise BadInput(
+                f"{scripts[0]} cannot be run: its interpreters are nested too deeply. "
+                "Name a compiled program after #!."
+            )
         if line.endswith("\r"):
             raise BadInput(
                 f"{scripts[-1]} has Windows line ends, so Linux cannot run it. "

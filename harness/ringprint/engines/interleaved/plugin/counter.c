@@ -41,7 +41,7 @@ static void look_up(void)
     while (narrow_store < MAX_OPCODE && !is_named(narrow_store, "st16"))
         narrow_store++;
     if (!is_named(narrow_store + 1, "st_i32") && !is_named(narrow_store + 1, "st32"))
-        fail("This QEMU numbers its operations in an unknown way.");
+        fail("This QEMU numbers its operations in an unknown way. Use Debian's build.");
 }
 
 void counter_widen_store(void)

@@ -69,7 +69,7 @@ static void append(enum lane lane, const void *entry, size_t size)
 static uint32_t log_event(enum lane kind)
 {
     if (!++last.lamport)
-        fail("The run has more than 4 billion events. Use a longer slice.");
+        fail("The run has more than 4 billion events. Raise record.slice.");
     last.kind = kind;
     last.cpu = schedule.cpu;
     last.id = last.vector[schedule.cpu]++;

@@ -80,7 +80,7 @@ static void watch_last(instruction *last)
 static void unwind(vcpu *cpu, void *return_address)
 {
     if (!qemu.cpu_restore_state(cpu, (uintptr_t)return_address))
-        fail("This QEMU calls its plugins in an unknown way.");
+        fail("This QEMU calls its plugins in an unknown way. Use Debian's build.");
 }
 
 void cut_block(void *return_address, uint32_t instructions)

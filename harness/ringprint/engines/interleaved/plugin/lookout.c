@@ -58,27 +58,22 @@ static enum scope scope;
 static uint64_t sighting_count;
 static bool watches_memory, has_settled;
 
-static void drop_translations(void)
-{
-    qemu.drop_translations(cpus[0]);
-}
-
 void lookout_start(uint64_t wanted)
 {
     scope = wanted;
     tasks.is_on = scope == SCOPE_COMMAND;
-    turn_with_clock_held(drop_translations);
+    turn_drop_translations();
 }
 
 static void receive_question(void)
 {
     link_read(&asked, sizeof asked);
     if (asked.point_count > MAX_POINTS)
-        fail("There are more than %d breakpoints and watchpoints.", MAX_POINTS);
+        fail("There are more than %d breakpoints and watchpoints. Delete some.", MAX_POINTS);
     link_read(points, asked.point_count * sizeof *points);
     for (unsigned n = 0; n < asked.point_count && !watches_memory; n++)
         if ((watches_memory = points[n].kind != POINT_BREAK))
-            turn_with_clock_held(drop_translations);
+            turn_drop_translations();
 }
 
 bool lookout_wants_stop(void)

@@ -106,7 +106,7 @@ void ram_find(void)
 {
     void *memory = qemu.qemu_ram_block_by_name("ram");
     if (!memory)
-        fail("This QEMU names the guest's memory in an unknown way.");
+        fail("This QEMU names the guest's memory in an unknown way. Use Debian's build.");
     ram = (struct ram){qemu.qemu_ram_get_host_addr(memory), qemu.qemu_ram_get_used_length(memory)};
 }
 
@@ -142,7 +142,7 @@ static void watch(block *translated, size_t count, bool ends_with_call)
     // QEMU does not say when it drops a block, so this is never freed.
     struct watched *block = calloc(1, sizeof *block + count * sizeof *block->offsets);
     if (!block)
-        fail("The host is out of memory.");
+        fail("The host is out of memory. Lower --jobs or --memory.");
     block->site = site_of(first);
     block->count = count;
     block->ends_with_call = ends_with_call;

@@ -40,7 +40,7 @@ static void *allocate(size_t size)
 {
     void *bytes = malloc(size);
     if (!bytes)
-        fail("The host is out of memory.");
+        fail("The host is out of memory. Lower --jobs or --memory.");
     return bytes;
 }
 

@@ -80,12 +80,12 @@ class CommandSearcher:
 
     def _run_first(self, bench: Bench) -> Trial:
         """With the usual choices throughout. Every round learns from it."""
-        usual, bench.limit = bench.limit, sharing.first_limit(self.terms, bench.limit)
-        trial = bench.run(Guide())
-        if self.terms.step_ceiling and trial.stop == Stop.COUNT and bench.is_at_work():
-            raise sharing.too_long(bench.limit)
-        bench.limit = sharing.later_limit(self.terms, usual, trial.instructions)
-        return trial
+        return sharing.run_first(
+            bench,
+            self.terms,
+            run=lambda: bench.run(Guide()),
+            is_at_work=lambda trial: trial.stop == Stop.COUNT and bench.is_at_work(),
+        )
 
     def _run(self, bench: Bench, modules: Modules, first: Trial, span: range) -> Iterator[Findings]:
         knowledge = Knowledge(modules(_executable(self.boot)))
