@@ -204,6 +204,7 @@ def test_a_wrapped_function_is_called_in_place_of_the_real_one(cc, tmp_path):
         ("main.c -fsanitize=thread", 1, "needs a support library"),
         ("main.c -T script.ld", 1, "where a program lies"),
         ("main.c -lz", 1, "cannot find -lz"),
+        ("-c main.c -MD -o .", 1, "Cannot write ."),
         ("main.c foreign.o", 1, "foreign.o was not made by ringprint-cc"),
         ("main.c -L. -lcut", 1, "libcut.a is damaged"),
         ("@loop", 1, "includes itself"),

@@ -107,7 +107,7 @@ def _flags_for(source: Source, output: str, invocation: Invocation) -> list[str]
     has_own_file = any(re.match(r"-MF|-Wp,-MM?D,", flag) for flag in flags)
     if has_own_file or {"-MD", "-MMD"}.intersection(flags):
         if not has_own_file:
-            flags.append(f"-MF{Path(output).with_suffix('.d')}")
+            flags.append(f"-MF{output.removesuffix(Path(output).suffix)}.d")
         if not any(flag.startswith(("-MT", "-MQ")) for flag in flags):
             flags.append(f"-MQ{output}")
     return flags
