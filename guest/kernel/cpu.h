@@ -8,6 +8,7 @@
 #include "kernel/thread.h"
 
 #define SWEEPS 4
+#define MAX_WANDERING 8
 
 // What can strike a CPU at a safepoint.
 enum signal {
@@ -43,9 +44,10 @@ struct cpu {
     uint8_t (*permits)[2];
 
     uint64_t random;
-    uint32_t polls, claims, sweeps;
-    uint64_t sweep_ends[SWEEPS]; // the lines after the latest claims
-    struct thread *stack_owner;  // whose own stack the permits cover, and how much of it
+    uint32_t polls, claims, sweeps, wandering_count;
+    uint64_t wandering[MAX_WANDERING]; // the lines to give back at its next poll
+    uint64_t sweep_ends[SWEEPS];       // the lines after the latest claims
+    struct thread *stack_owner;        // whose own stack the permits cover, and how much of it
     uint64_t stack_low, stack_high;
     uint64_t paging_version; // as of its latest flush of the TLB
 

@@ -5,6 +5,10 @@
 // CPU, which that CPU gives up only at safepoints. So the recorded order of the directory and the
 // tokens determines what every load sees, and an access to an owned line costs no step.
 //
+// Taking a line away means waiting for its holder's next safepoint, which is far off if the host
+// is not running that vCPU. So a CPU gives back, at its next poll, the lines that wander: those
+// that one CPU after another writes, such as the data under a mutex.
+//
 // A thread's stack is different, since spills and return addresses have no hooks. The thread owns
 // all of it whenever it runs. Others borrow lines of it only in between, and it recalls them
 // before it goes on. That way even a dangling pointer into a stack replays exactly.
@@ -14,6 +18,8 @@
 #include "kernel/paging.h"
 
 #define EXCLUSIVE (1u << RP_MAX_CPUS) // the bits below it are the CPUs that hold the line
+#define GIVEN_BACK (EXCLUSIVE << 1)   // of a free line; the bits above it say by which CPU
+#define WANDERING_DOUBT 16            // one claim in this many assumes that it has stopped
 #define LINES_AHEAD 16                // a claim takes along the free lines up to this boundary
 #define JITTERY_CLAIMS 256
 
@@ -24,6 +30,11 @@ struct claim {
     struct cpu *cpu;
     uint32_t tokens; // of other CPUs, held until the claim ends
 };
+
+static uint32_t given_back_by(const struct cpu *cpu)
+{
+    return GIVEN_BACK | cpu->index * 2 * GIVEN_BACK;
+}
 
 static void take_tokens(struct claim *claim, uint32_t wanted)
 {
@@ -57,6 +68,7 @@ static void restrict_holders(struct claim *claim, uint64_t line, bool may_read)
 static void take_line(struct claim *claim, uint64_t line, bool write)
 {
     uint32_t own = 1u << claim->cpu->index;
+    directory[line] %= GIVEN_BACK;
     uint32_t others = directory[line] % EXCLUSIVE & ~own;
     if (others && (write || directory[line] & EXCLUSIVE))
         restrict_holders(claim, line, !write);
@@ -105,17 +117,28 @@ static void take_ahead(struct claim *claim, uint64_t first, uint64_t line, bool 
     cpu->sweep_ends[is_sweep ? sweep : cpu->sweeps++ % SWEEPS] = line;
 }
 
+// Asked before the line is taken. A claim that reads may go on to write unseen, so only doubt lets
+// a line that is no longer written come to rest.
+static bool is_wandering(struct cpu *cpu, uint64_t line, bool write)
+{
+    if (directory[line] & GIVEN_BACK)
+        return directory[line] != given_back_by(cpu) && next_random(&cpu->random) % WANDERING_DOUBT;
+    return write && directory[line] % EXCLUSIVE & ~(1u << cpu->index);
+}
+
 static void take_lines(struct claim *claim, uint64_t first, uint64_t end, bool write)
 {
+    struct cpu *cpu = claim->cpu;
     struct thread *owner = stack_owner(first * LINE_SIZE);
     if (owner)
         borrow(claim, owner, first, end);
+    else if (cpu->wandering_count < MAX_WANDERING && is_wandering(cpu, first, write))
+        cpu->wandering[cpu->wandering_count++] = first;
     for (uint64_t line = first; line < end; line++)
         take_line(claim, line, write);
 
     // Early in a run, some contended lines are good for one access, so that another CPU can come
     // between two accesses to the same line.
-    struct cpu *cpu = claim->cpu;
     if (claim->tokens && cpu->claims++ < JITTERY_CLAIMS && next_random(&cpu->random) % 2)
         set_permit(cpu, first, false, false);
 
@@ -146,6 +169,22 @@ static void exchange(struct thread *self, uint64_t first, uint64_t end, bool wri
     rp_acquire(cpu->order, &cpu->token);
     refresh_tlb(&cpu->paging_version);
     end_claim(claim);
+}
+
+OUTLINED void give_back_lines(struct cpu *cpu)
+{
+    rp_release(cpu->order, &cpu->token);
+    rp_acquire(cpu->order, &directory_stripe);
+    rp_acquire(cpu->order, &cpu->token);
+    refresh_tlb(&cpu->paging_version);
+    while (cpu->wandering_count) {
+        uint64_t line = cpu->wandering[--cpu->wandering_count];
+        if (directory[line] == (EXCLUSIVE | 1u << cpu->index)) {
+            directory[line] = given_back_by(cpu);
+            set_permit(cpu, line, false, false);
+        }
+    }
+    rp_release(cpu->order, &directory_stripe);
 }
 
 void stop_others(struct thread *self)

@@ -4,6 +4,7 @@
 #include "kernel/cpu.h"
 
 void claim_lines(struct thread *self, uint64_t address, uint64_t size, bool write);
+void give_back_lines(struct cpu *cpu); // those that wander, if it has any
 void lend_token(struct thread *self);
 // In between, this CPU holds the directory and every token, so no other runs the program.
 void stop_others(struct thread *self);

@@ -101,6 +101,8 @@ INLINED int64_t parallel_step(struct thread *self, uint32_t hook, uint64_t addre
         return 0;
     if (hook != RP_HOOK_POLL)
         claim_lines(self, address, hook >> RP_HOOK_SIZE_SHIFT, hook & RP_HOOK_WRITE);
+    else if (self->cpu->wandering_count)
+        give_back_lines(self->cpu);
     recall_stack(self);
     return next_budget(self->cpu);
 }
