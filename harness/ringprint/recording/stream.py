@@ -166,35 +166,37 @@ class StreamWriter:
     def __init__(self, stream: Stream, original: Stream | None) -> None:
         self.stream = stream
         self._original = original
-        self._frame_size = stream.frame_entries * stream.type.itemsize
-        self._pending = bytearray()
+        # One buffer serves every frame, since fresh memory costs more than hashing it does.
+        self._frame = np.empty(stream.frame_entries * stream.type.itemsize, "u1").data
+        self._filled = 0
         self._digest = blake3()
         self._size = 0
 
     def append(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
-        while len(self._pending) + len(rest) >= self._frame_size:
-            room = self._frame_size - len(self._pending)
-            self._pending += rest[:room]
-            rest = rest[room:]
-            self._flush()
-        self._pending += rest
+        while rest:
+            piece = rest[: len(self._frame) - self._filled]
+            self._frame[self._filled : self._filled + len(piece)] = piece
+            self._filled += len(piece)
+            rest = rest[len(piece) :]
+            if self._filled == len(self._frame):
+                self._flush()
 
     def copy_original(self) -> None:
         """Takes over the original's stream whole, for the lanes that a replay only reads."""
-        if self._original is not None and not self._size and not self._pending:
+        if self._original is not None and not self._size and not self._filled:
             for frame in range(self._original.frame_count):
                 self._write(self._original.stored(frame))
             self.stream.entries = self._original.entries
 
     def finish(self) -> StoredFile | None:
         """None for an empty stream, which has no file."""
-        if self._pending:
+        if self._filled:
             self._flush()
         return StoredFile(size=self._size, blake3=self._digest.hexdigest()) if self._size else None
 
     def _flush(self) -> None:
-        data, self._pending = memoryview(self._pending), bytearray()
+        data, self._filled = self._frame[: self._filled], 0
         self.stream.absorb(data)
         self._write(self._reusable() or codec.encode(data, self.stream.type.itemsize))
 
