@@ -15,7 +15,7 @@ static void flip_memory(struct thread *thread)
         return;
     uint8_t value = rp_flip_memory((uint8_t *)address);
     if (!perturbation->lasting)
-        thread->checksum = __builtin_rotateleft64(~thread->checksum ^ value, 29) * 0x2545f491;
+        thread->checksum = checksum_after(~thread->checksum, value);
 }
 
 // Unless the flip is lasting, only the event sees it.

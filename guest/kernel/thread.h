@@ -110,5 +110,11 @@ RP_INLINE void notice_signals(struct thread *self)
     self->has_signal = due_signals(self);
 }
 
+// What rp_mix in hooks.inc makes of a thread's checksum when the thread loads a value.
+RP_INLINE uint64_t checksum_after(uint64_t checksum, uint64_t value)
+{
+    return __builtin_rotateleft64(checksum, 29) * 0x2545f491 ^ value;
+}
+
 uint64_t stack_top(const struct thread *thread);
 struct thread *stack_owner(uint64_t address); // also for the gap below a stack

@@ -64,11 +64,12 @@
 7201:
 .endm
 
-# After a load. Without the rotation, two flipped sign bits would cancel.
+# After a load. Without the rotation, two flipped sign bits would cancel. The xor comes last so that
+# TCG need not work out the flags of the other two.
 .macro rp_mix checksum, value
-    xorq \value, \checksum
     rolq $29, \checksum
     imulq $0x2545f491, \checksum, \checksum
+    xorq \value, \checksum
 .endm
 
 # Before the program calls or returns, so that an event inside libc has the program's own line.

@@ -103,7 +103,7 @@ bool is_later_checksum(uint64_t earlier, uint64_t later, const uint64_t *values,
     for (unsigned first = 0; first < count; first++) {
         uint64_t sum = earlier;
         for (unsigned index = 0; index < count; index++)
-            sum = __builtin_rotateleft64(sum ^ values[(first + index) % count], 29) * 0x2545f491;
+            sum = checksum_after(sum, values[(first + index) % count]);
         if (sum == later)
             return true;
     }

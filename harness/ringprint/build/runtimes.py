@@ -45,6 +45,11 @@ class Runtime:
         return self.number > 1
 
     @property
+    def is_tuned_for_tcg(self) -> bool:
+        """Whether it avoids instructions that are quick on hardware and slow under QEMU."""
+        return self.number > 1
+
+    @property
     def has_cxx(self) -> bool:
         return self.number > 1
 
