@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: run-experiment test lint bench stress faults linux-image test-libc test-linux test-languages \
 	test-command-search test-debugging test-stories \
-	test-projects setup setup-tests warm-cache
+	test-projects test-install setup setup-tests warm-cache
 
 run-experiment: setup
 	$(BIN)/ringprint run paper
@@ -60,6 +60,9 @@ test-stories: setup-tests
 
 test-projects: setup-tests
 	PYTHONPATH=tests $(BIN)/python tests/long/projects.py $(ARGS)
+
+test-install: setup-tests
+	$(BIN)/pytest tests/long/installed.py
 
 setup:
 	@sh scripts/setup.sh
