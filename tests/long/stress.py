@@ -1,7 +1,8 @@
-"""Long loops that look for a false divergence or a hang. `make stress` runs them all.
+"""Loops that look for a false verdict, a hang or a leftover on each engine: `make stress`.
 
-Usage: stress.py [--jobs N] [--first N] [LOOP[=COUNT] ...]. Rounds are numbered, and --first skips
-the earlier ones. The files of a round that fails are kept.
+Usage: stress.py [--long] [--jobs N] [--first N] [LOOP[=COUNT] ...]. With no loop named, each runs
+its usual count. A loop that is named runs its long count, as all do with --long. Rounds are
+numbered, and --first skips the earlier ones. The files of a round that fails are kept.
 """
 
 import argparse
@@ -9,20 +10,37 @@ import itertools
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 import traceback
+from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import interleaved
 import memory_models
+import psutil
 import ringprint
+import subjects
 from ringprint.scenario import bundled_names, load_scenario
-from support import PROGRAMS, answer, interleavings, record, record_c, replay, round_trip
+from subjects import Engine
+from support import (
+    PROGRAMS,
+    answer,
+    interleavings,
+    record,
+    record_c,
+    replay,
+    round_trip,
+    tiny_images,
+)
 from support.checked_cases import FINDINGS, check_finding
 from support.program_generator import generate
 from support.race_free_generator import generate_race_free
@@ -44,6 +62,12 @@ RACE_CASES = [
 ]
 TRANSPORTS = ("shared", "qmp", "serial")
 MODES = ([], ["--parallel"])
+# The programs' options, and the outcome that a search has to find.
+WEAK_BUGS = [
+    (("--memory-model", "c11", "--", "overtaken"), "assert"),
+    (("--memory-model", "c11", "--check", "races", "--", "newer_store_released"), "race"),
+]
+ROUND_DEADLINE_S = 900
 
 
 def experiment(number, folder):
@@ -73,6 +97,24 @@ def library(number, folder):
     assert recorded["outcome"]["kind"] != "timeout"
     for mode in MODES:
         replay(recorded, *mode)
+
+
+def _lossy(number, folder, program):
+    """One round in ten also has a changed replay, which must not match."""
+    options = "--cpus", (4, 2, 8, 1)[number % 4], "--", 1000 + number
+    recorded = record(program, folder / "rec", *options)
+    assert (recorded["outcome"]["status"], recorded["output"][:5]) == (0, "lost ")
+    assert replay(recorded, *MODES[number // 4 % 2])["output"] == recorded["output"]
+    if number % 10 == 0:
+        replay(recorded, "--perturb", "io", status=1)
+
+
+def counter(number, folder):
+    _lossy(number, folder, subjects.LOSSY)
+
+
+def linked(number, folder):
+    _lossy(number, folder, subjects.linked(folder))
 
 
 def calls(number, folder):
@@ -124,6 +166,14 @@ def exhaustive(seed, folder):
         interleavings.compare(seed, bound, check, schedules=5000)
 
 
+def weak_bugs(seed, folder):
+    options, kind = WEAK_BUGS[seed % len(WEAK_BUGS)]
+    search = PROGRAMS / "models" / "ordered.c", "--cflags=-O1", "--seed", seed, "-o", folder
+    (failure,) = answer("explore", *search, *options, status=1)["failures"]
+    assert failure["outcome"]["kind"] == kind
+    assert replay(failure["recording"])["outcome"] == failure["outcome"]
+
+
 def embedded(number, folder):
     # Most rounds are the scenario as it is. The slower transports get less to carry.
     options = {
@@ -139,37 +189,109 @@ def embedded(number, folder):
     return recorded.stderr
 
 
-# How many rounds, and what share of them has every host core kept busy.
+def one_vcpu(number, folder):
+    """Of ten rounds one has a disk, and in one a flipped bit has to be caught."""
+    if number % 10 == 3:
+        files = {"kernel": tiny_images.disk_reader(), "disk": tiny_images.disk()}
+        subject = tiny_images.scenario(folder, files=files, append="s", checkpoint_every=None)
+    else:
+        subject = subjects.ticker(folder, cpus=1)
+    recorded = record(subject, folder / "rec")
+    assert recorded["outcome"]["status"] == 0
+    assert replay(recorded)["output"] == recorded["output"]
+    if number % 10 == 5:
+        replay(recorded, "--perturb", f"memory:symbol=salt,bit={number % 8}", status=1)
+
+
+def _sweep(number, folder, size, **kind):
+    """The last row has to be what its seed gives alone."""
+    seeds = range(number * size, (number + 1) * size)
+    path = subjects.sweep(folder, seeds, **kind)
+    rows = answer("run", path, "-o", folder / "kept", "--jobs", 1 + (number % 4 == 3))["scenarios"]
+    assert [row["parameters"]["record.seed"] for row in rows] == list(seeds)
+    assert [case["verdict"] for row in rows for case in row["cases"]] == ["match"] * size
+    alone = record(path, folder / "alone", "--seed", seeds[-1])
+    assert rows[-1]["fingerprint"] == alone["fingerprint"]
+    assert f"lost {rows[-1]['measures']['lost']}\n" == alone["output"]
+
+
+def sweeps(number, folder):
+    _sweep(number, folder, 20)
+
+
+def command_sweeps(number, folder):
+    _sweep(number, folder, 3, of_command=True)
+
+
+@dataclass(frozen=True)
+class Loop:
+    round: Callable
+    engine: Engine
+    usual: int  # rounds
+    long: int
+    round_trips: int = 1  # how many recordings each round makes and replays, at least
+    loaded: float = 0  # the share of rounds in which every host core is kept busy
+
+
 LOOPS = {
-    "experiment": (experiment, 200, 1 / 4),
-    "transports": (transports, 20, 0),
-    "amplifier": (amplifier, 20, 0),
-    "library": (library, 1000, 1 / 3),
-    "calls": (calls, 120, 0),
-    "throws": (throws, 400, 1 / 4),
-    "generated": (generated, 500, 0),
-    "race-free": (race_free, 130, 0),
-    "checks": (checks, 2 * len(PLANTED), 0),
-    "race-check": (race_check, 2 * len(RACE_CASES), 0),
-    "classics": (memory_models.classic, len(memory_models.CLASSIC_CASES), 0),
-    "litmus": (memory_models.generated, 400, 0),
-    "structures": (memory_models.correct_programs, 20, 0),
-    "exhaustive": (exhaustive, 600, 0),
-    "embedded": (embedded, 200, 1 / 4),
-    "interleaved": (interleaved.round_trip, 200, 1),
-    "fine": (interleaved.fine_slices, 300, 0),
-    "native": (interleaved.as_native, 10, 0),
+    "experiment": Loop(experiment, Engine.C, 20, 200, loaded=1 / 4),
+    "transports": Loop(transports, Engine.C, 3, 20),
+    "amplifier": Loop(amplifier, Engine.C, 2, 20),
+    "counter": Loop(counter, Engine.C, 500, 2000, loaded=1 / 20),
+    "library": Loop(library, Engine.C, 8 * len(LIBRARY), 1000, loaded=1 / 8),
+    "calls": Loop(calls, Engine.C, 6, 120),
+    "generated": Loop(generated, Engine.C, 10, 500, round_trips=2),
+    "race-free": Loop(race_free, Engine.C, 2, 130, round_trips=0),
+    "throws": Loop(throws, Engine.CXX, 40, 400, loaded=1 / 8),
+    "linked": Loop(linked, Engine.LINKED, 300, 1000, loaded=1 / 20),
+    "checks": Loop(checks, Engine.SEARCH, len(PLANTED), 2 * len(PLANTED)),
+    "weak-bugs": Loop(weak_bugs, Engine.SEARCH, 20, 200),
+    "race-check": Loop(race_check, Engine.SEARCH, 6, 2 * len(RACE_CASES), round_trips=0),
+    "classics": Loop(
+        memory_models.classic, Engine.SEARCH, 4, len(memory_models.CLASSIC_CASES), round_trips=0
+    ),
+    "litmus": Loop(memory_models.generated, Engine.SEARCH, 4, 400, round_trips=0),
+    "structures": Loop(memory_models.correct_programs, Engine.SEARCH, 0, 20, round_trips=0),
+    "exhaustive": Loop(exhaustive, Engine.SEARCH, 4, 600, round_trips=0),
+    "embedded": Loop(embedded, Engine.EMBEDDED, 60, 200, loaded=1 / 8),
+    "one-vcpu": Loop(one_vcpu, Engine.ONE_VCPU, 100, 500, loaded=1 / 8),
+    "interleaved": Loop(interleaved.image, Engine.INTERLEAVED, 100, 500, loaded=1 / 8),
+    "image-search": Loop(interleaved.image_search, Engine.INTERLEAVED, 8, 100, round_trips=0),
+    "command": Loop(interleaved.command, Engine.COMMAND, 40, 200, loaded=1 / 8),
+    "fine": Loop(interleaved.fine_slices, Engine.COMMAND, 2, 300, round_trips=0),
+    "native": Loop(interleaved.as_native, Engine.COMMAND, 0, 10, round_trips=0),
+    "command-search": Loop(
+        interleaved.command_search, Engine.COMMAND_SEARCH, 8, 100, round_trips=0
+    ),
+    "sweeps": Loop(sweeps, Engine.SWEEP, 35, 100, round_trips=20),
+    "command-sweeps": Loop(command_sweeps, Engine.SWEEP, 2, 20, round_trips=3),
 }
+
+
+def _hang(*_):
+    raise AssertionError(f"The round has not ended in {ROUND_DEADLINE_S} s.")
 
 
 def one_round(loop, number):
     """Whether it passed, and a result that should differ from round to round."""
     folder = Path(tempfile.mkdtemp(prefix=f"stress-{loop.__name__}-{number}-"))
-    try:
-        result = loop(number, folder)
-    except Exception:
-        print(f"FAILED, kept in {folder}\n{traceback.format_exc()[-1500:]}", flush=True)
-        return False, None
+    with tempfile.TemporaryDirectory() as temporary:
+        try:
+            signal.signal(signal.SIGALRM, _hang)
+            signal.alarm(ROUND_DEADLINE_S)
+            with (
+                mock.patch.dict(os.environ, TMPDIR=temporary),
+                mock.patch.object(tempfile, "tempdir", temporary),
+            ):
+                result = loop(number, folder)
+            assert not (left := list(Path(temporary).iterdir())), left
+            children = psutil.Process().children(recursive=True)
+            assert not (left := [child for child in children if "qemu" in child.name()]), left
+        except Exception:
+            print(f"FAILED, kept in {folder}\n{traceback.format_exc()[-1500:]}", flush=True)
+            return False, None
+        finally:
+            signal.alarm(0)
     shutil.rmtree(folder)
     return True, result
 
@@ -184,35 +306,53 @@ def busy_host():
         yield
 
 
-def stress(pool, name, count, first):
-    loop, default_count, loaded_share = LOOPS[name]
-    numbers = range(first, int(count or default_count))
-    count = len(numbers)
-    calm = count - round(count * loaded_share)
-    started = time.monotonic()
-    rounds = list(pool.map(one_round, itertools.repeat(loop), numbers[:calm]))
-    if calm < count:
-        with busy_host():
-            rounds += pool.map(one_round, itertools.repeat(loop), numbers[calm:])
+def stress(name, numbers, jobs):
+    loop, count = LOOPS[name], len(numbers)
+    calm = count - round(count * loop.loaded)
+    started, used_s = time.monotonic(), sum(os.times()[:4])
+    with ProcessPoolExecutor(jobs) as pool:
+        rounds = list(pool.map(one_round, itertools.repeat(loop.round), numbers[:calm]))
+        if calm < count:
+            with busy_host():
+                rounds += pool.map(one_round, itertools.repeat(loop.round), numbers[calm:])
     passed = sum(passed for passed, _ in rounds)
     results = [result for _, result in rounds if result is not None]
     different = len(set(results))
     print(
         f"{name}: {passed} of {count} passed, {count - calm} under load"
         + (f", {different} different results" if different else "")
-        + f", {time.monotonic() - started:.0f} s",
+        + f", {time.monotonic() - started:.0f} s"
+        + f", {sum(os.times()[:4]) - used_s:.0f} s of processor time",
         flush=True,
     )
     return passed == count and different >= 0.9 * len(results)
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--long", action="store_true")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("loops", nargs="*", default=list(LOOPS))
+    parser.add_argument("loops", nargs="*")
     arguments = parser.parse_args()
-    wanted = [word.partition("=")[::2] for word in arguments.loops]
-    with ProcessPoolExecutor(arguments.jobs) as pool:
-        results = [stress(pool, name, count, arguments.first) for name, count in wanted]
-    sys.exit(not all(results))
+    rounds, round_trips, failed = Counter(), Counter(), []
+    for word in arguments.loops or LOOPS:
+        name, _, count = word.partition("=")
+        if not (loop := LOOPS.get(name)):
+            parser.error(f"There is no loop {name}. Choose from {', '.join(LOOPS)}.")
+        count = count or (loop.long if arguments.long or arguments.loops else loop.usual)
+        numbers = range(arguments.first, int(count))
+        if numbers and not stress(name, numbers, arguments.jobs):
+            failed.append(name)
+        rounds[loop.engine] += len(numbers)
+        round_trips[loop.engine] += len(numbers) * loop.round_trips
+    print(f"\n{'engine':20}{'rounds':>8}{'round trips':>13}")
+    for engine in Engine:
+        print(f"{engine:20}{rounds[engine]:8}{round_trips[engine]:13}")
+    print(f"{'all':20}{rounds.total():8}{round_trips.total():13}")
+    if failed:
+        sys.exit(f"FAILED: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
