@@ -372,6 +372,12 @@ def test_an_unfit_qemu_is_refused(tmp_path):
         check_qemu(wrapped(tmp_path, "unset LD_PRELOAD"))
 
 
+@pytest.mark.parametrize("name", ["KILL", "TERM"])
+def test_a_qemu_that_is_killed_is_not_called_unfit(tmp_path, name):
+    with pytest.raises(NoAnswer, match=r"^[^/]*QEMU was killed by signal \d+\.$"):
+        check_qemu(wrapped(tmp_path, f"kill -s {name} $$"))
+
+
 def test_a_qemu_that_lacks_a_symbol_is_refused(tmp_path, monkeypatch):
     plugin = plugin_for(find_qemu()).replace(b"cpu_exec_start\0", b"cpu_exec_stArt\0")
     monkeypatch.setattr("ringprint.engines.interleaved.link.plugin_for", lambda _: plugin)

@@ -19,6 +19,7 @@ from ringprint.base.errors import NoAnswer
 _WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 _DYING_TIMEOUT_S, _EXIT_TIMEOUT_S = 2, 30
 _LOG_TAIL = 2000
+_FROM_OUTSIDE = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,14 @@ class QemuProcess(ExitStack):
     def has_given_up(self) -> bool:
         """Whether QEMU ended on an error of its own finding, and was not killed."""
         return self._qemu.poll() in (1, -signal.SIGABRT)
+
+    @property
+    def was_killed(self) -> bool:
+        """Whether a signal from outside ended QEMU, which says nothing of QEMU or its guest."""
+        status = self._qemu.poll()
+        if status == 0:
+            return "terminating on signal" in self.last_words()
+        return status is not None and -status in _FROM_OUTSIDE
 
     def positions_in(self, shared: SharedFile) -> list[str]:
         """Something that changes as QEMU reads on in a file. Empty on a host without /proc."""

@@ -133,7 +133,9 @@ def build_of(qemu: Qemu) -> str:
         try:
             return Link(process, qemu).build
         except NoAnswer as error:
-            raise unfit(qemu, process.last_words().strip() or str(error)) from None
+            if process.was_killed:
+                raise
+            raise unfit(qemu, (process.last_words() or str(error)).strip(". \n")) from None
 
 
 def check_qemu(qemu: Qemu) -> None:
