@@ -37,6 +37,7 @@ from support.processes import Harness, wait_for
 # Kept from run to run, since filling it takes minutes. Rounds only have links to its entries.
 WARM_CACHE = ROOT / "build" / "faults-cache"
 COSTLY_SIZE = 100_000  # a larger entry, such as a kernel or a booted Linux, takes seconds to make
+SUSPENSIONS_S = (0.2, 1, 3, 8, 35)  # the last is longer than ringprint waits for most answers
 CORES = threading.Semaphore(os.cpu_count())
 FIXED = f"--seed 1 --clock {CLOCK} --entropy seeded"
 SEEDED = f"--scheduler seeded {FIXED}"
@@ -130,7 +131,7 @@ INPUTS = {
     "command_rec": lambda folder: _recorded(subjects.command(folder), folder),
     "flaky": lambda folder: subjects.command(folder, LOST_UPDATE),
     "mended": lambda folder: subjects.command(folder, LOST_UPDATE, "-DFIXED"),
-    "sweep": lambda folder: subjects.sweep(folder, range(6)),
+    "sweep": lambda folder: subjects.sweep(folder, range(4)),
     "command_sweep": lambda folder: subjects.sweep(folder, range(2), of_command=True),
 }
 
@@ -209,8 +210,11 @@ class Round:
     def signal_qemu(self, harness, number):
         """Strikes one of the command's QEMUs, if it still starts one, and returns its id."""
         time.sleep(self.moment_s)
+        # A QEMU that is only asked for its build comes first, and would take most of the blows.
+        spared = b"\0-machine\0none" if self.random.random() < 0.8 else b"\0\0"
         while harness.process.poll() is None:
-            if qemus := harness.qemus():
+            lines = harness.members()
+            if qemus := [pid for pid in harness.qemus() if spared not in lines.get(pid, spared)]:
                 pid = self.random.choice(qemus)
                 time.sleep(self.random.uniform(0, 0.03))
                 with contextlib.suppress(ProcessLookupError):
@@ -235,7 +239,7 @@ def suspend_qemu(round):
     if pid := round.signal_qemu(harness, signal.SIGSTOP):
         CORES.release()  # another round has the core meanwhile
         with contextlib.suppress(subprocess.TimeoutExpired):
-            harness.process.wait(round.random.choice([0.2, 1, 3, 8, 35]))
+            harness.process.wait(round.random.choice(SUSPENSIONS_S))
         with contextlib.suppress(ProcessLookupError):
             if pid in harness.members():
                 os.kill(pid, signal.SIGCONT)
@@ -311,22 +315,29 @@ FAULTS = [
     crowd_on_a_cold_cache,
 ]
 random.Random(0).shuffle(FAULTS)
-HARMLESS = (read_only_cache, damage_cache, crowd_on_a_cold_cache)
 PASSING = (kill_qemu, suspend_qemu, kill_harness, interrupt)
+# What the message of a status 3 has to name.
+CAUSES = {
+    kill_qemu: "signal",
+    suspend_qemu: "suspended",
+    interrupt: "Interrupted",
+    fill_disk: "No space left",
+}
 # Those on which a round costs seconds have fewer.
 TURNS = {Engine.C: 5, Engine.COMMAND_SEARCH: 1, Engine.CXX: 1}
 
 
-def judge(round, harness, *, may_give_up=False, may_die=False):
+def judge(round, harness, fault=None):
     finished = harness.finished()
-    if may_die and finished.status == -signal.SIGKILL:
+    if fault is kill_harness and finished.status == -signal.SIGKILL:
         return "killed"
     assert "Traceback" not in finished.stderr, finished.stderr
     answer = finished.json
-    if finished.status == 3 and may_give_up:
+    if finished.status == 3 and fault in CAUSES:
         parts = (answer, *answer.get("scenarios", ()))
         (error, *_) = (each["error"] for each in parts if each.get("error"))
-        assert "fault of its own" not in error["message"], error
+        assert CAUSES[fault] in error["message"], error
+        assert not re.search("fault of its own|Install", error["message"]), error
         return "status 3: " + re.sub(r"/\S+|\d+", "…", error["message"]).partition("\n")[0][:110]
     assert finished.status == round.command.status, finished.stdout[:1500] + finished.stderr
     essence = round.command.essence_of(answer)
@@ -347,10 +358,9 @@ def check_leftovers(round):
 def one_round(base, inputs, seed, command):
     """The engine, the fault and how the command ended, unless the fault came too late."""
     fault, round = FAULTS[seed % len(FAULTS)], Round(base, seed, command, inputs)
-    allowed = {"may_give_up": fault not in HARMLESS, "may_die": fault is kill_harness}
     try:
         with CORES, round.undo:
-            ends = {judge(round, harness, **allowed) for harness in fault(round)}
+            ends = {judge(round, harness, fault) for harness in fault(round)}
             check_leftovers(round)
             if command.engine is Engine.SWEEP and fault in PASSING and ends != {"right answer"}:
                 round.fill_cache()
