@@ -6,31 +6,14 @@ wheel the files as they are.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
-from support import ROOT, write
+from support import PROGRAMS, ROOT, write
 
 DEADLINE_S = 1800  # an empty cache has the C++ library to build and Linux to boot
-COUNTER = """
-    #include <atomic>
-    #include <iostream>
-    #include <stdexcept>
-    #include <thread>
-
-    int main() {
-        std::atomic<int> count;
-        auto add = [&] { for (int i = 0; i < 100; i++) count++; };
-        std::thread first(add), second(add);
-        first.join(), second.join();
-        try {
-            throw std::runtime_error("counted ");
-        } catch (const std::exception &error) {
-            std::cout << error.what() << count << '\\n';
-        }
-    }
-"""
 SCRIPT = """
     #!/bin/sh
     echo piped | { read -r word; echo "$word through Linux"; }
@@ -97,7 +80,7 @@ def test_the_experiment(user):
 
 
 def test_a_cxx_program(user):
-    write(user.folder / "counter.cpp", COUNTER)
+    shutil.copy(PROGRAMS / "cxx" / "counter.cpp", user.folder)
     assert user.round_trip("counter.cpp") == "counted 200\n"
     user.types("ringprint-c++", "counter.cpp", "-o", "counter")
     assert user.round_trip("./counter") == "counted 200\n"
