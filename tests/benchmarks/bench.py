@@ -9,6 +9,7 @@ import click
 import command_search
 import commands
 import debugging
+import growth
 import linux
 import native
 import overhead
@@ -34,6 +35,7 @@ GROUPS = {
     "c++": (scale.cxx_start_up, None),
     "checking": (scale.checking, None),
     "long": (scale.long_runs, 1),
+    "growth": (growth.tenfold, 1),
     "reports": (reports.long_run, 1),
     "debugging": (debugging.going_back, 1),
     "linux": (linux.against_qemu, None),

@@ -1,9 +1,14 @@
 """What the benchmarks share: their programs, and ratios taken side by side."""
 
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ringprint import load_scenario
 from ringprint.build.kernel import build_kernel
@@ -12,6 +17,17 @@ from ringprint.engines import prepare
 
 HERE = Path(__file__).resolve().parent
 THREADS = 4
+MILLION = 1_000_000
+# Runs a command, and writes the harness's own peak memory in KiB to a file.
+_WITH_PEAK = """
+import re, sys
+from ringprint.cli.process import main
+with open(sys.argv.pop(1), "w") as file:
+    try:
+        main()
+    finally:
+        file.write(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
 # Each amount of work keeps the plain run busy for a second or more on two host cores.
 PROGRAMS = {
     "compute": (HERE / "programs" / "compute.c", 6_000_000),
@@ -54,6 +70,26 @@ def timed(work):
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # with QEMU's
+    megabytes: float  # at the peak, without QEMU's
+
+
+def cost_of(*arguments, statuses=(0,)):
+    """Of one `ringprint` command."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        command = [sys.executable, "-c", _WITH_PEAK, peak.name, *map(str, arguments)]
+        before = os.times()
+        done = subprocess.run(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False
+        )
+        after = os.times()
+        assert done.returncode in statuses, (arguments, done.stderr)
+        spent = sum(after[2:4]) - sum(before[2:4])
+        return Cost(after.elapsed - before.elapsed, spent, int(peak.read()) * 1024 / MILLION)
 
 
 def scenario(name, work=None, **options):

@@ -2,11 +2,9 @@
 
 import os
 import statistics
-import subprocess
-import sys
 from dataclasses import replace
 
-from measuring import HERE, PROGRAMS, THREADS
+from measuring import HERE, PROGRAMS, THREADS, cost_of
 from ringprint.base.scratch import scratch_folder
 from ringprint.search.exploration import search
 from search import TEN_THREADS, searcher
@@ -23,22 +21,13 @@ SEARCHED = {
 }
 
 
-def _command(*arguments):
-    """Its CPU seconds with QEMU's, and the peak megabytes of the larger of the two."""
-    command = [sys.executable, "-m", "ringprint", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode in (0, 1), command
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def _record_and_look(source, *arguments, options=()):
     with scratch_folder() as folder:
         flags = source, "--cflags=-O2", "--timeout", 3600, *options
-        _command("build", *flags, "-o", folder / "built")  # which warms the cache
-        recording, _ = _command("record", *flags, "-o", folder / "rec", "--", *arguments)
-        return recording, *_command("races", folder / "rec")
+        cost_of("build", *flags, "-o", folder / "built")  # which warms the cache
+        recording = cost_of("record", *flags, "-o", folder / "rec", "--", *arguments)
+        looking = cost_of("races", folder / "rec", statuses=(0, 1))
+        return recording.cpu_seconds, looking.cpu_seconds, looking.megabytes
 
 
 def against_recording(table):

@@ -9,23 +9,23 @@ from pathlib import Path
 
 import ringprint
 from blake3 import blake3
-from measuring import HERE, PROGRAMS, THREADS, discard, plain_boot, scenario, timed
+from measuring import (
+    HERE,
+    MILLION,
+    PROGRAMS,
+    THREADS,
+    cost_of,
+    discard,
+    plain_boot,
+    scenario,
+    timed,
+)
 from ringprint.base.progress import silent
 from ringprint.engines import prepare
 from ringprint.engines.rings.dumps import time_dumps
 from ringprint.engines.rings.session import run_guest
 from ringprint.recording.layout import COMPONENTS
 from ringprint.recording.recording import seconds_to_fingerprint
-
-MILLION = 1_000_000
-# Runs a command, and ends with the harness's own peak memory in KiB, which leaves QEMU's out.
-WITH_PEAK = """
-import re, sys
-from ringprint.cli.app import execute
-status = execute(sys.argv[1:])
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-sys.exit(status)
-"""
 
 
 def start_up(table):
@@ -70,10 +70,10 @@ def _flat(recording):
 
 def long_runs(table):
     short, long = _commands(10 * MILLION), _commands(100 * MILLION)
-    for name, (seconds, megabytes) in long.items():
-        table.add(f"{name}, 10 million events", short[name][0], unit=" s")
+    for name, (seconds, _, megabytes) in long.items():
+        table.add(f"{name}, 10 million events", short[name].seconds, unit=" s")
         table.add(f"{name}, 100 million events", seconds, unit=" s")
-        ratio = seconds / short[name][0] / 10
+        ratio = seconds / short[name].seconds / 10
         table.add(f"{name}: time per event, 100 ÷ 10 million", ratio, most=1.3)
         table.add(f"{name}: harness memory, 100 million events", megabytes, most=400, unit=" MB")
 
@@ -88,11 +88,4 @@ def _commands(events):
             ["replay", first, "-o", second],
             ["diff", first, second],
         ]
-        return {command[0]: _time_and_peak(command) for command in commands}
-
-
-def _time_and_peak(command):
-    lines = []
-    whole = [sys.executable, "-c", WITH_PEAK, *map(str, command)]
-    seconds = timed(lambda: lines.extend(subprocess.check_output(whole).splitlines()))
-    return seconds, int(lines[-1]) * 1024 / MILLION
+        return {command[0]: cost_of(*command) for command in commands}
