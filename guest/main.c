@@ -43,7 +43,7 @@ _Noreturn void kernel_main(unsigned index)
     if (index == 0)
         start_machine();
     set_up_cpu(cpu);
-    set_syscall_entry(start_observing(cpu) ? observed_entry : syscall_entry);
+    set_syscall_entry(start_observing(cpu) ? observed_entry : scheduler.entry ?: syscall_entry);
     if (index == 0) {
         start_debugging();
         start_clock();

@@ -13,7 +13,7 @@ SECTIONS
 {
     . = 1M;
     .note : { KEEP(*(.note.Xen)) } :text :note
-    .text ALIGN(4K) : { *(.text.hot) *(.text .text.*) } :text
+    .text ALIGN(4K) : { *(.text.hot) . = ALIGN(4K); *(.text.trial) *(.text .text.*) } :text
     .rodata : { *(.rodata .rodata.*) } :text
     .data ALIGN(4K) : { *(.data.settled) *(.data .data.*) } :data
     .run_state : { run_state = .; *(.run_state) run_state_end = .; } :data

@@ -10,10 +10,10 @@ RP_INLINE struct thread *known_owner(uint64_t address)
     return owner && owner < threads + thread_slots ? owner : NULL;
 }
 
-uint64_t region_of(uint64_t address)
+INLINED uint64_t region_of(uint64_t address, struct block block)
 {
     const struct thread *owner = known_owner(address);
-    return owner ? stack_top(owner) - RP_STACK_SIZE - PAGE_SIZE : block_at(address).slot;
+    return owner ? stack_top(owner) - RP_STACK_SIZE - PAGE_SIZE : block.slot;
 }
 
 static OUTLINED void blame_stack(struct thread *self, struct act act, const struct thread *owner)
@@ -47,36 +47,40 @@ static OUTLINED void blame_heap(struct thread *self, struct act act, bool is_hoo
     blame_block(self, CAUSE_OVERFLOW, act, block);
 }
 
+RP_INLINE bool is_inside(struct block block, uint64_t address, uint64_t size)
+{
+    return address >= block.start && address + size <= block.start + block.size && !is_freed(block);
+}
+
 RP_INLINE void check(struct thread *self, uint32_t deed, uint64_t address, uint64_t size,
-                     bool is_hook)
+                     struct block block, bool is_hook)
 {
     if (address >= RP_STACKS_BASE) {
         const struct thread *owner = known_owner(address);
-        if (owner && (owner->state == THREAD_ENDED || owner->state == THREAD_FREE))
+        if (rp_rarely(owner && (owner->state == THREAD_ENDED || owner->state == THREAD_FREE)))
             blame_stack(self, act_of(self, deed, address, size), owner);
-        return;
-    }
-    struct block block = block_at(address);
-    if (block.header &&
-        (address < block.start || address + size > block.start + block.size || is_freed(block)))
+    } else if (block.header && rp_rarely(!is_inside(block, address, size))) {
         blame_heap(self, act_of(self, deed, address, size), is_hook);
-}
-
-static OUTLINED void check_access(struct thread *self, uint32_t hook, uint64_t address)
-{
-    uint32_t deed =
-        (hook & RP_HOOK_ATOMIC ? DEED_ATOMIC_READ : DEED_READ) + !!(hook & RP_HOOK_WRITE);
-    if (hook & (RP_HOOK_READ | RP_HOOK_WRITE) && !(hook & RP_HOOK_FENCE))
-        check(self, deed, address, hook >> RP_HOOK_SIZE_SHIFT, true);
+    }
 }
 
 OUTLINED void check_memory(struct thread *self, uint32_t deed, uint64_t address, uint64_t size)
 {
-    check(self, deed, address, size, false);
+    check(self, deed, address, size, block_at(address), false);
+}
+
+INLINED bool is_surely_in_bounds(const struct thread *self, uint64_t address, uint64_t size)
+{
+    if (address - RP_HEAP_BASE >= RP_MAPS_BASE - RP_HEAP_BASE || !(settings.checks & CHECK_HEAP))
+        return true;
+    if (address >= RP_STACKS_BASE)
+        return is_on_stack_of(self, address);
+    struct block block = remembered_block_at(address);
+    return block.header && is_inside(block, address, size);
 }
 
 // The kernel never reads a lock or a condition, but a native operation would.
-static OUTLINED void check_objects(struct thread *self)
+RP_INLINE void check_objects(struct thread *self)
 {
     const struct frame *frame = self->frame;
     if (frame->rax < RP_SYNC_INIT || frame->rax > RP_SYNC_BARRIER || frame->rdx & RP_INTERNAL)
@@ -87,10 +91,19 @@ static OUTLINED void check_objects(struct thread *self)
         check_memory(self, DEED_WAIT_WITH, frame->rsi, sizeof(uint32_t));
 }
 
-INLINED void check_bounds(struct thread *self, uint32_t hook, uint64_t address)
+INLINED void check_bounds(struct thread *self, uint32_t hook, uint64_t address, struct block block)
 {
+    uint32_t deed =
+        (hook & RP_HOOK_ATOMIC ? DEED_ATOMIC_READ : DEED_READ) + !!(hook & RP_HOOK_WRITE);
+    if ((hook && address < RP_HEAP_BASE) || !(settings.checks & CHECK_HEAP))
+        return;
     if (!hook)
         check_objects(self);
-    else if (address >= RP_HEAP_BASE)
-        check_access(self, hook, address);
+    else if (hook & (RP_HOOK_READ | RP_HOOK_WRITE) && !(hook & RP_HOOK_FENCE))
+        check(self, deed, address, hook >> RP_HOOK_SIZE_SHIFT, block, true);
+}
+
+OUTLINED void check_step_bounds(struct thread *self, uint32_t hook, uint64_t address)
+{
+    check_bounds(self, hook, address, block_at(address));
 }

@@ -5,15 +5,7 @@
     .section .text.hot, "ax"
     .global syscall_entry
 syscall_entry:
-    mov %rsp, %gs:GS_USER_STACK
-    mov %gs:GS_KERNEL_STACK, %rsp
-    sub $72, %rsp
-    mov %rcx, 32(%rsp)
-    mov %r11, 48(%rsp)
-    mov %gs:GS_USER_STACK, %rcx
-    mov %rcx, 56(%rsp)
-    push_registers
-    mov %gs:GS_THREAD, %rdi
+    enter_from_syscall
     call on_syscall
     // C has preserved the callee-saved registers. Reload them only if it changed the frame's.
     test %al, %al

@@ -19,6 +19,8 @@
 #define ALWAYS_MOVED 128 // realloc moves a block of up to this size whenever it grows
 #define CHUNK_SLOTS 16384
 #define GUESSES 4096
+#define LARGE_GUESSES 1024
+#define LARGE_SLOT (64ul << 10)
 #define FILLER 0xbe
 
 enum reuse {
@@ -30,10 +32,19 @@ enum reuse {
 // Where each slot starts and the last ends, from RP_HEAP_BASE. A run only appends to this.
 static uint32_t *starts[(1ul << 32) / SMALLEST_SLOT / CHUNK_SLOTS];
 static RUN_STATE uint32_t slot_count;
+static RUN_STATE uint64_t slots_end; // 0 while there are none
 static RUN_STATE enum reuse reuse;
 static RUN_STATE struct ring {
     uint32_t oldest, count;
 } free_slots[CLASSES];
+
+// The slot that an address lay in when it was last looked up, which may have been in another run.
+static struct guess {
+    uint32_t start, size;
+    uint64_t layout;
+} guesses[GUESSES], large_guesses[LARGE_GUESSES];
+static uint64_t layout = 1; // counts the runs that have cut the heap up in a new way
+static RUN_STATE uint64_t own_layout;
 
 RP_INLINE uint64_t slot_start(uint32_t index)
 {
@@ -54,23 +65,53 @@ static OUTLINED uint32_t search_slots(uint64_t address)
     return low;
 }
 
-RP_INLINE uint32_t slot_at(uint64_t address)
+RP_INLINE struct block block_in(const struct guess *guess)
 {
-    static uint32_t guesses[GUESSES];
-    uint32_t *guess = &guesses[address / SMALLEST_SLOT % GUESSES];
-    if (*guess >= slot_count || address < slot_start(*guess) || address >= slot_start(*guess + 1))
-        *guess = search_slots(address);
-    return *guess;
+    uint64_t slot = RP_HEAP_BASE + guess->start;
+    const struct block_header *header = (const struct block_header *)slot;
+    return (struct block){slot, slot + guess->size, slot + header->shift, header->size, header};
+}
+
+RP_INLINE bool is_right(const struct guess *guess, uint64_t address)
+{
+    return address - RP_HEAP_BASE - guess->start < guess->size && guess->layout == layout &&
+           address < slots_end;
+}
+
+RP_INLINE const struct guess *right_guess(uint64_t address)
+{
+    const struct guess *guess = &guesses[address / SMALLEST_SLOT % GUESSES];
+    if (is_right(guess, address))
+        return guess;
+    guess = &large_guesses[address / LARGE_SLOT % LARGE_GUESSES];
+    return is_right(guess, address) ? guess : NULL;
+}
+
+static OUTLINED const struct guess *guess_again(uint64_t address)
+{
+    if (address >= heap_limit())
+        return NULL;
+    uint32_t index = search_slots(address);
+    uint64_t slot = slot_start(index), size = slot_start(index + 1) - slot;
+    struct guess *guess = size < 4 * LARGE_SLOT
+                              ? &guesses[address / SMALLEST_SLOT % GUESSES]
+                              : &large_guesses[address / LARGE_SLOT % LARGE_GUESSES];
+    *guess = (struct guess){slot - RP_HEAP_BASE, size, layout};
+    return guess;
+}
+
+INLINED struct block remembered_block_at(uint64_t address)
+{
+    const struct guess *guess = right_guess(address);
+    return guess ? block_in(guess) : (struct block){0};
 }
 
 INLINED struct block block_at(uint64_t address)
 {
-    if (address - RP_HEAP_BASE >= heap_limit() - RP_HEAP_BASE || !slot_count)
+    if (address - RP_HEAP_BASE >= RP_STACKS_BASE - RP_HEAP_BASE || !slots_end)
         return (struct block){0};
-    uint32_t index = slot_at(address);
-    uint64_t slot = slot_start(index);
-    const struct block_header *header = (const struct block_header *)slot;
-    return (struct block){slot, slot_start(index + 1), slot + header->shift, header->size, header};
+    const struct guess *guess = right_guess(address) ?: guess_again(address);
+    return guess ? block_in(guess) : (struct block){0};
 }
 
 void blame_block(struct thread *self, enum cause cause, struct act act, struct block block)
@@ -143,8 +184,11 @@ static struct block_header *new_slot(uint64_t room)
         return NULL;
     uint32_t **chunk = &starts[++slot_count / CHUNK_SLOTS];
     *chunk = *chunk ?: allocate(CHUNK_SLOTS * sizeof **chunk);
-    heap_end += room;
-    (*chunk)[slot_count % CHUNK_SLOTS] = heap_end - RP_HEAP_BASE;
+    slots_end = heap_end += room;
+    uint32_t *end = &(*chunk)[slot_count % CHUNK_SLOTS];
+    if (*end && *end != heap_end - RP_HEAP_BASE && own_layout != layout)
+        own_layout = ++layout;
+    *end = heap_end - RP_HEAP_BASE;
     return header_of(slot_count - 1);
 }
 
@@ -227,7 +271,7 @@ OUTLINED int64_t heap_call(struct thread *self)
         frame->rdx = resize_in_place(self, block, frame->rsi);
     } else if (call == RP_SYS_FREE) {
         note_free(self, block);
-        give_slot(slot_at(pointer));
+        give_slot(search_slots(pointer));
     }
     return block.size;
 }

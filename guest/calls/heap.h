@@ -31,6 +31,7 @@ RP_INLINE bool is_freed(struct block block)
 // The block in whose slot an address lies, or the last for one past them all. Outside the heap, or
 // while that is empty, it has no header.
 struct block block_at(uint64_t address);
+struct block remembered_block_at(uint64_t address); // or none, if it would take a search
 
 // Ends the run with this act, and with the block's free and allocation.
 _Noreturn void blame_block(struct thread *self, enum cause cause, struct act act,

@@ -16,32 +16,41 @@ RP_INLINE int64_t step(struct thread *self, uint32_t hook, uint64_t address)
         return parallel_step(self, hook, address);
     int64_t budget = scheduler.step(self, hook, address);
     if (settings.checks & CHECK_HEAP)
-        check_bounds(self, hook, address);
+        check_step_bounds(self, hook, address);
     return budget;
+}
+
+INLINED void end_hook(struct thread *self, uint32_t hook, int64_t budget)
+{
+    self->block->budget = budget;
+    if (rp_rarely(self->has_signal)) // nothing may come between a hook and its access
+        deliver_signal(self, hook == RP_HOOK_POLL);
+}
+
+INLINED void make_call(struct thread *self)
+{
+    struct frame *frame = self->frame;
+    uint64_t number = frame->rax, flags = frame->rdx;
+    frame->rax = rp_is_sync(number)     ? synchronise(self)
+                 : is_heap_call(number) ? heap_call(self)
+                                        : system_call(self);
+    if (rp_rarely(scheduler.after_call))
+        scheduler.after_call(self);
+    recall_stack(self);
+    if (rp_rarely(self->has_signal))
+        deliver_signal(self, !(rp_is_sync(number) && flags & RP_INTERNAL));
 }
 
 HOT bool on_syscall(struct thread *self)
 {
-    struct frame *frame = self->frame;
     uint32_t hook = self->block->hook;
-    note_entry(self, frame->rip - 2);
+    note_entry(self, self->frame->rip - 2);
     if (hook) {
         self->block->hook = 0;
-        int64_t budget = step(self, hook, self->block->address);
-        self->block->budget = budget;
-        if (rp_rarely(self->has_signal)) // nothing may come between a hook and its access
-            deliver_signal(self, hook == RP_HOOK_POLL);
+        end_hook(self, hook, step(self, hook, self->block->address));
     } else {
         step(self, 0, 0);
-        uint64_t number = frame->rax, flags = frame->rdx;
-        frame->rax = rp_is_sync(number)     ? synchronise(self)
-                     : is_heap_call(number) ? heap_call(self)
-                                            : system_call(self);
-        if (rp_rarely(scheduler.after_call))
-            scheduler.after_call(self);
-        recall_stack(self);
-        if (rp_rarely(self->has_signal))
-            deliver_signal(self, !(rp_is_sync(number) && flags & RP_INTERNAL));
+        make_call(self);
     }
     return perturbs_registers();
 }

@@ -7,6 +7,10 @@
 // Returns whether it changed callee-saved registers in the frame.
 bool on_syscall(struct thread *self);
 
+// What follows the step, for a scheduler with an entry of its own.
+void end_hook(struct thread *self, uint32_t hook, int64_t budget);
+void make_call(struct thread *self);
+
 RP_INLINE bool is_in_program(uint64_t pc)
 {
     return pc - launch.text_start < launch.text_end - launch.text_start;

@@ -17,6 +17,7 @@
 // TCG chains jumps only within a page, and looks every return up in a table. So a lock operation
 // is one function, in the same page as the entry, with all that is rare kept out of it.
 #define HOT __attribute__((section(".text.hot")))
+#define OWN_PAGE __attribute__((noinline, aligned(PAGE_SIZE))) // for another such function
 #define INLINED __attribute__((always_inline))
 #define OUTLINED __attribute__((noinline))
 

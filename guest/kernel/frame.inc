@@ -1,9 +1,22 @@
 // Assembly macros that move a thread's registers to and from its struct frame.
+#include "kernel/x86.h"
 
 .macro push_registers
     .irp register, r9, r8, r10, rdx, rsi, rdi, rax, r15, r14, r13, r12, rbp, rbx
     push %\register
     .endr
+.endm
+
+.macro enter_from_syscall // and leave the thread in rdi
+    mov %rsp, %gs:GS_USER_STACK
+    mov %gs:GS_KERNEL_STACK, %rsp
+    sub $72, %rsp
+    mov %rcx, 32(%rsp)
+    mov %r11, 48(%rsp)
+    mov %gs:GS_USER_STACK, %rcx
+    mov %rcx, 56(%rsp)
+    push_registers
+    mov %gs:GS_THREAD, %rdi
 .endm
 
 .macro pop_scratch_registers

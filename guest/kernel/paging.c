@@ -9,6 +9,7 @@
 #include "kernel/undo.h"
 
 #define TABLE_SPAN (512 * PAGE_SIZE)
+#define WIDE_TLB 4096 // entries
 #define HEAP_CHUNK (16 * PAGE_SIZE)
 
 RUN_STATE uint64_t heap_end = RP_HEAP_BASE;
@@ -29,6 +30,16 @@ void set_up_paging(void)
     for (unsigned gibibyte = 0; gibibyte < 4; gibibyte++)
         tables[0][gibibyte] = (uint64_t)tables[1 + gibibyte] | WRITABLE | PRESENT;
     page_map[256] = (uint64_t)tables[0] | WRITABLE | PRESENT;
+}
+
+// QEMU's TLB starts small, and doubles only at a flush that finds it nearly full.
+void widen_tlb(void)
+{
+    for (uint64_t size = 64; size < WIDE_TLB; size *= 2) {
+        for (uint64_t page = 0; page < size; page++)
+            (void)*(const volatile char *)(PHYSICAL_BASE + RP_PROGRAM_BASE + page * PAGE_SIZE);
+        flush_tlb();
+    }
 }
 
 static uint64_t *page_entry(uint64_t address, bool create)

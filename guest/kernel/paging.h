@@ -10,6 +10,7 @@
 extern uint64_t heap_end; // under the kernel's stripe
 
 void set_up_paging(void);
+void widen_tlb(void); // the kernel's, on this CPU
 void map_page(uint64_t address, const void *page, bool for_program, bool writable);
 void *mapped_page(uint64_t address);
 // Moves `address` on to the next page that exists, and returns it. In a region, that may be a

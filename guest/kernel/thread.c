@@ -59,6 +59,12 @@ uint64_t stack_top(const struct thread *thread)
     return RP_STACKS_BASE + (thread - threads + 1) * STACK_STRIDE;
 }
 
+// A thread's block lies in the last page of its stack.
+INLINED bool is_on_stack_of(const struct thread *thread, uint64_t address)
+{
+    return ((uint64_t)thread->block | (PAGE_SIZE - 1)) - address < STACK_STRIDE;
+}
+
 struct thread *stack_owner(uint64_t address)
 {
     uint64_t offset = address - RP_STACKS_BASE;

@@ -118,3 +118,4 @@ RP_INLINE uint64_t checksum_after(uint64_t checksum, uint64_t value)
 
 uint64_t stack_top(const struct thread *thread);
 struct thread *stack_owner(uint64_t address); // also for the gap below a stack
+bool is_on_stack_of(const struct thread *thread, uint64_t address); // likewise

@@ -69,14 +69,23 @@ void set_turn(uint64_t next)
     turn = next;
 }
 
+INLINED bool is_plan_full(void)
+{
+    return plan->count == MAX_SWITCHES;
+}
+
+INLINED void write_answer(uint32_t usual, uint32_t option)
+{
+    if (option != usual)
+        plan->switches[plan->count++] = (struct planned_switch){turn, option};
+    turn++;
+}
+
 INLINED uint32_t choose(struct thread *self, enum choice_kind kind, uint32_t count, uint32_t usual)
 {
     const struct choice choice = {self, kind, count, usual};
-    bool is_plan_full = is_writing && plan->count == MAX_SWITCHES;
-    uint32_t option = is_plan_full ? usual : run_guide(&choice);
-    if (option != usual && is_writing)
-        plan->switches[plan->count++] = (struct planned_switch){turn, option};
-    turn++;
+    uint32_t option = is_writing && is_plan_full() ? usual : run_guide(&choice);
+    write_answer(is_writing ? usual : option, option);
     if (run_watcher)
         run_watcher(&choice, option);
     return option;

@@ -44,3 +44,7 @@ uint32_t answer_from(const struct plan *plan, const struct choice *choice);
 uint64_t turns_taken(void); // which is also the number of the choice at hand
 void set_turn(uint64_t next);
 uint32_t choose(struct thread *self, enum choice_kind kind, uint32_t count, uint32_t usual);
+
+// What `choose` does for a guide that writes the plan and has no watcher.
+bool is_plan_full(void); // and all goes the usual way
+void write_answer(uint32_t usual, uint32_t option);

@@ -1,6 +1,7 @@
 // What the runs of this round have shown.
 #pragma once
 
+#include "calls/heap.h"
 #include "search/steps.h"
 
 struct site {
@@ -31,7 +32,7 @@ void forget_everything(void);
 void keep_knowledge(void);   // as it is after the first schedule
 void recall_knowledge(void); // and forget what came after
 void begin_learning(void);   // before each run
-void learn(const struct actor *actor);
+void learn(const struct actor *actor, uint32_t hook, struct block block); // at its step's address
 void note_join(void);
 
 bool step_matters(const struct step *step);

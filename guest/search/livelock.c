@@ -222,6 +222,11 @@ static OUTLINED void watch_step(struct thread *self, uint32_t hook, uint64_t add
         begin_cycle(self, address);
 }
 
+uint64_t next_livelock_check(void)
+{
+    return next_attempt;
+}
+
 INLINED void watch_for_livelock(struct thread *self, uint32_t hook, uint64_t address)
 {
     if (steps_taken() >= next_attempt)

@@ -6,6 +6,7 @@
 // Each step goes to both: when the thread arrives at it, and when it may take it.
 void watch_for_livelock(struct thread *self, uint32_t hook, uint64_t address);
 void check_step_is_idle(struct thread *self, uint32_t hook, uint64_t address);
+uint64_t next_livelock_check(void); // the first step at which they do anything
 
 // Whether a word has changed just as a copy of the checksum does in a cycle that loads these
 // values.

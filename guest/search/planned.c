@@ -4,7 +4,6 @@
 // that has been ready for longest follows.
 #include "search/planned.h"
 
-#include "calls/spurious.h"
 #include "kernel/console.h"
 #include "kernel/dispatch.h"
 #include "kernel/timers.h"
@@ -14,8 +13,7 @@
 
 static RUN_STATE uint64_t held_up_ns;
 static RUN_STATE bool may_end_any_sleep;
-static RUN_STATE struct thread *successor; // of the thread that is being preempted
-static RUN_STATE struct thread *yielder;   // while its successor is chosen
+static RUN_STATE struct thread *yielder; // while its successor is chosen
 
 uint32_t choose_patience(void)
 {
@@ -90,17 +88,25 @@ struct thread *planned_pick(struct thread *self)
     if (!await_ready_thread())
         return NULL;
     yielder = is_yielding(self) ? self : NULL;
-    struct thread *next = successor ?: awake(choose_next(NULL));
-    successor = yielder = NULL;
+    struct thread *next = awake(choose_next(NULL));
+    yielder = NULL;
     return next == self && is_yielding(self) ? self : take_from_queue(next);
 }
 
-static OUTLINED void preempt(struct thread *self, struct thread *next)
+OUTLINED void preempt_for(struct thread *self, struct thread *next)
 {
     lock_kernel(self);
-    successor = awake(next);
-    give_way(self, REASON_PREEMPT);
+    next = take_from_queue(awake(next));
+    enqueue(&run_queue, self);
+    switch_to(self, next, REASON_PREEMPT);
     unlock_kernel(self);
+}
+
+INLINED void begin_turn(struct thread *self, uint32_t hook, uint64_t address)
+{
+    take_step(actor_of(self), hook, address);
+    check_step_is_idle(self, hook, address);
+    weaken_access(self, hook, address);
 }
 
 INLINED void await_turn(struct thread *self, uint32_t hook, uint64_t address)
@@ -111,16 +117,10 @@ INLINED void await_turn(struct thread *self, uint32_t hook, uint64_t address)
     watch_for_livelock(self, hook, address);
     describe_step(actor, hook, address);
     actor->step.spins |= watch_for_lull(self, hook, address);
-    if (!actor->step.is_hidden || actor->step.is_late || actor->step.spins) {
-        struct thread *next = choose_next(self);
-        if (next != self)
-            preempt(self, next);
-    }
-    take_step(actor);
-    if (hook & RP_HOOK_COMPARE && is_checking(CHECK_SPURIOUS))
-        tempt_swap(self, hook, address);
-    check_step_is_idle(self, hook, address);
-    weaken_access(self, hook, address);
+    struct thread *next = has_choice(&actor->step) ? choose_next(self) : self;
+    if (next != self)
+        preempt_for(self, next);
+    begin_turn(self, hook, address);
 }
 
 void planned_admit(struct thread *thread)

@@ -33,7 +33,14 @@ RP_INLINE bool is_yielding(const struct thread *thread)
     return thread && thread->state == THREAD_RUNNABLE && !thread->queue && thread->id != RP_NONE;
 }
 
+RP_INLINE bool has_choice(const struct step *step)
+{
+    return !step->is_hidden || step->is_late || step->spins;
+}
+
 // Counts and describes the thread's next step, and returns when it may take it.
 void await_turn(struct thread *self, uint32_t hook, uint64_t address);
+void preempt_for(struct thread *self, struct thread *next);            // a part of that
+void begin_turn(struct thread *self, uint32_t hook, uint64_t address); // and its last
 void planned_admit(struct thread *thread);
 struct thread *planned_pick(struct thread *self);

@@ -2,6 +2,7 @@
 #include "search/search.h"
 
 #include "kernel/apic.h"
+#include "kernel/paging.h"
 #include "kernel/rewind.h"
 #include "search/detours.h"
 #include "search/exhaustive/exhaust.h"
@@ -14,18 +15,16 @@
 #include "search/shrink.h"
 #include "search/steer.h"
 #include "search/story.h"
+#include "search/trial.h"
 
 #define MAX_CAUSES 1024
 #define PROGRESS_NS 100000000
-#define STEPS_BETWEEN_SIGNS 0x40000 // of life, in the first run
 
 // Of this round.
 static struct progress progress;
 static struct failure failures[MAX_CAUSES];
 static unsigned cause_count;
 static bool has_new_failure;
-
-static bool is_first_run;
 
 static void note_failure(struct symptom symptom, uint64_t schedule)
 {
@@ -103,15 +102,6 @@ static void shrink_last(void)
     shrink(search.end - 1);
 }
 
-static OUTLINED void watch_first_run(struct thread *self)
-{
-    uint64_t steps = steps_taken();
-    if (steps % STEPS_BETWEEN_SIGNS == 0)
-        report(REPORT_FIRST_STEPS, &steps, 1, sizeof steps);
-    if (set_up.is_running)
-        watch_set_up(self);
-}
-
 // A schedule of the mix shows how many steps a run needs.
 static void exhaust(void)
 {
@@ -130,6 +120,7 @@ static void run(struct cpu *cpu)
     is_first_run = true;
     bool has_failure = search.goal == GOAL_SHRINK || search.goal == GOAL_DETOUR;
     (has_failure ? tell_set_up : run_set_up)();
+    widen_tlb();
     is_learning = true;
     is_first_run = !has_failure;
     if (search.goal == GOAL_SHRINK)
@@ -143,34 +134,17 @@ static void run(struct cpu *cpu)
     rp_finish(cpu->order);
 }
 
-static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
-{
-    if (rp_rarely(is_telling))
-        finish_note();
-    await_turn(self, hook, address);
-    if (rp_rarely(is_first_run))
-        watch_first_run(self);
-    if (rp_rarely(is_telling))
-        note_step(self, hook, address);
-    struct actor *actor = actor_of(self);
-    if (is_learning && !actor->step.is_hidden) {
-        learn(actor);
-        if (actor->step.call == RP_SYNC_WAIT)
-            await_mutex(actor);
-    }
-    return SERIAL_BUDGET;
-}
-
 const struct scheduler searching_scheduler = {
     .run = run,
-    .step = step,
+    .step = trial_step,
     .first_budget = serial_budget,
     .make_ready = serial_make_ready,
-    .pick = planned_pick,
+    .pick = trial_pick,
     .now_ns = serial_now_ns,
     .output = compare_output,
+    .entry = trial_entry,
     .choose = choose,
     .admit = planned_admit,
     .after_join = note_join,
-    .end_run = judge_run,
+    .end_run = end_trial,
 };

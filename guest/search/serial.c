@@ -13,12 +13,12 @@
 
 uint64_t step_cutoff = NEVER, step_ceiling;
 
-static RUN_STATE uint64_t random, steps, last_step, clock_ns, reads;
+static RUN_STATE uint64_t random, steps, last_step, skipped_ns, reads;
 static RUN_STATE unsigned next_placement;
 
 uint64_t virtual_clock_ns(void)
 {
-    return clock_ns;
+    return steps * STEP_NS + skipped_ns;
 }
 
 uint64_t steps_taken(void)
@@ -41,24 +41,35 @@ static OUTLINED void pass_time(struct thread *self)
     lock_kernel(self);
     if (steps > last_step)
         time_out(self, CAUSE_STEP_LIMIT);
-    expire_timers(clock_ns);
+    expire_timers(virtual_clock_ns());
     unlock_kernel(self);
+}
+
+uint64_t last_allowed_step(void)
+{
+    return last_step;
+}
+
+INLINED void count_plain_steps(uint64_t count)
+{
+    steps += count;
+    rp_cpus[0].position++; // a sign of life
 }
 
 INLINED void count_step(struct thread *self)
 {
-    clock_ns += STEP_NS;
-    self->cpu->order->position++; // a sign of life
-    if (++steps > last_step || clock_ns >= next_deadline())
+    count_plain_steps(1);
+    if (steps > last_step || virtual_clock_ns() >= next_deadline())
         pass_time(self);
 }
 
 void jump_to(uint64_t deadline)
 {
-    uint64_t jump_ns = deadline - min(clock_ns, deadline);
-    clock_ns += jump_ns;
-    steps += min(jump_ns / STEP_NS, STEPS_PER_JUMP);
-    expire_timers(clock_ns);
+    uint64_t jump_ns = deadline - min(virtual_clock_ns(), deadline);
+    uint64_t charged = min(jump_ns / STEP_NS, STEPS_PER_JUMP);
+    steps += charged;
+    skipped_ns += jump_ns - charged * STEP_NS;
+    expire_timers(virtual_clock_ns());
 }
 
 bool await_ready_thread(void)
@@ -121,5 +132,5 @@ uint64_t serial_now_ns(struct thread *self)
 {
     (void)self;
     reads++;
-    return clock_ns;
+    return virtual_clock_ns();
 }

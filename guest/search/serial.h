@@ -23,7 +23,9 @@ uint64_t steps_taken(void);
 uint64_t clock_reads(void); // by the program
 uint64_t draw_from_seed(void);
 
-void count_step(struct thread *self); // which may wake sleepers, or end the run at the step limit
+void count_step(struct thread *self);   // which may wake sleepers, or end the run at the step limit
+void count_plain_steps(uint64_t count); // where neither can happen
+uint64_t last_allowed_step(void);
 
 // These need the kernel's stripe.
 void jump_to(uint64_t deadline);

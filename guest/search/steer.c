@@ -5,6 +5,7 @@
 #include "kernel/objects.h"
 #include "search/linger.h"
 #include "search/planned.h"
+#include "search/skim.h"
 #include "search/strategies/staleness.h"
 #include "search/strategies/strategy.h"
 #include "search/waiting.h"
@@ -35,6 +36,8 @@ static const struct strategy *const mix[] = {
     &pos, &reads_from, &pause, &surw, &random_walk, &pause, &reads_from, &surw, &pct,
 };
 
+bool is_steering;
+
 static const struct strategy *strategy;
 static uint32_t patience, hurry_odds, spurious_odds, loose_decisions;
 static uint64_t unsteered; // steps that matter, before the strategy takes over
@@ -48,7 +51,7 @@ static struct lessons {
 } lessons, first_lessons;
 static struct lingering first_lingering;
 
-static void count_stale_reads(struct actor *actor)
+RP_INLINE void count_stale_reads(struct actor *actor)
 {
     const struct step *step = &actor->step;
     bool is_watched = step->address == actor->watched;
@@ -73,7 +76,7 @@ RP_INLINE bool is_resting(const struct actor *actor)
     return is_spinning(actor, patience) || is_stale(actor);
 }
 
-static const struct object *needed_by(struct thread *thread, const struct step *step)
+RP_INLINE const struct object *needed_by(struct thread *thread, const struct step *step)
 {
     bool acquires = step->call == RP_SYNC_LOCK || step->call == RP_SYNC_SEM_WAIT;
     if (!acquires || thread->frame->rdx & (RP_TRY | RP_TIMED))
@@ -105,7 +108,7 @@ void await_mutex(struct actor *actor)
     actor->matters = true;
 }
 
-static struct thread *decide_next(struct thread *self, struct thread *usual)
+RP_INLINE struct thread *decide_next(struct thread *self, struct thread *usual, bool may_sleep)
 {
     static struct actor *ready[RP_MAX_THREADS];
     unsigned count = 0;
@@ -120,7 +123,7 @@ static struct thread *decide_next(struct thread *self, struct thread *usual)
         ready[count++] = actor_of(self);
     if (!count)
         return lingerer ? last_to_linger_for(self, usual) : usual;
-    struct thread *sleeper = hurry_odds ? wakeable_sleeper() : NULL;
+    struct thread *sleeper = may_sleep && hurry_odds ? wakeable_sleeper() : NULL;
     if (sleeper && !draw_below(hurry_odds))
         return sleeper;
     if (!loose_decisions)
@@ -129,42 +132,65 @@ static struct thread *decide_next(struct thread *self, struct thread *usual)
     return random_walk.pick(ready, count)->thread;
 }
 
-static struct thread *steer_threads(struct thread *self)
+RP_INLINE struct thread *propose_next(struct thread *self, struct thread *usual, bool may_sleep)
 {
-    if (lingerer && has_lingered_enough(self))
+    if (rp_rarely(lingerer) && has_lingered_enough(self))
         return lingerer;
-    bool is_plain = waiting.is_jump_due && !lingerer; // so that each thread shows whether it waits
+    // So that each thread shows whether it waits.
+    bool is_plain = may_sleep && waiting.is_jump_due && !lingerer;
     if (self) {
         struct actor *actor = actor_of(self);
         actor->matters = actor->step.is_late || step_matters(&actor->step);
         if (!actor->matters)
-            return is_plain ? usual_next(self) : self;
+            return is_plain ? usual : self;
         if (actor->step.call == RP_SYS_EXIT)
             note_exit(self);
         if (actor->step.is_late)
             loose_decisions = LOOSE_DECISIONS;
         actor->needed = needed_by(self, &actor->step);
         count_stale_reads(actor);
-        unsteered -= !!unsteered;
+        if (unsteered)
+            unsteered--;
     }
+    if (((unsteered || is_plain) && !lingerer) || turns_taken() < dictated_turns)
+        return usual;
+    return decide_next(self, usual, may_sleep);
+}
+
+RP_INLINE struct thread *steer_threads(struct thread *self, struct thread *usual, bool may_sleep)
+{
+    struct thread *next = propose_next(self, usual, may_sleep);
+    return strategy->overrule_thread ? strategy->overrule_thread(self, usual, next) : next;
+}
+
+INLINED struct thread *steer_routinely(struct thread *self)
+{
     struct thread *usual = usual_next(self);
-    return (unsteered || is_plain) && !lingerer ? usual : decide_next(self, usual);
+    struct thread *next = is_plan_full() ? usual : steer_threads(self, usual, false);
+    write_answer(usual->id, next->id);
+    return next;
+}
+
+INLINED bool may_go_unsteered(void)
+{
+    return !lingerer && turns_taken() >= dictated_turns;
+}
+
+static uint32_t draw_answer(const struct choice *choice)
+{
+    if (choice->kind == CHOICE_SPURIOUS)
+        return !draw_below(spurious_odds);
+    if (is_of_model(choice))
+        return draw_staleness(choice);
+    return choice->kind == CHOICE_PATIENCE ? lessons.clock_patience : draw_below(choice->count);
 }
 
 static uint32_t steer(const struct choice *choice)
 {
-    if (rp_rarely(choice->kind == CHOICE_SPURIOUS))
-        return !draw_below(spurious_odds);
-    if (rp_rarely(is_of_model(choice)))
-        return draw_staleness(choice);
-    if (rp_rarely(choice->kind != CHOICE_THREAD))
-        return choice->kind == CHOICE_PATIENCE ? lessons.clock_patience : draw_below(choice->count);
-    return steer_threads(choice->self)->id;
-}
-
-static uint32_t steer_and_overrule(const struct choice *choice)
-{
-    return strategy->overrule(choice, steer(choice));
+    if (choice->kind == CHOICE_THREAD)
+        return steer_threads(choice->self, usual_next(choice->self), true)->id;
+    uint32_t answer = draw_answer(choice);
+    return strategy->overrule ? strategy->overrule(choice, answer) : answer;
 }
 
 static const struct strategy *next_in_mix(uint64_t number)
@@ -183,7 +209,7 @@ static struct result run_steered(uint64_t number)
     // A loop that gives up after some tries looks like a spin until then.
     patience = draw_below(8) ? USUAL_PATIENCE : USUAL_PATIENCE << draw_below(10);
     hurry_odds = draw_below(HURRIED_RUNS) ? 0 : 1 << draw_below(5);
-    loose_decisions = 0;
+    loose_decisions = dictated_turns = 0;
     // A thread has few spurious events to spend, so a longer run has to save some for its end.
     if (settings.checks & CHECK_SPURIOUS)
         spurious_odds = 2u << draw_below(32 - __builtin_clz(known.decisions / 4 + 1));
@@ -193,8 +219,10 @@ static struct result run_steered(uint64_t number)
     begin_staleness();
     if (strategy->begin)
         strategy->begin();
-    write_plan(strategy->overrule ? steer_and_overrule : steer, NULL);
+    write_plan(steer, NULL);
+    is_steering = true;
     struct result result = run_program();
+    is_steering = false;
     learn_from_lingering();
     if (strategy->end)
         strategy->end();
@@ -226,6 +254,7 @@ static void begin_strategies(void)
     for (unsigned index = 0; index < sizeof named / sizeof *named; index++)
         if (named[index] && named[index]->begin_round)
             named[index]->begin_round();
+    begin_skimming_round();
 }
 
 void begin_later_round(void)

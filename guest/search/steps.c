@@ -2,9 +2,12 @@
 #include "search/steps.h"
 
 #include "calls/heap.h"
+#include "calls/spurious.h"
+#include "calls/trap.h"
 #include "kernel/launch.h"
 #include "kernel/objects.h"
 #include "kernel/paging.h"
+#include "kernel/undo.h"
 
 #define ENDLESS_REPEATS 2048
 #define LINUX_FUTEX 202
@@ -28,13 +31,23 @@ static bool is_update(uint32_t hook)
     return hook & RP_HOOK_READ && hook & RP_HOOK_WRITE;
 }
 
-static bool is_change(const struct actor *actor)
+static OUTLINED bool has_updated(const struct actor *actor)
+{
+    return peek(actor->step.address, actor->step.size) != actor->value_before;
+}
+
+RP_INLINE void count_change(const struct thread *self, uint32_t hook, uint64_t address)
+{
+    if (hook & RP_HOOK_WRITE && !is_on_stack_of(self, address))
+        changes++;
+}
+
+// A plain access has been counted when it was taken.
+RP_INLINE bool was_change(const struct actor *actor)
 {
     const struct step *step = &actor->step;
-    if (is_update(step->hook))
-        return peek(step->address, step->size) != actor->value_before;
     if (step->hook)
-        return step->writes && stack_owner(step->address) != actor->thread;
+        return is_update(step->hook) && has_updated(actor);
     switch (step->call) {
     case RP_SYNC_LOCK:
     case RP_SYNC_READ_LOCK:
@@ -50,34 +63,54 @@ static bool is_change(const struct actor *actor)
     }
 }
 
-bool is_spinning(const struct actor *actor, uint32_t repeats)
+INLINED bool is_spinning(const struct actor *actor, uint32_t repeats)
 {
     return actor->repeats >= repeats && actor->changes_seen == changes;
 }
 
-// Brent's way of finding a cycle. A loop that only looks like a spin gives way ever more rarely.
-static void watch_for_spin(struct actor *actor)
+RP_INLINE uint64_t key_of(uint32_t site, uint64_t address)
 {
-    uint64_t key = actor->step.address ^ (uint64_t)actor->step.site << 32;
-    if (actor->changes_seen != changes) {
-        actor->changes_seen = changes;
-        actor->span = 1;
-    } else if (key == actor->anchor) {
-        actor->repeats = actor->cycle == actor->last_cycle ? actor->repeats + 1 : 0;
-        actor->step.spins = actor->repeats >= 2 && !(actor->repeats & (actor->repeats - 1));
-        actor->last_cycle = actor->cycle;
-        actor->cycle = actor->age = 0;
-        return;
-    } else if (++actor->age <= actor->span) {
-        actor->cycle = scramble(actor->cycle ^ key);
-        return;
-    }
-    actor->anchor = key;
-    actor->span *= 2;
-    actor->cycle = actor->last_cycle = actor->age = actor->repeats = 0;
+    return address ^ (uint64_t)site << 32;
 }
 
-static void describe_call(const struct actor *actor, struct step *step)
+// Brent's way of finding a cycle. If this step closes one, it only says so.
+RP_INLINE bool closes_cycle(struct actor *actor, uint64_t key)
+{
+    uint32_t span = 1;
+    if (actor->changes_seen != changes) {
+        actor->changes_seen = changes;
+    } else if (key == actor->anchor) {
+        return true;
+    } else if (++actor->age <= (span = actor->span)) {
+        actor->cycle = scramble(actor->cycle ^ key);
+        return false;
+    }
+    actor->anchor = key;
+    actor->span = 2 * span;
+    actor->cycle = actor->last_cycle = actor->age = actor->repeats = 0;
+    return false;
+}
+
+// A loop that only looks like a spin gives way ever more rarely.
+RP_INLINE void count_cycle(struct actor *actor)
+{
+    actor->repeats = actor->cycle == actor->last_cycle ? actor->repeats + 1 : 0;
+    actor->step.spins = actor->repeats >= 2 && !(actor->repeats & (actor->repeats - 1));
+    actor->last_cycle = actor->cycle;
+    actor->cycle = actor->age = 0;
+}
+
+RP_INLINE uint32_t site_in_libc(const struct thread *thread, uint64_t pc)
+{
+    return scramble(pc << 32 | thread->pc) | 1u << 31;
+}
+
+RP_INLINE bool is_thread_local(const struct thread *thread, uint64_t address)
+{
+    return address - ((uint64_t)thread->block - launch.tls_size) < launch.tls_size + LINE_SIZE;
+}
+
+RP_INLINE void describe_call(const struct actor *actor, struct step *step)
 {
     const struct frame *frame = actor->thread->frame;
     uint32_t size = 0; // of the memory whose life it ends
@@ -100,24 +133,25 @@ static void describe_call(const struct actor *actor, struct step *step)
     step->size = size ?: step->writes;
 }
 
-void describe_step(struct actor *actor, uint32_t hook, uint64_t address)
+INLINED void describe_step(struct actor *actor, uint32_t hook, uint64_t address)
 {
     const struct thread *thread = actor->thread;
     struct step *step = &actor->step;
-    changes += !step->is_hidden && is_change(actor);
+    if (!step->is_hidden && was_change(actor))
+        changes++;
 
     // A livelock has millions of steps to go, and there is nothing more to learn from its reads.
     bool is_late = ++actor->steps % SLICE_STEPS == 0;
-    if (is_spinning(actor, ENDLESS_REPEATS) && hook && !(hook & RP_HOOK_WRITE)) {
+    if (rp_rarely(is_spinning(actor, ENDLESS_REPEATS)) && hook && !(hook & RP_HOOK_WRITE)) {
         *step = (struct step){.is_hidden = true, .spins = is_late, .is_late = is_late};
         actor->repeats += is_late;
         return;
     }
 
     uint64_t pc = thread->frame->rip;
-    bool is_in_libc = pc - launch.text_start >= launch.text_end - launch.text_start;
+    bool is_in_libc = !is_in_program(pc);
     *step = (struct step){
-        .site = (is_in_libc ? scramble(pc << 32 | thread->pc) | 1u << 31 : pc),
+        .site = is_in_libc ? site_in_libc(thread, pc) : pc,
         .hook = hook,
         .is_hidden = hook == RP_HOOK_POLL || (is_in_libc && actor->internal_locks),
         .is_late = is_late,
@@ -128,11 +162,35 @@ void describe_step(struct actor *actor, uint32_t hook, uint64_t address)
         step->address = address;
         step->size = hook >> RP_HOOK_SIZE_SHIFT;
         step->writes = hook & RP_HOOK_WRITE;
-        uint64_t thread_locals = (uint64_t)thread->block - launch.tls_size;
-        step->is_hidden |= is_in_libc && address - thread_locals < launch.tls_size + LINE_SIZE;
+        step->is_hidden |= is_in_libc && is_thread_local(thread, address);
     }
-    if (!step->is_hidden)
-        watch_for_spin(actor);
+    if (!step->is_hidden && closes_cycle(actor, key_of(step->site, step->address)))
+        count_cycle(actor);
+}
+
+INLINED bool take_plain_step(struct thread *self, uint64_t pc, uint32_t hook, uint64_t address)
+{
+    struct actor *actor = actor_of(self);
+    uint32_t site = pc;
+    if (is_in_program(pc)) {
+        self->pc = pc - 2;
+    } else {
+        note_entry(self, pc - 2);
+        if (is_thread_local(self, address))
+            return false;
+        site = site_in_libc(self, pc);
+    }
+    if (closes_cycle(actor, key_of(site, address)))
+        return false;
+    count_change(self, hook, address);
+    return true;
+}
+
+INLINED uint32_t plain_steps_ahead(const struct actor *actor)
+{
+    if (!is_plain_access(actor->step.hook) || actor->repeats || actor->internal_locks)
+        return 0;
+    return SLICE_STEPS - 1 - actor->steps % SLICE_STEPS;
 }
 
 // A lock that is refused is never released. So it goes when `puts` calls `fputs`.
@@ -150,19 +208,24 @@ static OUTLINED void count_internal_locks(struct actor *actor)
                                                           : !(flags & RP_TRY && is_held(object));
 }
 
-INLINED void take_step(struct actor *actor)
+INLINED void take_step(struct actor *actor, uint32_t hook, uint64_t address)
 {
     const struct step *step = &actor->step;
-    if (is_update(step->hook))
+    if (rp_rarely(is_update(hook)))
         actor->value_before = peek(step->address, step->size);
-    else if ((step->call == RP_SYNC_LOCK || step->call == RP_SYNC_UNLOCK) &&
+    else if (!hook && (step->call == RP_SYNC_LOCK || step->call == RP_SYNC_UNLOCK) &&
              actor->thread->frame->rdx & RP_INTERNAL)
         count_internal_locks(actor);
+    else if (!step->is_hidden)
+        count_change(actor->thread, hook, address);
+    if (hook & RP_HOOK_COMPARE && is_checking(CHECK_SPURIOUS))
+        tempt_swap(actor->thread, hook, address);
 }
 
 void make_actor(struct thread *thread)
 {
-    static RUN_TABLE struct actor actors[RP_MAX_THREADS];
+    static struct actor *actors;
+    actors = actors ?: allocate_run_table(RP_MAX_THREADS * sizeof *actors);
     thread->for_scheduler = &actors[thread - threads];
     *actor_of(thread) = (struct actor){.thread = thread, .step.is_hidden = true, .span = 1};
 }

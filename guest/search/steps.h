@@ -26,8 +26,8 @@ struct actor {
     uint64_t value_before; // of an atomic update
 
     // A spin is a cycle of steps that repeats while nothing changes.
-    uint64_t anchor, cycle, last_cycle, changes_seen;
-    uint32_t age, span, repeats;
+    uint64_t anchor, changes_seen;
+    uint32_t cycle, last_cycle, age, repeats, span;
 
     bool matters; // whether the order of its step and other threads' steps is known to
     const struct object *needed; // by that step, which waits for as long as it takes to get it
@@ -47,8 +47,19 @@ RP_INLINE bool conflict(const struct step *a, const struct step *b)
            b->address < a->address + a->size;
 }
 
+RP_INLINE bool is_plain_access(uint32_t hook) // which reads or writes, but not both
+{
+    return (hook + RP_HOOK_READ) & RP_HOOK_WRITE;
+}
+
 void make_actor(struct thread *thread);
 void describe_step(struct actor *actor, uint32_t hook, uint64_t address);
-void take_step(struct actor *actor);
+void take_step(struct actor *actor, uint32_t hook, uint64_t address);
+
+// A quicker way to do both for a plain access, which leaves `steps` to the caller. It does nothing,
+// and returns false, if the step is hidden or may spin.
+bool take_plain_step(struct thread *self, uint64_t pc, uint32_t hook, uint64_t address);
+uint32_t plain_steps_ahead(const struct actor *actor); // that may go that way, after this one
+
 bool is_spinning(const struct actor *actor, uint32_t repeats);
 uint64_t peek(uint64_t address, uint32_t size); // 0 if the program could not read it either

@@ -115,6 +115,11 @@ static OUTLINED bool watch_step(struct thread *self, uint32_t hook, uint64_t add
     return true;
 }
 
+bool is_in_lull(void)
+{
+    return lull_mark;
+}
+
 INLINED bool watch_for_lull(struct thread *self, uint32_t hook, uint64_t address)
 {
     if (next_deadline() != NEVER)

@@ -20,3 +20,4 @@ extern struct waiting waiting;
 
 // After each count_step. True if the thread only waits, and should let another go.
 bool watch_for_lull(struct thread *self, uint32_t hook, uint64_t address);
+bool is_in_lull(void); // as of the latest step

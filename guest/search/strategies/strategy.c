@@ -5,6 +5,8 @@
 
 #define LOWEST_DRAWN (1ul << 63)
 
+uint64_t dictated_turns;
+
 static uint64_t random;
 
 void seed_draws(uint64_t schedule)
@@ -13,13 +15,13 @@ void seed_draws(uint64_t schedule)
     random = draw() + scramble(schedule);
 }
 
-uint64_t draw(void)
+INLINED uint64_t draw(void)
 {
     return next_random(&random);
 }
 
 // A priority of 0 is yet to be drawn.
-struct actor *highest_priority(struct actor **ready, unsigned count)
+INLINED struct actor *highest_priority(struct actor **ready, unsigned count)
 {
     struct actor *best = ready[0];
     for (unsigned index = 0; index < count; index++) {
@@ -31,7 +33,7 @@ struct actor *highest_priority(struct actor **ready, unsigned count)
     return best;
 }
 
-struct actor *redraw_rivals(struct actor *chosen, struct actor **ready, unsigned count)
+INLINED struct actor *redraw_rivals(struct actor *chosen, struct actor **ready, unsigned count)
 {
     for (unsigned index = 0; index < count; index++)
         if (conflict(&ready[index]->step, &chosen->step))

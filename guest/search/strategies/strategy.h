@@ -11,11 +11,15 @@ struct strategy {
     void (*begin_round)(void);
     void (*begin)(void); // before a run, with the last one still in `known`
     void (*end)(void);   // after a run
-    // Has the last word on every choice, of any kind.
+    // These have the last word on each choice of a thread, and on each other choice.
+    struct thread *(*overrule_thread)(struct thread *self, struct thread *usual,
+                                      struct thread *next);
     uint32_t (*overrule)(const struct choice *choice, uint32_t answer);
 };
 
 extern const struct strategy random_walk, pct, pos, surw, reads_from, pause, values;
+
+extern uint64_t dictated_turns; // the first of a run, which are overruled, and need no pick
 
 // The random numbers of one schedule.
 void seed_draws(uint64_t schedule);

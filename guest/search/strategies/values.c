@@ -51,7 +51,6 @@ static struct trail trails[RP_MAX_THREADS];
 
 static struct this_run {
     const struct planned_switch *next, *end; // of the plan that it follows
-    uint64_t free_turn;                      // the first for which it does not
     uint32_t switches_to_keep, steps_watched;
     const struct actor *running, *held;
     const struct actor *mover; // whose step, which matters, is under way
@@ -71,7 +70,7 @@ static void begin_round(void)
     kept_count = 0;
 }
 
-static struct milestone *milestone_at(struct view *view, uint32_t site, uint64_t key)
+RP_INLINE struct milestone *milestone_at(struct view *view, uint32_t site, uint64_t key)
 {
     uint16_t *slot = &view->slots[key % SLOTS], *at_site = &view->at_site[site % SITE_SLOTS];
     while (*slot && view->milestones[*slot - 1].key != key)
@@ -87,7 +86,7 @@ static struct milestone *milestone_at(struct view *view, uint32_t site, uint64_t
 }
 
 // Of plans that are equally short, each has its time, since some may lead nowhere.
-static void reach(enum view_name name, uint64_t what, uint64_t beside)
+RP_INLINE void reach(enum view_name name, uint64_t what, uint64_t beside)
 {
     uint64_t turn = turns_taken(), key = scramble(scramble(what) + beside);
     struct milestone *milestone = milestone_at(&views[name], scramble(now.move.site), key);
@@ -125,7 +124,7 @@ static void put_first(struct trail *trail)
 }
 
 // No other thread has run since the step, so its value is still there.
-static void finish_move(void)
+RP_INLINE void finish_move(void)
 {
     const struct step *step = &now.move;
     struct trail *trail = trail_of(now.mover);
@@ -133,7 +132,7 @@ static void finish_move(void)
     trail->site = step->site;
     trail->turn = turns_taken();
     put_first(trail);
-    if (trail->turn <= now.free_turn || now.steps_watched++ >= MOST_STEPS_WATCHED)
+    if (trail->turn <= dictated_turns || now.steps_watched++ >= MOST_STEPS_WATCHED)
         return;
     uint64_t value = step->hook ? peek(step->address, step->size) : 0;
     value = scramble(scramble(step->address << 24 ^ step->site) + value);
@@ -168,7 +167,7 @@ static void choose_start(struct view *view)
     now.next = kept + best->first_switch;
     now.end = now.next + best->switch_count;
     uint64_t back = draw_below(1 << draw_below(3)); // its last turns may have led it astray
-    now.free_turn = best->turn - min(best->turn, back);
+    dictated_turns = best->turn - min(best->turn, back);
 }
 
 static void begin(void)
@@ -178,7 +177,7 @@ static void begin(void)
     run++;
     now = (struct this_run){0};
     choose_start(&views[draw_below(2) ? VALUE : draw_below(2) ? VALUE_AND_PLACE : TWO_PATHS]);
-    now.is_to_hold = now.free_turn && draw_below(2);
+    now.is_to_hold = dictated_turns && draw_below(2);
     now.is_by_pos = draw_below(2);
     now.stay_odds = 1 << draw_below(4);
 }
@@ -201,8 +200,6 @@ static void hold_the_idlest(struct actor **ready, unsigned count)
 
 static struct actor *pick(struct actor **ready, unsigned count)
 {
-    if (turns_taken() < now.free_turn)
-        return ready[0]; // which is overruled
     if (now.is_to_hold)
         hold_the_idlest(ready, count);
     for (unsigned index = 0; index < count && count > 1; index++)
@@ -214,36 +211,36 @@ static struct actor *pick(struct actor **ready, unsigned count)
     return stays ? ready[count - 1] : random_walk.pick(ready, count);
 }
 
-static struct thread *thread_named(const struct choice *choice, uint32_t id)
+RP_INLINE uint64_t dictated_option(uint32_t usual)
 {
-    return ready_thread(choice->self, usual_next(choice->self), id);
+    return now.next < now.end && now.next->turn == turns_taken() ? now.next++->thread : usual;
 }
 
 // A run may have another patience than the one that it follows, and so leave its plan.
-static uint32_t follow(const struct choice *choice, uint32_t answer)
-{
-    bool is_planned = now.next < now.end && now.next->turn == turns_taken();
-    uint64_t option = is_planned ? now.next++->thread : choice->usual;
-    if (choice->kind == CHOICE_PATIENCE)
-        return answer;
-    if (option < choice->count && (choice->kind != CHOICE_THREAD || thread_named(choice, option)))
-        return option;
-    now.free_turn = 0;
-    return answer;
-}
-
 static uint32_t overrule(const struct choice *choice, uint32_t answer)
 {
-    if (turns_taken() < now.free_turn)
-        answer = follow(choice, answer);
-    if (choice->kind != CHOICE_THREAD)
+    if (turns_taken() >= dictated_turns)
         return answer;
+    uint64_t option = dictated_option(choice->usual);
+    if (option >= choice->count)
+        dictated_turns = 0;
+    return option < choice->count && choice->kind != CHOICE_PATIENCE ? option : answer;
+}
+
+static OWN_PAGE struct thread *overrule_thread(struct thread *self, struct thread *usual,
+                                               struct thread *next)
+{
+    if (turns_taken() < dictated_turns) {
+        struct thread *dictated = ready_thread(self, usual, dictated_option(usual->id));
+        dictated_turns = dictated ? dictated_turns : 0;
+        next = dictated ?: next;
+    }
     if (now.mover)
         finish_move();
-    now.running = actor_of(thread_named(choice, answer) ?: usual_next(choice->self));
+    now.running = actor_of(next);
     now.mover = now.running->matters ? now.running : NULL;
     now.move = now.running->step;
-    return answer;
+    return next;
 }
 
 const struct strategy values = {
@@ -251,5 +248,6 @@ const struct strategy values = {
     .begin_round = begin_round,
     .begin = begin,
     .end = end,
+    .overrule_thread = overrule_thread,
     .overrule = overrule,
 };
