@@ -306,7 +306,7 @@ static OUTLINED int64_t operate_slowly(struct thread *self, struct object *objec
     return result;
 }
 
-INLINED int64_t synchronise(struct thread *self)
+INLINED int64_t synchronise(struct thread *self, bool expects_checks)
 {
     const struct frame *frame = self->frame;
     uint64_t operation = frame->rax, address = frame->rdi;
@@ -324,7 +324,8 @@ INLINED int64_t synchronise(struct thread *self)
 
     struct object *object = lock_object(self, address);
     uint32_t other = RP_NONE;
-    if (rp_rarely(frame->rdx | (settings.checks & CHECK_SYNC) || has_perturbation()))
+    bool has_to_check = expects_checks ? object->is_destroyed : settings.checks & CHECK_SYNC;
+    if (rp_rarely(frame->rdx | has_to_check || has_perturbation()))
         return operate_slowly(self, object);
     // What `lock` and `unlock` come to when nobody has to wait or be woken.
     if (operation == RP_SYNC_LOCK && !is_held(object)) {
@@ -338,6 +339,10 @@ INLINED int64_t synchronise(struct thread *self)
         object->depth = 0;
     } else {
         return operate_slowly(self, object);
+    }
+    if (expects_checks && is_checking(CHECK_SYNC)) {
+        object->is_checked = true;
+        object->locked_at = operation == RP_SYNC_LOCK ? self->pc : object->locked_at;
     }
     log_sync(self, &object->clock, operation, address, 0, other);
     unlock_object(self, object);

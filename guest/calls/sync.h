@@ -3,4 +3,5 @@
 
 #include "kernel/thread.h"
 
-int64_t synchronise(struct thread *self);
+// A caller that expects checks gets a quick path for them, and the others a shorter one without.
+int64_t synchronise(struct thread *self, bool expects_checks);

@@ -27,11 +27,11 @@ INLINED void end_hook(struct thread *self, uint32_t hook, int64_t budget)
         deliver_signal(self, hook == RP_HOOK_POLL);
 }
 
-INLINED void make_call(struct thread *self)
+INLINED void make_call(struct thread *self, bool expects_checks)
 {
     struct frame *frame = self->frame;
     uint64_t number = frame->rax, flags = frame->rdx;
-    frame->rax = rp_is_sync(number)     ? synchronise(self)
+    frame->rax = rp_is_sync(number)     ? synchronise(self, expects_checks)
                  : is_heap_call(number) ? heap_call(self)
                                         : system_call(self);
     if (rp_rarely(scheduler.after_call))
@@ -50,7 +50,7 @@ HOT bool on_syscall(struct thread *self)
         end_hook(self, hook, step(self, hook, self->block->address));
     } else {
         step(self, 0, 0);
-        make_call(self);
+        make_call(self, false);
     }
     return perturbs_registers();
 }

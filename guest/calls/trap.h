@@ -9,7 +9,7 @@ bool on_syscall(struct thread *self);
 
 // What follows the step, for a scheduler with an entry of its own.
 void end_hook(struct thread *self, uint32_t hook, int64_t budget);
-void make_call(struct thread *self);
+void make_call(struct thread *self, bool expects_checks);
 
 RP_INLINE bool is_in_program(uint64_t pc)
 {

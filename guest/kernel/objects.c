@@ -69,6 +69,20 @@ INLINED struct object *lock_object(struct thread *self, uint64_t address)
     return new_object(self->cpu, address, bucket);
 }
 
+static OUTLINED struct object *made_object(uint64_t address)
+{
+    struct thread *self = &cpus[0].idle;
+    struct object *object = lock_object(self, address);
+    unlock_object(self, object);
+    return object;
+}
+
+INLINED struct object *object_at(uint64_t address)
+{
+    struct object *first = buckets[bucket_of(address)];
+    return first && first->address == address ? first : made_object(address);
+}
+
 uint32_t holder_of(const struct object *object)
 {
     return object->readers == 1 ? object->readers_xor : object->holder;

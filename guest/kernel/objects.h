@@ -45,6 +45,9 @@ RP_INLINE void unlock_object(const struct thread *self, struct object *object)
     rp_release(self->cpu->order, object->stripe);
 }
 
+// The same with no stripe, for a trial run, which has one CPU and is not recorded.
+struct object *object_at(uint64_t address);
+
 uint32_t holder_of(const struct object *object);
 void reset_object(struct object *object, uint32_t count);
 

@@ -149,6 +149,7 @@ RP_INLINE void note_site(visit own, visit rival, const struct step *step, bool w
             return;
         known.sites[known.site_count] = (struct site){.key = key, .is_call = !step->hook};
         *slot = (struct site_slot){key, known.site_count++};
+        known.last_new_site = known.runs;
         knows_too_little |= known.site_count == MAX_SITES;
     }
     struct site *site = &known.sites[slot->index];

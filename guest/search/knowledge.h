@@ -19,6 +19,7 @@ struct conflicting_step {
 
 struct knowledge {
     unsigned runs, site_count, trace_length, new_pairs;
+    unsigned last_new_site;         // as a count of runs
     uint64_t decisions;             // how many steps mattered in the last run
     struct site *sites;             // those that have conflicted with another thread
     struct conflicting_step *trace; // their steps in the last run

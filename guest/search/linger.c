@@ -19,7 +19,7 @@ struct lingering lingering;
 static uint64_t steps, bound;
 static bool was_in_vain; // this run's wait
 
-void note_exit(struct thread *self)
+OUTLINED void note_exit(struct thread *self)
 {
     if (lingerer || live_threads == 1 || (self->frame->rdi & 0xff) != search.good_status)
         return;
@@ -46,7 +46,7 @@ uint64_t lingered_in_vain(void)
     return lingerer && was_in_vain ? steps : 0;
 }
 
-bool has_lingered_enough(struct thread *self)
+OUTLINED bool has_lingered_enough(struct thread *self)
 {
     const struct step *step = self ? &actor_of(self)->step : NULL;
     steps += step && step->is_hidden && step->is_late ? SLICE_STEPS : 1;
@@ -55,7 +55,7 @@ bool has_lingered_enough(struct thread *self)
 }
 
 // A thread that seems to spin may only be in a long loop, so it goes on too.
-struct thread *last_to_linger_for(struct thread *self, struct thread *usual)
+OUTLINED struct thread *last_to_linger_for(struct thread *self, struct thread *usual)
 {
     struct thread *next = wakeable_sleeper() ?: usual;
     if (next == lingerer)

@@ -17,8 +17,10 @@
 #define HURRIED_RUNS 2     // one run in this many lets sleeps end early
 #define CHECKED_GUESSER 8  // of a round's runs in which the clock jumps on a guess
 #define CHECKING_PATIENCE 10
-#define PLAIN_SCHEDULES 100 // of a search, in which most bugs show, before `values` joins the mix
-#define LONG_RUN 4096       // steps that matter, with which it has too many places to start from
+#define PLAIN_SCHEDULES 100   // of a search, in which most bugs show, before `values` joins the mix
+#define LONG_RUN 4096         // steps that matter, with which it has too many places to start from
+#define RUNS_TO_LEARN_ALL 100 // with no new site
+#define LESSON_ODDS 8         // for a run after those
 #define HANG_IN_PASSES 10
 #define SHORTEST_HANG 100000
 #define CHECKING_STEPS 500000 // more than that run took
@@ -65,15 +67,11 @@ RP_INLINE void count_stale_reads(struct actor *actor)
     actor->watched_age = 0;
 }
 
-RP_INLINE bool is_stale(const struct actor *actor)
+static bool is_resting(const struct actor *actor)
 {
-    return actor->stale_reads >= STALE_READS * patience && !actor->watched_age &&
-           peek(actor->watched, actor->watched_size) == actor->watched_value;
-}
-
-RP_INLINE bool is_resting(const struct actor *actor)
-{
-    return is_spinning(actor, patience) || is_stale(actor);
+    return is_spinning(actor, patience) ||
+           (actor->stale_reads >= STALE_READS * patience && !actor->watched_age &&
+            peek(actor->watched, actor->watched_size) == actor->watched_value);
 }
 
 RP_INLINE const struct object *needed_by(struct thread *thread, const struct step *step)
@@ -81,31 +79,49 @@ RP_INLINE const struct object *needed_by(struct thread *thread, const struct ste
     bool acquires = step->call == RP_SYNC_LOCK || step->call == RP_SYNC_SEM_WAIT;
     if (!acquires || thread->frame->rdx & (RP_TRY | RP_TIMED))
         return NULL;
-    struct object *object = lock_object(thread, step->address);
-    unlock_object(thread, object);
+    const struct object *object = object_at(step->address);
     return object->holder == thread->id ? NULL : object;
+}
+
+// Most of what makes a thread ready is settled once it stands before its step.
+RP_INLINE enum readiness readiness_of(const struct actor *actor)
+{
+    bool may_rest = actor->repeats >= patience || actor->stale_reads >= STALE_READS * patience;
+    if (may_rest || actor->step.call == RP_SYS_EXIT || actor->step.call == RP_SYNC_SEM_WAIT)
+        return READY_PERHAPS;
+    return actor->needed ? READY_WITH_LOCK : READY_SURELY;
+}
+
+static OUTLINED bool is_ready_after_all(const struct actor *actor)
+{
+    const struct object *object = actor->needed;
+    if (actor->thread == lingerer || is_resting(actor))
+        return false;
+    return !object || (actor->step.call == RP_SYNC_SEM_WAIT ? object->count : !is_held(object));
 }
 
 // A thread that would only block is no choice: the order of the waiters is still open.
 RP_INLINE bool is_ready(const struct actor *actor)
 {
-    const struct object *object = actor->needed;
-    if (actor->thread == lingerer)
-        return false;
-    if (object && actor->step.call == RP_SYNC_SEM_WAIT)
-        return object->count && !is_resting(actor);
-    return (!object || !is_held(object)) && !is_resting(actor);
+    if (actor->readiness == READY_WITH_LOCK)
+        return !is_held(actor->needed);
+    return actor->readiness != READY_PERHAPS || is_ready_after_all(actor);
 }
 
 // The thread is about to wait on a condition, so its next step is to take the mutex again.
-void await_mutex(struct actor *actor)
+OUTLINED void await_mutex(struct actor *actor)
 {
     struct thread *thread = actor->thread;
-    struct object *mutex = lock_object(thread, thread->frame->rsi);
-    unlock_object(thread, mutex);
+    const struct object *mutex = object_at(thread->frame->rsi);
     actor->needed = mutex;
     actor->step.address = mutex->address;
-    actor->matters = true;
+    actor->readiness = READY_PERHAPS;
+}
+
+static OUTLINED struct actor *pick_loosely(struct actor **ready, unsigned count)
+{
+    loose_decisions--;
+    return random_walk.pick(ready, count);
 }
 
 RP_INLINE struct thread *decide_next(struct thread *self, struct thread *usual, bool may_sleep)
@@ -114,7 +130,7 @@ RP_INLINE struct thread *decide_next(struct thread *self, struct thread *usual, 
     unsigned count = 0;
     for (struct thread *thread = run_queue.first; thread; thread = thread->next) {
         struct actor *actor = actor_of(thread);
-        if (!actor->matters)
+        if (!matters(actor))
             return thread; // it has just started or woken: see what it will do
         if (is_ready(actor))
             ready[count++] = actor;
@@ -128,8 +144,7 @@ RP_INLINE struct thread *decide_next(struct thread *self, struct thread *usual, 
         return sleeper;
     if (!loose_decisions)
         return strategy->pick(ready, count)->thread;
-    loose_decisions--;
-    return random_walk.pick(ready, count)->thread;
+    return pick_loosely(ready, count)->thread;
 }
 
 RP_INLINE struct thread *propose_next(struct thread *self, struct thread *usual, bool may_sleep)
@@ -140,15 +155,17 @@ RP_INLINE struct thread *propose_next(struct thread *self, struct thread *usual,
     bool is_plain = may_sleep && waiting.is_jump_due && !lingerer;
     if (self) {
         struct actor *actor = actor_of(self);
-        actor->matters = actor->step.is_late || step_matters(&actor->step);
-        if (!actor->matters)
+        if (!actor->step.is_late && !step_matters(&actor->step)) {
+            actor->readiness = READY_AT_ONCE;
             return is_plain ? usual : self;
+        }
         if (actor->step.call == RP_SYS_EXIT)
             note_exit(self);
         if (actor->step.is_late)
             loose_decisions = LOOSE_DECISIONS;
         actor->needed = needed_by(self, &actor->step);
         count_stale_reads(actor);
+        actor->readiness = readiness_of(actor);
         if (unsteered)
             unsteered--;
     }
@@ -202,6 +219,13 @@ static const struct strategy *next_in_mix(uint64_t number)
     return number % 3 < thirds_by_values ? &values : mix[number / 3 % count];
 }
 
+// Only `values` can do without what its own run teaches.
+static bool is_lesson_due(uint64_t number)
+{
+    return known.runs - known.last_new_site < RUNS_TO_LEARN_ALL ||
+           scramble(number) % LESSON_ODDS == 0;
+}
+
 static struct result run_steered(uint64_t number)
 {
     seed_draws(number);
@@ -220,9 +244,11 @@ static struct result run_steered(uint64_t number)
     if (strategy->begin)
         strategy->begin();
     write_plan(steer, NULL);
+    is_learning = strategy != &values || is_lesson_due(number);
     is_steering = true;
     struct result result = run_program();
     is_steering = false;
+    is_learning = true;
     learn_from_lingering();
     if (strategy->end)
         strategy->end();

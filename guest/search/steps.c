@@ -18,7 +18,9 @@ static RUN_STATE uint64_t changes; // steps so far that another thread could be 
 
 uint64_t peek(uint64_t address, uint32_t size)
 {
-    if (!program_may_access(address, size, false))
+    bool is_global = address >= launch.data_start && address < launch.data_end &&
+                     size <= launch.data_end - address;
+    if (!is_global && !program_may_access(address, size, false))
         return 0;
     return size >= 8   ? *(const uint64_t *)address
            : size >= 4 ? *(const uint32_t *)address

@@ -18,6 +18,14 @@ struct step {
     bool is_late;   // the thread has used up a time slice
 };
 
+// Whether a strategy may pick a thread.
+enum readiness {
+    READY_AT_ONCE, // and with no pick: the order of its step and others' is not known to matter
+    READY_SURELY,
+    READY_WITH_LOCK, // if that is free
+    READY_PERHAPS,
+};
+
 // A thread, as the search sees it.
 struct actor {
     struct thread *thread;
@@ -29,8 +37,8 @@ struct actor {
     uint64_t anchor, changes_seen;
     uint32_t cycle, last_cycle, age, repeats, span;
 
-    bool matters; // whether the order of its step and other threads' steps is known to
-    const struct object *needed; // by that step, which waits for as long as it takes to get it
+    enum readiness readiness;
+    const struct object *needed; // by its step, which waits for as long as it takes to get it
     uint64_t priority;
     uint64_t watched, watched_value; // a variable that it keeps reading
     uint32_t watched_size, watched_age, stale_reads;
@@ -39,6 +47,11 @@ struct actor {
 RP_INLINE struct actor *actor_of(const struct thread *thread)
 {
     return thread->for_scheduler;
+}
+
+RP_INLINE bool matters(const struct actor *actor)
+{
+    return actor->readiness != READY_AT_ONCE;
 }
 
 RP_INLINE bool conflict(const struct step *a, const struct step *b)

@@ -62,7 +62,8 @@ RP_INLINE void learn_from(struct actor *actor, uint32_t hook, struct block block
 {
     if (actor->step.is_hidden)
         return;
-    learn(actor, hook, block);
+    if (is_learning)
+        learn(actor, hook, block);
     if (!hook && actor->step.call == RP_SYNC_WAIT)
         await_mutex(actor);
 }
@@ -75,7 +76,7 @@ static OUTLINED void follow_step(struct thread *self, uint32_t hook, uint64_t ad
         watch_first_run(self);
     if (is_telling)
         note_step(self, hook, address);
-    if (is_learning)
+    if (is_learning || is_steering)
         learn_from(actor, hook, block_at(actor->step.address));
     if (may_be_routine())
         routine_end = min(last_allowed_step(), next_livelock_check() - 1);
@@ -106,40 +107,9 @@ void end_trial(struct ending ending)
     judge_run(ending);
 }
 
-static OUTLINED void end_routine_step(struct thread *self, uint32_t hook, uint64_t address)
-{
-    begin_turn(self, hook, address);
-    follow_step(self, hook, address);
-    check_step_bounds(self, hook, address);
-}
-
 RP_INLINE bool is_skimming(void)
 {
     return steps_taken() - set_up.steps > UNSKIMMED_STEPS && may_go_unsteered();
-}
-
-RP_INLINE void step_routinely(struct thread *self, uint32_t hook, uint64_t address)
-{
-    struct actor *actor = actor_of(self);
-    count_plain_steps(1);
-    describe_step(actor, hook, address);
-    bool is_skimmed = is_skimming() && should_skim(actor);
-    if (is_skimmed) {
-        actor->matters = false;
-        set_turn(turns_taken() + 1);
-    } else if (has_choice(&actor->step)) {
-        struct thread *next = steer_routinely(self);
-        if (next != self) {
-            preempt_for(self, next);
-            if (rp_rarely(!routine_end))
-                return end_routine_step(self, hook, address);
-        }
-    }
-    take_step(actor, hook, address);
-    struct block block = block_at(hook ? address : actor->step.address);
-    if (!is_skimmed)
-        learn_from(actor, hook, block);
-    check_bounds(self, hook, address, block);
 }
 
 RP_INLINE void grant_quick_steps(struct actor *actor)
@@ -149,14 +119,48 @@ RP_INLINE void grant_quick_steps(struct actor *actor)
     quick.actor = actor;
 }
 
-static OWN_PAGE __attribute__((preserve_none)) _Noreturn void call_routinely(struct thread *self)
+static OWN_PAGE ONE_WAY void call_and_leave(struct thread *self)
 {
-    step_routinely(self, 0, 0);
-    make_call(self);
+    make_call(self, true);
     leave_trial_entry(self->frame);
 }
 
-__attribute__((section(".text.trial"), preserve_none)) void on_trial_entry(struct thread *self)
+RP_INLINE _Noreturn void leave_step(struct thread *self, uint32_t hook)
+{
+    if (!hook)
+        call_and_leave(self);
+    end_hook(self, hook, SERIAL_BUDGET);
+    if (is_skimming() && !self->has_signal)
+        grant_quick_steps(actor_of(self));
+    leave_trial_entry(self->frame);
+}
+
+// While the thread waited for its turn, steps have ceased to be routine.
+static OUTLINED ONE_WAY void leave_routine(struct thread *self, uint32_t hook, uint64_t address)
+{
+    begin_turn(self, hook, address);
+    follow_step(self, hook, address);
+    check_step_bounds(self, hook, address);
+    leave_step(self, hook);
+}
+
+static OWN_PAGE ONE_WAY void steer_and_leave(struct thread *self, uint32_t hook, uint64_t address)
+{
+    struct actor *actor = actor_of(self);
+    struct thread *next = steer_routinely(self);
+    if (next != self) {
+        preempt_for(self, next);
+        if (rp_rarely(!routine_end))
+            leave_routine(self, hook, address);
+    }
+    take_step(actor, hook, address);
+    struct block block = block_at(hook ? address : actor->step.address);
+    learn_from(actor, hook, block);
+    check_bounds(self, hook, address, block);
+    leave_step(self, hook);
+}
+
+__attribute__((section(".text.trial"))) ONE_WAY void on_trial_entry(struct thread *self)
 {
     const struct frame *frame = self->frame;
     struct rp_thread_block *block = self->block;
@@ -170,14 +174,21 @@ __attribute__((section(".text.trial"), preserve_none)) void on_trial_entry(struc
         on_syscall(self);
         leave_trial_entry(frame);
     }
+
     note_entry(self, frame->rip - 2);
     uint32_t hook = block->hook;
-    if (!hook)
-        call_routinely(self);
+    uint64_t address = hook ? block->address : 0;
     block->hook = 0;
-    step_routinely(self, hook, block->address);
-    end_hook(self, hook, SERIAL_BUDGET);
-    if (is_skimming() && !self->has_signal)
-        grant_quick_steps(actor_of(self));
-    leave_trial_entry(frame);
+    struct actor *actor = actor_of(self);
+    count_plain_steps(1);
+    describe_step(actor, hook, address);
+    if (has_choice(&actor->step)) {
+        if (!is_skimming() || !should_skim(actor))
+            steer_and_leave(self, hook, address);
+        actor->readiness = READY_AT_ONCE;
+        set_turn(turns_taken() + 1);
+    }
+    take_step(actor, hook, address);
+    check_bounds(self, hook, address, block_at(address));
+    leave_step(self, hook);
 }

@@ -3,6 +3,9 @@
 
 #include "kernel/scheduler.h"
 
+// Of a function that ends in the program, with the registers of the frame.
+#define ONE_WAY __attribute__((preserve_none)) _Noreturn
+
 extern bool is_first_run; // which reports how far it has come
 
 // For the searching scheduler.
@@ -11,5 +14,5 @@ struct thread *trial_pick(struct thread *self);
 _Noreturn void end_trial(struct ending ending);
 extern const char trial_entry[];
 
-// For trial.S, which has saved all registers.
-__attribute__((preserve_none)) _Noreturn void on_trial_entry(struct thread *self);
+// For trial.S.
+ONE_WAY void on_trial_entry(struct thread *self);

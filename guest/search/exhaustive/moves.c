@@ -22,14 +22,6 @@ static struct update {
     uint64_t before;
 } update;
 
-static const struct object *object_at(uint64_t address)
-{
-    struct thread *idle = &cpus[0].idle;
-    struct object *object = lock_object(idle, address);
-    unlock_object(idle, object);
-    return object;
-}
-
 static uint32_t needs_unmet(uint64_t address)
 {
     if (address >= AT_THREADS) {

@@ -8,7 +8,7 @@
 #include "search/strategies/strategy.h"
 
 #define MAX_MILESTONES 4096 // of each view
-#define SLOTS (2 * MAX_MILESTONES)
+#define SLOTS (4 * MAX_MILESTONES)
 #define SITE_SLOTS 512
 #define MOST_AT_A_SITE 64 // so that a counter or a checksum does not fill a view
 #define MAX_KEPT_SWITCHES (4 * MAX_SWITCHES)
@@ -34,7 +34,7 @@ struct milestone {
 static struct view {
     unsigned count;
     uint16_t at_site[SITE_SLOTS];
-    uint16_t slots[SLOTS]; // an index into `milestones`, plus 1
+    uint32_t slots[SLOTS]; // an index into `milestones` plus 1, and above it a part of the key
     struct milestone milestones[MAX_MILESTONES];
 } *views;
 
@@ -72,17 +72,18 @@ static void begin_round(void)
 
 RP_INLINE struct milestone *milestone_at(struct view *view, uint32_t site, uint64_t key)
 {
-    uint16_t *slot = &view->slots[key % SLOTS], *at_site = &view->at_site[site % SITE_SLOTS];
-    while (*slot && view->milestones[*slot - 1].key != key)
-        slot = &view->slots[(slot - view->slots + 1) % SLOTS];
-    if (*slot)
-        return &view->milestones[*slot - 1];
+    unsigned slot = key % SLOTS;
+    uint32_t tag = key >> 32 & -SLOTS;
+    for (uint32_t entry; (entry = view->slots[slot]); slot = (slot + 1) % SLOTS)
+        if ((entry & -SLOTS) == tag && view->milestones[entry % SLOTS - 1].key == key)
+            return &view->milestones[entry % SLOTS - 1];
+    uint16_t *at_site = &view->at_site[site % SITE_SLOTS];
     if (view->count == MAX_MILESTONES || *at_site >= MOST_AT_A_SITE)
         return NULL;
     ++*at_site;
     view->milestones[view->count] = (struct milestone){.key = key, .turn = NEVER};
-    *slot = ++view->count;
-    return &view->milestones[*slot - 1];
+    view->slots[slot] = tag | ++view->count;
+    return &view->milestones[view->count - 1];
 }
 
 // Of plans that are equally short, each has its time, since some may lead nowhere.
@@ -238,7 +239,7 @@ static OWN_PAGE struct thread *overrule_thread(struct thread *self, struct threa
     if (now.mover)
         finish_move();
     now.running = actor_of(next);
-    now.mover = now.running->matters ? now.running : NULL;
+    now.mover = matters(now.running) ? now.running : NULL;
     now.move = now.running->step;
     return next;
 }
