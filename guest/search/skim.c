@@ -16,6 +16,7 @@
 #define LINES 65536
 #define VISITS_PER_GAP 4 // the longest gap grows by one step after so many that were not skimmed
 #define LONGEST_GAP 256
+#define CHOICES_AFTER_TAKING_OVER 2 // as before the store of `shared++`
 
 // By instruction, and by whether it takes a line over.
 static RUN_TABLE struct habit {
@@ -38,9 +39,14 @@ RP_INLINE uint8_t *last_user_of(uint64_t address)
     return &last_users[(address / LINE_SIZE + address / (LINE_SIZE * LINES) * 0x9e37) % LINES];
 }
 
-RP_INLINE struct habit *habit_of(const struct thread *self, uint64_t pc, uint64_t address)
+RP_INLINE bool is_taking_over(const struct thread *self, uint64_t address)
 {
-    return &habits[pc / HOOK_SIZE % HABITS][*last_user_of(address) != (uint8_t)(self->id + 1)];
+    return *last_user_of(address) != (uint8_t)(self->id + 1);
+}
+
+RP_INLINE struct habit *habit_of(uint64_t pc, bool takes_over)
+{
+    return &habits[pc / HOOK_SIZE % HABITS][takes_over];
 }
 
 RP_INLINE bool is_skimmable(const struct step *step)
@@ -50,21 +56,26 @@ RP_INLINE bool is_skimmable(const struct step *step)
     return step->hook ? step->address : step->call == RP_SYNC_LOCK || step->call == RP_SYNC_UNLOCK;
 }
 
-INLINED bool should_skim(const struct actor *actor)
+INLINED bool should_skim(struct actor *actor)
 {
     const struct thread *self = actor->thread;
     if (!is_skimmable(&actor->step))
         return false;
     uint64_t address = actor->step.address;
-    struct habit *habit = habit_of(self, actor->step.hook ? self->frame->rip : self->pc, address);
+    bool takes_over = is_taking_over(self, address);
+    struct habit *habit = habit_of(actor->step.hook ? self->frame->rip : self->pc, takes_over);
     *last_user_of(address) = self->id + 1;
     has_users = true;
+    bool is_owed = actor->owed_choices;
+    actor->owed_choices -= is_owed;
     if (habit->gap) {
         habit->gap--;
-        return true;
+        return !is_owed;
     }
     habit->visits += habit->visits < VISITS_PER_GAP * LONGEST_GAP;
     habit->gap = draw_below(habit->visits / VISITS_PER_GAP + 1);
+    if (takes_over)
+        actor->owed_choices = CHOICES_AFTER_TAKING_OVER;
     return false;
 }
 
@@ -75,7 +86,7 @@ INLINED bool skim_quickly(struct thread *self, uint64_t pc)
     uint64_t address = block->address;
     if (!is_plain_access(hook))
         return false;
-    struct habit *habit = habit_of(self, pc, address);
+    struct habit *habit = habit_of(pc, is_taking_over(self, address));
     uint16_t gap = habit->gap;
     if (!gap || !is_surely_in_bounds(self, address, hook >> RP_HOOK_SIZE_SHIFT) ||
         !take_plain_step(self, pc, hook, address))

@@ -4,7 +4,7 @@
 #include "search/steps.h"
 
 void begin_skimming_round(void);
-bool should_skim(const struct actor *actor); // the step that has just been described
+bool should_skim(struct actor *actor); // the step that has just been described
 
 // Takes the step at this hook, but for counting it, if it is a plain access that is to be skimmed.
 // Only for as many steps as `plain_steps_ahead` allows.

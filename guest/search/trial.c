@@ -130,7 +130,7 @@ RP_INLINE _Noreturn void leave_step(struct thread *self, uint32_t hook)
     if (!hook)
         call_and_leave(self);
     end_hook(self, hook, SERIAL_BUDGET);
-    if (is_skimming() && !self->has_signal)
+    if (is_skimming() && !self->has_signal && !actor_of(self)->owed_choices)
         grant_quick_steps(actor_of(self));
     leave_trial_entry(self->frame);
 }

@@ -43,6 +43,7 @@ GROUPS = {
     "command-rate": (command_search.rate, None),
     "command-bugs": (command_search.bugs, 1),
     "rate": (search.rate, None),
+    "long-rate": (search.long_rate, None),
     "checks": (search.checks, None),
     "races": (races.against_recording, None),
     "race-check": (races.in_every_schedule, None),

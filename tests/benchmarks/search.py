@@ -23,6 +23,7 @@ BUGS = sorted((HERE.parent / "programs/bugs").glob("*.c"))
 DEEP = sorted((HERE.parent / "programs/deep").glob("*.c"))
 DEEP_SCHEDULES, DEEP_SEEDS = 100_000, 5
 TEN_THREADS = HERE / "programs/ten_threads.c"
+ALLOCATOR = HERE / "programs/allocator.c"
 SCHEDULES, SEEDS, NATIVE_RUNS = 1000, 20, 200
 NATIVE_DEADLINE_S = 0.5  # after which a native run counts as deadlocked
 
@@ -170,6 +171,24 @@ def rate(table):
     table.add("schedules ÷ native runs", searched / native, least=15)
     table.add("two jobs ÷ one job", schedules_a_second(jobs=2) / searched, least=1.7)
     table.add("two bare QEMUs ÷ one job", side_by_side_a_second() / searched)
+
+
+def long_schedules_a_second(schedules, **options):
+    ready = searcher(ALLOCATOR, **options)
+    started = time.perf_counter()
+    findings = search(ready, schedules)
+    seconds = time.perf_counter() - started
+    assert findings.schedules == schedules
+    assert not findings.hits
+    return schedules / seconds
+
+
+def long_rate(table):
+    """Run-time 1 is the kernel and the C library of the first release. It has no checks."""
+    now, before = long_schedules_a_second(90), long_schedules_a_second(27, runtime=1)
+    table.add("long schedules a second", now, unit="")
+    table.add("long schedules a second, run-time 1", before, unit="")
+    table.add("long schedules ÷ run-time 1's", now / before, least=5)
 
 
 def seconds_of_search(program, check, schedules):

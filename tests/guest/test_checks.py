@@ -30,6 +30,12 @@ def test_freeing_what_is_in_use_is_found_with_either_allocator(checks, tmp_path)
     check_finding("sync", "freed_while_awaited", tmp_path, "--check", checks)
 
 
+def test_the_check_for_races_refuses_a_build_that_hides_accesses():
+    finished = cli("explore", HEAP, "--check", "races", "--order", "sync")
+    assert finished.status == 2
+    assert "--order sync" in finished.stderr
+
+
 def test_a_use_after_free_is_searched_for_and_told(tmp_path):
     failure = check_finding("heap", "check_then_use", tmp_path)
     assert any(line["action"].startswith("frees block 1") for line in failure["story"])

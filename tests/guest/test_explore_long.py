@@ -14,6 +14,7 @@ from ringprint.base.halt import Halt
 from ringprint.engines import prepare
 from ringprint.scenario import resolve
 from ringprint.search import exploration
+from ringprint.search.sharing import search
 from support import PROGRAMS, answer, cli, replay
 from support.searches import failures, two_threads, with_expect
 
@@ -68,6 +69,35 @@ def busy(tmp_path_factory):
 def test_the_limit_follows_the_first_run_unless_it_is_given(busy, low_limits):
     assert ringprint.explore(busy, schedules=1).step_limit == 2_000_000
     assert ringprint.explore(busy, schedules=1, timeout=1).step_limit == 1_000_000
+
+
+def test_an_instruction_that_runs_often_keeps_its_choices_where_it_rarely_meets_a_thread(tmp_path):
+    first = "for (int i = 0; i < 4000; i++) counts[i != 3000][0]++;"
+    second = "while (counts[2][0] < 12000) counts[2][0]++, __sync_add_and_fetch(counts[0], 1);"
+    check = "assert(counts[0][0] == 12001);"
+    program = two_threads(tmp_path, first, second, "int counts[3][32];", check)
+    scenario = resolve(program, {"scheduler": "seeded"})
+    assert search(exploration.searcher_for(scenario, prepare(scenario), "random"), 8).hits
+
+
+def test_the_heap_is_checked_at_steps_that_are_skimmed(tmp_path):
+    work = "long *own = malloc(80000); for (int i = 0; i <= 10000; i++) own[i] = i;"
+    program = two_threads(tmp_path, work, "")
+    (failure,) = failures(program, "-o", tmp_path / "found", "--schedules", 1)
+    assert failure["outcome"]["kind"] == replay(failure)["outcome"]["kind"] == "heap"
+
+
+def test_a_plan_repeats_a_run_with_skimmed_steps_and_spins(tmp_path):
+    work = """for (int i = 0; i < 800; i++) {
+        while (atomic_exchange(&is_locked, 1)) while (is_locked) {}
+        order = order * 31 + (long)pthread_self();
+        is_locked = 0;
+    }"""
+    shared = "atomic_int is_locked; unsigned order;"
+    program = two_threads(tmp_path, work, work, shared, "return 1 + order % 251;")
+    (failure,) = failures(program, "-o", tmp_path / "found", "--schedules", 1)
+    assert failure["preemptions"] > 0  # so the status is not that of every order
+    assert replay(failure)["outcome"] == failure["outcome"]
 
 
 def test_a_second_job_has_work_within_the_first_schedules(busy):

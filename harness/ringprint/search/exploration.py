@@ -168,6 +168,8 @@ def explore(
         resolved = for_image(resolved, asked)
     if asked.memory_model == "tso" and resolved.record.order != "memory":
         raise BadInput("The model tso has to see every access. Leave out --order sync.")
+    if "races" in (asked.check or ()) and resolved.record.order != "memory":
+        raise BadInput("The check races has to see every access. Leave out --order sync.")
     ceiling = IMAGE_FIRST_RUN_STEPS if resolved.image else FIRST_RUN_STEPS
     ceiling = 0 if resolved.sets("record.timeout") else ceiling
     if ceiling:
