@@ -39,7 +39,7 @@ struct actor {
 
     enum readiness readiness;
     const struct object *needed; // by its step, which waits for as long as it takes to get it
-    uint32_t owed_choices; // steps to come that are not to be skimmed
+    uint32_t owed_choices;       // steps to come that are not to be skimmed
     uint64_t priority;
     uint64_t watched, watched_value; // a variable that it keeps reading
     uint32_t watched_size, watched_age, stale_reads;

@@ -21,7 +21,6 @@ static struct run {
     struct move move;
     struct situation situation;
     bool is_untouched; // the mover's latest step is not yet in the move
-    bool is_switching; // the next pick is of a thread that has been chosen already
     bool is_loose;     // the rest of the run goes the usual way
     bool is_repeat;
 
@@ -199,7 +198,6 @@ static uint32_t choose_mover(struct thread *self, uint32_t usual)
     run.nodes_passed++;
     pass_node(node);
     begin_move(node, next);
-    run.is_switching = self && next != self;
     return next->id;
 }
 
@@ -238,8 +236,7 @@ static int64_t step(struct thread *self, uint32_t hook, uint64_t address)
 
 static struct thread *pick(struct thread *self)
 {
-    bool has_left = !run.is_switching && !is_yielding(self) && self->id != RP_NONE;
-    run.is_switching = false;
+    bool has_left = !is_yielding(self) && self->id != RP_NONE;
     run.leaver = self;
     if (has_left && !run.is_loose) {
         intents[self->id] = (struct intent){.stage = IN_CALL};

@@ -71,9 +71,7 @@ static uint64_t value_at(uint64_t address, uint32_t size)
 {
     if (address < AT_OBJECTS)
         return peek(address, size);
-    struct thread *idle = &cpus[0].idle;
-    struct object *object = lock_object(idle, address - AT_OBJECTS);
-    unlock_object(idle, object);
+    const struct object *object = object_at(address - AT_OBJECTS);
     uint32_t who = object->readers ? object->readers_xor : object->holder;
     return (uint64_t)who << 32 | (object->count + object->depth - object->readers);
 }

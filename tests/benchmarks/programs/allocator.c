@@ -1,6 +1,7 @@
 // A correct program with long runs, for timing a schedule search: the stress test of a small
-// allocator. Each thread carves blocks out of its own arena, fills them, and keeps some for a while.
-// It passes others on, and the thread that frees one of those returns it through a lock-free list.
+// allocator. Each thread carves blocks out of its own arena, fills them, and keeps some for a
+// while. It passes others on, and the thread that frees one of those returns it through a lock-free
+// list.
 #include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
