@@ -1,14 +1,16 @@
 // The CPUs, and the stripe under which they share the kernel's state.
 //
+// A stripe is a lock whose order of holders is recorded (recorder.h). Each CPU has one, its token,
+// which it holds whenever it has a thread. Another CPU takes that token to keep it still.
+//
 // Stripes are taken in this order: the directory (lines.c), CPUs' tokens, one object's stripe
-// (objects.c), the kernel's. A CPU holds its own token whenever it has a thread. The kernel runs
-// with interrupts off, except while it halts.
+// (objects.c), the kernel's. The kernel runs with interrupts off, except while it halts.
 #pragma once
 
 #include "kernel/thread.h"
 
-#define SWEEPS 4
-#define MAX_WANDERING 8
+#define SWEEPS 4        // how many arrays a CPU can be seen to walk through at once (lines.c)
+#define MAX_WANDERING 8 // lines that it gives back at one poll
 
 // What can strike a CPU at a safepoint.
 enum signal {

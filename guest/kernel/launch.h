@@ -139,9 +139,9 @@ enum reason {
     REASON_EXIT,
 };
 
+// The `channel` of an I/O entry is a descriptor, or else one of these.
 #define CHANNEL_ENTROPY 0xffff
-#define CHANNEL_OTHER \
-    0xfffe // where the descriptor would be taken for a standard stream, or is none
+#define CHANNEL_OTHER 0xfffe // for no descriptor, or one that would pass for a standard stream
 #define CHANNEL_FILES 0xfffd
 
 extern struct launch launch;

@@ -21,7 +21,7 @@
 #define GIVEN_BACK (EXCLUSIVE << 1)   // of a free line; the bits above it say by which CPU
 #define WANDERING_DOUBT 16            // one claim in this many assumes that it has stopped
 #define LINES_AHEAD 16                // a claim takes along the free lines up to this boundary
-#define JITTERY_CLAIMS 256
+#define JITTERY_CLAIMS 256 // how many of a CPU's contended claims count as early in a run
 
 static uint32_t *const directory = (uint32_t *)DIRECTORY_BASE;
 static struct rp_stripe directory_stripe;
@@ -117,8 +117,10 @@ static void take_ahead(struct claim *claim, uint64_t first, uint64_t line, bool 
     cpu->sweep_ends[is_sweep ? sweep : cpu->sweeps++ % SWEEPS] = line;
 }
 
-// Asked before the line is taken. A claim that reads may go on to write unseen, so only doubt lets
-// a line that is no longer written come to rest.
+// Asked before the line is taken. A line begins to wander when a write takes it from another CPU,
+// and goes on for as long as each claim finds that another CPU gave it back. Whoever claims a free
+// line may write it, so the kernel cannot see that the writes have stopped. Now and then it assumes
+// so, or a line that is only read would wander for ever.
 static bool is_wandering(struct cpu *cpu, uint64_t line, bool write)
 {
     if (directory[line] & GIVEN_BACK)
@@ -171,6 +173,8 @@ static void exchange(struct thread *self, uint64_t first, uint64_t end, bool wri
     end_claim(claim);
 }
 
+// The directory comes before any token, so this CPU first lets go of its own. Meanwhile another may
+// take one of the lines, or borrow from the thread's stack, which the caller then has to recall.
 OUTLINED void give_back_lines(struct cpu *cpu)
 {
     rp_release(cpu->order, &cpu->token);
@@ -203,7 +207,7 @@ void resume_others(struct thread *self)
 }
 
 // Whoever wants the token holds the directory, so this CPU queues behind it. If nobody does, the
-// signal was jitter.
+// signal was only meant to let the others get ahead (see live_signals), so it naps.
 void lend_token(struct thread *self)
 {
     exchange(self, 0, 0, false, !rp_replaying() && !rp_peek(self->cpu->token.waiters));

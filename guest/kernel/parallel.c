@@ -14,7 +14,7 @@
 
 #define LEAST_BUDGET 16
 #define MOST_BUDGET 4096
-#define JITTERS 48
+#define JITTERS 48 // how many of its first hooks, and calls, a CPU naps at: see live_signals
 #define IDLE_SPINS 2000
 
 static uint32_t busy_cpus; // a bit for each CPU that has a thread, or has been assigned one

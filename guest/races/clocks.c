@@ -52,7 +52,7 @@ void advance(struct clock *clock, struct moment past)
     if (rp_rarely(past.slot >= clock->size))
         widen(clock, 2u << (31 - __builtin_clz(past.slot | (LEAST_SIZE - 1))));
     if (rp_rarely(past.time == UINT32_MAX))
-        pass_limit("a thread synchronises more than 4 billion times");
+        pass_limit("a thread synchronises more than 4 billion times: give it less to do");
     clock->times[past.slot] = past.time + 1;
 }
 

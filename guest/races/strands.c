@@ -32,7 +32,7 @@ static unsigned free_slot(const struct clock *clock)
     if (slot_count < MAX_SLOTS)
         return slot_count++;
     if (live_count == MAX_SLOTS)
-        pass_limit("the program has too many threads at once");
+        pass_limit("races are checked among at most 1,024 threads at once: start fewer");
     unsigned oldest = 0;
     for (unsigned number = 1; number < MAX_SLOTS; number++)
         if (slots[number].left_at - 1 < slots[oldest].left_at - 1)

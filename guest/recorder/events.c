@@ -14,7 +14,7 @@ void rp_merge(union rp_clock *into, const union rp_clock *from)
 RP_SLOW uint32_t rp_prepare_event(struct rp_cpu *cpu)
 {
     if (cpu->clock.times[0] > LATEST_TIME)
-        rp_fail(RP_MESSAGE_LIMIT, "the run has too many events for 32-bit clocks", 0);
+        rp_fail(RP_MESSAGE_LIMIT, "the run has over 4 billion events: give it less to do", 0);
     if (cpu->lanes[RP_LANE_EVENT].next == cpu->lanes[RP_LANE_EVENT].end)
         rp_ship(cpu);
     return rp_perturb_id(cpu);

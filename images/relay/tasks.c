@@ -155,7 +155,7 @@ static _Noreturn void start_task(void)
 void spawn(void (*body)(struct task *self))
 {
     if (scheduler.spawned == MAX_TASKS)
-        rp_fail(RP_MESSAGE_LIMIT, "relay has room for # tasks", MAX_TASKS);
+        rp_fail(RP_MESSAGE_LIMIT, "relay has too many tasks: lower tasks=, or raise MAX_TASKS", 0);
     struct task *task = &tasks[scheduler.spawned];
     task->actor = (struct rp_actor){.thread = scheduler.spawned++, .registers.pc = (uintptr_t)body};
     task->body = body;

@@ -44,11 +44,16 @@ def cli(*arguments):
     return Finished(status, stdout.getvalue(), stderr.getvalue())
 
 
+def environment(more=None):
+    """This process's environment and `more`, whose values may be paths or numbers."""
+    return {**os.environ, **{name: str(value) for name, value in (more or {}).items()}}
+
+
 def cli_process(*arguments, env=None, cwd=None):
     """Runs a command line in a process of its own. `env` adds to the environment."""
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
-        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        env=environment(env),
         cwd=cwd,
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import shlex
 import subprocess
 import sys
@@ -10,7 +9,7 @@ import sys
 import psutil
 from ringprint.qemu.find import find_qemu
 
-from support import write
+from support import environment, write
 from support.processes import wait_for as until
 
 _ON_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -112,7 +111,7 @@ class Cluster:
             self.processes[name] = subprocess.Popen(
                 [sys.executable, "-m", "dask", *map(str, arguments), *_ON_LOOPBACK],
                 cwd=home,
-                env={**os.environ, **{key: str(value) for key, value in own.items()}},
+                env=environment(own),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

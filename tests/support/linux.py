@@ -2,7 +2,7 @@
 
 import subprocess
 
-from support import DEADLINE_S, ROOT
+from support import DEADLINE_S, ROOT, line_of
 
 PROGRAMS = ROOT / "tests" / "programs" / "linux"
 
@@ -24,6 +24,4 @@ def build_crashes(folder, *flags):
 
 def marked(source, mark):
     """The file and the number of the line that ends in `// mark`."""
-    lines = (PROGRAMS / source).read_text().splitlines()
-    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {mark}"))
-    return str(PROGRAMS / source), number
+    return str(PROGRAMS / source), line_of(PROGRAMS / source, mark)

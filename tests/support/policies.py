@@ -10,7 +10,7 @@ from ringprint.policy.requests import outward_calls
 from ringprint.recording import open_recording
 from ringprint.recording.layout import GUARD_SHIFT, Ruling
 
-from support import ROOT, answer, record, write
+from support import PROGRAMS, answer, record, write
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 FILES = ("data/a", "data/deep/b", "data-secret/c", "top", "stdout", "../outside")
@@ -31,7 +31,7 @@ def record_requests(folder, policy, words, scheduler="seeded"):
         write((folder / "run" / name).resolve(), f"the bytes of {name}\n")
     tables = {
         "program": {
-            "sources": [str(ROOT / "tests/programs/requests.c")],
+            "sources": [str(PROGRAMS / "requests.c")],
             "args": words,
             "files": FILES,
         },

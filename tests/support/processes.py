@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from support import COMMAND, DEADLINE_S, Finished
+from support import COMMAND, DEADLINE_S, Finished, environment
 
 
 def wait_for(condition):
@@ -30,7 +30,7 @@ class Harness:
     def __init__(self, *arguments, env=None):
         self.process = subprocess.Popen(
             [*COMMAND, *map(str, arguments), "--json"],
-            env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+            env=environment(env),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -8,9 +8,9 @@ import tomli_w
 from elftools.elf.elffile import ELFFile
 from ringprint.build import toolchain
 
-from support import ROOT
+from support import PROGRAMS
 
-_SOURCES = ROOT / "tests" / "programs" / "images"
+_SOURCES = PROGRAMS / "images"
 _FLAGS = "--target=i386-none -ffreestanding -mgeneral-regs-only -O1 -g -Wall -Wextra -Werror"
 
 
