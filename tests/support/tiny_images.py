@@ -31,6 +31,10 @@ def small():
     return _link("small.c", 0x100000)
 
 
+def spinner():
+    return _link("spinner.c", 0x100000)
+
+
 def triple_fault():
     return _link("triple_fault.S", 0x100000)
 

@@ -15,9 +15,9 @@ from ringprint.recording.outcome import Outcome
 if TYPE_CHECKING:
     from ringprint.recording.recording import Recording
 
-PANIC_OVER = b"---[ end Kernel panic"
+PANIC, PANIC_OVER = b"Kernel panic - not syncing", b"---[ end Kernel panic"
 # Linux begins every oops with its kind, an error code and a count, as in "Oops: 0002 [#1]".
-_KERNEL_FAILURE = re.compile(rb"Kernel panic - not syncing|: [0-9a-f]{4} \[#\d+\]")
+_KERNEL_FAILURE = re.compile(PANIC + rb"|: [0-9a-f]{4} \[#\d+\]")
 _SHUT_DOWN = re.compile(rb"reboot: (Power down|System halted|Power off not available)")
 _TIME_STAMP = re.compile(r"^\[ *\d+\.\d+\] ")
 _LONGEST_LINE = 1000
@@ -98,9 +98,13 @@ def _of_image(recording: Recording, stopped: str) -> Outcome:
     return Outcome("timeout", None, text)
 
 
-def image_failure(output: Iterable[bytes], marker: bytes) -> Outcome | None:
+def awaits_panic(marker: bytes | None) -> bool:
     """Whoever waits for a panic's own words, as a test of booting may, has asked for that panic."""
-    return None if b"panic" in marker.lower() else _kernel_failure(output, bool(marker))
+    return b"panic" in (marker or b"").lower()
+
+
+def image_failure(output: Iterable[bytes], marker: bytes) -> Outcome | None:
+    return None if awaits_panic(marker) else _kernel_failure(output, bool(marker))
 
 
 def _kernel_failure(output: Iterable[bytes], ends_at_marker: bool = False) -> Outcome | None:

@@ -32,7 +32,7 @@ from ringprint.qemu.process import QemuProcess
 from ringprint.recording.contents import ENTROPY_BYTES, MAX_CHECKPOINTS
 from ringprint.recording.context import Context, PlantedFault
 from ringprint.recording.layout import STDOUT, STOPPED, Entries
-from ringprint.recording.machine_outcome import PANIC_OVER, Stopped
+from ringprint.recording.machine_outcome import PANIC_OVER, Stopped, awaits_panic
 
 # Recordings depend on these numbers, and on `_next_checkpoint`. A step grows with the run, so that
 # a short one ends promptly and a long one is seldom stopped.
@@ -211,7 +211,7 @@ class Player:
         marker = self._image.end_marker
         if marker and marker in text:
             self.stopped = self.stopped or Stopped.UNTIL
-        elif PANIC_OVER in text and b"panic" not in (marker or b"").lower():
+        elif PANIC_OVER in text and not awaits_panic(marker):
             self.stopped = self.stopped or Stopped.PANIC
         self._tail = text[-max(len(marker or b""), len(PANIC_OVER)) :]
 

@@ -5,6 +5,7 @@ steps, and after each a recording QEMU sees a stopped CPU as a sleeping one, and
 to the next timer. A replaying QEMU moves it only where its log says.
 """
 
+import math
 import struct
 import time
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from ringprint.qemu.find import Qemu
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.contents import program_counter
 from ringprint.recording.layout import Lane
+from ringprint.recording.machine_outcome import PANIC, PANIC_OVER, awaits_panic
 
 _POLL_S = 0.002
 _FIRMWARE_S = 120
@@ -29,6 +31,7 @@ _LOG_PIECE = 1 << 20
 _USUAL_DISTANCE = 10**6
 _MOST_CLOSE_CHECKPOINTS = 128  # at less than that distance, since each is a sweep of all RAM
 _RESET_VECTOR = 0xFFFF_FFF0
+_AFTER_PANIC = 50 * 10**6  # instructions for its report, which has no last line if Linux reboots
 
 
 @dataclass(frozen=True)
@@ -86,18 +89,22 @@ def _enter(machine: Machine, kernel: Multiboot) -> None:
 
 
 def _run_to_end(machine: Machine, plan: Plan, goals: list[int]) -> None:
-    """It ends at any of the addresses `goals`, at the marker, at a halt or at the timeout."""
+    """It ends at any of the addresses `goals`, or at the marker, a panic, a halt or the timeout."""
     if program_counter(machine.cpu()) in goals:
         return
     machine.set_points(Point(PointKind.BREAK, address) for address in goals)
     deadline = time.monotonic() + plan.timeout_s
-    searched, before = 0, machine.instructions()  # bytes of serial output without the marker
+    searched, before = 0, machine.instructions()  # bytes of serial output that did not end it
+    overlap, limit = max(len(plan.marker or b""), len(PANIC), len(PANIC_OVER)), math.inf
     machine.resume()
     while not machine.stops_within(_POLL_S):
         now, is_over = machine.instructions(), time.monotonic() > deadline
-        if plan.marker is not None:
-            start, searched = max(searched - len(plan.marker), 0), machine.serial.size
-            is_over |= plan.marker in machine.serial.read(searched - start, start)
+        start, searched = max(searched - overlap, 0), machine.serial.size
+        text = machine.serial.read(searched - start, start)
+        is_over |= plan.marker is not None and plan.marker in text
+        if not awaits_panic(plan.marker):
+            limit = min(limit, now + _AFTER_PANIC) if PANIC in text else limit
+            is_over |= PANIC_OVER in text or now > limit
         if is_over or (now == before and machine.is_halted()):
             machine.stop()
             return

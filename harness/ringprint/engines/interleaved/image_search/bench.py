@@ -19,7 +19,7 @@ from ringprint.engines.searching import INSTRUCTIONS_PER_MS
 from ringprint.engines.whole_machine.engine import end_address
 from ringprint.qemu.process import QemuProcess
 from ringprint.recording.context import Variation
-from ringprint.recording.machine_outcome import PANIC_OVER, Stopped, image_failure
+from ringprint.recording.machine_outcome import PANIC_OVER, Stopped, awaits_panic, image_failure
 
 _STEP = 10**6  # instructions between looks at the halt
 _BOOT_S = 120  # unless the timeout is longer
@@ -136,7 +136,7 @@ class Bench(ExitStack):
         if self._has_come(self._marker, seen):
             del self._output[self._output.index(self._marker) + len(self._marker) :]
             return Stopped.UNTIL
-        if self._has_come(PANIC_OVER, seen) and b"panic" not in self._marker.lower():
+        if self._has_come(PANIC_OVER, seen) and not awaits_panic(self._marker):
             return Stopped.PANIC
         has_reported = self._has_come(_REPORT_OVER, seen)
         has_failed = has_reported and image_failure([bytes(self._output)], self._marker)
