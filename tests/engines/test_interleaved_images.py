@@ -4,7 +4,7 @@ import pytest
 from ringprint import load_recording
 from ringprint.engines.whole_machine.pins import firmware
 from ringprint.qemu.find import find_qemu
-from support import ROOT, answer, record, replay, tiny_images
+from support import ROOT, answer, cli, record, replay, tiny_images
 
 ONE, SEVERAL = {"memory": "64M"}, {"memory": "64M", "cpus": 2}
 BOTH = pytest.mark.parametrize("machine", [ONE, SEVERAL], ids=["one vCPU", "two"])
@@ -97,6 +97,26 @@ def test_a_kernel_that_failed_does_not_pass_though_it_got_there(tmp_path, machin
     (ran,) = answer("run", printing(tmp_path, machine, f"\n{line}"), status=1)["scenarios"]
     assert (ran["outcome"]["kind"], ran["outcome"]["cause"]) == ("fault", cause)
     assert ran["cases"][0]["verdict"] == "match"
+
+
+@pytest.mark.parametrize("last_line", ["---[ end Kernel panic", "Rebooting in 1 seconds.."])
+def test_a_panic_ends_a_run_on_one_vcpu(tmp_path, last_line):
+    text = f"Kernel panic - not syncing: no root\n{last_line}\0"
+    files = {"kernel": tiny_images.spinner(), "initrd": text.encode()}
+    path = scenario(tmp_path, ONE, files=files, until="serial:still running", checkpoint_every=None)
+    recorded = record(path, tmp_path / "rec", "--timeout", 600)
+    assert recorded["outcome"]["cause"] == "panic"
+    assert recorded["output"].endswith(last_line)
+
+
+def test_the_end_of_a_long_log_is_shown(tmp_path):
+    path = printing(tmp_path, SEVERAL, "a line of the log\n" * 3700 + "what went wrong")
+    ran = cli("run", path, "--junit", tmp_path / "results.xml", "-o", tmp_path)
+    assert "what went wrong" in ran.stdout
+    assert "what went wrong" in (tmp_path / "results.xml").read_text()
+    shown = answer("show", tmp_path / "image")
+    whole = b"".join(load_recording(tmp_path / "image").output()).decode()
+    assert shown["output"] + shown["output_end"] == whole
 
 
 @pytest.mark.parametrize("marker", ["end Kernel panic", "Unable to mount root"])

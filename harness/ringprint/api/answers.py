@@ -109,6 +109,7 @@ def _run_json(run: Recording | Execution, summary: Summary | Execution) -> dict[
         "handoffs": summary.handoffs,
         "outcome": asdict(summary.outcome),
         "output": summary.output,
+        "output_end": summary.output_end,
         "stderr": summary.stderr,
         "console": summary.console,
         "context": run.context.model_dump(mode="json"),

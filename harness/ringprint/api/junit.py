@@ -14,6 +14,7 @@ from ringprint.api.sweeps import Sweep
 from ringprint.base.errors import BadInput
 from ringprint.base.files import make_folder, write_output
 from ringprint.base.text import distinct, printable
+from ringprint.recording.writer import check_outside_recordings
 from ringprint.scenario import Scenario
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -21,6 +22,7 @@ _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 
 def prepare_junit(path: Path) -> None:
     """Fails before the work is done if it has to, and removes results that would be stale."""
+    check_outside_recordings(path.parent)
     make_folder(path.parent)
     if path.is_dir():
         raise BadInput(f"{path} is a folder. Name a file for --junit.")
@@ -75,7 +77,8 @@ def _suite(name: str, result: ScenarioResult) -> Element:
             _add(test, "skipped", [], "an earlier error ended the scenario")
 
     if recorded:
-        _add(suite, "system-out", [recorded.output])
+        end = ["…", recorded.output_end] if recorded.output_end else []
+        _add(suite, "system-out", [recorded.output, *end])
         _add(suite, "system-err", [recorded.stderr])
     _add_totals(suite)
     suite.set("time", f"{result.seconds + sum(done.seconds for done in result.cases):.3f}")

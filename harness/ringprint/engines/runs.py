@@ -49,6 +49,7 @@ class Execution:
     guest_seconds: float
     note: str | None = None  # why it ran under another run-time than the current one
     warnings: tuple[str, ...] = ()  # of the build: assembly that may touch memory unseen
+    output_end: str = ""  # of what an image or a command wrote after `output`, the last 8 KiB
 
     @classmethod
     def of(cls, recording: Recording, guest_seconds: float, note: str | None = None) -> Self:

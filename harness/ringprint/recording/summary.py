@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ringprint.recording.recording import Recording
 
 OUTPUT_BYTES = 64 << 10
+_END_BYTES = 8 << 10
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Summary:
     output: str  # the first 64 KiB
     stderr: str
     console: str  # what a command's kernel printed
+    output_end: str = ""  # of what an image or a command wrote after `output`, the last 8 KiB
 
 
 def summarise(recording: Recording) -> Summary:
@@ -43,4 +45,12 @@ def summarise(recording: Recording) -> Summary:
         output=text(STDOUT),
         stderr=text(STDERR),
         console=text(CONSOLE) if recording.context.command else "",
+        output_end=_end_of_output(recording) if has_checkpoints else "",
     )
+
+
+def _end_of_output(recording: Recording) -> str:
+    size, end = 0, b""
+    for piece in recording.output():
+        size, end = size + len(piece), (end + piece)[-_END_BYTES:]
+    return end[OUTPUT_BYTES - size :].decode(errors="replace") if size > OUTPUT_BYTES else ""

@@ -1,5 +1,6 @@
 """One run: its context, its ending, its output and its events."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
@@ -112,7 +113,7 @@ def summary_view(
     if context.contents.has_checkpoints:
         counts.append(("checkpoints", text(f"{run.checkpoints:,}")))
     return [
-        *facts(_labelled("output", _output(run.output, output_lines))),
+        *facts(_labelled("output", _standard_output(run, context, output_lines))),
         *facts(_labelled("stderr", _output(run.stderr, output_lines))),
         *facts(_labelled("console", _output(run.console, output_lines))),
         *_outcome(run.outcome),
@@ -137,9 +138,24 @@ def event_listing(events: Iterable[EventLine]) -> Iterator[str]:
         ).rstrip()
 
 
-def _output(output: str, most: int | None) -> list[Text]:
+def _standard_output(run: Summary | Execution, context: Context, most: int | None) -> list[Text]:
+    if run.output_end:  # which is where a long log says what went wrong
+        half = most // 2 if most else sys.maxsize
+        gap = text("… `ringprint show` prints the first 64 KiB and the last 8 KiB", QUIET)
+        return [*_lines(run.output)[:half], gap, *_lines(run.output_end)[-half:]]
+    is_image = context.contents.has_checkpoints and not context.command
+    if is_image and not run.output and run.outcome.kind != "exit":
+        return [text("none on the first serial port. Linux needs console=ttyS0 in append.", QUIET)]
+    return _output(run.output, most)
+
+
+def _lines(output: str) -> list[Text]:
     lines = output.replace("\r\n", "\n").removesuffix("\n").split("\n") if output else []
-    shown = [Text(printable(line, lines=True)) for line in lines]
+    return [Text(printable(line, lines=True)) for line in lines]
+
+
+def _output(output: str, most: int | None) -> list[Text]:
+    shown = _lines(output)
     if most and len(shown) > most + 1:
         gap = text(f"… {len(shown) - most} more lines, which `ringprint show` prints", QUIET)
         shown[most // 2 : -most // 2] = [gap]
