@@ -211,13 +211,39 @@ def test_nothing_is_overwritten_unasked(counter, recorded, tmp_path):
     assert notes.read_text() == "precious"
 
 
-@pytest.mark.parametrize("command", ["record", "run", "soak", "run --table t.csv"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            f"{name} SCENARIO -o taken/new"
+            for name in ("record", "run", "soak", "explore", "build")
+        ),
+        "run SCENARIO --table t.csv -o taken/new",
+        "run SCENARIO --table taken/new/t.csv",
+        "run SCENARIO --junit taken/new/results.xml",
+        "report REC -o taken/new/page.html",
+        "prove REC --component event --cpu 0 --event 0 -o taken/new",
+        "keygen taken/new",
+        "new taken/new",
+    ],
+)
 def test_no_output_goes_into_a_recording(command, counter, recorded, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     taken = shutil.copytree(recorded["recording"], tmp_path / "taken")
-    refused = answer(*command.split(), counter, "-o", taken / "new", status=2)
+    named = {"SCENARIO": counter, "REC": recorded["recording"]}
+    refused = answer(*(named.get(word, word) for word in command.split()), status=2)
     assert "would damage it" in refused["error"]["message"]
-    assert not (taken / "new").exists()
+    assert not list(taken.glob("new*"))
+
+
+def test_a_folder_of_recordings_is_refused_with_the_name_of_one(recorded, tmp_path):
+    inner = shutil.copytree(recorded["recording"], tmp_path / "failure-1")
+    assert f"such as {inner}." in answer("replay", tmp_path, status=2)["error"]["message"]
+
+
+def test_a_stray_word_is_pointed_to_the_place_for_a_programs_arguments(counter):
+    assert "after --" in cli("explore", counter, "one_case").stderr
+    assert "after --" not in cli("show", counter, "one_case").stderr
 
 
 def test_a_damaged_recording_is_bad_evidence(recorded, tmp_path):

@@ -110,7 +110,8 @@ def test_races_follow_the_store_that_was_read_in_a_search_and_in_its_recording(t
     assert len(answer("races", failure["recording"], status=1)["races"]) == 1
 
 
-def test_tso_is_refused_where_plain_accesses_have_no_hooks():
-    finished = cli("explore", *ORDERED, "--memory-model", "tso", "--order", "sync")
+@pytest.mark.parametrize("option", ["--memory-model=tso", "--check=all"])
+def test_what_needs_plain_accesses_is_refused_where_they_have_no_hooks(option):
+    finished = cli("explore", *ORDERED, option, "--order", "sync")
     assert finished.status == 2
     assert "--order sync" in finished.stderr

@@ -25,6 +25,7 @@ from ringprint.evidence.signing import public_hex
 from ringprint.recording import Recording, load_recording
 from ringprint.recording.kit import open_kit, write_kit
 from ringprint.recording.reader import looks_like_kit
+from ringprint.recording.writer import check_outside_recordings
 from ringprint.scenario import Scenario
 
 _KIT, _CLAIM = "kit", "claim.json"
@@ -58,6 +59,7 @@ def challenge(
         raise BadInput(f"{folder} already exists. Choose a new folder for each challenge.")
     opened = load_recording(recording, progress=progress)
     check_outside(folder, opened.path, "recording")
+    check_outside_recordings(folder)
     if opened.manifest.fault or opened.stalled:
         raise BadInput(
             f"{opened.path} is a replay that was perturbed or stalled, which no kit reproduces. "
@@ -98,6 +100,7 @@ def replay_kit(
     replayer = None if sign is None else load_private_key(Path(sign))
     if path and sign is not None:  # refused now, before the time for a replay is spent
         check_outside(path, opened.path, "kit")
+        check_outside_recordings(path.parent)
         check_not_the_key(path, Path(sign), "answer")
         check_file_destination(path, overwrite=force)
         engine_of(opened.context).check_trust(opened, own)

@@ -16,6 +16,7 @@ from ringprint.policy.resolve import terms_of
 from ringprint.policy.tokens import issue
 from ringprint.recording import Recording, load_recording
 from ringprint.recording.context import Terms
+from ringprint.recording.writer import check_outside_recordings
 from ringprint.scenario.policy_tables import Grant
 from ringprint.scenario.problems import validated
 
@@ -29,6 +30,7 @@ class Token:
 
 def keygen(name: PathLike) -> KeyFiles:
     """Writes an Ed25519 key pair: NAME.key to keep secret, and NAME.pub to hand out."""
+    check_outside_recordings(Path(name).parent)
     return evidence.generate_keys(Path(name))
 
 
@@ -53,6 +55,7 @@ def prove(
     check_file_destination(path, overwrite=force)
     opened = load_recording(recording, progress=progress)
     check_outside(path, opened.path, "recording")
+    check_outside_recordings(path.parent)
     proof = evidence.prove(opened, component, cpu, event)
     proven = evidence.check_proof(proof)
     write_file(path, proof, overwrite=force)
@@ -66,6 +69,7 @@ def grant(output: PathLike, *, key: PathLike, force: bool = False, **terms: obje
     path, private = Path(output), evidence.load_private_key(Path(key))
     check_not_the_key(path, Path(key), "token")
     check_file_destination(path, overwrite=force)
+    check_outside_recordings(path.parent)
     issue(checked, private, path, overwrite=force)
     return Token(path, key_id(private.public_key()), checked)
 

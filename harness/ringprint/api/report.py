@@ -18,6 +18,7 @@ from ringprint.compare.expectations import Check
 from ringprint.races import Race
 from ringprint.recording import Event, Recording, load_recording
 from ringprint.recording.story import Unmet
+from ringprint.recording.writer import check_outside_recordings
 from ringprint.report import dot, page, perfetto
 from ringprint.report.picture import Subject, draw
 
@@ -82,6 +83,7 @@ def write_report(
     recordings = [load_recording(each, progress=progress) for each in given]
     for recording in recordings:
         check_outside(path, recording.path, "recording")
+    check_outside_recordings(path.parent)
     comparison = None if second is None else compare(*recordings)
     chosen = [_find(recordings, name) for name in names]
     story = recordings[0].story

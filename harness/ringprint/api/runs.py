@@ -16,6 +16,7 @@ from ringprint.engines.pinned import pin_note, record_as_pinned
 from ringprint.engines.runs import Execution, Replayed
 from ringprint.recording import Recording, check_destination, load_recording
 from ringprint.recording.context import IMAGE_PARTS, PlantedFault, Transport
+from ringprint.recording.writer import check_outside_recordings
 from ringprint.scenario import Scenario, parse_perturbation, resolve
 from ringprint.scenario.model import Record
 from ringprint.scenario.perturbation import Perturbation
@@ -104,6 +105,7 @@ def build_images(
     resolved, folder = resolve(scenario, options), Path(output)
     if os.path.lexists(folder / "manifest.json"):
         raise BadInput(f"{folder} is a recording. Choose another folder.")
+    check_outside_recordings(folder)
     present = [name for name in (*_EXPORTED, *IMAGE_PARTS) if os.path.lexists(folder / name)]
     if present and not force:
         raise BadInput(

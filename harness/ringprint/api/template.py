@@ -8,6 +8,7 @@ import tomli_w
 
 from ringprint.base.errors import BadInput
 from ringprint.base.files import make_folder, write_file
+from ringprint.recording.writer import check_outside_recordings
 
 _TEMPLATES = Path(__file__).resolve().parents[1] / "templates"
 
@@ -23,6 +24,7 @@ def write_template(name: Path) -> list[Path]:
     scenario, program = name.with_name(f"{stem}.toml"), name.with_name(f"{stem}.c")
     if os.path.lexists(scenario):
         raise BadInput(f"{scenario} already exists. Choose another name.")
+    check_outside_recordings(name.parent)
     make_folder(name.parent)
     sources = "sources = [" + tomli_w.dumps({"s": program.name})[len("s = ") : -1] + "]"
     text = Template((_TEMPLATES / "scenario.toml.in").read_text()).substitute(sources=sources)

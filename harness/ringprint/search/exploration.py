@@ -30,6 +30,7 @@ from ringprint.pool import PoolChoice, duration
 from ringprint.recording import Outcome, Recording, check_destination
 from ringprint.recording.layout import OutcomeKind
 from ringprint.recording.story import PassingSchedule, Story, StoryBlock, StoryLine, Unmet
+from ringprint.recording.writer import check_outside_recordings
 from ringprint.scenario import Scenario, resolve
 from ringprint.scenario.model import Explore
 from ringprint.search import exhaustive
@@ -169,7 +170,10 @@ def explore(
     if asked.memory_model == "tso" and resolved.record.order != "memory":
         raise BadInput("The model tso has to see every access. Leave out --order sync.")
     if "races" in (asked.check or ()) and resolved.record.order != "memory":
-        raise BadInput("The check races has to see every access. Leave out --order sync.")
+        raise BadInput(
+            "The check for races has to see every access. Leave out --order sync, or name the "
+            "other checks: --check heap,sync,spurious."
+        )
     ceiling = IMAGE_FIRST_RUN_STEPS if resolved.image else FIRST_RUN_STEPS
     ceiling = 0 if resolved.sets("record.timeout") else ceiling
     if ceiling:
@@ -235,7 +239,7 @@ def explore(
         findings.threads,
         seconds,
         tuple(failures),
-        (*warnings_in(boot.program), *_unsteered(findings.unsteered)),
+        (*warnings_in(boot.program), *_unsteered(findings.unsteered), *_unseen(boot)),
         checks=boot.context.checks,
         memory_model=boot.context.memory_model,
         stopped=findings.stopped,
@@ -318,8 +322,14 @@ def _unsteered(schedules: int) -> list[str]:
     return [text] if schedules else []
 
 
+def _unseen(boot: Boot) -> list[str]:
+    is_partial = "heap" in boot.context.checks and boot.context.order == "sync"
+    return ["with --order sync, the check of the heap sees no plain load or store"] * is_partial
+
+
 def _claim(folder: Path, force: bool) -> list[Path]:
     """The failures of an earlier search in this folder, which must not pass for this one's."""
+    check_outside_recordings(folder)
     make_folder(folder)
     earlier = sorted(path for path in folder.iterdir() if re.fullmatch(r"failure-\d+", path.name))
     for path in earlier:

@@ -18,6 +18,7 @@ from ringprint.base.files import PathLike, check_file_destination, make_folder, 
 from ringprint.base.progress import Progress, silent
 from ringprint.engines.pinned import prepare_as_pinned
 from ringprint.pool import Pool, PoolChoice, Task
+from ringprint.recording.writer import check_outside_recordings
 from ringprint.scenario import Scenario, resolve
 from ringprint.scenario.grid import Combination, Grid, cell_text
 
@@ -78,6 +79,7 @@ def _check_output(path: Path, is_ours: Callable[[bytes], bool], force: bool) -> 
     """What an earlier sweep wrote is replaced, as it has to be for a sweep to grow."""
     if path.is_char_device() or path.is_fifo():
         return
+    check_outside_recordings(path.parent)
     make_folder(path.parent)
     check_file_destination(path, overwrite=True)
     if path.exists() and not force:
