@@ -89,6 +89,8 @@ def test_a_very_long_symbol_leaves_the_other_names_and_the_lines(tmp_path):
         ("_Znwm", "operator new"),
         ("_ZN4Task3runEv.resume", "Task::run"),
         ("_ZN5queue4push17h0123456789abcdefE", "queue::push"),
+        ("_ZN3ids28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE", "ids::{{closure}}"),
+        ("_ZN30_$LT$a..B$u20$as$u20$c..Go$GT$2go17h0123456789abcdefE", "<a::B as c::Go>::go"),
     ],
 )
 def test_a_mangled_name_is_shown_without_its_types(symbol, name):

@@ -112,13 +112,20 @@ def _dispatch(arguments: Sequence[str], terminal: Terminal) -> Answer:
     return result if isinstance(result, Answer) else Answer({"text": printed.getvalue()}, result)
 
 
+def _hint(error: click.UsageError) -> str:
+    is_stray = isinstance(error, click.NoSuchOption) or "unexpected extra" in error.message
+    if is_stray and error.ctx and "-- ARGS" in error.ctx.get_usage():
+        return "\nIf it is meant for the program, put it after --."
+    return ""
+
+
 def _explained(error: BaseException) -> RingprintError:
     match error:
         case click.exceptions.NoArgsIsHelpError():
             return BadInput(f"Name a command.\n\n{error.format_message()}")
         case click.UsageError():
             command = error.ctx.command_path if error.ctx else "ringprint"
-            return BadInput(f"{error.format_message()}\nSee: {command} --help")
+            return BadInput(f"{error.format_message()}{_hint(error)}\nSee: {command} --help")
         case KeyboardInterrupt() | click.Abort():
             # click turns an interrupt into an Abort, which lacks its notes on how to go on.
             notes = getattr(error.__cause__ or error, "__notes__", [])

@@ -12,6 +12,8 @@ _NOISE = re.compile(r"(?<=std::)__(?:1|cxx11)::|\(anonymous namespace\)::|\[abi:
 _LAMBDA = re.compile(r"(?:\$_\d+|'lambda\d*')(?:::operator\(\))?")
 _OPERATOR = re.compile(r"\boperator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?| )")
 _BRACKETED = re.compile(r"<[^<>]*>|\([^()]*\)(?: const| volatile| &&?)*")
+_RUST_ESCAPE = re.compile(r"(?:(?<![^:])_)?\$(u[2-7][0-9a-f]|SP|BP|RF|LT|GT|LP|RP|C)\$")
+_RUST_SIGNS = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
 _PREFACE = re.compile(r"(?:[\w -]+? (?:for|to) )?")  # as in "guard variable for"
 
 
@@ -26,7 +28,16 @@ def plain_name(symbol: str) -> str:
     if len(_REFERENCE.findall(symbol)) <= _MOST_REFERENCES:
         with suppress(ValueError):
             name = demangle(symbol.partition(".")[0])
-    return _without_types(_NOISE.sub("", name or _leading_scopes(symbol))) or symbol
+    name = _without_types(_NOISE.sub("", name or _leading_scopes(symbol)))
+    return _unescaped(name) or symbol
+
+
+def _unescaped(name: str) -> str:
+    """Rust writes its names as those of C++, with codes for the signs that cannot be in one."""
+    signs = _RUST_ESCAPE.sub(
+        lambda code: _RUST_SIGNS.get(code[1]) or chr(int(code[1][1:], 16)), name
+    )
+    return name if signs == name else signs.replace("..", "::")
 
 
 def _leading_scopes(symbol: str) -> str:

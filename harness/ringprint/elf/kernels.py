@@ -67,7 +67,8 @@ def check_bootable(kernel: bytes) -> None:
         what = "an ELF file, but no kernel" if is_elf(kernel) else "not a kernel"
         raise BadInput(
             f"is {what} that QEMU can boot: it has no Linux boot header, no Multiboot 1 header in "
-            "its first 8 KiB, and no PVH note. Name a bzImage, or a kernel with one of those."
+            "its first 8 KiB, and no PVH note. Name a bzImage, or a kernel with one of those. "
+            "Give a boot sector as image.disk."
         )
     is_elf32 = kernel.startswith(_ELF + b"\1")
     if flags is not None and not flags & _MULTIBOOT_ADDRESSES and not is_elf32:

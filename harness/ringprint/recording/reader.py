@@ -85,10 +85,18 @@ def _recognise(path: Path) -> None:
     if not looks_like_recording(path):
         with suppress(OSError, ValueError):  # a later version may have other files, and says so
             Manifest.decode(read_regular(path / MANIFEST, MAX_MANIFEST_BYTES))
+        if inner := _recording_in(path):
+            raise BadInput(f"{path} is not a recording. Name one inside it, such as {inner}.")
         what = "is not a recording" if os.path.lexists(path) else "does not exist"
         raise BadInput(f"{path} {what}. Name a folder that `ringprint record -o` wrote.")
     if not os.path.lexists(path / MANIFEST):
         raise NoAnswer(f"{path} is unfinished: it has no {MANIFEST}. Record the run again.")
+
+
+def _recording_in(folder: Path) -> Path | None:
+    with suppress(OSError, ValueError):
+        return next(filter(looks_like_recording, sorted(folder.iterdir())), None)
+    return None
 
 
 @contextmanager

@@ -107,7 +107,8 @@ def _read_scenario(path: Path) -> dict[str, Any]:
             raise
         raise BadInput(
             f"{error}\nIt was read as a scenario, since it is no C file and no executable. "
-            "If it is a script, begin it with a line such as #!/usr/bin/env python3."
+            "If it is a script, begin it with a line such as #!/usr/bin/env python3. "
+            "If it is a kernel or a disk, name it in a scenario's [image] (docs/image-ci.md)."
         ) from None
 
 

@@ -62,7 +62,7 @@ def totals_view(results: Sequence[ScenarioResult]) -> Parts:
         cases = results[0].cases
         total = f"{sum(case.check.passed for case in cases)} of {count(len(cases), 'case')} passed"
         if unmet := [check.name for check in results[0].checks if not check.passed]:
-            total += f"; the recording does not have the expected {' or '.join(unmet)}"
+            total = f"Failed: the run does not have the expected {' or '.join(unmet)}. {total}."
     view: Parts = [Text(total, BAD if failed else GOOD)] if total else []
     for result in failed or results[:1]:
         if result.recorded and result.recorded.path and not failed:

@@ -50,7 +50,7 @@ _LIMIT = struct.Struct("<Q")
 
 class InterleavedEngine(WholeMachineEngine):
     def prepare(self, scenario: Scenario, image: ImageFiles, progress: Progress) -> Boot:
-        subject = "a command" if scenario.command else "an image without the recorder"
+        subject = "a command" if scenario.command else "an unmodified image"
         check_scenario(scenario, subject, SLICES)
         if scenario.command:
             files, settings = _of_command(scenario, scenario.command, progress)
@@ -240,7 +240,7 @@ def _of_command(
 def _of_image(scenario: Scenario, image: ImageFiles) -> dict[str, object]:
     if scenario.image and scenario.image.machine == "microvm":
         raise BadInput(
-            f'{scenario.path}: image.machine: an image without the recorder runs on "pc" or "q35".'
+            f'{scenario.path}: image.machine: an unmodified image runs on "pc" or "q35".'
         )
     return image_settings(scenario, image, "interleaved")
 

@@ -114,7 +114,7 @@ def _counting(writer: RecordingWriter, progress: Progress) -> Sink:
         nonlocal checkpoints
         writer.append(cpu, lane, data)
         checkpoints += lane == Lane.REGISTERS
-        progress(f"{checkpoints:,} checkpoints")
+        progress(f"checkpoint {checkpoints:,}")
 
     return sink
 
@@ -122,16 +122,16 @@ def _counting(writer: RecordingWriter, progress: Progress) -> Sink:
 def _check_scenario(scenario: Scenario) -> None:
     table = scenario.image
     assert table  # only such a scenario has this route
-    check_scenario(scenario, "an image without the recorder", CHECKPOINTS)
+    check_scenario(scenario, "an unmodified image", CHECKPOINTS)
     if table.machine != "pc":
         raise BadInput(
-            f"{scenario.path}: image.machine: on one vCPU, an image without the recorder runs "
+            f"{scenario.path}: image.machine: on one vCPU, an unmodified image runs "
             "on pc. Remove it, or set machine.cpus above 1."
         )
     if table.until is None:
         raise BadInput(
-            f"{scenario.path}: image.until is missing, and an image without the recorder cannot "
-            'say where it ends. Add until = { symbol = "NAME" } or until = { serial = "TEXT" }.'
+            f"{scenario.path}: image.until is missing, so nothing says where the run ends. "
+            'Add until = { symbol = "NAME" } or until = { serial = "TEXT" }.'
         )
 
 

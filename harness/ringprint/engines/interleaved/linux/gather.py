@@ -171,6 +171,8 @@ class _Gathering:
             linking = read_linking(file)
         except Unloadable as error:
             hint = "" if line.startswith(MAGIC) else " A script has to begin with #!."
+            if "32-bit x86" in str(error):  # as a Multiboot kernel is
+                hint = " If it is a kernel, name it in a scenario's [image] (docs/image-ci.md)."
             raise BadInput(f"{named} cannot be run: it is {error}.{hint}") from None
         process = self._process = Process(self.tree, self._cache, self._env)
         process.start(real, linking, strict=True)

@@ -88,7 +88,8 @@ class Bench(ExitStack):
             ending = read_ending(_of(REPORT, self._early_output), boot.image["command"])
             raise BadInput(
                 "The command made no thread or process, so it has only one schedule"
-                f"{f' ({ending.description})' if ending else ''}. Use `ringprint run`."
+                f"{f' ({ending.description})' if ending else ''}. Check its arguments, or "
+                "use `ringprint run`."
             )
         machine.mark()
 
