@@ -30,7 +30,7 @@ import subjects
 from ringprint.build.cache import KERNEL_KEY, cached
 from ringprint.engines.interleaved.linux.debian import debian_kernel
 from subjects import LOST_UPDATE, Engine
-from support import PROGRAMS, ROOT, cli_process
+from support import ROOT, cli_process
 from support.command_searches import CLOCK
 from support.processes import Harness, wait_for
 
@@ -82,7 +82,7 @@ COMMANDS = [
     Command(Engine.C, "races {bank_rec}"),
     Command(Engine.C, "report {bank_rec} -o {out}/page.html"),
     Command(Engine.C, "soak bank --runs 2 --jobs 2 -o {out}"),
-    Command(Engine.CXX, f"record {{throws}} {SEEDED} -o {{out}}/rec", keys=EXACT),
+    Command(Engine.CXX, f"record {{cxx}} {SEEDED} -o {{out}}/rec", keys=EXACT),
     Command(Engine.LINKED, f"record {{linked}} {SEEDED} -o {{out}}/rec", keys=EXACT),
     Command(Engine.LINKED, "run {linked} -o {out}"),
     Command(Engine.SEARCH, "explore {bug} -o {out} --jobs 2", 1),
@@ -118,7 +118,7 @@ def _recorded(subject, folder, *options):
 # Each is made in a folder of its own.
 INPUTS = {
     "bank_rec": lambda folder: _recorded("bank", folder, *SEEDED.split()),
-    "throws": lambda _: PROGRAMS / "cxx" / "racy_throws.cpp",
+    "cxx": lambda _: subjects.CXX_COUNTER,
     "linked": subjects.linked,
     "bug": lambda _: LOST_UPDATE,
     "one_vcpu": lambda folder: subjects.ticker(folder, 1),

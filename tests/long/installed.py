@@ -11,7 +11,8 @@ import subprocess
 import sys
 
 import pytest
-from support import PROGRAMS, ROOT, write
+from subjects import CXX_COUNTER
+from support import ROOT, write
 
 DEADLINE_S = 1800  # an empty cache has the C++ library to build and Linux to boot
 SCRIPT = """
@@ -80,7 +81,7 @@ def test_the_experiment(user):
 
 
 def test_a_cxx_program(user):
-    shutil.copy(PROGRAMS / "cxx" / "counter.cpp", user.folder)
+    shutil.copy(CXX_COUNTER, user.folder)
     assert user.round_trip("counter.cpp") == "counted 200\n"
     user.types("ringprint-c++", "counter.cpp", "-o", "counter")
     assert user.round_trip("./counter") == "counted 200\n"

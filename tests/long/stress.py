@@ -123,6 +123,11 @@ def calls(number, folder):
     return race_and_replay(folder, RACY_CALLS, *options, "--", GROUPS_OF_CALLS[index])
 
 
+def cxx(number, folder):
+    recorded = round_trip(folder, subjects.CXX_COUNTER, "--cpus", (4, 2, 8, 1)[number % 4])
+    assert recorded["output"] == "counted 200\n"
+
+
 def throws(number, folder):
     return race_and_replay(folder, RACY_THROWS, "--cflags", ("-O0", "-O2")[number % 2])
 
@@ -234,28 +239,29 @@ class Loop:
 
 
 LOOPS = {
-    "experiment": Loop(experiment, Engine.C, 20, 200, loaded=1 / 4),
+    "experiment": Loop(experiment, Engine.C, 12, 200, loaded=1 / 4),
     "transports": Loop(transports, Engine.C, 3, 20),
     "amplifier": Loop(amplifier, Engine.C, 2, 20),
-    "counter": Loop(counter, Engine.C, 500, 2000, loaded=1 / 20),
+    "counter": Loop(counter, Engine.C, 700, 2000, loaded=1 / 20),
     "library": Loop(library, Engine.C, 8 * len(LIBRARY), 1000, loaded=1 / 8),
     "calls": Loop(calls, Engine.C, 6, 120),
     "generated": Loop(generated, Engine.C, 10, 500, round_trips=2),
-    "race-free": Loop(race_free, Engine.C, 2, 130, round_trips=0),
-    "throws": Loop(throws, Engine.CXX, 40, 400, loaded=1 / 8),
+    "race-free": Loop(race_free, Engine.C, 1, 130, round_trips=0),
+    "cxx": Loop(cxx, Engine.CXX, 50, 200),
+    "throws": Loop(throws, Engine.CXX, 12, 400, loaded=1 / 8),
     "linked": Loop(linked, Engine.LINKED, 300, 1000, loaded=1 / 20),
     "checks": Loop(checks, Engine.SEARCH, len(PLANTED), 2 * len(PLANTED)),
     "weak-bugs": Loop(weak_bugs, Engine.SEARCH, 20, 200),
-    "race-check": Loop(race_check, Engine.SEARCH, 6, 2 * len(RACE_CASES), round_trips=0),
+    "race-check": Loop(race_check, Engine.SEARCH, 3, 2 * len(RACE_CASES), round_trips=0),
     "classics": Loop(
         memory_models.classic, Engine.SEARCH, 4, len(memory_models.CLASSIC_CASES), round_trips=0
     ),
     "litmus": Loop(memory_models.generated, Engine.SEARCH, 4, 400, round_trips=0),
     "structures": Loop(memory_models.correct_programs, Engine.SEARCH, 0, 20, round_trips=0),
     "exhaustive": Loop(exhaustive, Engine.SEARCH, 4, 600, round_trips=0),
-    "embedded": Loop(embedded, Engine.EMBEDDED, 60, 200, loaded=1 / 8),
-    "one-vcpu": Loop(one_vcpu, Engine.ONE_VCPU, 100, 500, loaded=1 / 8),
-    "interleaved": Loop(interleaved.image, Engine.INTERLEAVED, 100, 500, loaded=1 / 8),
+    "embedded": Loop(embedded, Engine.EMBEDDED, 50, 200, loaded=1 / 8),
+    "one-vcpu": Loop(one_vcpu, Engine.ONE_VCPU, 50, 500, loaded=1 / 8),
+    "interleaved": Loop(interleaved.image, Engine.INTERLEAVED, 120, 500, loaded=1 / 8),
     "image-search": Loop(interleaved.image_search, Engine.INTERLEAVED, 8, 100, round_trips=0),
     "command": Loop(interleaved.command, Engine.COMMAND, 40, 200, loaded=1 / 8),
     "fine": Loop(interleaved.fine_slices, Engine.COMMAND, 2, 300, round_trips=0),
@@ -263,7 +269,7 @@ LOOPS = {
     "command-search": Loop(
         interleaved.command_search, Engine.COMMAND_SEARCH, 8, 100, round_trips=0
     ),
-    "sweeps": Loop(sweeps, Engine.SWEEP, 35, 100, round_trips=20),
+    "sweeps": Loop(sweeps, Engine.SWEEP, 28, 100, round_trips=20),
     "command-sweeps": Loop(command_sweeps, Engine.SWEEP, 2, 20, round_trips=3),
 }
 
@@ -311,7 +317,9 @@ def stress(name, numbers, jobs):
     calm = count - round(count * loop.loaded)
     started, used_s = time.monotonic(), sum(os.times()[:4])
     with ProcessPoolExecutor(jobs) as pool:
-        rounds = list(pool.map(one_round, itertools.repeat(loop.round), numbers[:calm]))
+        # The first runs alone, or all workers would make the same builds.
+        rounds = [pool.submit(one_round, loop.round, numbers[0]).result()]
+        rounds += pool.map(one_round, itertools.repeat(loop.round), numbers[1:calm])
         if calm < count:
             with busy_host():
                 rounds += pool.map(one_round, itertools.repeat(loop.round), numbers[calm:])

@@ -11,6 +11,7 @@ from support.command_searches import CLOCK
 from support.compiler import start
 from support.linux import cc
 
+CXX_COUNTER = PROGRAMS / "cxx" / "counter.cpp"
 LOSSY = PROGRAMS / "cli" / "lossy.c"  # races, and prints how many updates it lost
 LOST_UPDATE = PROGRAMS / "bugs" / "lost_update.c"  # races, and asserts. -DFIXED mends it
 
