@@ -336,7 +336,8 @@ def judge(round, harness, fault=None):
     if finished.status == 3 and fault in CAUSES:
         parts = (answer, *answer.get("scenarios", ()))
         (error, *_) = (each["error"] for each in parts if each.get("error"))
-        assert CAUSES[fault] in error["message"], error
+        of_runs = [run["error"] or "" for run in answer.get("kept", ())]  # a soak's
+        assert any(CAUSES[fault] in text for text in (error["message"], *of_runs)), answer
         assert not re.search("fault of its own|Install", error["message"]), error
         return "status 3: " + re.sub(r"/\S+|\d+", "…", error["message"]).partition("\n")[0][:110]
     assert finished.status == round.command.status, finished.stdout[:1500] + finished.stderr
