@@ -1,7 +1,7 @@
 // Puts a run's choices to its guide, and writes and follows plans.
 #include "search/choice.h"
 
-#include "kernel/paging.h"
+#include "kernel/pages.h"
 
 struct plan *plan;
 

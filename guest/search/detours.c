@@ -2,7 +2,7 @@
 // it. Before that the run follows the failing plan, and after it that plan's stretches.
 #include "search/detours.h"
 
-#include "kernel/paging.h"
+#include "kernel/pages.h"
 #include "search/planned.h"
 #include "search/report.h"
 #include "search/story.h"

@@ -6,7 +6,7 @@
 
 #include "calls/bounds.h"
 #include "calls/table.h"
-#include "kernel/paging.h"
+#include "kernel/pages.h"
 
 #define WORDS 32768
 #define HALF 4

@@ -1,8 +1,7 @@
 // Holds a trial run's standard output against what the scenario expects of it.
 #include "search/output.h"
 
-#include "kernel/paging.h"
-#include "kernel/rewind.h"
+#include "kernel/pages.h"
 #include "search/protocol.h"
 
 static char *expected;

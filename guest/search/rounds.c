@@ -10,9 +10,9 @@
 #define ROUNDS_OF_A_LENGTH 8 // after which it doubles
 #define MOST_GROWTH 32
 
-#define FIRST_RUN_LIMITS \
-    3                     // after the set-up: a program that hangs takes this much longer to report
-#define ROOM_FOR_A_RUN 10 // in lengths of the first
+// After the set-up. A program that hangs takes this much longer to report.
+#define FIRST_RUN_LIMITS 3
+#define ROOM_FOR_A_RUN 10  // in lengths of the first
 #define LIMIT_UNIT 1000000 // a second of the recording's timeout
 
 static uint64_t first_length;

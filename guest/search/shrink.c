@@ -4,7 +4,7 @@
 // simpler. All budgets count steps, so the result repeats.
 #include "search/shrink.h"
 
-#include "kernel/paging.h"
+#include "kernel/pages.h"
 #include "search/report.h"
 #include "search/steer.h"
 #include "search/story.h"

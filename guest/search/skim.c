@@ -7,7 +7,6 @@
 #include "search/skim.h"
 
 #include "calls/bounds.h"
-#include "calls/trap.h"
 #include "kernel/pages.h"
 #include "search/strategies/strategy.h"
 

@@ -5,7 +5,7 @@
 // first. A stretch waits for as long as its thread needs to get there, so any part can be removed.
 #include "search/stretches.h"
 
-#include "kernel/paging.h"
+#include "kernel/pages.h"
 #include "search/planned.h"
 #include "search/waiting.h"
 

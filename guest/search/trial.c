@@ -1,6 +1,6 @@
 // Most steps of a search are routine: a strategy steers, no thread sleeps, and no memory model,
-// story or proof of a livelock has to see them. Those go from the entry back to the program in one
-// function, and leave out the parts of `trial_step` that would do nothing.
+// story or proof of a livelock has to see them. Those leave out the parts of `trial_step` that
+// would do nothing, and get back to the program with hardly a return on the way.
 #include "search/trial.h"
 
 #include "calls/bounds.h"
@@ -30,15 +30,24 @@ static RUN_STATE struct {
     struct actor *actor;
 } quick;
 
+RP_INLINE void pass_choices(struct actor *actor, uint64_t count)
+{
+    actor->readiness = READY_AT_ONCE;
+    set_turn(turns_taken() + count);
+}
+
+// Whether a step was skimmed quickly depends on earlier rounds, so it must leave no trace.
 RP_INLINE void count_quick_steps(void)
 {
     if (!quick.granted)
         return;
     uint64_t count = quick.granted - quick.left;
     quick.left = quick.granted = 0;
+    if (!count)
+        return;
     quick.actor->steps += count;
     count_plain_steps(count);
-    set_turn(turns_taken() + count);
+    pass_choices(quick.actor, count);
 }
 
 static void watch_first_run(struct thread *self)
@@ -150,7 +159,7 @@ static OWN_PAGE ONE_WAY void steer_and_leave(struct thread *self, uint32_t hook,
     struct thread *next = steer_routinely(self);
     if (next != self) {
         preempt_for(self, next);
-        if (rp_rarely(!routine_end))
+        if (rp_rarely(steps_taken() > routine_end))
             leave_routine(self, hook, address);
     }
     take_step(actor, hook, address);
@@ -185,8 +194,7 @@ __attribute__((section(".text.trial"))) ONE_WAY void on_trial_entry(struct threa
     if (has_choice(&actor->step)) {
         if (!is_skimming() || !should_skim(actor))
             steer_and_leave(self, hook, address);
-        actor->readiness = READY_AT_ONCE;
-        set_turn(turns_taken() + 1);
+        pass_choices(actor, 1);
     }
     take_step(actor, hook, address);
     check_bounds(self, hook, address, block_at(address));

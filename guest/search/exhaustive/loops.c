@@ -3,7 +3,7 @@
 
 #include "calls/signals.h"
 #include "kernel/objects.h"
-#include "kernel/paging.h"
+#include "kernel/pages.h"
 #include "kernel/switch.h"
 #include "search/livelock.h"
 

@@ -1,7 +1,7 @@
 // The tables of the c11 model. Entries are handed out in order, and only taken back all together.
 #include "search/models/history.h"
 
-#include "kernel/paging.h"
+#include "kernel/pages.h"
 
 #define MAX_STORES 8192
 #define MAX_VARIABLES 4096

@@ -101,9 +101,8 @@ def _search_here(
         running = len(shares)
         while running:
             with suppress(queue.Empty, Halted):
-                item = news.get(
-                    timeout=_TICK_S
-                )  # a signal that another thread took waits no longer
+                # A signal that another thread took waits no longer than this.
+                item = news.get(timeout=_TICK_S)
                 if not isinstance(item, Round):
                     running -= 1
                     item.result()
