@@ -31,6 +31,7 @@ _Noreturn void rp_halt(void);
 // Waits until *word >= value. Whoever makes that so calls rp_wake_waiters(stripe), if there is one.
 void rp_wait(struct rp_cpu *cpu, struct rp_stripe *stripe, const int64_t *word, int64_t value);
 void rp_await_turn(struct rp_cpu *cpu);
+void rp_await_harness(void); // for a while, as rp_port_sleep does
 void rp_pass_turn(struct rp_cpu *cpu);
 // At each step of a replay that is off its schedule. Returns what a signal there would be.
 uint32_t rp_step_off_schedule(struct rp_cpu *cpu);

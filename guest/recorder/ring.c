@@ -100,7 +100,7 @@ void rp_ship(struct rp_cpu *cpu)
     while (cpu->parts_sent - __atomic_load_n(&cpu->parts_copied, __ATOMIC_ACQUIRE) > 1) {
         rp_collect_acknowledgements();
         if (cpu->parts_sent - rp_peek(cpu->parts_copied) > 1)
-            rp_port_sleep();
+            rp_await_harness();
     }
     bool is_bulk = is_full(cpu, RP_LANE_INPUT) || is_full(cpu, RP_LANE_IO);
     start_part(cpu, is_bulk ? bulk_shares : usual_shares);

@@ -13,6 +13,7 @@ uint32_t rp_off_schedule_signals;
 static unsigned turn;         // in a serial replay, the one CPU that may run
 static struct rp_cpu *leaver; // the CPU that called rp_leave_schedule, until its next event
 static uint32_t leavers_event;
+static bool is_turn_idle; // since its CPU waits for the harness
 static bool blocked_lock; // guards every CPU's `blocked`
 
 void rp_spin_lock(bool *lock)
@@ -43,7 +44,22 @@ void rp_await_turn(struct rp_cpu *cpu)
 {
     // On single-threaded TCG, `pause` runs the next vCPU.
     while (__atomic_load_n(&turn, __ATOMIC_ACQUIRE) != cpu->index)
-        __builtin_ia32_pause();
+        if (rp_rarely(rp_peek(is_turn_idle)))
+            rp_port_sleep();
+        else
+            __builtin_ia32_pause();
+}
+
+// In a serial replay the others sleep too, or they would spin on a core that the harness needs.
+void rp_await_harness(void)
+{
+    bool takes_turns = rp_config.mode == RP_MODE_REPLAY;
+    __atomic_store_n(&is_turn_idle, takes_turns, __ATOMIC_SEQ_CST);
+    rp_port_sleep();
+    __atomic_store_n(&is_turn_idle, false, __ATOMIC_SEQ_CST);
+    for (unsigned other = 0; takes_turns && other < rp_running; other++)
+        if (other != turn)
+            rp_port_wake(other);
 }
 
 static void drop_schedule(void)
