@@ -178,6 +178,14 @@ __attribute__((always_inline)) void add_access(struct access access, uint64_t ad
     }
 }
 
+void prefetch_histories(uint64_t soonest, uint64_t later, uint64_t latest)
+{
+    const struct access *history = *place_in(&histories, soonest / WORD);
+    __builtin_prefetch(history ? history->earlier : NULL);
+    __builtin_prefetch(*place_in(&histories, later / WORD));
+    __builtin_prefetch(place_in(&histories, latest / WORD));
+}
+
 static struct {
     const struct access *access, *checked;
     const struct clock *clock;

@@ -33,5 +33,8 @@ extern void (*on_race)(uint64_t address, const struct access *earlier, const str
 
 // Of `access`, these need all but `uses`, `bytes` and `earlier`.
 void add_access(struct access access, uint64_t address, uint64_t size, const struct clock *clock);
+// Has the processor fetch what three coming accesses will need, each one link further than the
+// next.
+void prefetch_histories(uint64_t soonest, uint64_t later, uint64_t latest);
 void add_free(struct access access, uint64_t start, uint64_t end, const struct clock *clock);
 void forget_accesses(uint64_t start, uint64_t end);

@@ -18,6 +18,7 @@
 #define RECENT_LINES 32768
 #define SLOT_STRIDE 12517 // so that threads which read the same lines keep them apart
 #define GRANULE 16        // blocks and stacks are aligned to this
+#define AHEAD 8           // accesses, between the stages of prefetching
 #define MOST_ACCESS (UINT32_MAX >> RP_HOOK_SIZE_SHIFT)
 
 // An origin is the number of a stack, with that of an owner above it, or NO_STACK. With
@@ -225,10 +226,22 @@ RP_INLINE void read_access(uint64_t address, uint32_t hook, unsigned place, uint
         detect_access(strand, address, hook, place, origin);
 }
 
+RP_INLINE uint64_t word_at(const uint8_t *log, size_t index)
+{
+    uint64_t word;
+    memcpy(&word, log + index * sizeof word, sizeof word);
+    return word;
+}
+
 static void read_log(const uint8_t *log, size_t count)
 {
-    for (uint64_t word; count; count--, log += sizeof word) {
-        memcpy(&word, log, sizeof word);
+    for (size_t index = 0; index < count; index++) {
+        // Where a program uses a large table at random, most of the time goes on cache misses.
+        if (index + 3 * AHEAD < count)
+            prefetch_histories(word_at(log, index + AHEAD) % RP_USER_END,
+                               word_at(log, index + 2 * AHEAD) % RP_USER_END,
+                               word_at(log, index + 3 * AHEAD) % RP_USER_END);
+        uint64_t word = word_at(log, index);
         uint64_t site = (uintptr_t)*place_in(&sites, word >> LOGGED_ADDRESS_BITS);
         require(site);
         read_access(word % (1ul << LOGGED_ADDRESS_BITS), site >> 32, 0, quick_origin(site));
