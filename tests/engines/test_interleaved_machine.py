@@ -175,7 +175,7 @@ def test_a_cache_that_cannot_be_written_only_costs_time(monkeypatch):
 
 
 def test_a_kernel_that_never_gets_ready_is_named(own_cache):
-    with pytest.raises(NoAnswer, match=r"(?s)did not start the launcher.*\nready"):
+    with pytest.raises(NoAnswer, match=r"(?s)did not start its first process.*\nready"):
         boot_count(image(kernel=tiny_images.small(), has_launcher=True))
     assert not own_cache.exists()
 
