@@ -3,17 +3,7 @@
 #include "kernel/x86.h"
 
     .section .text.hot, "ax"
-    .global syscall_entry
-syscall_entry:
-    enter_from_syscall
-    call on_syscall
-    // C has preserved the callee-saved registers. Reload them only if it changed the frame's.
-    test %al, %al
-    jz 1f
-    pop_saved_registers
-    sub $48, %rsp
-1:  add $48, %rsp
-    return_from_syscall
+    one_way_entry syscall_entry, on_entry, leave_entry
 
     .text
 // In its place when races are looked for. It can also return as an interrupt does.

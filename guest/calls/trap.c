@@ -7,18 +7,8 @@
 #include "calls/syscall.h"
 #include "kernel/lines.h"
 #include "kernel/parallel.h"
-#include "kernel/perturb.h"
 
-// The same call either way, but by name it is inlined, and the lock path stays one function.
-RP_INLINE int64_t step(struct thread *self, uint32_t hook, uint64_t address)
-{
-    if (scheduler.step == parallel_step)
-        return parallel_step(self, hook, address);
-    int64_t budget = scheduler.step(self, hook, address);
-    if (settings.checks & CHECK_HEAP)
-        check_step_bounds(self, hook, address);
-    return budget;
-}
+_Noreturn void leave_entry(const struct frame *frame); // in entry.S
 
 INLINED void end_hook(struct thread *self, uint32_t hook, int64_t budget)
 {
@@ -41,7 +31,15 @@ INLINED void make_call(struct thread *self, bool expects_checks)
         deliver_signal(self, !(rp_is_sync(number) && flags & RP_INTERNAL));
 }
 
-HOT bool on_syscall(struct thread *self)
+static int64_t scheduled_step(struct thread *self, uint32_t hook, uint64_t address)
+{
+    int64_t budget = scheduler.step(self, hook, address);
+    if (settings.checks & CHECK_HEAP)
+        check_step_bounds(self, hook, address);
+    return budget;
+}
+
+RP_INLINE void serve(struct thread *self, typeof(scheduler.step) step)
 {
     uint32_t hook = self->block->hook;
     note_entry(self, self->frame->rip - 2);
@@ -52,5 +50,19 @@ HOT bool on_syscall(struct thread *self)
         step(self, 0, 0);
         make_call(self, false);
     }
-    return perturbs_registers();
+}
+
+OUTLINED void on_syscall(struct thread *self)
+{
+    serve(self, scheduled_step);
+}
+
+// By name the parallel scheduler's step is inlined, and the lock path stays one function.
+HOT ONE_WAY void on_entry(struct thread *self)
+{
+    if (scheduler.step == parallel_step)
+        serve(self, parallel_step);
+    else
+        on_syscall(self);
+    leave_entry(self->frame);
 }

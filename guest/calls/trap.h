@@ -4,8 +4,8 @@
 #include "kernel/launch.h"
 #include "kernel/thread.h"
 
-// Returns whether it changed callee-saved registers in the frame.
-bool on_syscall(struct thread *self);
+ONE_WAY void on_entry(struct thread *self); // for entry.S
+void on_syscall(struct thread *self);       // the same for other entries, to which it returns
 
 // What follows the step, for a scheduler with an entry of its own.
 void end_hook(struct thread *self, uint32_t hook, int64_t budget);

@@ -18,6 +18,7 @@
 // is one function, in the same page as the entry, with all that is rare kept out of it.
 #define HOT __attribute__((section(".text.hot")))
 #define OWN_PAGE __attribute__((noinline, aligned(PAGE_SIZE))) // for another such function
+#define ONE_WAY __attribute__((preserve_none)) _Noreturn       // ends in the program
 #define INLINED __attribute__((always_inline))
 #define OUTLINED __attribute__((noinline))
 

@@ -13,11 +13,6 @@ RP_INLINE bool has_perturbation(void)
     return rp_rarely(rp_config.perturbation.kind);
 }
 
-RP_INLINE bool perturbs_registers(void)
-{
-    return rp_config.perturbation.kind == RP_PERTURB_REGISTERS;
-}
-
 // memory and registers, and a debugger's pause. Before each event of a run that has a perturbation.
 // Returns the saved registers to log.
 const uint64_t *perturb_thread(const struct rp_cpu *log, struct thread *thread);

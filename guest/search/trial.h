@@ -3,9 +3,6 @@
 
 #include "kernel/scheduler.h"
 
-// Of a function that ends in the program, with the registers of the frame.
-#define ONE_WAY __attribute__((preserve_none)) _Noreturn
-
 extern bool is_first_run; // which reports how far it has come
 
 // For the searching scheduler.
