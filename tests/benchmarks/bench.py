@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import time
 from pathlib import Path
 
 import click
@@ -81,7 +82,7 @@ def main(groups, rounds, quick, path):
     rows = []
     for name in groups or GROUPS:
         measure, most_rounds = GROUPS[name]
-        table = Table()
+        table, started = Table(), time.monotonic()
         for number in range(min(rounds, most_rounds or rounds)):
             click.echo(f"{name}, round {number + 1}", err=True)
             try:
@@ -89,7 +90,7 @@ def main(groups, rounds, quick, path):
             except (BadInput, NoAnswer) as error:  # Linux needs apt
                 click.echo(f"{name} is not measured: {error}", err=True)
                 break
-        _show(name, table)
+        _show(f"{name}, in {time.monotonic() - started:.0f} s", table)
         rows += [{**vars(row), "median": row.median, "met": row.met} for row in table.values()]
         path.write_text(json.dumps({"machine": machine, "measures": rows}, indent=1) + "\n")
 
