@@ -1,12 +1,9 @@
-// Every way from the program into the kernel, and back.
+// The ways into the kernel that can return with every register: interrupts, and observed calls.
 #include "kernel/frame.inc"
 #include "kernel/x86.h"
 
-    .section .text.hot, "ax"
-    one_way_entry syscall_entry, on_entry, leave_entry
-
     .text
-// In its place when races are looked for. It can also return as an interrupt does.
+// In place of trap.S's entry when races are looked for. It can also return as an interrupt does.
     .global observed_entry
 observed_entry:
     mov %rsp, %gs:GS_USER_STACK

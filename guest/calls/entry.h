@@ -1,4 +1,4 @@
-// The addresses in entry.S that the processor is given.
+// The addresses in entry.S and trap.S that the processor is given.
 #pragma once
 
 #include "kernel/x86.h"

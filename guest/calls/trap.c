@@ -8,7 +8,7 @@
 #include "kernel/lines.h"
 #include "kernel/parallel.h"
 
-_Noreturn void leave_entry(const struct frame *frame); // in entry.S
+_Noreturn void leave_entry(const struct frame *frame); // in trap.S
 
 INLINED void end_hook(struct thread *self, uint32_t hook, int64_t budget)
 {

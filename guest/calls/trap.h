@@ -4,7 +4,7 @@
 #include "kernel/launch.h"
 #include "kernel/thread.h"
 
-ONE_WAY void on_entry(struct thread *self); // for entry.S
+ONE_WAY void on_entry(struct thread *self); // for trap.S
 void on_syscall(struct thread *self);       // the same for other entries, to which it returns
 
 // What follows the step, for a scheduler with an entry of its own.

@@ -57,7 +57,7 @@ struct scheduler {
 
     // The rest may be null.
 
-    const char *entry; // of hooks and calls, in place of calls/entry.S's
+    const char *entry; // of hooks and calls, in place of calls/trap.S's. It need not call `step`
     // Takes one of the options 0 to count - 1. Without it, the kernel takes the usual one.
     uint32_t (*choose)(struct thread *self, enum choice_kind kind, uint32_t count, uint32_t usual);
     // The kernel is about to copy from or to the program's memory.

@@ -1,5 +1,5 @@
 // Every decision of a run on one CPU is a choice: one of a few numbered options, of which one is
-// the usual. All go through `choose`, which asks the run's guide.
+// the usual. `choose` asks the run's guide. Only a search's routine steps (trial.c) go round it.
 //
 // A guide draws from the seed, follows a plan, or is a search's strategy or shrinker. Under the
 // last two, `choose` writes each unusual answer into the plan. So a run repeats from its plan

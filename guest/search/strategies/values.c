@@ -124,7 +124,7 @@ static void put_first(struct trail *trail)
     }
 }
 
-// No other thread has run since the step, so its value is still there.
+// No other thread has run since the step, so its value is there, unless a skimmed store followed.
 RP_INLINE void finish_move(void)
 {
     const struct step *step = &now.move;
