@@ -7,6 +7,7 @@
 #include "search/skim.h"
 
 #include "calls/bounds.h"
+#include "calls/trap.h"
 #include "kernel/pages.h"
 #include "search/strategies/strategy.h"
 
@@ -43,9 +44,11 @@ RP_INLINE bool is_taking_over(const struct thread *self, uint64_t address)
     return *last_user_of(address) != (uint8_t)(self->id + 1);
 }
 
-RP_INLINE struct habit *habit_of(uint64_t pc, bool takes_over)
+// An instruction of libc's has a habit for each of the program's calls, as memcpy's must.
+RP_INLINE struct habit *habit_of(const struct thread *self, uint64_t pc, bool takes_over)
 {
-    return &habits[pc / HOOK_SIZE % HABITS][takes_over];
+    uint64_t caller = is_in_program(pc) ? 0 : self->block->site * 0x9e3779b1ul >> 20;
+    return &habits[(pc / HOOK_SIZE + caller) % HABITS][takes_over];
 }
 
 RP_INLINE bool is_skimmable(const struct step *step)
@@ -62,7 +65,8 @@ INLINED bool should_skim(struct actor *actor)
         return false;
     uint64_t address = actor->step.address;
     bool takes_over = is_taking_over(self, address);
-    struct habit *habit = habit_of(actor->step.hook ? self->frame->rip : self->pc, takes_over);
+    struct habit *habit =
+        habit_of(self, actor->step.hook ? self->frame->rip : self->pc, takes_over);
     *last_user_of(address) = self->id + 1;
     has_users = true;
     bool is_owed = actor->owed_choices;
@@ -85,7 +89,7 @@ INLINED bool skim_quickly(struct thread *self, uint64_t pc)
     uint64_t address = block->address;
     if (!is_plain_access(hook))
         return false;
-    struct habit *habit = habit_of(pc, is_taking_over(self, address));
+    struct habit *habit = habit_of(self, pc, is_taking_over(self, address));
     uint16_t gap = habit->gap;
     if (!gap || !is_surely_in_bounds(self, address, hook >> RP_HOOK_SIZE_SHIFT) ||
         !take_plain_step(self, pc, hook, address))

@@ -118,6 +118,12 @@ OUTLINED void await_mutex(struct actor *actor)
     actor->readiness = READY_PERHAPS;
 }
 
+// Or else the loose decisions would be all that a slice of skimmed steps has.
+INLINED void note_unsteered(uint64_t choices)
+{
+    loose_decisions -= min(loose_decisions, choices);
+}
+
 static OUTLINED struct actor *pick_loosely(struct actor **ready, unsigned count)
 {
     loose_decisions--;

@@ -12,4 +12,5 @@ uint64_t longest_pass(void);                 // in steps, of this round's runs t
 extern bool is_steering;
 struct thread *steer_routinely(struct thread *self); // as `choose` would, when no thread sleeps
 bool may_go_unsteered(void); // whether the strategy can do without the next choices
+void note_unsteered(uint64_t choices);
 void await_mutex(struct actor *actor);

@@ -34,6 +34,7 @@ RP_INLINE void pass_choices(struct actor *actor, uint64_t count)
 {
     actor->readiness = READY_AT_ONCE;
     set_turn(turns_taken() + count);
+    note_unsteered(count);
 }
 
 // Whether a step was skimmed quickly depends on earlier rounds, so it must leave no trace.

@@ -71,13 +71,36 @@ def test_the_limit_follows_the_first_run_unless_it_is_given(busy, low_limits):
     assert ringprint.explore(busy, schedules=1, timeout=1).step_limit == 1_000_000
 
 
+def finds(program, strategy, schedules):
+    scenario = resolve(program, {"scheduler": "seeded"})
+    return search(exploration.searcher_for(scenario, prepare(scenario), strategy), schedules).hits
+
+
 def test_an_instruction_that_runs_often_keeps_its_choices_where_it_rarely_meets_a_thread(tmp_path):
     first = "for (int i = 0; i < 4000; i++) counts[i != 3000][0]++;"
     second = "while (counts[2][0] < 12000) counts[2][0]++, __sync_add_and_fetch(counts[0], 1);"
     check = "assert(counts[0][0] == 12001);"
     program = two_threads(tmp_path, first, second, "int counts[3][32];", check)
-    scenario = resolve(program, {"scheduler": "seeded"})
-    assert search(exploration.searcher_for(scenario, prepare(scenario), "random"), 8).hits
+    assert finds(program, "random", 8)
+
+
+def test_a_rare_call_of_a_busy_function_of_libcs_keeps_its_choices(tmp_path):
+    shared = "pthread_mutex_t lock; long box[4], pair[4], ones[4] = {1, 1, 1}; volatile int n = 32;"
+    busy = """for (int i = 0; i < 1500; i++)
+        pthread_mutex_lock(&lock), memcpy(box, ones, n), pthread_mutex_unlock(&lock);
+        pthread_barrier_wait(&both);"""
+    shared += """pthread_barrier_t both;
+        __attribute__((constructor)) void set_up(void) { pthread_barrier_init(&both, NULL, 2); }"""
+    read = "long own[4]; memcpy(own, pair, n); assert(own[0] == own[2]);"
+    program = two_threads(tmp_path, f"{busy} memcpy(pair, ones, n);", busy + read, shared)
+    assert finds(program, "random", 12)
+
+
+def test_the_strategy_still_steers_a_run_that_is_skimmed(tmp_path):
+    work = """for (int i = 0, own = 0, now; i < 200000; i++, own = now)
+        if ((now = ++n) > own + 1) turns++;"""
+    program = two_threads(tmp_path, work, work, "atomic_int n, turns;", "assert(turns > 300);")
+    assert finds(program, "pct", 3)  # which switches rarely, as a random walk does not
 
 
 def test_the_heap_is_checked_at_steps_that_are_skimmed(tmp_path):
