@@ -79,7 +79,7 @@ def main(groups, rounds, quick, path):
     if quick:
         groups, rounds = groups or QUICK, 1
     machine = {"system": platform.platform(), "cores": os.cpu_count(), "qemu": find_qemu().version}
-    rows = []
+    rows, unmeasured = [], []
     for name in groups or GROUPS:
         measure, most_rounds = GROUPS[name]
         table, started = Table(), time.monotonic()
@@ -89,10 +89,13 @@ def main(groups, rounds, quick, path):
                 measure(table)
             except (BadInput, NoAnswer) as error:  # Linux needs apt
                 click.echo(f"{name} is not measured: {error}", err=True)
+                unmeasured.append(name)
                 break
         _show(f"{name}, in {time.monotonic() - started:.0f} s", table)
         rows += [{**vars(row), "median": row.median, "met": row.met} for row in table.values()]
         path.write_text(json.dumps({"machine": machine, "measures": rows}, indent=1) + "\n")
+    if unmeasured:
+        raise click.ClickException(f"These groups were not measured: {', '.join(unmeasured)}.")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What a task on a cluster costs the two that every task passes through: client and scheduler."""
 
 import contextlib
+import functools
 import select
 import socket
 import socketserver
@@ -14,6 +15,7 @@ import psutil
 import search
 from ringprint.base.progress import silent
 from ringprint.pool import PoolChoice
+from ringprint.search.sharing import _search_round
 from ringprint.soak import soak_scenarios
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
@@ -79,11 +81,10 @@ def _soak(address, count):
 
 def _explore(address, count):
     """A task costs client and scheduler the same however many schedules it has."""
-    searcher = search.searcher(search.TEN_THREADS)
+    work = functools.partial(_search_round, search.searcher(search.TEN_THREADS), 1)
     with PoolChoice(cluster=address).open(silent) as pool:
-        assert (
-            sum(each.schedules for each in pool.map(searcher.search, [range(1)] * count)) == count
-        )
+        rounds = pool.map(work, [(0, None)] * count)
+        assert sum(each.findings.schedules for each in rounds) == count
 
 
 def costs(table):
