@@ -32,7 +32,7 @@ static void note_failure(struct symptom symptom, uint64_t schedule)
     while (failure < failures + cause_count && !is_same(failure->symptom, symptom))
         failure++;
     if (failure == failures + MAX_CAUSES)
-        rp_fail(RP_MESSAGE_LIMIT, "the program fails in too many ways: stop at the first", 0);
+        rp_fail(RP_MESSAGE_LIMIT, "the program fails in too many ways: leave out --keep-going", 0);
     if (failure == failures + cause_count) {
         *failure = (struct failure){symptom, schedule, 0, longest_pass()};
         cause_count++;

@@ -22,7 +22,7 @@ static void note_failure(struct symptom symptom)
     while (failure < end && !is_same(failure->symptom, symptom))
         failure++;
     if (failure == failures + MAX_CAUSES)
-        rp_fail(RP_MESSAGE_LIMIT, "the program fails in too many ways: stop at the first", 0);
+        rp_fail(RP_MESSAGE_LIMIT, "the program fails in too many ways: leave out --keep-going", 0);
     if (failure == end) {
         *failure = (struct failure){symptom, coverage.schedules, 0, longest_pass};
         coverage.causes++;
