@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -419,3 +420,21 @@ def test_bash_completes(tmp_path, line, completed):
     env = {**os.environ, "PATH": f"{Path(COMMAND[0]).parent}:{os.environ['PATH']}"}
     words = subprocess.check_output(["bash", "-c", script], env=env, cwd=tmp_path, text=True)
     assert completed in words.split()
+
+
+@pytest.mark.parametrize(
+    "struck",
+    [
+        "exec('os.kill(os.getpid(), 2); time.sleep(60)')",  # as while a dataclass is made
+        "try: os.kill(os.getpid(), 2); time.sleep(60)\n finally: raise ImportError",
+    ],
+    ids=["in generated code", "in an import that hides it"],
+)
+def test_an_interrupt_anywhere_is_reported_as_one_with_status_3(tmp_path, struck):
+    (tmp_path / "struck.py").write_text(
+        "import os, time\nfrom ringprint.cli import app, main\n"
+        f"def dispatch(*_):\n {struck}\napp._dispatch = dispatch\nmain()\n"
+    )
+    command = [sys.executable, "-m", "struck", "doctor", "--json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, "Interrupted before" in done.stdout) == (3, True)

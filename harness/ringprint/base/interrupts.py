@@ -16,6 +16,7 @@ class Interrupts:
     def __init__(self, *numbers: int) -> None:
         self._numbers = numbers
         self._deaf_until = 0.0
+        self.has_struck = False
 
     def __enter__(self) -> Self:
         sys.unraisablehook = self._rescue
@@ -39,6 +40,7 @@ class Interrupts:
     def _raise(self, *_: object) -> None:
         if time.monotonic() >= self._deaf_until:
             self._deaf_until = time.monotonic() + _CLEAN_UP_S
+            self.has_struck = True
             raise KeyboardInterrupt
 
     def _rescue(self, lost: "sys.UnraisableHookArgs") -> None:

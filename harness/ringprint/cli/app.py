@@ -97,7 +97,10 @@ def execute(arguments: Sequence[str], interrupts: Interrupts | None = None) -> i
         except (Exception, KeyboardInterrupt) as cause:
             if terminal.verbose:
                 traceback.print_exc()
-            error = _explained(cause)
+            # A library that is interrupted, as in its import, may raise anything at all.
+            is_its_effect = not isinstance(cause, RingprintError | KeyboardInterrupt | click.Abort)
+            is_its_effect &= bool(interrupts and interrupts.has_struck)
+            error = _explained(KeyboardInterrupt() if is_its_effect else cause)
             terminal.fail(name, error)
             return error.exit_code
     except (OSError, KeyboardInterrupt):  # nobody is reading

@@ -26,6 +26,9 @@ def main() -> NoReturn:
     except OSError:
         # Python would flush again on its way out, and change the status.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    # Once an interrupt has passed through an `exec`, `python -m` dies of SIGINT at its exit,
+    # whatever the status. Another `exec` makes it forget.
+    exec("")
     gc.freeze()  # or the way out walks every object of every library, twice
     sys.exit(status)
 
