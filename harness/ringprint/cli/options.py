@@ -60,6 +60,15 @@ transport_option = choice(
     "shared|qmp|serial",
     "Choose how events leave the virtual machine. This changes no result.",
 )
+required_keys = click.option(
+    "--key",
+    "keys",
+    type=PATH,
+    metavar="PUBLIC",
+    multiple=True,
+    help="Require a signature by this public key.",
+)
+
 _SCENARIO_OPTIONS = [
     click.option(
         "--cpus", metavar="N", help="Give the virtual machine this many CPUs, from 1 to 16."

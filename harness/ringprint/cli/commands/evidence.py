@@ -9,7 +9,7 @@ import ringprint
 from ringprint.base.errors import BadEvidence
 from ringprint.base.text import printable, shell_line
 from ringprint.cli.command import PATH, Answer, command
-from ringprint.cli.options import force_option
+from ringprint.cli.options import force_option, required_keys
 from ringprint.cli.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -27,14 +27,7 @@ _COMPONENTS = ("event", "syscall", "lock", "context", "memory", "registers", "io
     "ringprint verify bob.answer --claim audit/claim.json --key alice.pub --key bob.pub",
 )
 @click.argument("path", type=PATH, metavar="REC_OR_PROOF")
-@click.option(
-    "--key",
-    "keys",
-    type=PATH,
-    metavar="PUBLIC",
-    multiple=True,
-    help="Require a signature by this public key.",
-)
+@required_keys
 @click.option("--expect", metavar="FINGERPRINT", help="Require this fingerprint.")
 @click.option(
     "--claim", type=PATH, metavar="CLAIM", help="Check an answer against this claim.json."

@@ -9,7 +9,7 @@ import click
 import ringprint
 from ringprint.base.text import printable
 from ringprint.cli.command import PATH, Answer, command
-from ringprint.cli.options import force_option
+from ringprint.cli.options import force_option, required_keys
 from ringprint.cli.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -64,14 +64,7 @@ def grant(terminal: Terminal, key: Path, output: Path, force: bool, **fields: st
     required=True,
     help="Use the [policy] in this TOML file.",
 )
-@click.option(
-    "--key",
-    "keys",
-    type=PATH,
-    metavar="PUBLIC",
-    multiple=True,
-    help="Require a signature by this public key.",
-)
+@required_keys
 def recheck(terminal: Terminal, path: Path, against: Path, keys: tuple[Path, ...]) -> Answer:
     """Check a recorded run against another policy.
 
