@@ -9,8 +9,7 @@ FOLDERS = ("recorder", "kernel", "races", "calls", "search")
 _FLAGS = (
     *("-std=gnu17", "-O2", "-flto", "-ffreestanding", "-mgeneral-regs-only"),
     *("-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror", "-I."),
-    # `inc` keeps the carry flag, which TCG has to call a helper for.
-    *("-Xclang", "-target-feature", "-Xclang", "+slow-incdec"),
+    *toolchain.TUNED_FOR_TCG,
 )
 
 

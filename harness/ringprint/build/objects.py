@@ -38,8 +38,7 @@ def fixed_flags(runtime: Runtime) -> list[str]:
     careful = speculation.FLAGS if runtime.sees_every_access else ()
     # An exception may pass through any function, as through qsort or a callback in C.
     unwinding = ["-fasynchronous-unwind-tables"] * runtime.has_cxx
-    # To keep the carry flag through an inc or a dec, TCG may have to call a helper.
-    tuning = ["-Xclang", "-target-feature", "-Xclang", "+slow-incdec"] * runtime.is_tuned_for_tcg
+    tuning = toolchain.TUNED_FOR_TCG * runtime.is_tuned_for_tcg
     return [*toolchain.freestanding_flags(), *_USER_FLAGS, *careful, *unwinding, *tuning]
 
 

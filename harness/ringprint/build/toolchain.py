@@ -16,6 +16,8 @@ from ringprint.build.cache import key_of, tree_key
 
 NAME = "ziglang 0.14.1"
 TARGET = ("--target=x86_64-unknown-linux-musl", "-march=x86-64", "-fno-pic", "-fno-pie")
+# To keep the carry flag through an inc or a dec, TCG may have to call a helper.
+TUNED_FOR_TCG = ("-Xclang", "-target-feature", "-Xclang", "+slow-incdec")
 _TIMEOUT_S = 3600  # one large file takes minutes of CPU time, on a host that may be busy
 
 Item = TypeVar("Item")
