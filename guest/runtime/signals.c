@@ -1,4 +1,4 @@
-// Calls the handlers of signals, sends signals to threads, and cancels threads.
+// Calls the handlers of signals, and sends signals to threads.
 #include <ucontext.h>
 
 #include "ksigaction.h"

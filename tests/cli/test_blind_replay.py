@@ -210,7 +210,7 @@ def test_a_kit_with_another_kernel_is_not_signed_for():
     ("line", "words"),
     [
         ("challenge rec --key alice.key -o audit", "already exists"),
-        ("challenge rec --key alice.key -o rec/audit", "inside the recording"),
+        ("challenge rec --key alice.key -o rec/audit", "within it would damage it"),
         ("challenge audit/kit --key alice.key -o new", "is a kit"),
         ("show audit/kit", "is a kit"),
         ("replay audit/kit --sign bob.key", "-o ANSWER"),

@@ -237,7 +237,7 @@ def test_clocks_that_stand_still_are_refused(tmp_path):
         (["--event", "0:99999"], "has no event 99999"),
         (["--event", "0:0"] * 9, "at most 8"),
         (["-o", "."], "not a plain file"),
-        (["-o", "paper/streams/a.html"], "is inside the recording"),
+        (["-o", "paper/streams/a.html"], "within it would damage it"),
         (["-o", "taken.html"], "--force"),
         (["-o", "taken.html/a.html"], "not a folder"),
     ],

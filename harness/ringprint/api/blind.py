@@ -12,8 +12,6 @@ from ringprint.base.errors import BadInput
 from ringprint.base.files import (
     PathLike,
     cannot_write,
-    check_file_destination,
-    check_outside,
     write_file,
 )
 from ringprint.base.progress import Progress, silent
@@ -23,9 +21,12 @@ from ringprint.engines.runs import Execution
 from ringprint.evidence import blind, check_replay_signable, load_private_key
 from ringprint.evidence.signing import public_hex
 from ringprint.recording import Recording, load_recording
+from ringprint.recording.destinations import (
+    check_file_destination,
+    check_outside_recordings,
+)
 from ringprint.recording.kit import open_kit, write_kit
 from ringprint.recording.reader import looks_like_kit
-from ringprint.recording.writer import check_outside_recordings
 from ringprint.scenario import Scenario
 
 _KIT, _CLAIM = "kit", "claim.json"
@@ -57,9 +58,8 @@ def challenge(
     folder, owner = Path(output), load_private_key(Path(key))
     if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
         raise BadInput(f"{folder} already exists. Choose a new folder for each challenge.")
-    opened = load_recording(recording, progress=progress)
-    check_outside(folder, opened.path, "recording")
     check_outside_recordings(folder)
+    opened = load_recording(recording, progress=progress)
     if opened.manifest.fault or opened.stalled:
         raise BadInput(
             f"{opened.path} is a replay that was perturbed or stalled, which no kit reproduces. "
@@ -99,8 +99,8 @@ def replay_kit(
     opened, path = open_kit(Path(kit)), None if output is None else Path(output)
     replayer = None if sign is None else load_private_key(Path(sign))
     if path and sign is not None:  # refused now, before the time for a replay is spent
-        check_outside(path, opened.path, "kit")
-        check_outside_recordings(path.parent)
+        if path.resolve().is_relative_to(opened.path.resolve()):
+            raise BadInput(f"{path} is inside the kit, which must not change. Put it elsewhere.")
         check_not_the_key(path, Path(sign), "answer")
         check_file_destination(path, overwrite=force)
         engine_of(opened.context).check_trust(opened, own)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ringprint import evidence
 from ringprint.base.errors import BadInput
-from ringprint.base.files import PathLike, check_file_destination, check_outside, write_file
+from ringprint.base.files import PathLike, write_file
 from ringprint.base.progress import Progress, silent
 from ringprint.engines import engine_of
 from ringprint.evidence import KeyFiles, ProvenEvent, Receipt
@@ -16,7 +16,10 @@ from ringprint.policy.resolve import terms_of
 from ringprint.policy.tokens import issue
 from ringprint.recording import Recording, load_recording
 from ringprint.recording.context import Terms
-from ringprint.recording.writer import check_outside_recordings
+from ringprint.recording.destinations import (
+    check_file_destination,
+    check_outside_recordings,
+)
 from ringprint.scenario.policy_tables import Grant
 from ringprint.scenario.problems import validated
 
@@ -54,8 +57,6 @@ def prove(
     path = Path(output)
     check_file_destination(path, overwrite=force)
     opened = load_recording(recording, progress=progress)
-    check_outside(path, opened.path, "recording")
-    check_outside_recordings(path.parent)
     proof = evidence.prove(opened, component, cpu, event)
     proven = evidence.check_proof(proof)
     write_file(path, proof, overwrite=force)
@@ -69,7 +70,6 @@ def grant(output: PathLike, *, key: PathLike, force: bool = False, **terms: obje
     path, private = Path(output), evidence.load_private_key(Path(key))
     check_not_the_key(path, Path(key), "token")
     check_file_destination(path, overwrite=force)
-    check_outside_recordings(path.parent)
     issue(checked, private, path, overwrite=force)
     return Token(path, key_id(private.public_key()), checked)
 

@@ -12,9 +12,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ringprint.api.scenarios import ScenarioResult
 from ringprint.api.sweeps import Sweep
 from ringprint.base.errors import BadInput
-from ringprint.base.files import make_folder, write_output
+from ringprint.base.files import write_output
 from ringprint.base.text import distinct, printable
-from ringprint.recording.writer import check_outside_recordings
+from ringprint.recording.destinations import (
+    make_output_folder,
+)
 from ringprint.scenario import Scenario
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -22,8 +24,7 @@ _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 
 def prepare_junit(path: Path) -> None:
     """Fails before the work is done if it has to, and removes results that would be stale."""
-    check_outside_recordings(path.parent)
-    make_folder(path.parent)
+    make_output_folder(path.parent)
     if path.is_dir():
         raise BadInput(f"{path} is a folder. Name a file for --junit.")
     if path.is_file() and path.stat().st_size:

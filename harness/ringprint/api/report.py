@@ -7,8 +7,6 @@ from pathlib import Path
 from ringprint.base.errors import BadInput
 from ringprint.base.files import (
     PathLike,
-    check_file_destination,
-    check_outside,
     make_folder,
     write_file,
 )
@@ -17,8 +15,10 @@ from ringprint.compare import Comparison, compare
 from ringprint.compare.expectations import Check
 from ringprint.races import Race
 from ringprint.recording import Event, Recording, load_recording
+from ringprint.recording.destinations import (
+    check_file_destination,
+)
 from ringprint.recording.story import Unmet
-from ringprint.recording.writer import check_outside_recordings
 from ringprint.report import dot, page, perfetto
 from ringprint.report.picture import Subject, draw
 
@@ -81,9 +81,6 @@ def write_report(
     check_file_destination(path, overwrite=force)
     given = [first] if second is None else [first, second]
     recordings = [load_recording(each, progress=progress) for each in given]
-    for recording in recordings:
-        check_outside(path, recording.path, "recording")
-    check_outside_recordings(path.parent)
     comparison = None if second is None else compare(*recordings)
     chosen = [_find(recordings, name) for name in names]
     story = recordings[0].story

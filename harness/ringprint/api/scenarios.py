@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ringprint.api.runs import make_recording, replay
 from ringprint.base.errors import BadInput, RingprintError
-from ringprint.base.files import PathLike, check_file_destination, make_folder
+from ringprint.base.files import PathLike, make_folder
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.base.text import shell_line
@@ -21,6 +21,9 @@ from ringprint.compare.expectations import Check, check_case, check_recording
 from ringprint.engines.runs import Execution, Replayed
 from ringprint.pool import CheckCancelled, local_pool
 from ringprint.recording import Recording, check_destination, load_recording
+from ringprint.recording.destinations import (
+    check_file_destination,
+)
 from ringprint.scenario import Case, Scenario, resolve
 
 

@@ -7,8 +7,10 @@ from string import Template
 import tomli_w
 
 from ringprint.base.errors import BadInput
-from ringprint.base.files import make_folder, write_file
-from ringprint.recording.writer import check_outside_recordings
+from ringprint.base.files import write_file
+from ringprint.recording.destinations import (
+    make_output_folder,
+)
 
 _TEMPLATES = Path(__file__).resolve().parents[1] / "templates"
 
@@ -24,8 +26,7 @@ def write_template(name: Path) -> list[Path]:
     scenario, program = name.with_name(f"{stem}.toml"), name.with_name(f"{stem}.c")
     if os.path.lexists(scenario):
         raise BadInput(f"{scenario} already exists. Choose another name.")
-    check_outside_recordings(name.parent)
-    make_folder(name.parent)
+    make_output_folder(name.parent)
     sources = "sources = [" + tomli_w.dumps({"s": program.name})[len("s = ") : -1] + "]"
     text = Template((_TEMPLATES / "scenario.toml.in").read_text()).substitute(sources=sources)
     if os.path.lexists(program):

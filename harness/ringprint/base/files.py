@@ -17,21 +17,6 @@ LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 PathLike = str | os.PathLike[str]
 
 
-def check_file_destination(path: Path, *, overwrite: bool) -> None:
-    """Says whether a file may be written, before the work that makes it is done."""
-    if not os.path.lexists(path):
-        return
-    if path.is_symlink() or not path.is_file():
-        raise BadInput(f"{path} exists and is not a plain file. Choose another name.")
-    if not overwrite:
-        raise BadInput(f"{path} already exists. Choose another name, or replace it with --force.")
-
-
-def check_outside(output: Path, folder: Path, what: str) -> None:
-    if output.resolve().is_relative_to(folder.resolve()):
-        raise BadInput(f"{output} is inside the {what}, which must not change. Put it elsewhere.")
-
-
 def write_file(path: Path, data: bytes, *, mode: int = 0o666, overwrite: bool = False) -> None:
     """The file never has wider permissions than `mode`, even for a moment."""
     partial = path.parent / f".{secrets.token_hex(8)}.partial"

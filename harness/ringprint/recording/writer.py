@@ -16,6 +16,9 @@ from ringprint.base.files import cannot_write, read_regular
 from ringprint.base.scratch import removed_afterwards
 from ringprint.recording.bootable import Bootable
 from ringprint.recording.context import STORED_PARTS, Context, ImagePart, PlantedFault
+from ringprint.recording.destinations import (
+    check_destination,
+)
 from ringprint.recording.layout import FED, Lane
 from ringprint.recording.manifest import (
     KERNEL,
@@ -33,42 +36,12 @@ from ringprint.recording.manifest import (
     image_file,
     source_file,
 )
-from ringprint.recording.reader import looks_like_recording
 from ringprint.recording.recording import Recording, empty_streams, fingerprint_of
 from ringprint.recording.story import MAX_STORY_BYTES, Story
 from ringprint.recording.stream import StreamWriter
 
 _SHARED_FROM_BYTES = 1 << 20
 _MOST_NEIGHBOURS = 200  # looked at for each file, so that a full folder does not slow a run
-
-
-def check_destination(path: Path, *, overwrite: bool = False) -> None:
-    """Raises BadInput unless a recording may go there. Only a recording is ever replaced."""
-    try:
-        is_folder = path.is_dir() and not path.is_symlink()
-        if path.resolve() in (Path.cwd(), *Path.cwd().parents):
-            raise BadInput(f"{path} holds the current folder. Name a new folder inside it.")
-        check_outside_recordings(path.parent)
-        if not os.path.lexists(path) or (is_folder and not any(path.iterdir())):
-            return
-    except (OSError, ValueError, RuntimeError) as error:
-        raise BadInput(
-            f"Cannot write a recording at {path}: {error}. Choose another name."
-        ) from None
-    if not (is_folder and looks_like_recording(path)):
-        raise BadInput(f"{path} exists and is not a recording. Choose another name.")
-    if not overwrite:
-        raise BadInput(f"{path} already exists. Choose another name, or replace it with --force.")
-
-
-def check_outside_recordings(folder: Path) -> None:
-    """Whatever is added to a recording makes it count as damaged."""
-    place = Path(os.path.realpath(folder))
-    for each in (place, *place.parents):
-        if os.path.lexists(each / MANIFEST) and looks_like_recording(each):
-            raise BadInput(
-                f"{each} is a recording, and writing within it would damage it. Write elsewhere."
-            )
 
 
 class RecordingWriter:

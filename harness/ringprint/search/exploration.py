@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ringprint.base.errors import BadInput, NoAnswer
-from ringprint.base.files import PathLike, make_folder
+from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.base.scratch import scratch_folder
 from ringprint.compare.expectations import Check, check_recording, phrase_bytes
@@ -28,9 +28,11 @@ from ringprint.engines.searching import (
 )
 from ringprint.pool import PoolChoice, duration
 from ringprint.recording import Outcome, Recording, check_destination
+from ringprint.recording.destinations import (
+    make_output_folder,
+)
 from ringprint.recording.layout import OutcomeKind
 from ringprint.recording.story import PassingSchedule, Story, StoryBlock, StoryLine, Unmet
-from ringprint.recording.writer import check_outside_recordings
 from ringprint.scenario import Scenario, resolve
 from ringprint.scenario.model import Explore
 from ringprint.search import exhaustive
@@ -329,8 +331,7 @@ def _unseen(boot: Boot) -> list[str]:
 
 def _claim(folder: Path, force: bool) -> list[Path]:
     """The failures of an earlier search in this folder, which must not pass for this one's."""
-    check_outside_recordings(folder)
-    make_folder(folder)
+    make_output_folder(folder)
     earlier = sorted(path for path in folder.iterdir() if re.fullmatch(r"failure-\d+", path.name))
     for path in earlier:
         check_destination(path, overwrite=force)

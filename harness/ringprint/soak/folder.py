@@ -18,8 +18,10 @@ from pydantic import BaseModel
 
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput
-from ringprint.base.files import make_folder, read_regular
-from ringprint.recording.writer import check_outside_recordings
+from ringprint.base.files import read_regular
+from ringprint.recording.destinations import (
+    make_output_folder,
+)
 from ringprint.soak.journal import VERSION, Journal, Run, Tally
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -99,8 +101,7 @@ class SoakFolder:
 @contextmanager
 def open_folder(path: Path, scenarios: Sequence[Tally]) -> Iterator[SoakFolder]:
     """Starts a soak of these scenarios there, or takes up the one that was begun."""
-    check_outside_recordings(path)
-    make_folder(path)
+    make_output_folder(path)
     with (path / _LOCK).open("ab") as lock:  # which the system releases, however this ends
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -19,7 +19,9 @@ from ringprint.api.sweeps.results import Row
 from ringprint.base.errors import BadInput
 from ringprint.base.files import LITTER, make_folder
 from ringprint.build.cache import cache_directory, key_of
-from ringprint.recording.writer import check_outside_recordings
+from ringprint.recording.destinations import (
+    make_output_folder,
+)
 from ringprint.scenario import Scenario
 
 JOURNAL = "sweep.jsonl"
@@ -88,8 +90,7 @@ class Journal:
 
 @contextmanager
 def open_journal(folder: Path, *, keeps: bool, force: bool) -> Iterator[Journal]:
-    check_outside_recordings(folder)
-    make_folder(folder)
+    make_output_folder(folder)
     is_taken = any(path.name not in LITTER for path in folder.iterdir())
     if is_taken and not os.path.lexists(folder / JOURNAL):
         raise BadInput(f"{folder} exists and is not a sweep's folder. Choose another with -o.")

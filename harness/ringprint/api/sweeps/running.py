@@ -14,11 +14,14 @@ from ringprint.api.sweeps.journal import Journal, folder_in_cache, open_journal
 from ringprint.api.sweeps.results import Row, Sweep
 from ringprint.api.sweeps.tasks import Trial, Tried, try_one
 from ringprint.base.errors import BadInput, RingprintError
-from ringprint.base.files import PathLike, check_file_destination, make_folder, write_output
+from ringprint.base.files import PathLike, write_output
 from ringprint.base.progress import Progress, silent
 from ringprint.engines.pinned import prepare_as_pinned
 from ringprint.pool import Pool, PoolChoice, Task
-from ringprint.recording.writer import check_outside_recordings
+from ringprint.recording.destinations import (
+    check_file_destination,
+    make_output_folder,
+)
 from ringprint.scenario import Scenario, resolve
 from ringprint.scenario.grid import Combination, Grid, cell_text
 
@@ -79,8 +82,7 @@ def _check_output(path: Path, is_ours: Callable[[bytes], bool], force: bool) -> 
     """What an earlier sweep wrote is replaced, as it has to be for a sweep to grow."""
     if path.is_char_device() or path.is_fifo():
         return
-    check_outside_recordings(path.parent)
-    make_folder(path.parent)
+    make_output_folder(path.parent)
     check_file_destination(path, overwrite=True)
     if path.exists() and not force:
         with path.open("rb") as file:
