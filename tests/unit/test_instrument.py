@@ -175,6 +175,11 @@ def test_so_is_an_instruction():
         instrument(module, "memory", runtime, is_program=True)
 
 
+def test_assembly_that_refers_to_an_operand_which_it_lacks_is_refused_with_its_line(hooked):
+    with pytest.raises(BadInput, match=r"f\.c:1: this assembly has no operand 2\."):
+        hooked('void f(int *p) { __asm__ volatile("incl %[x]2" : [x] "+m"(*p)); }')
+
+
 def test_a_function_that_a_loader_would_choose_is_refused(hooked):
     with pytest.raises(BadInput, match="dynamic loader"):
         hooked('void *pick(void) { return 0; } void f(void) __attribute__((ifunc("pick")));')

@@ -34,6 +34,10 @@ _LOCKED = Manner.SEQ_CST | Manner.FAILS_ACQUIRE | Manner.FAILS_SEQ_CST
 _EXPECTS = {"cmpxchg8b": ("movl %eax", "movl %edx"), "cmpxchg16b": ("movq %rax", "movq %rdx")}
 
 
+class NoSuchOperand(Exception):
+    """A statement refers to the operand of this number, and has fewer."""
+
+
 class Kind(Enum):
     VALUE = auto()  # a register, a number, or a copy in the function's own frame
     NUMBER = auto()
@@ -250,7 +254,10 @@ class _Placer:
         found = _REFERENCE.fullmatch(operand)
         if not found or found[0] == "$$":
             return None
-        return self._operands[int(found[1] or found[2])], found[3] or ""
+        number = int(found[1] or found[2])
+        if number >= len(self._operands):  # clang lets `%[name]2` through, as $02
+            raise NoSuchOperand(number)
+        return self._operands[number], found[3] or ""
 
 
 def before_unseen() -> str:

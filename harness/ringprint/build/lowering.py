@@ -9,7 +9,7 @@ import re
 from ringprint.base.errors import BadInput
 from ringprint.base.guest import Order
 from ringprint.build import atomics, intrinsics, ir, speculation, tails
-from ringprint.build.assembly import place_hooks
+from ringprint.build.assembly import NoSuchOperand, place_hooks
 from ringprint.build.statements import hook_statement
 from ringprint.elf.warnings import SECTION
 
@@ -102,13 +102,19 @@ class Lowering:
         )
 
     def _hook_assembly(self, instruction: str, writer: ir.Writer, is_naked: bool) -> bool:
-        unseen = hook_statement(
-            instruction,
-            writer,
-            orders_memory=self._orders_memory,
-            is_naked=is_naked,
-            is_plain=self._keeps_assembly,
-        )
+        try:
+            unseen = hook_statement(
+                instruction,
+                writer,
+                orders_memory=self._orders_memory,
+                is_naked=is_naked,
+                is_plain=self._keeps_assembly,
+            )
+        except NoSuchOperand as number:
+            raise BadInput(
+                f"{self._places.of(instruction)}: this assembly has no operand {number}. Look for "
+                "a digit right after a named operand, which is read as part of its number."
+            ) from None
         if unseen:
             self._warn(self._places.of(instruction), "this assembly", list(unseen))
         return unseen is not None
