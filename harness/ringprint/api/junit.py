@@ -14,9 +14,7 @@ from ringprint.api.sweeps import Sweep
 from ringprint.base.errors import BadInput
 from ringprint.base.files import write_output
 from ringprint.base.text import distinct, printable
-from ringprint.recording.destinations import (
-    make_output_folder,
-)
+from ringprint.recording.destinations import make_output_folder
 from ringprint.scenario import Scenario
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

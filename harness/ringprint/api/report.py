@@ -15,9 +15,7 @@ from ringprint.compare import Comparison, compare
 from ringprint.compare.expectations import Check
 from ringprint.races import Race
 from ringprint.recording import Event, Recording, load_recording
-from ringprint.recording.destinations import (
-    check_file_destination,
-)
+from ringprint.recording.destinations import check_file_destination
 from ringprint.recording.story import Unmet
 from ringprint.report import dot, page, perfetto
 from ringprint.report.picture import Subject, draw

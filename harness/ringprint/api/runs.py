@@ -16,9 +16,7 @@ from ringprint.engines.pinned import pin_note, record_as_pinned
 from ringprint.engines.runs import Execution, Replayed
 from ringprint.recording import Recording, check_destination, load_recording
 from ringprint.recording.context import IMAGE_PARTS, PlantedFault, Transport
-from ringprint.recording.destinations import (
-    check_outside_recordings,
-)
+from ringprint.recording.destinations import check_outside_recordings
 from ringprint.scenario import Scenario, parse_perturbation, resolve
 from ringprint.scenario.model import Record
 from ringprint.scenario.perturbation import Perturbation

@@ -21,9 +21,7 @@ from ringprint.compare.expectations import Check, check_case, check_recording
 from ringprint.engines.runs import Execution, Replayed
 from ringprint.pool import CheckCancelled, local_pool
 from ringprint.recording import Recording, check_destination, load_recording
-from ringprint.recording.destinations import (
-    check_file_destination,
-)
+from ringprint.recording.destinations import check_file_destination
 from ringprint.scenario import Case, Scenario, resolve
 
 

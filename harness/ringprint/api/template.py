@@ -8,9 +8,7 @@ import tomli_w
 
 from ringprint.base.errors import BadInput
 from ringprint.base.files import write_file
-from ringprint.recording.destinations import (
-    make_output_folder,
-)
+from ringprint.recording.destinations import make_output_folder
 
 _TEMPLATES = Path(__file__).resolve().parents[1] / "templates"
 

@@ -16,9 +16,7 @@ from ringprint.base.files import cannot_write, read_regular
 from ringprint.base.scratch import removed_afterwards
 from ringprint.recording.bootable import Bootable
 from ringprint.recording.context import STORED_PARTS, Context, ImagePart, PlantedFault
-from ringprint.recording.destinations import (
-    check_destination,
-)
+from ringprint.recording.destinations import check_destination
 from ringprint.recording.layout import FED, Lane
 from ringprint.recording.manifest import (
     KERNEL,

@@ -28,9 +28,7 @@ from ringprint.engines.searching import (
 )
 from ringprint.pool import PoolChoice, duration
 from ringprint.recording import Outcome, Recording, check_destination
-from ringprint.recording.destinations import (
-    make_output_folder,
-)
+from ringprint.recording.destinations import make_output_folder
 from ringprint.recording.layout import OutcomeKind
 from ringprint.recording.story import PassingSchedule, Story, StoryBlock, StoryLine, Unmet
 from ringprint.scenario import Scenario, resolve

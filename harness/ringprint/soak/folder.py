@@ -19,9 +19,7 @@ from pydantic import BaseModel
 from ringprint.base import canonical
 from ringprint.base.errors import BadInput
 from ringprint.base.files import read_regular
-from ringprint.recording.destinations import (
-    make_output_folder,
-)
+from ringprint.recording.destinations import make_output_folder
 from ringprint.soak.journal import VERSION, Journal, Run, Tally
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -19,9 +19,7 @@ from ringprint.api.sweeps.results import Row
 from ringprint.base.errors import BadInput
 from ringprint.base.files import LITTER, make_folder
 from ringprint.build.cache import cache_directory, key_of
-from ringprint.recording.destinations import (
-    make_output_folder,
-)
+from ringprint.recording.destinations import make_output_folder
 from ringprint.scenario import Scenario
 
 JOURNAL = "sweep.jsonl"
