@@ -1,9 +1,10 @@
 """What the fuzzer calls, by name. Each is made with a folder, has seeds, and takes bytes."""
 
-from fuzz import evidence, inputs
+from fuzz import entries, evidence, inputs
 
 TARGETS = {
     "recording": evidence.RecordingTarget,
+    "entries": entries.EntriesTarget,
     "proof": evidence.ProofTarget,
     "receipt": evidence.ReceiptTarget,
     "kit": evidence.KitTarget,

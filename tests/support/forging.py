@@ -49,7 +49,10 @@ def rewritten(recording, path, streams=None, *, kernel=None, program=None, **con
         recording.sources,
         recording.scenario,
         overwrite=True,
+        image=recording.image,
     ) as writer:
+        if story := recording.story:
+            writer.teller = lambda _: story
         for (cpu, lane), rows in streams.items():
             writer.append(cpu, Lane(lane), rows.tobytes())
         made = writer.finish()

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+import ringprint
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ringprint.base.errors import BadEvidence, BadInput
@@ -231,3 +232,18 @@ def test_an_event_that_lacks_an_entry_is_reported(tmp_path):
     streams[0, Lane.SYSCALL] = streams[0, Lane.SYSCALL][1:]
     with pytest.raises(BadEvidence, match="Event 0 of CPU 0"):
         rewritten(golden(), tmp_path / "rec", streams).event(0, 0)
+
+
+@pytest.mark.parametrize(
+    ("lane", "kept", "words"),
+    [
+        (Lane.SYSCALL, slice(1, None), "Event 0 of CPU 0 lacks"),
+        (Lane.REGISTERS, slice(1), "Event 1 of CPU 0 lacks"),
+        (Lane.EVENT, slice(1), "entry of CPU 0 belongs to no event"),
+    ],
+)
+def test_no_array_is_made_of_entries_that_do_not_fit_their_events(tmp_path, lane, kept, words):
+    streams = streams_of(golden())
+    streams[0, lane] = streams[0, lane][kept]
+    with pytest.raises(BadEvidence, match=words):
+        ringprint.events(rewritten(golden(), tmp_path / "rec", streams))

@@ -12,7 +12,7 @@ from ringprint.base.files import PathLike
 from ringprint.base.progress import Progress, silent
 from ringprint.compare import Comparison, compare
 from ringprint.recording import Recording, load_recording
-from ringprint.recording.events import syscall_name
+from ringprint.recording.events import incomplete_event, stray_entry, syscall_name
 from ringprint.recording.layout import NONE, Entries, Lane, Reason, Sync, Syscall
 from ringprint.recording.slices import call_name
 
@@ -68,6 +68,8 @@ def events(recording: Recording | PathLike) -> NDArray[np.void]:
             "`ringprint show --checkpoints` lists them."
         )
     table = np.concatenate([_of_cpu(opened, cpu) for cpu in range(opened.context.cpus)])
+    if len(unfilled := table[table["kind"] == ""]):
+        raise incomplete_event(unfilled["cpu"][0], unfilled["id"][0])
     return table[np.argsort(table["lamport"], kind="stable")]
 
 
@@ -77,6 +79,8 @@ def _of_cpu(recording: Recording, cpu: int) -> NDArray[np.void]:
         return stream.rows(0, stream.entries)
 
     def fill(rows: Entries, lane: Lane, **columns: Any) -> None:
+        if (rows["event"] >= len(table)).any():
+            raise stray_entry(cpu)
         for name, values in {"kind": lane.label, **columns}.items():
             table[name][rows["event"]] = values
 
@@ -97,7 +101,11 @@ def _of_cpu(recording: Recording, cpu: int) -> NDArray[np.void]:
         fill(slices, Lane.CONTEXT, name="slice", pc=slices["pc"])
         return table
 
-    table["pc"] = whole(Lane.REGISTERS)["pc"]
+    if len(registers := whole(Lane.REGISTERS)) < len(table):
+        raise incomplete_event(cpu, len(registers))
+    if len(registers) > len(table):
+        raise stray_entry(cpu)
+    table["pc"] = registers["pc"]
     calls = calls[calls["number"] != Syscall.TEXT]
     names = _labels(Syscall.label_of if recording.context.image else syscall_name, calls["number"])
     fill(calls, Lane.SYSCALL, name=names, thread=_threads(calls["thread"]), result=calls["result"])

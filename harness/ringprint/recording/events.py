@@ -241,7 +241,7 @@ def read_events(
         try:
             parts = entries[kind][number], registers[number - start], checksums[number]
         except LookupError:
-            raise _incomplete(cpu, number) from None
+            raise incomplete_event(cpu, number) from None
         yield Event(cpu, number, lamport, tuple(vector[:cpus]), *parts, tuple(io.get(number, ())))
 
 
@@ -259,14 +259,18 @@ def read_slices(
     columns = (heads[name].tolist() for name in ("kind", "lamport", "vector"))
     for number, (kind, lamport, vector) in enumerate(zip(*columns, strict=True), start):
         if (entry := entries.get(kind, {}).get(number)) is None:
-            raise _incomplete(cpu, number)
+            raise incomplete_event(cpu, number)
         yield Event(cpu, number, lamport, tuple(vector[:cpus]), entry, (entry.pc,), 0, ())
 
 
-def _incomplete(cpu: int, number: int) -> BadEvidence:
+def incomplete_event(cpu: int, number: int) -> BadEvidence:
     return BadEvidence(
         f"Event {number} of CPU {cpu} lacks one of its entries, so no run produced it."
     )
+
+
+def stray_entry(cpu: int) -> BadEvidence:
+    return BadEvidence(f"An entry of CPU {cpu} belongs to no event, so no run produced it.")
 
 
 def syscall_entries(rows: Entries) -> dict[int, SyscallEntry]:

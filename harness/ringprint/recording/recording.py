@@ -17,7 +17,7 @@ from ringprint.elf.symbols import Names
 from ringprint.recording.bootable import Bootable, Streams
 from ringprint.recording.checkpoints import machine_output
 from ringprint.recording.context import Algorithm, Context
-from ringprint.recording.events import Event, read_events, read_slices
+from ringprint.recording.events import Event, read_events, read_slices, stray_entry
 from ringprint.recording.fingerprint import Fingerprint, Tree, component_tree, hash_function
 from ringprint.recording.layout import BLOCK_ENTRIES, COMPONENTS, STDOUT, Entries, Lane
 from ringprint.recording.manifest import (
@@ -182,7 +182,7 @@ class Recording(Bootable):
         """The Lamport times of some of a CPU's events."""
         stream = self.streams[cpu][Lane.EVENT]
         if len(events) and int(events.max()) >= stream.entries:
-            raise BadEvidence(f"An entry of CPU {cpu} belongs to no event, so no run produced it.")
+            raise stray_entry(cpu)
         frames, offsets = np.divmod(events, stream.frame_entries)
         cuts = [0, *(np.flatnonzero(np.diff(frames)) + 1).tolist(), len(events)]
         for start, stop in zip(cuts, cuts[1:] if len(events) else [], strict=False):

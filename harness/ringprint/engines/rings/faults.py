@@ -12,6 +12,7 @@ import numpy as np
 from ringprint.base.errors import BadInput
 from ringprint.recording import Event, LockEntry, Recording, SyscallEntry, layout
 from ringprint.recording.context import PlantedFault
+from ringprint.recording.events import stray_entry
 from ringprint.recording.layout import NONE, REGISTERS, Entries, Lane, Sync, Syscall
 from ringprint.scenario.perturbation import NOT_CALLS, NOT_RETURNING, WORD, Perturbation
 
@@ -43,8 +44,9 @@ def place_fault(recording: Recording, perturbation: Perturbation) -> PlantedFaul
         )
     _, cpu, event = chosen
     if kind == "lock-address":
-        address = int(recording.streams[cpu][Lane.LOCK].of_events(event, event + 1)["address"][0])
-        value = perturbation.delta % WORD
+        if not len(rows := recording.streams[cpu][Lane.LOCK].of_events(event, event + 1)):
+            raise stray_entry(cpu)  # out of order, so a search misses what a scan found
+        address, value = int(rows["address"][0]), perturbation.delta % WORD
     lasting = perturbation.quiet or perturbation.lasting
     return PlantedFault(
         kind=kind, cpu=cpu, event=event, address=address, value=value, lasting=lasting
