@@ -1,10 +1,10 @@
 """What the fuzzer calls, by name. Each is made with a folder, has seeds, and takes bytes."""
 
-from fuzz import entries, evidence, inputs
+from fuzz import evidence, inputs, uses
 
 TARGETS = {
     "recording": evidence.RecordingTarget,
-    "entries": entries.EntriesTarget,
+    "uses": uses.UsesTarget,
     "proof": evidence.ProofTarget,
     "receipt": evidence.ReceiptTarget,
     "kit": evidence.KitTarget,

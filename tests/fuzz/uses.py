@@ -1,10 +1,13 @@
-"""Whole recordings of every engine, with entries that no run would produce, in every use of them.
+"""Whole recordings of every engine, holding what no run would produce, in each use without QEMU.
 
-An input chooses a recording, one of its streams and a use, and then has edits of that stream.
+An input chooses a recording, a part of it and a use, and then has edits of that part.
 """
 
 import contextlib
+import copy
 import io
+import json
+import shutil
 import struct
 from contextlib import suppress
 
@@ -14,13 +17,22 @@ from ringprint.cli.app import _dispatch
 from ringprint.cli.terminal import Terminal
 from ringprint.engines import engine_of
 from ringprint.recording.layout import COMPONENTS
+from ringprint.recording.manifest import STORY
 from ringprint.scenario.perturbation import KEYS, Perturbation
 from support import PROGRAMS, answer, forging, linux, record, report_samples, tiny_images
 from support.samples import GOLDENS, golden
 
 _POLICY = GOLDENS.parents[1] / "inputs" / "policy.toml"
-_EDIT = struct.Struct("<HBB")  # an entry, counted from the end; an offset in it; the new byte
+_EDIT = struct.Struct("<HBB")
 _CUT = 255  # as an offset, takes out that entry, and as many after it as the byte says
+_CHECKED_ON_OPENING = ("files", "entries", "components")  # the target `recording` edits these
+_AIM = {"kind": "registers", "cpu": 0, "event": 7, "address": "3", "value": "1", "lasting": True}
+_VALUES = (
+    *(None, True, False, -1, 0, 1, 2, 15, 70_000, 2**32, 2**53 - 1),
+    *("", "0", str(2**64 - 1), "0" * 64, "symbol:", "serial:x", report_samples.HOSTILE),
+    *("sync", "seeded", "c11", "embedded", "read", "switch", "gap", "end", "block 1"),
+    *([], [0], [0, 0], [3, 2**40], [[0, 9]], [""], ["races"], {}, _AIM, _AIM | {"cpu": 15}),
+)
 
 
 def _samples(folder):
@@ -77,7 +89,9 @@ USES = (
 )
 
 
-class EntriesTarget:
+class UsesTarget:
+    STREAM, MANIFEST, STORY = range(3)
+
     def __init__(self, folder):
         self.path = folder / "forged"
         self.samples = [(each, forging.streams_of(each)) for each in _samples(folder)]
@@ -88,19 +102,35 @@ class EntriesTarget:
         return (bytes([number] * 4) + _EDIT.pack(1, 0, 0) for number in range(count))
 
     def __call__(self, data):
-        sample, stream, use, choice = data.ljust(4, b"\0")[:4]
+        sample, part, use, choice = data.ljust(4, b"\0")[:4]
+        edits = _EDIT.iter_unpack(data[4 : len(data) // _EDIT.size * _EDIT.size])
         original, streams = self.samples[sample % len(self.samples)]
-        keys = [key for key, rows in streams.items() if len(rows) and key[1] in COMPONENTS]
-        key = keys[stream % len(keys)]
-        edited = _edited(streams[key], data[4:])
         with suppress(RingprintError):
-            forged = forging.rewritten(original, self.path, {**streams, key: edited})
+            forged = self._forge(original, streams, part, edits)
             USES[use % len(USES)](original, forged, choice)
 
+    def _forge(self, original, streams, part, edits):
+        shutil.rmtree(self.path, ignore_errors=True)
+        which, way = divmod(part, 3)
+        if way == self.STREAM:
+            keys = [key for key, rows in streams.items() if len(rows) and key[1] in COMPONENTS]
+            key = keys[which % len(keys)]
+            edited = _with_bytes(streams[key], edits)
+            return forging.rewritten(original, self.path, {**streams, key: edited})
+        shutil.copytree(original.path, self.path)
+        if way == self.STORY and original.story:
+            story = json.loads(original.attached[STORY])
+            _set_values(story, edits)
+            forging.replace_file(self.path, STORY, json.dumps(story).encode())
+        else:
+            forging.edit_manifest(self.path, lambda body: _set_values(body, edits))
+        return ringprint.load_recording(self.path)
 
-def _edited(rows, edits):
+
+def _with_bytes(rows, edits):
+    """An edit is an entry, counted from the end, an offset in it, and the new byte."""
     size, data = rows.itemsize, bytearray(rows.tobytes())
-    for back, offset, byte in _EDIT.iter_unpack(edits[: len(edits) // _EDIT.size * _EDIT.size]):
+    for back, offset, byte in edits:
         if not data:
             break
         start = len(data) - (back % (len(data) // size) + 1) * size
@@ -109,3 +139,20 @@ def _edited(rows, edits):
         else:
             data[start + offset % size] = byte
     return memoryview(data)
+
+
+def _set_values(body, edits):
+    """An edit is a place in the JSON, and a choice among the values of its type or of any."""
+    for number, is_any, choice in edits:
+        places = list(_places(body))
+        holder, key = places[number % len(places)]
+        alike = [each for each in _VALUES if type(each) is type(holder[key]) or is_any % 2]
+        holder[key] = copy.deepcopy(alike[choice % len(alike)])
+
+
+def _places(holder):
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if key not in _CHECKED_ON_OPENING:
+            yield holder, key
+            if isinstance(value, dict | list):
+                yield from _places(value)
